@@ -1,0 +1,108 @@
+// Package connector is what sources and sinks have in common. Each kind is a sub-package.
+package connector
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/weir/weir/sdk/abi"
+)
+
+// Env is what a host gives a connector.
+type Env struct {
+	// App names the application, for consumer groups and client ids.
+	App string
+	// Shard is this ingress's index among the application's Shards, which is at least 1.
+	Shard, Shards int
+	// Dir is a folder of the connector's own that outlives a crash. It may not exist yet.
+	Dir string
+	// Inputs and Outputs are the embedding program's streams. "-" is stdin and stdout.
+	// An output may be shared: each Write to it holds whole lines.
+	Inputs  map[string]io.Reader
+	Outputs map[string]io.Writer
+	// Patient makes a sink wait for a full disk to clear, where it would otherwise fail.
+	Patient bool
+	Log     *slog.Logger
+}
+
+// Mark is a connector's own versioned record of how far it got. It is stored in checkpoints.
+type Mark = json.RawMessage
+
+// Source yields records in order. Read is called from one goroutine; Commit
+// and Stop may be called from others at the same time.
+type Source interface {
+	// Read waits for input and fills the empty chunk with what is at hand: at most
+	// limit records and about ChunkBytes. It parses on the calling goroutine, which
+	// is how the host measures it. After the last chunk it returns io.EOF and no
+	// records. It waits out faults that may pass; any error it returns is final.
+	Read(ctx context.Context, chunk *Chunk, limit int) error
+	// Live reports whether records arrive whether or not they are read. Only these are shed.
+	Live() bool
+	// Commit says that everything up to mark is in a checkpoint and will not be asked for again.
+	Commit(ctx context.Context, mark Mark) error
+	// Stop ends the input early. Read goes on to return whatever was already
+	// taken from the outside and would otherwise be lost, then io.EOF.
+	Stop()
+	Close() error
+}
+
+// ChunkBytes is the size that a chunk aims for.
+const ChunkBytes = 64 << 10
+
+// Chunk is records from one place. The caller owns it once Read returns.
+type Chunk struct {
+	// Records is appended to. A record's origin is its position less Place.First.
+	Records abi.Records
+	Count   int
+	Place   Place
+	// Rejected holds what could not be read as a record.
+	Rejected []Rejected
+	// Mark reopens the source just after this chunk. It is nil if the source cannot be replayed.
+	Mark Mark
+	// Arrived is when the records were due, if that was before they were read.
+	Arrived time.Time
+	// Backlog counts the records known to be waiting behind these.
+	Backlog int64
+	// Done is the fraction of a finite input read so far, or 0 if unknown.
+	Done float64
+}
+
+// Place says where records came from, such as "readings.csv", "line", 2001.
+type Place struct {
+	Name  string
+	Unit  string
+	First int64
+}
+
+// Rejected is input set aside at the source.
+type Rejected struct {
+	// Position is counted in the Unit of the chunk's Place.
+	Position int64
+	// Bytes is the input, or only its start when it is longer than abi.MaxRecord.
+	Bytes  []byte
+	Reason string
+}
+
+// Sink takes records in order, from one goroutine. Like a source it waits out
+// faults that may pass, until ctx ends; any error it returns is final.
+type Sink interface {
+	// Write takes records without keeping the slice. It need not wait for the other
+	// side. It returns those it can never take, such as one too large for a broker.
+	Write(ctx context.Context, records abi.Records) ([]Refused, error)
+	// Flush returns once all that was written is delivered. Many writes may share one flush.
+	Flush(ctx context.Context) error
+	// Sync makes all that was flushed durable. A sink reopened at the mark
+	// forgets what came later, if it can.
+	Sync(ctx context.Context) (Mark, error)
+	Close() error
+}
+
+// Refused is a record that a sink set aside.
+type Refused struct {
+	Origin uint32
+	Bytes  []byte
+	Reason string
+}
