@@ -1,0 +1,105 @@
+version: "2"
+
+run:
+  timeout: 20m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - forbidigo
+    - funlen
+    - gocognit
+    - gocritic
+    - godox
+    - intrange
+    - makezero
+    - nilerr
+    - nolintlint
+    - revive
+    - thelper
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    funlen:
+      lines: 80
+      statements: 50
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: the planner has no clock; pass the time in
+        - pattern: ^fmt\.(Print|Scan).*$
+          msg: the planner does no I/O
+    depguard:
+      # The longest matching prefix decides, so each folder allows its own packages.
+      rules:
+        sdk:
+          list-mode: lax
+          files: ["${config-path}/sdk/**", "${config-path}/operators/**", "${config-path}/examples/**"]
+          allow: [github.com/weir/weir/sdk, github.com/weir/weir/operators]
+          deny:
+            - pkg: github.com/weir/weir
+              desc: code that runs in a module imports only the SDK
+        sdk-stands-alone:
+          list-mode: strict
+          files: ["${config-path}/sdk/**", "${config-path}/examples/**", "!$test"]
+          allow: [$gostd, github.com/weir/weir/sdk]
+        planner:
+          list-mode: lax
+          files: ["${config-path}/planner/**"]
+          allow: [github.com/weir/weir/planner]
+          deny:
+            - pkg: github.com/weir/weir
+              desc: the planner imports nothing else of Weir's
+        planner-is-pure:
+          list-mode: lax
+          files: ["${config-path}/planner/**", "!$test"]
+          deny:
+            - {pkg: os, desc: the planner does no I/O}
+            - {pkg: net, desc: the planner does no I/O}
+            - {pkg: io, desc: the planner does no I/O}
+            - {pkg: log, desc: the planner does no I/O}
+            - {pkg: syscall, desc: the planner does no I/O}
+            - {pkg: crypto/rand, desc: the planner's chance comes from a seed}
+        overlay:
+          list-mode: lax
+          files: ["${config-path}/overlay/**"]
+          allow: [github.com/weir/weir/overlay]
+          deny:
+            - pkg: github.com/weir/weir
+              desc: the overlay knows no application
+        host:
+          list-mode: lax
+          files: ["${config-path}/host/**"]
+          deny:
+            - pkg: github.com/weir/weir/tools
+              desc: the runtime does not depend on its tools
+            - pkg: github.com/weir/weir/examples
+              desc: the runtime does not depend on the examples
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^planner/
+      - linters: [forbidigo]
+        path: _test\.go$
+
+formatters:
+  enable: [gofmt, goimports]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,12 @@
+// Weir builds, profiles, plans and runs stream applications made of Wasm operators.
+package main
+
+import (
+	"os"
+
+	"github.com/weir/weir/tools/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main())
+}
