@@ -1,0 +1,80 @@
+package sdk
+
+import (
+	"errors"
+	"unsafe"
+)
+
+var (
+	running *instance
+	input   []uint64 // words, so that it is 8-aligned
+
+	errUnconfigured = errors.New("weir_process was called before weir_configure")
+)
+
+//go:wasmexport weir_abi
+func weirABI() uint32 { return abiVersion }
+
+//go:wasmexport weir_kind
+func weirKind() uint32 {
+	if registered.Stateful {
+		return 1
+	}
+	return 0
+}
+
+//go:wasmexport weir_buffer
+func weirBuffer(size uint32) unsafe.Pointer {
+	if words := int(size)/8 + 1; words > len(input) {
+		input = nil // the old buffer may be collected to make room
+		input = make([]uint64, words+min(words/4, flushSize))
+	}
+	return unsafe.Pointer(&input[0])
+}
+
+//go:wasmexport weir_configure
+func weirConfigure(config unsafe.Pointer, size uint32) uint32 {
+	// The operator may keep its config, and the buffer is reused.
+	kept := append([]byte(nil), unsafe.Slice((*byte)(config), size)...)
+	var err error
+	running, err = start(registered, kept, wasmHost{})
+	return status(err)
+}
+
+//go:wasmexport weir_process
+func weirProcess(call unsafe.Pointer, size uint32) uint32 {
+	if running == nil {
+		return status(errUnconfigured)
+	}
+	return status(running.process((*header)(call), unsafe.Slice((*byte)(call), size)[headerSize:]))
+}
+
+func status(err error) uint32 {
+	if err == nil {
+		return 0
+	}
+	hostFail(err.Error())
+	return 1
+}
+
+type wasmHost struct{}
+
+func (wasmHost) emit(records []byte) { hostEmit(&records[0], uint32(len(records))) }
+
+func (wasmHost) reject(index uint32, reason string) { hostReject(index, reason) }
+
+func (wasmHost) log(level Level, text string) { hostLog(uint32(level), text) }
+
+// A string crosses as a pointer and a length.
+
+//go:wasmimport weir emit
+func hostEmit(records *byte, size uint32)
+
+//go:wasmimport weir reject
+func hostReject(index uint32, reason string)
+
+//go:wasmimport weir log
+func hostLog(level uint32, text string)
+
+//go:wasmimport weir fail
+func hostFail(reason string)

@@ -1,0 +1,130 @@
+//go:build !wasm
+
+package sdk
+
+import "github.com/weir/weir/sdk/abi"
+
+// Harness runs an operator natively, for tests:
+//
+//	h, err := sdk.NewHarness(`{"limit": 3}`)
+//	...
+//	result, err := h.Run(`{"v":1}`, `{"v":5}`)
+//
+// There is no sandbox: a panic is the test's, and time.Now is the real time.
+type Harness struct {
+	instance *instance
+	recorder recorder
+}
+
+// Batch is the input of a Harness. Its fields are what the methods of [Output]
+// with the same names return.
+type Batch struct {
+	Records      []string
+	Clock        int64
+	Seed         uint64
+	Sampled      bool
+	Weight       float64 // 0 means 1
+	Sample       int
+	WholeWindows bool
+	// Last ends the input.
+	Last bool
+}
+
+// Result is what an operator made of a batch.
+type Result struct {
+	// Batch is what the next stage would get.
+	Batch
+	Rejected []Rejected
+	Logs     []LogLine
+	Late     int
+}
+
+// Rejected is a record that the operator set aside.
+type Rejected struct{ Record, Reason string }
+
+// LogLine is a line that the operator logged.
+type LogLine struct {
+	Level Level
+	Text  string
+}
+
+// NewHarness starts the registered operator with a JSON config, or "" for none.
+func NewHarness(config string) (*Harness, error) { return registered.Harness(config) }
+
+// Harness starts s, which need not be registered, as NewHarness does.
+func (s Service) Harness(config string) (*Harness, error) {
+	if config == "" {
+		config = "{}"
+	}
+	h := new(Harness)
+	var err error
+	if h.instance, err = start(s, []byte(config), &h.recorder); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+// Run processes records as the last batch of the input.
+func (h *Harness) Run(records ...string) (Result, error) {
+	return h.Process(Batch{Records: records, Last: true})
+}
+
+// Process processes one batch. An error comes from EndBatch or EndInput.
+func (h *Harness) Process(b Batch) (Result, error) {
+	var records abi.Records
+	for i, record := range b.Records {
+		records = records.Append(uint32(i), bytesOf(record))
+	}
+	head := b.header()
+	h.recorder = recorder{input: b.Records}
+	err := h.instance.process(head, records)
+	// Spoil the input, so that an operator which kept a record fails its test.
+	clear(records)
+
+	result := h.recorder.result
+	b.Records = result.Records
+	b.Sampled, b.WholeWindows = head.flags&flagSampled != 0, head.flags&flagWholeWindows != 0
+	b.Weight = head.weight
+	result.Batch, result.Late = b, int(head.late)
+	return result, err
+}
+
+func (b Batch) header() *header {
+	h := &header{
+		flags: flagEndOfBatch, count: uint32(len(b.Records)),
+		clock: b.Clock, seed: b.Seed, weight: b.Weight, sample: uint32(b.Sample),
+	}
+	if h.weight == 0 {
+		h.weight = 1
+	}
+	if b.Last {
+		h.flags |= flagEndOfInput
+	}
+	if b.Sampled {
+		h.flags |= flagSampled
+	}
+	if b.WholeWindows {
+		h.flags |= flagWholeWindows
+	}
+	return h
+}
+
+// recorder is the host of a Harness.
+type recorder struct {
+	input  []string
+	result Result
+}
+
+func (r *recorder) emit(records []byte) {
+	for _, record := range abi.Records(records).All() {
+		r.result.Records = append(r.result.Records, string(record))
+	}
+}
+
+func (r *recorder) reject(index uint32, reason string) {
+	r.result.Rejected = append(r.result.Rejected, Rejected{r.input[index], reason})
+}
+
+func (r *recorder) log(level Level, text string) {
+	r.result.Logs = append(r.result.Logs, LogLine{level, text})
+}

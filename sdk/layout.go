@@ -1,0 +1,36 @@
+package sdk
+
+import "unsafe"
+
+// This file repeats the little of package abi that a guest needs. That package
+// brings in reflect, through encoding/binary, and every module would be slower
+// to start for it. A test holds the two together.
+
+const (
+	abiVersion     = 1
+	maxRecord      = 16 << 20
+	recordOverhead = 8
+	noOrigin       = ^uint32(0)
+	headerSize     = 64
+
+	flagEndOfBatch   = 1 << 0
+	flagEndOfInput   = 1 << 1
+	flagSampled      = 1 << 2
+	flagWholeWindows = 1 << 3
+)
+
+// header lies over the start of a call's input. Wasm is little-endian.
+type header struct {
+	flags, count         uint32
+	clock                int64
+	seed                 uint64
+	weight               float64
+	sample, cursor, late uint32
+}
+
+func appendHead(b []byte, size int, origin uint32) []byte {
+	v := uint64(origin)<<32 | uint64(size)
+	return append(b, byte(v), byte(v>>8), byte(v>>16), byte(v>>24), byte(v>>32), byte(v>>40), byte(v>>48), byte(v>>56))
+}
+
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

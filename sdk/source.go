@@ -1,0 +1,17 @@
+//go:build !wasm
+
+package sdk
+
+import (
+	"embed"
+	"io/fs"
+
+	"github.com/weir/weir/sdk/internal/sourcefs"
+)
+
+//go:embed *.go abi internal
+var embedded embed.FS
+
+// Source holds this folder's files, apart from its tests, so that Weir can
+// build modules and start new operators without a checkout or a network.
+var Source fs.FS = sourcefs.WithoutTests(embedded)
