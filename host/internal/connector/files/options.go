@@ -1,0 +1,166 @@
+// Package files reads and writes files, pipes and the embedding program's streams.
+package files
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/strict"
+)
+
+// standard is the name of stdin and of stdout.
+const standard = "-"
+
+// SourceOptions describe a file, a pattern of files or a stream to read.
+type SourceOptions struct {
+	File   string `json:"file,omitempty" doc:"A file or a pattern such as logs/*.csv, relative to the application's file and read in name order. \"-\" is stdin."`
+	Stream string `json:"stream,omitempty" doc:"The name of an input stream of the Go program that embeds Weir."`
+	Follow bool   `json:"follow,omitempty" doc:"Keep reading as the file grows, is rotated or is truncated."`
+	Repeat Repeat `json:"repeat,omitempty" doc:"How many times to read the files, or forever. Default: 1."`
+	decode.Options
+}
+
+// Validate reports the first option that is wrong.
+func (o SourceOptions) Validate() error {
+	if err := validateTarget(o.File, o.Stream); err != nil {
+		return err
+	}
+	switch stream := streamName(o.File, o.Stream) != ""; {
+	case o.Follow && stream:
+		return strict.At("follow", errors.New("follow needs a file; a stream is read until it ends anyway"))
+	case o.Repeat.again(1) && stream:
+		return strict.At("repeat", errors.New("repeat needs a file; a stream can only be read once"))
+	case o.Repeat.again(1) && o.Follow:
+		return strict.At("repeat", errors.New("a followed file never ends, so it cannot be repeated"))
+	}
+	return o.Options.Validate()
+}
+
+// Resolve makes the path absolute, taking it as relative to dir.
+func (o *SourceOptions) Resolve(dir string) { o.File = resolve(dir, o.File) }
+
+func (o SourceOptions) String() string { return describe(o.File, o.Stream, "stdin") }
+
+// SinkOptions describe a file or a stream to write.
+type SinkOptions struct {
+	File      string       `json:"file,omitempty" doc:"A file, relative to the application's file. \"-\" is stdout."`
+	Stream    string       `json:"stream,omitempty" doc:"The name of an output stream of the Go program that embeds Weir."`
+	Format    string       `json:"format,omitempty" doc:"lines writes any record, jsonl only JSON, csv a row for each JSON object. Default: csv for a .csv or .tsv file, else lines."`
+	Append    bool         `json:"append,omitempty" doc:"Add to the file instead of replacing it."`
+	Gzip      bool         `json:"gzip,omitempty" doc:"Compress with gzip. A file whose name ends in .gz always is."`
+	Columns   decode.Words `json:"columns,omitempty" doc:"CSV: the header. Default: the fields of the first record."`
+	Delimiter string       `json:"delimiter,omitempty" doc:"CSV: the character between cells, or tab. Default: tab for a .tsv file, else comma."`
+}
+
+// Validate reports the first option that is wrong.
+func (o SinkOptions) Validate() error {
+	if err := validateTarget(o.File, o.Stream); err != nil {
+		return err
+	}
+	if err := (decode.Options{Format: o.Format}).Validate(); err != nil {
+		return err
+	}
+	return decode.Options{Format: o.format(), Columns: o.Columns, Delimiter: o.Delimiter}.Validate()
+}
+
+// Resolve makes the path absolute, taking it as relative to dir.
+func (o *SinkOptions) Resolve(dir string) { o.File = resolve(dir, o.File) }
+
+func (o SinkOptions) String() string { return describe(o.File, o.Stream, "stdout") }
+
+// Path returns the file that the sink writes, or "" for a stream.
+func (o SinkOptions) Path() string {
+	if streamName(o.File, o.Stream) != "" {
+		return ""
+	}
+	return o.File
+}
+
+func (o SinkOptions) format() string {
+	if ext := decode.Extension(o.File); ext == ".csv" || ext == ".tsv" {
+		return cmp.Or(o.Format, decode.CSV)
+	}
+	return cmp.Or(o.Format, decode.Lines)
+}
+
+// Repeat is how many times files are read. Zero means once.
+type Repeat int
+
+// Forever repeats without end.
+const Forever Repeat = -1
+
+// again reports whether another pass follows the given number of them.
+func (r Repeat) again(passes int) bool { return r == Forever || passes < int(r) }
+
+// MarshalJSON writes a count or "forever".
+func (r Repeat) MarshalJSON() ([]byte, error) {
+	if r == Forever {
+		return []byte(`"forever"`), nil
+	}
+	return strconv.AppendInt(nil, int64(r), 10), nil
+}
+
+// UnmarshalJSON reads a count or "forever".
+func (r *Repeat) UnmarshalJSON(data []byte) error {
+	text := strings.Trim(string(data), `"`)
+	if text == "forever" {
+		*r = Forever
+		return nil
+	}
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 1 {
+		return fmt.Errorf("expected a count from 1, or forever, not %s", data)
+	}
+	*r = Repeat(count)
+	return nil
+}
+
+func validateTarget(file, stream string) error {
+	switch {
+	case file == "" && stream == "":
+		return errors.New("file or stream is required")
+	case file != "" && stream != "":
+		return strict.At("stream", errors.New("give file or stream, not both"))
+	}
+	return nil
+}
+
+// streamName returns the key in Env.Inputs or Env.Outputs, or "" for a path.
+func streamName(file, stream string) string {
+	if file == standard {
+		return standard
+	}
+	return stream
+}
+
+func describe(file, stream, standardName string) string {
+	switch streamName(file, stream) {
+	case "":
+		return file
+	case standard:
+		return standardName
+	}
+	return "stream " + stream
+}
+
+func resolve(dir, path string) string {
+	if path == "" || path == standard || filepath.IsAbs(path) {
+		return path
+	}
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	path = filepath.Join(dir, path)
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}
