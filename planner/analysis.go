@@ -1,0 +1,165 @@
+package planner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/planner/internal/region"
+	"github.com/weir/weir/planner/internal/route"
+)
+
+// MaxRates gives the highest rate of each application when it has the cluster to itself.
+func MaxRates(p *Problem) ([]float64, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	space, rates := p.space(), make([]float64, len(p.Apps))
+	for q := range rates {
+		if space.Apps[q].Class == region.Stuck {
+			continue
+		}
+		reach, err := region.NewSolver(space.Only(q), nil, nil).Push(region.Ray{Slope: []float64{1}})
+		if err != nil {
+			return nil, unsolved(err)
+		}
+		rates[q] = min(reach, Unlimited)
+	}
+	return rates, nil
+}
+
+// Bottleneck is a resource that limits the headroom.
+type Bottleneck struct {
+	// Host is the name of a host or, for "machine cpu", of a machine.
+	Host string `json:"host"`
+	// Resource is "cpu", "net in", "net out" or "machine cpu".
+	Resource string `json:"resource"`
+	// Weight is its part in the limit. The weights of all bottlenecks sum to 1.
+	Weight float64 `json:"weight"`
+	// CoreGain is the headroom that one more core there would add, all else equal.
+	// It is 0 for the network, and where something else limits just as much.
+	CoreGain float64 `json:"core_gain"`
+}
+
+var resourceNames = map[route.Kind]string{
+	route.CPU: "cpu", route.NetIn: "net in", route.NetOut: "net out", route.MachineCPU: "machine cpu",
+}
+
+// Bottlenecks lists the resources that limit the exact plan's headroom, weightiest
+// first. It solves the problem again for each, so CoreGain is no extrapolation.
+func Bottlenecks(p *Problem, h Headroom) ([]Bottleneck, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	space := p.space()
+	ray, _ := h.ray(p.rates())
+	solver := region.NewSolver(space, nil, nil)
+	reach, err := solver.Push(ray)
+	if err != nil {
+		return nil, unsolved(err)
+	}
+	list, resources := bottlenecks(space, solver.Prices())
+	for i, r := range resources {
+		if resource := space.Net.Resources[r]; resource.Kind == route.CPU || resource.Kind == route.MachineCPU {
+			more, err := solver.Grant(r, 1/resource.Capacity)
+			if err != nil {
+				return nil, unsolved(err)
+			}
+			if more > reach*(1+1e-9) {
+				list[i].CoreGain = more - reach
+			}
+		}
+	}
+	return list, nil
+}
+
+// bottlenecks describes the resources that have a price, and gives their numbers.
+func bottlenecks(space *region.Space, prices []float64) (list []Bottleneck, resources []int) {
+	sum := 0.0
+	for r, price := range prices {
+		if price > 0 {
+			resources, sum = append(resources, r), sum+price
+		}
+	}
+	slices.SortStableFunc(resources, func(a, b int) int { return cmp.Compare(float32(prices[b]), float32(prices[a])) })
+	for _, r := range resources {
+		resource := space.Net.Resources[r]
+		list = append(list, Bottleneck{Host: resource.Owner, Resource: resourceNames[resource.Kind], Weight: prices[r] / sum})
+	}
+	return list, resources
+}
+
+// shortage says in a few words why a routing cannot carry the rates, or nothing if it can.
+func (p *Problem) shortage(space *region.Space, routing region.Routing, rates []float64) string {
+	const listed = 5
+	var parts []string
+	for q, app := range p.Apps {
+		if space.Apps[q].Class == region.Stuck {
+			parts = append(parts, "no host can run "+app.Name+stageWithoutHost(&app, &space.Apps[q].Tree))
+		}
+	}
+	load := space.Load(routing, rates)
+	fullest := slices.Max(append(load, 1))
+	for r := range load {
+		if fullest <= 1 || load[r] < 0.999*fullest {
+			load[r] = 0
+		}
+	}
+	list, _ := bottlenecks(space, load)
+	for _, b := range list {
+		parts = append(parts, b.Resource+" of "+b.Host)
+	}
+	if len(parts) > listed {
+		parts = append(parts[:listed], fmt.Sprintf("and %d more", len(parts)-listed))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func stageWithoutHost(app *App, tree *route.Tree) string {
+	for s, stage := range tree.Stages {
+		if len(stage.Hosts) == 0 {
+			return "'s stage " + app.Stages[s].Name
+		}
+	}
+	return ""
+}
+
+// Boundary traces the edge of the feasible region of applications x and y while
+// the others keep their rates. It returns the corners as pairs of rates, from the
+// y axis to the x axis, or nothing if the others alone do not fit. It fails for an
+// application whose rate nothing limits.
+func Boundary(p *Problem, x, y string) ([][2]float64, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	space, others := p.space(), p.rates()
+	var pair [2]int
+	for i, name := range []string{x, y} {
+		q := slices.IndexFunc(p.Apps, func(a App) bool { return a.Name == name })
+		if q < 0 {
+			return nil, fmt.Errorf("no application is named %q", name)
+		}
+		if space.Apps[q].Class == region.Free {
+			return nil, fmt.Errorf("application %q costs nothing, so its rate has no limit", name)
+		}
+		pair[i], others[q] = q, 0
+	}
+	if x == y {
+		return nil, errors.New("a boundary takes two different applications")
+	}
+	solver := region.NewSolver(space, nil, nil)
+	reach, err := solver.Push(region.Ray{Slope: others})
+	if err != nil {
+		return nil, unsolved(err)
+	}
+	if reach < 1 {
+		return nil, nil
+	}
+	corners, err := solver.Section(1, pair)
+	if err != nil {
+		return nil, unsolved(err)
+	}
+	return corners, nil
+}

@@ -1,0 +1,224 @@
+package region
+
+import (
+	"slices"
+
+	"github.com/weir/weir/planner/internal/route"
+	"github.com/weir/weir/planner/internal/simplex"
+)
+
+const (
+	// columnsPerRow is how many routes the program holds before it forgets the idle ones.
+	columnsPerRow = 3
+	// mostRounds bounds route generation, should rounding keep it from ending.
+	mostRounds = 5000
+	// tieBreak is the price of an idle resource, relative to the dearest: it
+	// steers new routes to large hosts and is too small to change an optimum.
+	tieBreak = 1e-13
+)
+
+// column is a route in the program. A unit of its variable is rate records a second.
+type column struct {
+	*Path
+	app, variable int
+	rate          float64
+}
+
+// program is the linear program. Row q says that the routes of application q
+// carry what is asked of it, in its Unit; then come the resources, scaled to 1.
+type program struct {
+	space   *Space
+	lp      *simplex.LP
+	rowOf   []int // by resource; None if no application can reach it
+	columns []column
+	pricer  *route.Pricer
+
+	// A record a second of application q along a path adds worth[q] − effort·Effort to the objective.
+	worth  []float64
+	effort float64
+}
+
+// newProgram starts from the lightest paths and the given ones, which may be nil.
+func newProgram(s *Space, ray Ray, known Routing, meter *simplex.Meter) *program {
+	p := &program{space: s, pricer: route.NewPricer(s.Net), worth: make([]float64, len(s.Apps))}
+	limits := make([]float64, len(s.Apps), len(s.Apps)+len(s.Net.Resources)+1)
+	for q := range s.Apps {
+		if s.Apps[q].Class == Limited {
+			limits[q] = ray.lag(q) / s.Apps[q].Unit
+		}
+	}
+	for _, reached := range s.reachable() {
+		row := route.None
+		if reached {
+			row, limits = len(limits), append(limits, 1)
+		}
+		p.rowOf = append(p.rowOf, row)
+	}
+	p.lp = simplex.New(append(limits, 1)) // a spare row bounds what Solver.Grant adds
+	p.lp.Meter = meter
+	for q := range s.Apps {
+		if s.Apps[q].Class != Limited {
+			continue
+		}
+		p.add(q, s.Apps[q].Lightest)
+		for i := 0; known != nil && i < len(known[q]); i++ {
+			if path := known[q][i].Path; path.Open() {
+				p.add(q, path)
+			}
+		}
+	}
+	return p
+}
+
+// reachable marks the resources that some route could use.
+func (s *Space) reachable() []bool {
+	hosts := make([]bool, len(s.Net.Hosts))
+	for q := range s.Apps {
+		if h := s.Apps[q].Ingress; h != route.None {
+			hosts[h] = true
+		}
+		for _, stage := range s.Apps[q].Stages {
+			for _, h := range stage.Hosts {
+				hosts[h] = true
+			}
+		}
+	}
+	resources := make([]bool, len(s.Net.Resources))
+	for h, host := range s.Net.Hosts {
+		for _, r := range [...]int{host.CPU, host.In, host.Out, host.Machine} {
+			if hosts[h] && r != route.None {
+				resources[r] = true
+			}
+		}
+	}
+	return resources
+}
+
+func (p *program) clone() *program {
+	c := *p
+	c.lp, c.columns, c.worth = p.lp.Clone(), slices.Clone(p.columns), slices.Clone(p.worth)
+	return &c
+}
+
+// scaled writes the column of a path, scaled so that its largest entry is 1.
+func (p *program) scaled(dst []simplex.Entry, q int, use route.Use) (entries []simplex.Entry, rate float64) {
+	unit := p.space.Apps[q].Unit
+	rate = min(unit, 1/largest(use))
+	dst = append(dst, simplex.Entry{Row: q, Value: -rate / unit})
+	for _, e := range use {
+		dst = append(dst, simplex.Entry{Row: p.rowOf[e.Row], Value: e.Value * rate})
+	}
+	return dst, rate
+}
+
+func (p *program) value(q int, hosts []int) float64 {
+	if p.effort == 0 {
+		return p.worth[q]
+	}
+	return p.worth[q] - p.effort*p.space.Net.Effort(&p.space.Apps[q].Tree, hosts)
+}
+
+func (p *program) add(q int, path *Path) {
+	entries, rate := p.scaled(make([]simplex.Entry, 0, len(path.Use)+1), q, path.Use)
+	v := p.lp.Add(rate*p.value(q, path.Hosts), entries)
+	p.columns = append(p.columns, column{Path: path, app: q, variable: v, rate: rate})
+}
+
+// reprice applies a change of worth or effort.
+func (p *program) reprice() {
+	for _, c := range p.columns {
+		p.lp.SetCost(c.variable, c.rate*p.value(c.app, c.Hosts))
+	}
+}
+
+// optimize solves the program over all routes, known or not.
+func (p *program) optimize() error {
+	for range mostRounds {
+		if err := p.lp.Solve(); err != nil {
+			return err
+		}
+		if len(p.columns) > columnsPerRow*p.lp.Rows() {
+			p.columns = slices.DeleteFunc(p.columns, func(c column) bool { return p.lp.Retire(c.variable) })
+		}
+		if !p.generate() {
+			return nil
+		}
+	}
+	return simplex.ErrBudget
+}
+
+// prices gives the dual of each resource.
+func (p *program) prices() []float64 {
+	prices, duals := make([]float64, len(p.rowOf)), p.lp.Duals()
+	for r, row := range p.rowOf {
+		if row != route.None {
+			prices[r] = max(0, duals[row])
+		}
+	}
+	return prices
+}
+
+// generate adds each application's cheapest route if it would help, and reports whether any did.
+func (p *program) generate() bool {
+	prices := p.prices()
+	if len(prices) == 0 {
+		return false
+	}
+	idle := tieBreak * min(1, max(slices.Max(prices), tieBreak))
+	for r := range prices {
+		prices[r] += idle
+	}
+	p.pricer.SetPrices(prices)
+	var hosts []int
+	var use, entries []simplex.Entry
+	before := len(p.columns)
+	for q := range p.space.Apps {
+		app := &p.space.Apps[q]
+		if app.Class != Limited || p.worth[q]+p.lp.Duals()[q]/app.Unit <= 0 {
+			continue
+		}
+		hosts = slices.Grow(hosts[:0], len(app.Stages))[:len(app.Stages)]
+		p.pricer.Cheapest(&app.Tree, p.effort, hosts)
+		for _, stage := range app.Stages {
+			p.lp.Meter.Used += int64(200 + len(p.space.Net.Hosts) + 40*len(stage.Hosts))
+		}
+		if use = p.space.use(use[:0], q, hosts); largest(use) >= route.Closed {
+			continue
+		}
+		var rate float64
+		if entries, rate = p.scaled(entries[:0], q, use); p.lp.Improves(rate*p.value(q, hosts), entries) {
+			p.add(q, &Path{Hosts: slices.Clone(hosts), Use: slices.Clone(use)})
+		}
+	}
+	return len(p.columns) > before
+}
+
+// aim adds the variable t of a ray, scaled so that a unit of it is the returned
+// length of t. It returns None if no limited application grows along the ray.
+func (p *program) aim(slope []float64) (variable int, length float64) {
+	var entries []simplex.Entry
+	for q, app := range p.space.Apps {
+		if app.Class == Limited && slope[q] > 0 {
+			entries = append(entries, simplex.Entry{Row: q, Value: slope[q] / app.Unit})
+		}
+	}
+	if entries == nil {
+		return route.None, 0
+	}
+	length = 1 / largest(entries)
+	for i := range entries {
+		entries[i].Value *= length
+	}
+	return p.lp.Add(1, entries), length
+}
+
+// flows gives the rate on each path in use.
+func (p *program) flows() [][]Flow {
+	flows := make([][]Flow, len(p.space.Apps))
+	for _, c := range p.columns {
+		if x := p.lp.Value(c.variable); x > 0 {
+			flows[c.app] = Merge(flows[c.app], c.Path, x*c.rate)
+		}
+	}
+	return flows
+}

@@ -1,0 +1,96 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+)
+
+const (
+	// MaxRows bounds a problem: it has a row for each application, machine and host, and
+	// two more for a host with limited Net. The solver's memory grows as their square.
+	MaxRows = 4000
+	// MaxValue bounds every rate, cost, size and capacity, and MinValue those that are
+	// not 0, which keeps their products within floating point.
+	MaxValue, MinValue = 1e15, 1e-15
+)
+
+// Validate reports the first thing that makes the problem meaningless, by name.
+// A stage with no host to run on is not such a thing: its application gets no routes.
+func (p *Problem) Validate() error {
+	if err := errors.Join(p.validateHosts(), inRange(quantity{"hop CPU", p.HopCPU})); err != nil {
+		return err
+	}
+	seen := make(map[string]bool, len(p.Apps))
+	for q := range p.Apps {
+		app := &p.Apps[q]
+		if seen[app.Name] {
+			return fmt.Errorf("two applications are named %q", app.Name)
+		}
+		seen[app.Name] = true
+		if err := app.validate(); err != nil {
+			return fmt.Errorf("application %q: %w", app.Name, err)
+		}
+	}
+	return nil
+}
+
+func (p *Problem) validateHosts() error {
+	rows, seen := len(p.Apps)+len(p.Machines), make(map[string]bool, len(p.Hosts))
+	for _, h := range p.Hosts {
+		if seen[h.Name] {
+			return fmt.Errorf("two hosts are named %q", h.Name)
+		}
+		seen[h.Name] = true
+		err := inRange(quantity{"cpu", h.CPU}, quantity{"net", h.Net}, quantity{"speed", h.Speed},
+			quantity{"the cpu of its machine", p.Machines[h.Machine]})
+		if err != nil {
+			return fmt.Errorf("host %q: %w", h.Name, err)
+		}
+		if rows++; h.Net > 0 {
+			rows += 2
+		}
+	}
+	if rows > MaxRows {
+		return fmt.Errorf("%d applications and host resources are more than the %d that can be planned", rows, MaxRows)
+	}
+	return nil
+}
+
+func (a *App) validate() error {
+	err := inRange(quantity{"rate", a.Rate}, quantity{"bytes", a.Bytes}, quantity{"cpu", a.CPU},
+		quantity{"hop CPU", a.HopCPU}, quantity{"minimum share", a.MinShare})
+	if err != nil {
+		return err
+	}
+	records := make([]float64, len(a.Stages)) // that each stage emits, per input record
+	for s, stage := range a.Stages {
+		if stage.Parent < Ingress || stage.Parent >= s {
+			return fmt.Errorf("stage %q: its parent must be the ingress or an earlier stage", stage.Name)
+		}
+		err := inRange(quantity{"cpu", stage.CPU}, quantity{"selectivity", stage.Selectivity}, quantity{"bytes", stage.Bytes})
+		if err != nil {
+			return fmt.Errorf("stage %q: %w", stage.Name, err)
+		}
+		if records[s] = stage.Selectivity; stage.Parent != Ingress {
+			records[s] *= records[stage.Parent]
+		}
+		if records[s] > MaxValue {
+			return fmt.Errorf("stage %q: one input record becomes more than %g", stage.Name, MaxValue)
+		}
+	}
+	return nil
+}
+
+type quantity struct {
+	name  string
+	value float64
+}
+
+func inRange(quantities ...quantity) error {
+	for _, q := range quantities {
+		if v := q.value; v != 0 && !(v >= MinValue && v <= MaxValue) {
+			return fmt.Errorf("%s is %v, but must be 0 or from %g to %g", q.name, v, MinValue, MaxValue)
+		}
+	}
+	return nil
+}
