@@ -169,7 +169,8 @@ func fillStruct(n *yaml.Node, v reflect.Value, f field) *Error {
 	}
 	fields := fieldsOf(v.Type())
 	if n.Kind != yaml.MappingNode {
-		return mismatch(n, f, "a mapping with keys such as "+strings.Join(firstKeys(fields), ", "))
+		// What is there is not quoted: it may be a password written in place of {env: NAME}.
+		return errorAt(n, "%s must be a mapping with keys such as %s", f.subject(), strings.Join(firstKeys(fields), ", "))
 	}
 	if defaulter, ok := reflect.TypeAssert[Defaulter](v.Addr()); ok {
 		defaulter.SetDefaults()

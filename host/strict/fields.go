@@ -45,7 +45,7 @@ func fieldsOf(t reflect.Type) []field {
 }
 
 func collect(t reflect.Type) []field {
-	var own, inherited []field
+	var all, own []field
 	for sf := range t.Fields() {
 		key, _, _ := strings.Cut(sf.Tag.Get("json"), ",")
 		options := strings.Split(sf.Tag.Get("strict"), ",")
@@ -61,18 +61,16 @@ func collect(t reflect.Type) []field {
 		case sf.Anonymous && key == "" && sf.Type.Kind() == reflect.Struct:
 			for _, inner := range collect(sf.Type) {
 				inner.index = slices.Concat(sf.Index, inner.index)
-				inherited = append(inherited, inner)
+				all = append(all, inner)
 			}
 		case sf.IsExported() && (key != "" || f.line):
-			own = append(own, f)
+			all, own = append(all, f), append(own, f)
 		}
 	}
-	for _, f := range inherited {
-		if _, shadowed := find(own, f.key); !shadowed {
-			own = append(own, f)
-		}
-	}
-	return own
+	return slices.DeleteFunc(all, func(f field) bool {
+		_, shadowed := find(own, f.key)
+		return shadowed && len(f.index) > 1
+	})
 }
 
 func find(fields []field, key string) (field, bool) {

@@ -1,0 +1,143 @@
+package pace
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+)
+
+const markVersion = 1
+
+// mark is a place in the schedule, and in the source behind it.
+type mark struct {
+	Version int            `json:"pace"`
+	Sent    int64          `json:"sent"`
+	Elapsed time.Duration  `json:"elapsed"`
+	Source  connector.Mark `json:"source,omitempty"`
+}
+
+func parseMark(from connector.Mark) (m mark, err error) {
+	if len(from) > 0 && (json.Unmarshal(from, &m) != nil || m.Version != markVersion) {
+		err = errors.New("the checkpoint is not that of a paced source of this version")
+	}
+	return m, err
+}
+
+// Open paces the source that open returns. Time spent closed is not made up for.
+func (o Options) Open(from connector.Mark, open func(from connector.Mark) (connector.Source, error)) (connector.Source, error) {
+	place, err := parseMark(from)
+	if err != nil {
+		return nil, err
+	}
+	steps, err := o.steps()
+	if err != nil {
+		return nil, err
+	}
+	inner, err := open(place.Source)
+	if err != nil {
+		return nil, err
+	}
+	return &source{
+		Source: inner, schedule: newSchedule(steps), stopped: make(chan struct{}),
+		sent: place.Sent, resumed: place.Elapsed, woke: -tick,
+	}, nil
+}
+
+type source struct {
+	connector.Source
+	schedule schedule
+	stopped  chan struct{}
+	stop     sync.Once
+
+	start         time.Time     // of the schedule; set by the first Read
+	resumed, woke time.Duration // times in the schedule
+	// sent counts the records returned, and released those that were due at the last wake-up.
+	sent, released int64
+}
+
+func (s *source) Live() bool { return true }
+
+func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) error {
+	if s.start.IsZero() {
+		s.start = time.Now().Add(-s.resumed)
+	}
+	first, exists := s.schedule.timeOf(s.sent)
+	if s.released <= s.sent {
+		if err := s.sleep(ctx, max(first, s.woke+tick)); err != nil {
+			return err
+		}
+		s.woke = time.Since(s.start)
+		s.released = max(s.schedule.due(s.woke), s.sent+1)
+	}
+	if !exists {
+		return io.EOF
+	}
+	draining := s.isStopped()
+	if !draining {
+		limit = int(min(int64(limit), min(s.released, s.schedule.due(first+maxSpan))-s.sent))
+	}
+	if err := s.Source.Read(ctx, chunk, max(limit, 1)); err != nil {
+		return err
+	}
+	s.sent += int64(chunk.Count + len(chunk.Rejected))
+	now := time.Since(s.start)
+	if !draining {
+		chunk.Arrived = s.start.Add(first)
+		chunk.Backlog = max(s.schedule.due(now)-s.sent, 0)
+	}
+	return s.annotate(chunk, now)
+}
+
+// annotate adds the place in the schedule to the chunk's progress and mark.
+func (s *source) annotate(chunk *connector.Chunk, now time.Duration) (err error) {
+	if last := s.schedule[len(s.schedule)-1]; last.end < never {
+		chunk.Done = max(chunk.Done, min(float64(s.sent)/last.after, 1))
+	}
+	if chunk.Mark != nil {
+		next, _ := s.schedule.timeOf(s.sent)
+		chunk.Mark, err = json.Marshal(mark{markVersion, s.sent, min(now, next), chunk.Mark})
+	}
+	return err
+}
+
+// sleep waits for a time in the schedule, or for Stop.
+func (s *source) sleep(ctx context.Context, until time.Duration) error {
+	wait := until - time.Since(s.start)
+	if wait <= 0 {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.stopped:
+	case <-time.After(wait):
+	}
+	return nil
+}
+
+func (s *source) isStopped() bool {
+	select {
+	case <-s.stopped:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *source) Commit(ctx context.Context, at connector.Mark) error {
+	place, err := parseMark(at)
+	if err != nil {
+		return err
+	}
+	return s.Source.Commit(ctx, place.Source)
+}
+
+func (s *source) Stop() {
+	s.Source.Stop()
+	s.stop.Do(func() { close(s.stopped) })
+}

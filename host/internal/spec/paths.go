@@ -1,0 +1,70 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/weir/weir/host/strict"
+)
+
+func (a *App) resolve(dir string) {
+	absolute := func(path *string) {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(dir, *path)
+		}
+	}
+	if a.Rejected != "-" {
+		absolute(&a.Rejected)
+	}
+	for i := range a.Sources {
+		a.Sources[i].resolve(dir)
+	}
+	_ = a.walk(func(stage *Stage) error {
+		absolute(&stage.Module)
+		return nil
+	}, func(sink *Sink) error {
+		sink.kind().Resolve(dir)
+		return nil
+	})
+}
+
+// checkFiles refuses to write a file twice, or over an input.
+func (a *App) checkFiles() error {
+	var written []string
+	claim := func(path string) error {
+		if path == "" || path == os.DevNull {
+			return nil
+		}
+		for _, other := range written {
+			if sameFile(path, other) {
+				return fmt.Errorf("%s is already written by another sink", path)
+			}
+		}
+		for _, source := range a.Sources {
+			if matched, _ := filepath.Match(source.File, path); matched || source.isFile() && sameFile(path, source.File) {
+				return fmt.Errorf("%s would be both written and read (by the source %s); write to another name or folder", path, source.File)
+			}
+		}
+		written = append(written, path)
+		return nil
+	}
+	if err := a.walk(nil, func(sink *Sink) error { return strict.At("file", claim(sink.Path())) }); err != nil {
+		return err
+	}
+	if a.Rejected == "-" {
+		return strict.At("rejected", errors.New("rejected must be a file"))
+	}
+	return strict.At("rejected", claim(a.Rejected))
+}
+
+// sameFile also sees through links to a regular file that exists here.
+func sameFile(a, b string) bool {
+	if filepath.Clean(a) == filepath.Clean(b) {
+		return true
+	}
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
+}

@@ -1,0 +1,127 @@
+package spec
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/host/strict"
+)
+
+// Stage is one use of a service or module, or else a split.
+type Stage struct {
+	Service string          `json:"service,omitempty" doc:"The name of a built-in or registered service."`
+	Module  string          `json:"module,omitempty" doc:"A .wasm file, relative to the application's file."`
+	Config  json.RawMessage `json:"config,omitempty" doc:"Given to the service as JSON."`
+	Hosts   []string        `json:"hosts,omitempty" strict:"oneOrList" doc:"The hosts on which the stage may run. Default: all that offer the service."`
+	Timeout strict.Duration `json:"timeout,omitempty" doc:"The limit on the module's own work in one call."`
+	Memory  strict.Size     `json:"memory,omitempty" doc:"The limit on the memory of one instance."`
+	Split   []Branch        `json:"split,omitempty" doc:"Branches that each get every record. A split is the last stage, in place of the sink."`
+	Line    int             `json:"line,omitempty" strict:"line"`
+}
+
+// Validate implements [strict.Validator].
+func (s *Stage) Validate() error {
+	if count(s.Service != "", s.Module != "", s.Split != nil) != 1 {
+		return errors.New("a stage needs exactly one of service, module and split")
+	}
+	switch {
+	case s.Split != nil && len(s.Split) == 0:
+		return strict.At("split", errors.New("a split needs at least one branch"))
+	case s.Split != nil && (s.Config != nil || s.Hosts != nil || s.Timeout != 0 || s.Memory != 0):
+		return errors.New("config, hosts, timeout and memory belong to the stages in a split, not to the split")
+	case strings.HasSuffix(s.Service, ".wasm"):
+		return strict.At("service", fmt.Errorf("%q is a file: write module in place of service", s.Service))
+	case len(s.Config) > maxConfig:
+		return strict.At("config", fmt.Errorf("config is larger than the limit of %v", strict.Size(maxConfig)))
+	case s.Memory != 0 && (s.Memory < minMemory || s.Memory > maxMemory):
+		return strict.At("memory", fmt.Errorf("memory must be from %v to %v, not %v", minMemory, maxMemory, s.Memory))
+	case s.Hosts != nil && len(s.Hosts) == 0:
+		return strict.At("hosts", errors.New("hosts is empty; leave it out to allow every host"))
+	}
+	for i, host := range s.Hosts {
+		err := CheckName("host", host)
+		if slices.Index(s.Hosts, host) < i {
+			err = fmt.Errorf("host %q is listed twice", host)
+		}
+		if err != nil {
+			return strict.At("hosts", strict.AtIndex(i, err))
+		}
+	}
+	return checkOptionalName("service", s.Service)
+}
+
+// Branch is one arm of a split.
+type Branch struct {
+	Weight float64 `json:"weight" doc:"The worth of the branch's outputs when records are shed. Default 1."`
+	Stages []Stage `json:"stages,omitempty" doc:"The services of this branch, in order."`
+	Sink   *Sink   `json:"sink,omitempty" doc:"Where the branch's records go, unless its last stage is a split."`
+}
+
+// SetDefaults implements [strict.Defaulter].
+func (b *Branch) SetDefaults() { b.Weight = 1 }
+
+// Validate implements [strict.Validator].
+func (b *Branch) Validate() error {
+	if err := checkWeight(b.Weight); err != nil {
+		return err
+	}
+	return checkEnd("a branch", b.Stages, b.Sink)
+}
+
+func checkWeight(weight float64) error {
+	if weight < 0 {
+		return strict.At("weight", errors.New("weight must not be negative"))
+	}
+	return nil
+}
+
+// checkEnd checks that a run of stages ends in either a split or a sink.
+func checkEnd(owner string, stages []Stage, sink *Sink) error {
+	switch split := slices.IndexFunc(stages, func(s Stage) bool { return s.Split != nil }); {
+	case split < 0 && sink == nil:
+		return fmt.Errorf(`%s needs a sink, such as sink: {file: "-"}`, owner)
+	case split >= 0 && split < len(stages)-1:
+		return strict.At("stages", strict.AtIndex(split+1, errors.New("no stage may follow a split; put it in the branches")))
+	case split >= 0 && sink != nil:
+		return strict.At("sink", errors.New("a split takes the place of the sink; each branch has its own"))
+	}
+	return nil
+}
+
+// walk visits stages (onStage may be nil) and sinks depth first. It pins the first error to its place.
+func (a *App) walk(onStage func(*Stage) error, onSink func(*Sink) error) error {
+	return Branch{Stages: a.Stages, Sink: a.Sink}.walk(onStage, onSink)
+}
+
+func (b Branch) walk(onStage func(*Stage) error, onSink func(*Sink) error) error {
+	for i := range b.Stages {
+		var err error
+		if onStage != nil {
+			err = onStage(&b.Stages[i])
+		}
+		for j, branch := range b.Stages[i].Split {
+			if err == nil {
+				err = strict.At("split", strict.AtIndex(j, branch.walk(onStage, onSink)))
+			}
+		}
+		if err != nil {
+			return strict.At("stages", strict.AtIndex(i, err))
+		}
+	}
+	if b.Sink == nil {
+		return nil
+	}
+	return strict.At("sink", onSink(b.Sink))
+}
+
+func count(conditions ...bool) (n int) {
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
+}
