@@ -1,0 +1,200 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/weir/weir/host/internal/sandbox/rewrite"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// session is what outlasts the guests that an operator uses up.
+type session struct {
+	meter   meter
+	console console
+	output  output
+}
+
+// guest is one instance of a program. After any error it can only be closed.
+type guest struct {
+	*session
+	facts  *facts
+	ctx    context.Context // leads host functions back here
+	module api.Module
+	memory *memory
+	stack  api.MutableGlobal
+	world  world
+	watch  watch
+
+	buffer, process api.Function
+	input           uint32 // the address of the current call's input
+	values          [2]uint64
+}
+
+var guestConfig = wazero.NewModuleConfig().WithName("").WithStartFunctions()
+
+// instantiate makes a guest, and runs none of its code.
+func (p *program) instantiate(s *session, limit int64) (*guest, error) {
+	initial, limit := int64(p.facts.Pages)*pageSize, min(limit, maxMemory)
+	if initial > limit {
+		return nil, fmt.Errorf("the module starts with %s of memory, over the stage's limit of %s; raise `memory`", size(initial), size(limit))
+	}
+	memory, err := newMemory(initial, limit)
+	if err != nil {
+		return nil, fmt.Errorf("reserving %s of memory: %w", size(limit), err)
+	}
+	g := &guest{session: s, facts: &p.facts, memory: memory}
+	g.ctx = context.WithValue(context.Background(), guestKey{}, g)
+	g.module, err = p.runtime.InstantiateModule(experimental.WithMemoryAllocator(g.ctx, memory), p.compiled, guestConfig)
+	if err != nil {
+		memory.release()
+		return nil, fmt.Errorf("the module cannot be instantiated; build it again: %w", err)
+	}
+	g.stack = g.global(rewrite.Stack)
+	g.buffer, g.process = g.module.ExportedFunction(exportBuffer), g.module.ExportedFunction(exportProcess)
+	return g, nil
+}
+
+func (g *guest) global(name string) api.MutableGlobal {
+	global, _ := g.module.ExportedGlobal(name).(api.MutableGlobal)
+	return global
+}
+
+func (g *guest) close() {
+	_ = g.module.Close(g.ctx) // it holds no files
+	g.memory.release()
+}
+
+// call runs a function of at most two parameters and one result.
+func (g *guest) call(f api.Function, limit watch, a, b uint32) (uint32, error) {
+	g.watch, g.memory.refused = limit, false
+	g.values = [2]uint64{uint64(a), uint64(b)}
+	g.stack.Set(maxStack)
+	g.console.beginCall()
+	err := f.CallWithStack(g.ctx, g.values[:])
+	g.console.endCall()
+	if err != nil {
+		return 0, g.explain(err)
+	}
+	return uint32(g.values[0]), nil
+}
+
+// checkpoint runs whenever the guest calls the host, as it must for fuel.
+func (g *guest) checkpoint() {
+	if !g.meter.due() {
+		return
+	}
+	used, err := g.meter.check()
+	if err != nil {
+		panic(interruption{err})
+	}
+	var cursor uint32
+	if g.watch.records > 0 {
+		cursor = le.Uint32(g.memory.data[g.input+abi.OffsetCursor:])
+	}
+	if g.watch.expired(used, cursor) {
+		f := hang(g.watch.limit)
+		f.cursor = g.watch.cursor
+		panic(f)
+	}
+}
+
+// view returns part of the guest's memory. It is valid until the guest runs again.
+func (g *guest) view(address, length uint32) ([]byte, error) {
+	end := uint64(address) + uint64(length)
+	if end > uint64(len(g.memory.data)) {
+		return nil, faultf("gave the host a pointer outside its memory (%d bytes at %#x)", length, address)
+	}
+	return g.memory.data[address:end], nil
+}
+
+// bytes is view for host functions.
+func (g *guest) bytes(address, length uint32) []byte {
+	b, err := g.view(address, length)
+	if err != nil {
+		panic(err)
+	}
+	return b
+}
+
+// run calls an export that takes nothing, if it exists. A fault becomes a plain error.
+func (g *guest) run(name string, timeout time.Duration) (uint32, error) {
+	f := g.module.ExportedFunction(name)
+	if f == nil {
+		return 0, nil
+	}
+	result, err := g.call(f, watch{limit: timeout}, 0, 0)
+	if failure, ok := errors.AsType[*fault](err); ok {
+		return 0, fmt.Errorf("the module failed as it started: %s", failure.detailed())
+	}
+	return result, err
+}
+
+func (g *guest) ask(name string) (uint32, error) { return g.run(name, DefaultTimeout) }
+
+func (g *guest) initialize(timeout time.Duration) error {
+	if _, err := g.run(rewrite.Start, timeout); err != nil {
+		return err
+	}
+	_, err := g.run(exportInitialize, timeout)
+	return err
+}
+
+// allocate asks the guest where the next call's input goes.
+func (g *guest) allocate(length int, timeout time.Duration) ([]byte, error) {
+	var err error
+	if g.input, err = g.call(g.buffer, watch{limit: timeout}, uint32(length), 0); err != nil {
+		return nil, err
+	}
+	if g.input == 0 && g.memory.refused {
+		return nil, g.explain(faultf("%s returned null", exportBuffer))
+	}
+	return g.view(g.input, uint32(length))
+}
+
+// submit calls f on the input, and takes a result other than 0 as a fault.
+func (g *guest) submit(f api.Function, length int, limit watch) error {
+	status, err := g.call(f, limit, g.input, uint32(length))
+	if err == nil && status != 0 {
+		return g.explain(&fault{cause: refused, reason: fmt.Sprintf("failed with status %d and gave no reason", int32(status))})
+	}
+	return err
+}
+
+func (g *guest) configure(config []byte, timeout time.Duration) error {
+	input, err := g.allocate(len(config), timeout)
+	if err == nil {
+		copy(input, config)
+		err = g.submit(g.module.ExportedFunction(exportConfigure), len(config), watch{limit: timeout})
+	}
+	switch f, ok := errors.AsType[*fault](err); {
+	case !ok:
+		return err
+	case f.cause == refused:
+		return &ConfigError{f.reason}
+	default:
+		return fmt.Errorf("the module failed on its config: %s", f.detailed())
+	}
+}
+
+// feed makes one call of weir_process, and returns the header as the guest left it.
+func (g *guest) feed(h abi.Header, records abi.Records, timeout time.Duration) (abi.Header, error) {
+	g.world.enter(h)
+	length := abi.HeaderSize + len(records)
+	input, err := g.allocate(length, max(timeout, DefaultTimeout))
+	if err != nil {
+		return h, err
+	}
+	h.Put(input)
+	copy(input[abi.HeaderSize:], records)
+	g.output.beginCall(h.Count)
+	err = g.submit(g.process, length, watch{limit: timeout, records: h.Count})
+	g.output.open = false
+	return abi.ReadHeader(g.memory.data[g.input:]), err
+}

@@ -1,0 +1,141 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"time"
+)
+
+// Options say how to run a module. A zero field means its default.
+type Options struct {
+	// Config is JSON. The default is {}.
+	Config []byte
+	// Timeout is the CPU time allowed for one record or hook. Starting is
+	// allowed DefaultTimeout if that is more.
+	Timeout time.Duration
+	// Memory bounds the guest's memory, in bytes.
+	Memory int64
+	// Snapshot is the state to go on from, with the config it had then.
+	Snapshot []byte
+}
+
+// ConfigError is a guest's refusal of its config.
+type ConfigError struct{ Reason string }
+
+func (e *ConfigError) Error() string { return e.Reason }
+
+// Operator is a running module. One goroutine at a time may use it.
+type Operator struct {
+	session
+	module  *Module
+	options Options
+	guest   *guest // nil from a fault until the next call
+	journal journal
+	broken  error // why it can no longer be used
+	before  attemptStart
+
+	callRecords int  // the most records in one call
+	succeeded   bool // on any record, ever
+	strikes     int  // of the faults since the last success
+	faults      int  // their number
+	outgrown    int
+}
+
+var errClosed = errors.New("the operator is closed")
+
+// Start makes an operator, which must be closed. A refused config is a *ConfigError.
+func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) {
+	switch {
+	case options.Timeout < 0 || options.Memory < 0:
+		return nil, errors.New("timeout and memory cannot be negative")
+	case len(options.Config) > maxConfig:
+		return nil, &ConfigError{"the config is larger than " + size(maxConfig)}
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case !m.retain():
+		return nil, errors.New("the module is closed")
+	}
+	o := &Operator{module: m, callRecords: math.MaxInt, options: Options{
+		Config:  []byte(cmp.Or(string(options.Config), "{}")),
+		Timeout: min(cmp.Or(options.Timeout, DefaultTimeout), math.MaxInt64/replaySlack),
+		Memory:  cmp.Or(options.Memory, DefaultMemory),
+	}}
+	o.journal.reset(bytes.Clone(options.Snapshot))
+
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	o.meter.begin(ctx, nil)
+	if err := o.startGuest(); err != nil {
+		o.Close()
+		return nil, err
+	}
+	return o, nil
+}
+
+// startGuest makes a guest in the state at which the journal begins.
+func (o *Operator) startGuest() (err error) {
+	if o.guest, err = o.module.instantiate(&o.session, o.options.Memory); err != nil {
+		return err
+	}
+	if len(o.journal.base) > 0 {
+		return o.guest.restore(o.module.hash, o.journal.base)
+	}
+	timeout := max(o.options.Timeout, DefaultTimeout)
+	if err := o.guest.initialize(timeout); err != nil {
+		return err
+	}
+	return o.guest.configure(o.options.Config, timeout)
+}
+
+func (o *Operator) discardGuest() {
+	if o.guest != nil {
+		o.guest.close()
+		o.guest = nil
+	}
+}
+
+// Snapshot returns the operator's state, for Options.Snapshot in any process.
+// The caller must not change the bytes.
+func (o *Operator) Snapshot() ([]byte, error) {
+	switch {
+	case o.broken != nil:
+		return nil, o.broken
+	case o.module.facts.ChangesReferences:
+		return nil, errReferences
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	o.meter.begin(context.Background(), nil)
+	if err := o.revive(); err != nil {
+		return nil, err
+	}
+	snapshot, err := o.guest.snapshot(o.module.hash)
+	if err != nil {
+		return nil, fmt.Errorf("taking a snapshot: %w", err)
+	}
+	o.journal.reset(snapshot)
+	return snapshot, nil
+}
+
+// Memory returns the size of the guest's memory, not all of which need be resident.
+func (o *Operator) Memory() int64 {
+	if o.guest == nil {
+		return 0
+	}
+	return int64(len(o.guest.memory.data))
+}
+
+// Close frees the operator. Closing it again does nothing.
+func (o *Operator) Close() {
+	if errors.Is(o.broken, errClosed) {
+		return
+	}
+	o.discardGuest()
+	o.journal, o.broken = journal{}, errClosed
+	o.module.Close()
+}

@@ -1,0 +1,190 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/weir/weir/sdk/abi"
+)
+
+// Input is one batch.
+type Input struct {
+	// Header's Count and EndOfBatch are set by Process.
+	Header  abi.Header
+	Records abi.Records
+	// Proven says that the stage has succeeded on some record, on any host,
+	// so that a run of faults is more likely the records' doing.
+	Proven bool
+	// Yield, if set, is called about every 2 ms of work with the CPU used since
+	// the last Yield of this batch. It may block; that time is not counted.
+	Yield func(cpu time.Duration)
+}
+
+// Result is what an operator made of a batch.
+type Result struct {
+	// Records is dst with the outputs added. Each origin is NoOrigin or lies
+	// between the least and the greatest origin of the input.
+	Records abi.Records
+	// Count is the number of outputs.
+	Count int
+	// Header is the input's, with the guest's changes to Sampled, WholeWindows,
+	// Weight and Late.
+	Header   abi.Header
+	Rejected []Rejected // in input order
+	Logs     []Log      // those of starting come with the first batch
+	// CPU is all that Process used, what it gave to Yield included.
+	CPU time.Duration
+}
+
+// Rejected is a record that was set aside.
+type Rejected struct {
+	Origin uint32
+	Bytes  []byte
+	Reason string
+	// Fault is set if the guest trapped, hung or passed a limit, rather than refusing the record.
+	Fault bool
+	Stack string
+}
+
+// Process runs the operator on a batch and appends its outputs to dst. A record
+// that causes a fault is set aside, and the rest go on as if it were absent.
+//
+// An error means that ctx ended, or that the operator fails on everything or in
+// a hook. Only Logs and CPU are then set, and a stateful operator is beyond use.
+func (o *Operator) Process(ctx context.Context, in Input, dst abi.Records) (Result, error) {
+	if o.broken != nil {
+		return Result{Records: dst}, o.broken
+	}
+	if err := ctx.Err(); err != nil {
+		return Result{Records: dst}, err
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	o.meter.begin(ctx, in.Yield)
+	in.Header.Flags |= abi.EndOfBatch
+	o.output.beginBatch(in, dst)
+	err := o.processBatch(in)
+	result := o.output.result
+	if err != nil {
+		result = Result{Records: dst}
+		o.abandonBatch(err)
+	}
+	result.Logs, result.CPU = o.console.take(), o.meter.used()
+	if o.module.Stateful() {
+		o.journal.cost += result.CPU
+	}
+	o.output, o.meter = output{}, meter{} // they point to the caller's memory
+	return result, err
+}
+
+func (o *Operator) abandonBatch(err error) {
+	o.discardGuest()
+	o.journal.reset(nil)
+	if o.module.Stateful() {
+		o.broken = err
+	}
+}
+
+func (o *Operator) processBatch(in Input) error {
+	total, err := o.survey(in.Records)
+	if err != nil {
+		return err
+	}
+	o.output.result.Header.Count = uint32(total)
+	// Large states are slow to copy, so they are allowed a longer replay.
+	if o.journal.cost > maxReplay*time.Duration(1+o.Memory()>>24) {
+		if err := o.rebase(); err != nil {
+			return err
+		}
+	}
+	for rest := (part{records: in.Records, count: total, last: true}); ; {
+		var next part
+		next, rest = rest.cut(o.callRecords)
+		err := o.attempt(next, o.options.Timeout)
+		if f, ok := errors.AsType[*fault](err); ok {
+			err = o.isolate(next, f, in.Proven)
+		}
+		if err != nil || next.last {
+			return err
+		}
+	}
+}
+
+// survey counts the records, and notes their origins.
+func (o *Operator) survey(records abi.Records) (n int, err error) {
+	for ; len(records) >= abi.RecordOverhead; n++ {
+		length := le.Uint32(records)
+		if length > abi.MaxRecord || int(length) > len(records)-abi.RecordOverhead {
+			break
+		}
+		o.output.admit(le.Uint32(records[4:]))
+		records = records[abi.RecordOverhead+length:]
+	}
+	if len(records) > 0 {
+		return 0, fmt.Errorf("record %d of the batch is cut short or larger than %s", n+1, size(abi.MaxRecord))
+	}
+	return n, nil
+}
+
+// part is the records of one call.
+type part struct {
+	records abi.Records
+	count   int
+	last    bool // of its batch, so the hooks run
+}
+
+// cut splits off up to most records that fit in maxCall, and at least one if there is any.
+func (p part) cut(most int) (head, rest part) {
+	if p.count <= most && len(p.records) <= maxCall {
+		return p, part{}
+	}
+	end := 0
+	for ; head.count < min(most, p.count); head.count++ {
+		next := end + abi.RecordOverhead + int(le.Uint32(p.records[end:]))
+		if next > maxCall && head.count > 0 {
+			break
+		}
+		end = next
+	}
+	head.records = p.records[:end]
+	return head, part{p.records[end:], p.count - head.count, p.last}
+}
+
+// attempt makes one call. After a *fault, nothing of it remains but its logs.
+func (o *Operator) attempt(p part, timeout time.Duration) error {
+	if o.meter.due() { // many short calls may each end before their fuel does
+		if _, err := o.meter.check(); err != nil {
+			return err
+		}
+	}
+	if err := o.revive(); err != nil {
+		return err
+	}
+	h := o.output.given
+	h.Count, h.Cursor, h.Late = uint32(p.count), 0, 0
+	if !p.last {
+		h.Flags &^= abi.EndOfBatch | abi.EndOfInput
+	}
+	o.before = attemptStart{o.console.mark(), o.Memory()}
+	left, err := o.guest.feed(h, p.records, timeout)
+	if err == nil {
+		err = o.output.commit(p.records, left)
+	}
+	if err != nil {
+		o.discardGuest()
+		return err
+	}
+	if p.count > 0 {
+		o.succeeded, o.strikes, o.faults = true, 0, 0
+	}
+	return o.remember(h, p.records)
+}
+
+// attemptStart is how things stood before the latest call.
+type attemptStart struct {
+	said   consoleMark
+	memory int64
+}

@@ -1,0 +1,142 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/tetratelabs/wazero"
+
+	"github.com/weir/weir/host/internal/sandbox/rewrite"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// program is machine code, in a runtime of its own so that closing it frees everything.
+type program struct {
+	facts    facts
+	runtime  wazero.Runtime
+	cache    wazero.CompilationCache // may be nil
+	compiled wazero.CompiledModule
+}
+
+// facts are what loading learns about a module.
+type facts struct {
+	rewrite.Info
+	Stateful bool
+}
+
+// build makes a program from the cache if it can, and otherwise adds it there.
+// Trouble with the cache only costs time.
+func build(ctx context.Context, hash string, wasm []byte) (*program, error) {
+	if len(wasm) < minCached {
+		p, _, err := buildAnew(ctx, wasm, "")
+		return p, err
+	}
+	entry := findEntry(hash)
+	if rewritten, known, ok := entry.read(); ok {
+		if p, err := compile(ctx, rewritten, known, entry.dir); err == nil {
+			return p, nil
+		}
+	}
+	draft := entry.draft()
+	defer draft.remove()
+	p, rewritten, err := buildAnew(ctx, wasm, draft.dir)
+	if err == nil {
+		draft.publish(entry, rewritten, p.facts)
+	}
+	return p, err
+}
+
+func buildAnew(ctx context.Context, wasm []byte, codeDir string) (*program, []byte, error) {
+	rewritten, info, err := rewrite.Rewrite(wasm)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := checkInterface(info); err != nil {
+		return nil, nil, err
+	}
+	p, err := compile(ctx, rewritten, facts{Info: info}, codeDir)
+	if err != nil && codeDir != "" { // the disk may be full
+		p, err = compile(ctx, rewritten, facts{Info: info}, "")
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("the module is not valid WebAssembly; build it again: %w", err)
+	}
+	if err := p.probe(ctx); err != nil {
+		p.close()
+		return nil, nil, err
+	}
+	return p, rewritten, nil
+}
+
+// compile keeps the machine code in codeDir, or finds it there, unless codeDir is empty.
+func compile(ctx context.Context, rewritten []byte, known facts, codeDir string) (_ *program, err error) {
+	p := &program{facts: known}
+	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
+	if codeDir != "" {
+		if p.cache, err = wazero.NewCompilationCacheWithDir(codeDir); err != nil {
+			return nil, err
+		}
+		config = config.WithCompilationCache(p.cache)
+	}
+	p.runtime = wazero.NewRuntimeWithConfig(ctx, config)
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fmt.Errorf("the compiler failed: %v", reason)
+		}
+		if err != nil {
+			p.close()
+		}
+	}()
+	// One worker compiles, on this goroutine: a panic on another could not be recovered.
+	if p.compiled, err = p.runtime.CompileModule(ctx, rewritten); err != nil {
+		return nil, err
+	}
+	return p, provideImports(ctx, p.runtime, known.Imports)
+}
+
+// probe asks a throwaway instance for the module's ABI version and kind.
+func (p *program) probe(ctx context.Context) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	s := &session{}
+	s.meter.begin(ctx, nil)
+	g, err := p.instantiate(s, int64(p.facts.Pages)*pageSize+DefaultMemory)
+	if err != nil {
+		return err
+	}
+	defer g.close()
+	if err := g.initialize(DefaultTimeout); err != nil {
+		return err
+	}
+	version, err := g.ask(exportABI)
+	if err != nil {
+		return err
+	}
+	if version != abi.Version {
+		return fmt.Errorf("the module is built for ABI %d, but this Weir runs ABI %d; build it with this version's SDK", version, abi.Version)
+	}
+	kind, err := g.ask(exportKind)
+	switch {
+	case err != nil:
+		return err
+	case kind > 1:
+		return fmt.Errorf("%s returned %d; return 0 for stateless or 1 for stateful", exportKind, kind)
+	case kind == 1 && p.facts.ChangesReferences:
+		return errReferences
+	}
+	p.facts.Stateful = kind == 1
+	return nil
+}
+
+var errReferences = errors.New("the module changes tables or reference globals, which a snapshot cannot hold; " +
+	"keep a stateful operator's state in memory, and link it statically")
+
+func (p *program) close() {
+	// Closing only frees memory.
+	_ = p.runtime.Close(context.Background())
+	if p.cache != nil {
+		_ = p.cache.Close(context.Background())
+	}
+}
