@@ -1,0 +1,190 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/planner/internal/feasible"
+)
+
+// The defaults and limits of FITOptions.
+const (
+	DefaultFITError  = 0.05
+	DefaultFITSize   = 1 << 16
+	DefaultFITPasses = 400
+	MaxFITSize       = feasible.MaxSize
+)
+
+// FITOptions set the spread of feasible input tables. A zero takes the default.
+type FITOptions struct {
+	// Error is the fraction of the best score that may be given up.
+	Error float64
+	// Size is the most cells in a table.
+	Size int
+	// Passes is the most passes in which hosts exchange prices, when a table of
+	// Size cells cannot prove Error. If it is negative, the table alone decides.
+	Passes int
+	// Previous holds the Keep in force for each application. It is refitted and
+	// kept if it is nearly as good, so that noise does not make shares jump.
+	Previous map[string][]float64
+}
+
+func (o FITOptions) resolve() (feasible.Options, error) {
+	if !(o.Error >= 0 && o.Error < 1) {
+		return feasible.Options{}, fmt.Errorf("the error bound must be between 0 and 1, not %v", o.Error)
+	}
+	if o.Size < 0 || o.Size > MaxFITSize {
+		return feasible.Options{}, fmt.Errorf("the table size must be between 1 and %d, not %d", MaxFITSize, o.Size)
+	}
+	return feasible.Options{
+		Error:    cmp.Or(o.Error, DefaultFITError),
+		Size:     cmp.Or(o.Size, DefaultFITSize),
+		Passes:   max(cmp.Or(o.Passes, DefaultFITPasses), 0),
+		Previous: o.Previous,
+	}, nil
+}
+
+// FITGroup says how the shares of some competing applications were found.
+type FITGroup = feasible.Group
+
+// FITResult is a plan found by FIT.
+type FITResult struct {
+	Plan *Plan
+	// Error is proven: Plan scores at least 1 − Error of the best on the same routes.
+	// It exceeds the bound asked for only if Size and Passes were too small.
+	Error  float64
+	Groups []FITGroup
+}
+
+// ShedByFIT decides whose records are shed on the given routes, by running the
+// exchange of live hosts inside one process.
+func ShedByFIT(p *Problem, routes *Plan, o FITOptions) (*FITResult, error) {
+	loads, err := checkedLoads(p, routes)
+	if err != nil {
+		return nil, err
+	}
+	sites, surveys := loads.overloaded()
+	outcome, err := RunFIT(surveys, feasible.Direct(sites), o)
+	if err != nil {
+		return nil, err
+	}
+	result := &FITResult{Plan: shedPlan(p, routes, outcome), Groups: outcome.Groups}
+	for _, group := range outcome.Groups {
+		result.Error = max(result.Error, group.Error)
+	}
+	return result, nil
+}
+
+// checkedLoads is newSiteLoads for a whole cluster.
+func checkedLoads(p *Problem, routes *Plan) (*siteLoads, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	loads, err := newSiteLoads(p, routes)
+	if err != nil {
+		return nil, err
+	}
+	for _, app := range routes.Apps {
+		for _, route := range app.Routes {
+			for _, host := range route.Hosts {
+				if _, listed := loads.hosts[host]; !listed {
+					return nil, fmt.Errorf("a route of %q names the unknown host %q", app.Name, host)
+				}
+			}
+		}
+	}
+	return loads, nil
+}
+
+// shedPlan puts an outcome on the routes that it was found for.
+func shedPlan(p *Problem, routes *Plan, outcome *feasible.Outcome) *Plan {
+	plan := &Plan{Headroom: routes.Headroom, Apps: make([]AppPlan, len(p.Apps))}
+	for i := range p.Apps {
+		app := &p.Apps[i]
+		keep, shed := outcome.Keep[app.Name]
+		carried := 1.0
+		if shed {
+			carried = slices.Max(keep)
+		} else if served, held := outcome.Served[app.Name]; held {
+			carried = served
+		}
+		if !shed || len(app.Stages) == 0 {
+			keep = app.KeepAll()
+		}
+		if len(app.Stages) > 0 && len(routes.Apps[i].Routes) == 0 {
+			carried = 0 // No host can run it.
+			if !app.Lossless {
+				keep = make([]float64, len(keep))
+			}
+		}
+		plan.Apps[i] = AppPlan{
+			Name: app.Name, Rate: app.Rate, PlannedRate: app.Rate * carried,
+			Routes: routes.Apps[i].Routes, Keep: keep,
+		}
+	}
+	return plan
+}
+
+// KeepAll returns the Keep that sheds nothing: a 1 for each output.
+func (a *App) KeepAll() []float64 {
+	return slices.Repeat([]float64{1}, len(newBranching(a).outputs))
+}
+
+// ShedScore is the weighted output rate of a plan for p. A lossless application
+// that does not fit counts at its planned rate.
+func ShedScore(p *Problem, plan *Plan) float64 {
+	score := 0.0
+	for i := range p.Apps {
+		app, planned := &p.Apps[i], plan.Apps[i]
+		for o, s := range newBranching(app).outputs {
+			rate := min(app.Rate, planned.PlannedRate)
+			if planned.Keep != nil && !app.Lossless {
+				rate = app.Rate * planned.Keep[o]
+			}
+			score += app.Stages[s].Worth * rate
+		}
+	}
+	return score
+}
+
+// The rest of this file is FIT in parts, for hosts that are separate processes.
+// Surveys, queries and replies round-trip through encoding/json.
+type (
+	// FITSite is one host's part. Its Answer method merges the host's table
+	// into the one from downstream.
+	FITSite = feasible.Site
+	// FITSurvey lists the applications that compete on an overloaded host.
+	FITSurvey = feasible.Survey
+	// FITQuery travels down a chain of hosts.
+	FITQuery = feasible.Query
+	// FITReply travels back up, and holds the table.
+	FITReply = feasible.Reply
+	// FITAsk has the last host of a chain answer a query, then each earlier one in turn.
+	FITAsk = feasible.Ask
+	// FITOutcome holds the Keep of each application that uses an overloaded resource.
+	FITOutcome = feasible.Outcome
+)
+
+// NewFITSite returns the part of one host of p, which need list no other host,
+// and the load on its busiest resource as a fraction of the room there.
+func NewFITSite(p *Problem, routes *Plan, host string) (site *FITSite, load float64, err error) {
+	loads, err := newSiteLoads(p, routes)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, limit := range loads.limitsOf(host) {
+		load = max(load, limit.Fullness())
+	}
+	return loads.site(host), load, nil
+}
+
+// RunFIT finds the shares from the surveys of all the overloaded hosts that
+// share applications, directly or through others.
+func RunFIT(surveys []FITSurvey, ask FITAsk, o FITOptions) (*FITOutcome, error) {
+	options, err := o.resolve()
+	if err != nil {
+		return nil, err
+	}
+	return feasible.Solve(surveys, ask, options)
+}
