@@ -251,3 +251,9 @@ func Congestion(prices, load []float64, sharpness float64) []float64 {
 	}
 	return prices
 }
+
+// Beyond returns a solver whose rays, which must have no lag, start at t on the ray of the last Push.
+func (s *Solver) Beyond(t float64) *Solver {
+	p, _ := s.held(t)
+	return &Solver{space: s.space, meter: s.meter, program: p, variable: route.None}
+}

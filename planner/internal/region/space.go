@@ -262,3 +262,18 @@ func (s *Space) Along(routing Routing, ray Ray) Point {
 	s.Confine(&point)
 	return point
 }
+
+// Adopt works out anew what a routing uses that was made for a space with the
+// same hosts and stages but other costs. It leaves out paths that have closed.
+func (s *Space) Adopt(routing Routing) Routing {
+	adopted := make(Routing, len(routing))
+	for q, flows := range routing {
+		for _, f := range flows {
+			if path := s.Path(q, f.Hosts); s.Apps[q].Class == Limited && path.Open() {
+				adopted[q] = append(adopted[q], Flow{path, f.Amount})
+			}
+		}
+		adopted[q], _ = Normalize(adopted[q], 0)
+	}
+	return adopted
+}

@@ -1,0 +1,217 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/planner/internal/index"
+	"github.com/weir/weir/planner/internal/region"
+	"github.com/weir/weir/planner/internal/watch"
+)
+
+const (
+	// settleEvery is how often smoothed costs are brought up to date.
+	settleEvery = 250 * time.Millisecond
+	// reviewEvery is the least time between exact plans that no event asked for.
+	reviewEvery = time.Second
+	// rebuildEvery is the least time between builds of the index for the same hosts and applications.
+	rebuildEvery = 10 * time.Second
+	// rateDrift is how far a rate may creep from the plan's before that is an event.
+	rateDrift = 0.2
+	// shedDrift is how far rates or capacity may move before the kept fractions are solved again.
+	shedDrift = 0.04
+	// overloaded is the fraction of the rates that must fit for shedding not to start. It stops when all do.
+	overloaded = 0.98
+	// indexDrift is how far a cost or a capacity may move before the index is built again; a rate may move twice as far.
+	indexDrift = 0.25
+)
+
+// BARREOptions configure NewBARRE.
+type BARREOptions struct {
+	// Solver makes the policy take routes and AppPlan.Keep from SolveShedding while the rates do not fit.
+	Solver bool
+}
+
+// NewBARRE returns the policy that keeps the most relative headroom. It answers a
+// burst from the index within the step that detects it, follows with the exact
+// plan as a job, and otherwise moves records only for a clear gain.
+func NewBARRE(options BARREOptions) Policy {
+	return &barre{options: options, demands: map[string]*demand{}}
+}
+
+// event is a reason to plan again.
+type event struct {
+	cause string
+	began time.Duration
+	// tentative events change the plan only for a clear gain.
+	tentative bool
+}
+
+type barre struct {
+	options BARREOptions
+	cluster
+	shape   int // counts changes of hosts and applications, which outdate jobs
+	demands map[string]*demand
+	apps    []*demand // in the order of problem.Apps
+	now     time.Duration
+	step    Decision
+
+	inForce      *Plan
+	routing      region.Routing // of inForce, in the current space
+	bottleneck   string
+	plannedShape int     // the shape that inForce was made for
+	shedReach    float64 // the fraction of the claims that fitted when inForce was solved for shedding, else 0
+
+	pending    *event // awaits an exact job
+	solving    bool
+	nextReview time.Duration
+
+	index       *index.Index
+	indexLevels []watch.Level
+	indexRates  []float64
+	building    bool
+	nextBuild   time.Duration // for any reason
+	nextRefresh time.Duration // for drift
+}
+
+func (b *barre) Step(o Observation) Decision {
+	b.now, b.step = o.Now, Decision{}
+	reshaped, jumped := b.readProblem(o.Problem)
+	if b.problem == nil {
+		return b.step
+	}
+	change := b.readArrivals(o.Arrivals)
+	for _, job := range o.Done {
+		b.finish(job)
+	}
+	switch {
+	case reshaped != "":
+		b.react(&event{cause: reshaped, began: b.now})
+	case change != nil:
+		b.react(change)
+	case jumped != "":
+		b.react(&event{cause: jumped, began: b.now, tentative: true})
+	}
+	b.startExact()
+	b.startIndex()
+	return b.step
+}
+
+func (b *barre) readProblem(raw *Problem) (reshaped, jumped string) {
+	if raw != nil {
+		reshaped, jumped = b.read(raw, b.now)
+		b.enrol(raw)
+	}
+	switch {
+	case reshaped != "":
+		b.shape++
+		b.index, b.routing = nil, b.problem.routing(b.space, b.inForce)
+	case b.problem != nil && (jumped != "" || b.now-b.settled >= settleEvery):
+		old := b.space
+		b.settle(b.now)
+		if b.routing = b.space.Adopt(b.routing); b.index != nil {
+			b.index.Move(b.space)
+		}
+		for q, app := range b.space.Apps {
+			if app.Class != old.Apps[q].Class || app.Class == region.Limited && len(b.routing[q]) < len(b.inForce.Apps[q].Routes) {
+				reshaped = cmp.Or(jumped, "costs changed")
+			}
+		}
+		if reshaped != "" {
+			b.shape++
+			b.index = nil
+		}
+	default:
+		return "", ""
+	}
+	b.space.Complete(b.routing, b.each((*demand).wish))
+	return reshaped, jumped
+}
+
+// enrol keeps a demand for each application.
+func (b *barre) enrol(raw *Problem) {
+	known := b.demands
+	b.demands, b.apps = make(map[string]*demand, len(raw.Apps)), b.apps[:0]
+	for _, app := range raw.Apps {
+		d, declared := known[app.Name], plausible(app.Rate)
+		if d == nil || !d.reported && d.declared != declared {
+			d = &demand{rate: watch.NewRate(declared)}
+		}
+		d.declared, b.demands[app.Name], b.apps = declared, d, append(b.apps, d)
+	}
+}
+
+func (b *barre) each(rate func(*demand) float64) []float64 {
+	rates := make([]float64, len(b.apps))
+	for q, d := range b.apps {
+		rates[q] = rate(d)
+	}
+	return rates
+}
+
+// readArrivals returns the first change that the reports show, if any.
+func (b *barre) readArrivals(reports []Arrivals) *event {
+	var first *event
+	others := 0
+	for _, a := range reports {
+		d := b.demands[a.App]
+		if d == nil {
+			continue
+		}
+		ago, flipped := d.observe(a)
+		if ago == 0 && !flipped && !d.drifted(rateDrift) {
+			continue
+		}
+		if first != nil {
+			others++
+			continue
+		}
+		first = &event{cause: d.describe(a.App), began: b.now - max(a.Span, time.Duration(ago*float64(time.Second)))}
+	}
+	if others > 0 {
+		first.cause += fmt.Sprintf(", and %d more changed", others)
+	}
+	return first
+}
+
+// react answers an event within the step: from the index if there is one, else exactly
+// if the problem is small, else by balancing the routes in force. An exact job follows.
+func (b *barre) react(e *event) {
+	if b.pending == nil || b.pending.tentative || !e.tentative {
+		b.pending = e
+	}
+	wishes := b.each((*demand).wish)
+	ray := region.Ray{Slope: wishes}
+	if b.index != nil {
+		b.offer(e, b.index.Lookup(wishes, ray), "index")
+		return
+	}
+	job := b.newExactJob(e, inlineWork)
+	job.problem = nil
+	if job.Run(); job.err != nil {
+		b.offer(e, b.space.Balance(b.routing, ray, true), "balance")
+		return
+	}
+	b.takeSpare(job)
+	if b.offer(e, job.point.Routing, "exact"); !b.mayShed() || job.reach >= 1 {
+		b.pending = nil
+	}
+}
+
+func (b *barre) mayShed() bool {
+	return b.options.Solver && slices.ContainsFunc(b.problem.Apps, func(a App) bool { return !a.Lossless })
+}
+
+// worthwhile is the factor by which routes must beat those in force, which reach
+// so far, when nothing has clearly changed. The more room there is, the less a gain matters.
+func worthwhile(reach float64) float64 {
+	switch {
+	case reach < 1.2:
+		return 1.06
+	case reach < 4:
+		return 1.1
+	}
+	return 1.25
+}

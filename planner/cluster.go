@@ -1,0 +1,147 @@
+package planner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/planner/internal/region"
+	"github.com/weir/weir/planner/internal/watch"
+)
+
+// cluster is a policy's steady view of the noisy problems that it is shown.
+// Problem and space are replaced, never changed, so jobs may hold them.
+type cluster struct {
+	problem *Problem
+	space   *region.Space
+	levels  []watch.Level // in the order of Problem.measures
+	settled time.Duration
+}
+
+// read takes a fresh problem. It returns what changed in its shape, or else what jumped in value, if anything.
+func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string) {
+	p := raw.tidy()
+	if reshaped = p.difference(c.problem); reshaped != "" {
+		c.levels, c.settled = c.levels[:0], now
+		p.measures(func(v *float64, _, _ string) { c.levels = append(c.levels, watch.NewLevel(*v)) })
+		c.problem, c.space = p, p.space()
+		return reshaped, ""
+	}
+	i := 0
+	p.measures(func(v *float64, what, whose string) {
+		if c.levels[i].Read(*v) && jumped == "" {
+			jumped = what + " of " + whose + " changed"
+		}
+		i++
+	})
+	return "", jumped
+}
+
+// settle brings problem and space up to date with the levels.
+func (c *cluster) settle(now time.Duration) {
+	p, i, elapsed := c.problem.tidy(), 0, (now - c.settled).Seconds()
+	p.measures(func(v *float64, _, _ string) {
+		c.levels[i].Settle(elapsed)
+		*v = c.levels[i].Value
+		i++
+	})
+	c.problem, c.space, c.settled = p, p.space(), now
+}
+
+// measures visits, in a fixed order, every number that is measured and so may be noisy.
+func (p *Problem) measures(visit func(v *float64, what, whose string)) {
+	for i := range p.Hosts {
+		h := &p.Hosts[i]
+		visit(&h.CPU, "CPU", h.Name)
+		visit(&h.Net, "network", h.Name)
+		visit(&h.Speed, "speed", h.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Machines)) {
+		cores := p.Machines[name]
+		visit(&cores, "CPU", name)
+		p.Machines[name] = cores
+	}
+	visit(&p.HopCPU, "cost", "a hop")
+	for q := range p.Apps {
+		a := &p.Apps[q]
+		for _, v := range [...]*float64{&a.CPU, &a.HopCPU, &a.Bytes} {
+			visit(v, "cost", a.Name)
+		}
+		for s := range a.Stages {
+			stage := &a.Stages[s]
+			for _, v := range [...]*float64{&stage.CPU, &stage.Selectivity, &stage.Bytes, &stage.Worth} {
+				visit(v, "cost", a.Name)
+			}
+		}
+	}
+}
+
+// tidy returns a copy that can be planned whatever was measured, with hosts in order
+// of name. An application whose stages are no tree is left with no host to run on.
+func (p *Problem) tidy() *Problem {
+	c := &Problem{Hosts: slices.Clone(p.Hosts), Apps: slices.Clone(p.Apps), Machines: maps.Clone(p.Machines), HopCPU: p.HopCPU}
+	slices.SortFunc(c.Hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
+	for q := range c.Apps {
+		app := &c.Apps[q]
+		app.Rate, app.MinShare, app.Stages = plausible(app.Rate), plausible(app.MinShare), slices.Clone(app.Stages)
+		for s := range app.Stages {
+			if stage := &app.Stages[s]; stage.Parent < Ingress || stage.Parent >= s {
+				stage.Parent, stage.Hosts = Ingress, []string{}
+			}
+		}
+	}
+	c.measures(func(v *float64, _, _ string) { *v = plausible(*v) })
+	return c
+}
+
+// difference names a change since old that is more than one of degree. Both are tidy; old may be nil.
+func (p *Problem) difference(old *Problem) string {
+	if old == nil {
+		return "start"
+	}
+	hostName, appName := func(h Host) string { return h.Name }, func(a App) string { return a.Name }
+	if change := turnover(old.Hosts, p.Hosts, hostName, "left", "joined"); change != "" {
+		return "host " + change
+	}
+	if change := turnover(old.Apps, p.Apps, appName, "removed", "added"); change != "" {
+		return "application " + change
+	}
+	if !slices.EqualFunc(old.Hosts, p.Hosts, func(a, b Host) bool { return a.Machine == b.Machine }) ||
+		!maps.EqualFunc(old.Machines, p.Machines, func(_, _ float64) bool { return true }) {
+		return "machines changed"
+	}
+	for q := range p.Apps {
+		a, b := &old.Apps[q], &p.Apps[q]
+		if a.Host != b.Host || a.Lossless != b.Lossless || a.MinShare != b.MinShare || !slices.EqualFunc(a.Stages, b.Stages, sameStage) {
+			return "application " + b.Name + " changed"
+		}
+	}
+	return ""
+}
+
+func turnover[T any](old, fresh []T, name func(T) string, gone, come string) string {
+	same := func(a, b T) bool { return name(a) == name(b) }
+	if slices.EqualFunc(old, fresh, same) {
+		return ""
+	}
+	for _, a := range old {
+		if !slices.ContainsFunc(fresh, func(b T) bool { return same(a, b) }) {
+			return name(a) + " " + gone
+		}
+	}
+	for _, a := range fresh {
+		if !slices.ContainsFunc(old, func(b T) bool { return same(a, b) }) {
+			return name(a) + " " + come
+		}
+	}
+	return "order changed"
+}
+
+func sameStage(a, b Stage) bool {
+	if a.Name != b.Name || a.Parent != b.Parent || (a.Hosts == nil) != (b.Hosts == nil) {
+		return false
+	}
+	return slices.Equal(a.Hosts, b.Hosts) ||
+		slices.Equal(slices.Sorted(slices.Values(a.Hosts)), slices.Sorted(slices.Values(b.Hosts)))
+}

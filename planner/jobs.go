@@ -1,0 +1,85 @@
+package planner
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/weir/weir/planner/internal/index"
+	"github.com/weir/weir/planner/internal/region"
+	"github.com/weir/weir/planner/internal/simplex"
+)
+
+// reserve is the factor by which other applications may grow before they meet one that takes what is spare.
+const reserve = 1.1
+
+// exactJob finds the exact plan for a moment's costs and rates.
+type exactJob struct {
+	shape  int
+	event  *event // nil for a routine review
+	space  *region.Space
+	known  region.Routing
+	claims []float64
+	wishes []float64
+	held   []bool
+	// problem has the claims for rates. It is nil unless the job may shed, which it does below shedBelow.
+	problem   *Problem
+	shedBelow float64
+	meter     simplex.Meter
+
+	spare []float64 // by application
+	point region.Point
+	reach float64 // along the claims
+	shed  *Plan
+	err   error
+}
+
+func (j *exactJob) Run() {
+	solver := region.NewSolver(j.space, j.known, &j.meter)
+	var errs [4]error
+	j.spare = make([]float64, len(j.claims))
+	j.reach, errs[0] = solver.Push(region.Ray{Slope: j.claims})
+	if slices.Contains(j.held, true) {
+		errs[1] = j.shareSpare(solver.Beyond(reserve))
+		_, errs[2] = solver.Push(region.Ray{Slope: j.wishes})
+	}
+	j.point, errs[3] = solver.Pareto()
+	j.err = errors.Join(errs[:]...)
+	if j.problem != nil && errs[0] == nil && j.reach < j.shedBelow {
+		// Should this fail, the latency controllers still shed, only not by worth.
+		j.shed, _ = SolveShedding(j.problem)
+	}
+}
+
+// shareSpare finds what is left for the sources that are held back, giving each the same CPU as far as possible.
+func (j *exactJob) shareSpare(solver *region.Solver) error {
+	slope := make([]float64, len(j.held))
+	for q, held := range j.held {
+		if app := &j.space.Apps[q]; held && app.Class == region.Limited {
+			slope[q] = app.Unit
+			if effort := j.space.Net.Effort(&app.Tree, app.Lightest.Hosts); effort > 0 {
+				slope[q] = 1 / effort
+			}
+		}
+	}
+	_, pushed := solver.Push(region.Ray{Slope: slope})
+	point, err := solver.Pareto()
+	for q := range slope {
+		if slope[q] > 0 {
+			j.spare[q] = point.Rates[q]
+			j.wishes[q] = max(j.claims[q], j.spare[q], j.space.Apps[q].Unit/100)
+		}
+	}
+	return errors.Join(pushed, err)
+}
+
+// indexJob builds an index around a moment's costs and rates.
+type indexJob struct {
+	shape int
+	space *region.Space
+	rates []float64
+	known region.Routing
+	meter simplex.Meter
+	index *index.Index
+}
+
+func (j *indexJob) Run() { j.index = buildIndex(j.space, Relative, j.rates, j.known, &j.meter) }

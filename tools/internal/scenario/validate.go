@@ -1,0 +1,158 @@
+package scenario
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/planner"
+)
+
+func (h *host) Validate() error {
+	err := cmp.Or(named(h.Name), amount("cpu", h.CPU), positive("speed", h.Speed))
+	if h.Net != nil {
+		err = cmp.Or(err, positive("net", *h.Net))
+	}
+	return of("host", h.Name, err)
+}
+
+func (s *service) Validate() error {
+	err := cmp.Or(named(s.Name), amount("selectivity", s.Selectivity), amount("bytes", s.Bytes))
+	if s.CPU != nil {
+		err = cmp.Or(err, amount("cpu", *s.CPU))
+	}
+	return of("service", s.Name, err)
+}
+
+func (a *app) Validate() error {
+	return of("application", a.Name, cmp.Or(named(a.Name), amount("rate", a.Rate), amount("bytes", a.Bytes)))
+}
+
+// Validate checks what the parts say of each other.
+func (f *file) Validate() error {
+	if f.Version < 0 || f.Version > Version {
+		return strict.At("version", fmt.Errorf("version %d is not known: this program reads version %d", f.Version, Version))
+	}
+	if n := len(f.Hosts) + len(f.Apps); n > planner.MaxRows {
+		return fmt.Errorf("%d hosts and applications are more than the %d that can be planned", n, planner.MaxRows)
+	}
+	err := cmp.Or(
+		unique("hosts", f.Hosts, func(h host) string { return h.Name }),
+		unique("services", f.Services, func(s service) string { return s.Name }),
+		unique("apps", f.Apps, func(a app) string { return a.Name }))
+	if err != nil {
+		return err
+	}
+	offers := f.offers()
+	var hosts []string
+	for i, h := range f.Hosts {
+		hosts = append(hosts, h.Name)
+		for j, name := range h.Services {
+			if offers[name] == nil {
+				return at("hosts", i, of("host", h.Name, at("services", j, unknownService(name, offers))))
+			}
+		}
+	}
+	for i, a := range f.Apps {
+		err := a.check(offers)
+		if a.Host != "" && !slices.Contains(hosts, a.Host) {
+			err = strict.At("host", unknown("host", a.Host, hosts))
+		}
+		if err != nil {
+			return at("apps", i, of("application", a.Name, err))
+		}
+	}
+	return nil
+}
+
+func (b *branch) check(offers map[string]*offer) error {
+	for i, s := range b.Stages {
+		if err := s.check(offers, i == len(b.Stages)-1); err != nil {
+			return at("stages", i, err)
+		}
+	}
+	return amount("weight", b.Weight)
+}
+
+func (s *stage) check(offers map[string]*offer, last bool) error {
+	o := offers[s.Service]
+	switch {
+	case s.Split != nil && s.Service != "":
+		return errors.New("a stage is a service or a split, not both")
+	case s.Split != nil && !last:
+		return errors.New("a split must be the last stage")
+	case s.Split != nil && len(s.Split) == 0:
+		return errors.New("a split needs at least one branch")
+	case s.Split != nil:
+		for i := range s.Split {
+			if err := s.Split[i].check(offers); err != nil {
+				return at("split", i, err)
+			}
+		}
+	case o == nil:
+		return unknownService(s.Service, offers)
+	case o.CPU == nil:
+		return fmt.Errorf("service %q has no cpu: measure it with 'weir profile'", s.Service)
+	case len(o.hosts) == 0:
+		return fmt.Errorf("no host offers service %q", s.Service)
+	}
+	return nil
+}
+
+func unknownService(name string, offers map[string]*offer) error {
+	return unknown("service", name, slices.Sorted(maps.Keys(offers)))
+}
+
+func unknown(kind, name string, known []string) error {
+	if len(known) == 0 {
+		return fmt.Errorf("unknown %s %q: the scenario lists none", kind, name)
+	}
+	return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, strict.Nearest(name, known))
+}
+
+func unique[T any](key string, list []T, name func(T) string) error {
+	seen := make(map[string]bool, len(list))
+	for i, item := range list {
+		if seen[name(item)] {
+			return at(key, i, fmt.Errorf("two %s are named %q", key, name(item)))
+		}
+		seen[name(item)] = true
+	}
+	return nil
+}
+
+func named(name string) error {
+	if name == "" {
+		return strict.At("name", errors.New("the name is empty"))
+	}
+	return nil
+}
+
+func amount(key string, v float64) error {
+	if v == 0 {
+		return nil
+	}
+	if v < 0 {
+		return strict.At(key, fmt.Errorf("%s is %v, but cannot be negative", key, v))
+	}
+	return positive(key, v)
+}
+
+func positive(key string, v float64) error {
+	if v >= planner.MinValue && v <= planner.MaxValue {
+		return nil
+	}
+	return strict.At(key, fmt.Errorf("%s is %v, but must be a number from %g to %g", key, v, planner.MinValue, planner.MaxValue))
+}
+
+func at(key string, index int, err error) error { return strict.At(key, strict.AtIndex(index, err)) }
+
+func of(kind, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %q: %w", kind, name, err)
+}
