@@ -9,7 +9,9 @@ import (
 	"github.com/weir/weir/sdk/internal/sourcefs"
 )
 
-//go:embed *.go abi internal
+// The patterns leave out what cargo and npm put in their folders.
+//
+//go:embed *.go abi field internal c rust/*.toml rust/src assemblyscript/*.*
 var embedded embed.FS
 
 // Source holds this folder's files, apart from its tests, so that Weir can

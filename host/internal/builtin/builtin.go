@@ -1,0 +1,53 @@
+// Package builtin provides the Wasm modules of the built-in services.
+//
+// A release, built with the tag "release" after "go generate", embeds them.
+// Any other build compiles each from embedded source when it is first needed,
+// and keeps it in the cache folder.
+package builtin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+//go:generate go run ./prebuild
+
+// Names lists the built-in services.
+func Names() []string { return []string{"filter", "select", "regex", "aggregate", "top", "spin"} }
+
+// Stages returns the stages that a built-in service stands for, which all take
+// the service's config, and whether name is a built-in.
+func Stages(name string) ([]string, bool) {
+	switch {
+	case name == "aggregate":
+		return []string{"aggregate.partial", "aggregate.merge"}, true
+	case slices.Contains(Names(), name):
+		return []string{name}, true
+	default:
+		return nil, false
+	}
+}
+
+// AllStages lists the stages of every built-in service.
+func AllStages() []string {
+	var all []string
+	for _, name := range Names() {
+		stages, _ := Stages(name)
+		all = append(all, stages...)
+	}
+	return all
+}
+
+// Module returns the module of a stage named by Stages. It is safe to call
+// concurrently, in one process or several.
+func Module(ctx context.Context, stage string) ([]byte, error) {
+	if !slices.Contains(AllStages(), stage) {
+		return nil, fmt.Errorf("no built-in stage is named %q", stage)
+	}
+	wasm, err := load(ctx, stage)
+	if err != nil {
+		return nil, fmt.Errorf("built-in %s: %w", stage, err)
+	}
+	return wasm, nil
+}

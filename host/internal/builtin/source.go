@@ -1,0 +1,74 @@
+//go:build !release
+
+package builtin
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/weir/weir/operators"
+	"github.com/weir/weir/sdk"
+)
+
+// goMod requires nothing, so a build needs no network.
+const goMod = "module github.com/weir/weir\n\ngo 1.26\n"
+
+// tree is a Go module that holds the SDK and the built-ins.
+type tree struct {
+	files []sourceFile
+	hash  string // of the files and of how they are built
+}
+
+type sourceFile struct {
+	name string
+	data []byte
+}
+
+var embeddedSource = sync.OnceValues(func() (*tree, error) {
+	t := &tree{files: []sourceFile{{"go.mod", []byte(goMod)}}}
+	if err := t.add("sdk", sdk.Source); err != nil {
+		return nil, err
+	}
+	if err := t.add("operators", operators.Source); err != nil {
+		return nil, err
+	}
+	h := sha256.New()
+	_, _ = fmt.Fprintln(h, buildFlags, buildEnv)
+	for _, f := range t.files {
+		_, _ = fmt.Fprintln(h, f.name, len(f.data))
+		h.Write(f.data)
+	}
+	t.hash = hex.EncodeToString(h.Sum(nil)[:12])
+	return t, nil
+})
+
+func (t *tree) add(folder string, files fs.FS) error {
+	return fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		data, err := fs.ReadFile(files, name)
+		t.files = append(t.files, sourceFile{path.Join(folder, name), data})
+		return err
+	})
+}
+
+func (t *tree) write(dir string) error {
+	for _, f := range t.files {
+		name := filepath.Join(dir, filepath.FromSlash(f.name))
+		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(name, f.data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package expr
+
+import (
+	"github.com/weir/weir/operators/internal/fields"
+	"github.com/weir/weir/sdk/field"
+)
+
+// Value works on the record that its set read last. The result is missing if
+// there is none, and is valid until the next call.
+type Value func() field.Value
+
+// CompileValue adds the fields of source to set.
+func CompileValue(source string, set *fields.Set) (Value, error) {
+	n, err := parse(source, set, field.Missing)
+	if err != nil {
+		return nil, err
+	}
+	return compiler{set}.value(n), nil
+}
+
+func (c compiler) value(n *node) Value {
+	switch {
+	case n.constant != nil:
+		return func() field.Value { return n.constant }
+	case n.path != nil:
+		return func() field.Value { return c.set.Value(n.index) }
+	case n.kind() == field.Number:
+		compute := c.number(n)
+		var text []byte
+		return func() field.Value { text = compute().appendTo(text[:0]); return text }
+	}
+	test, yes, no := c.condition(n), field.Value("true"), field.Value("false")
+	return func() field.Value {
+		if test() {
+			return yes
+		}
+		return no
+	}
+}
+
+func (c compiler) number(n *node) func() number {
+	switch {
+	case n.path != nil:
+		return func() number { return numberOf(c.set.Value(n.index)) }
+	case n.symbol == "" || n.kind() != field.Number:
+		constant := numberOf(n.constant)
+		return func() number { return constant }
+	}
+	left, right := c.number(n.operands[0]), c.number(n.operands[1])
+	if n.symbol == "%" && n.operands[0].symbol == "" {
+		text := c.value(n.operands[0])
+		return func() number {
+			a, b := left(), right()
+			if a.class == inexact && b.class == whole {
+				if r, ok := longRemainder(text(), b.whole); ok {
+					return r
+				}
+			}
+			return remainder(a, b)
+		}
+	}
+	apply := operation(n.symbol)
+	return func() number { return apply(left(), right()) }
+}
