@@ -7,5 +7,5 @@ import "embed"
 
 // Source holds the built-ins' code, from which a host builds their modules.
 //
-//go:embed filter spin internal
+//go:embed aggregate filter regex select spin top internal
 var Source embed.FS

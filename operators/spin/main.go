@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/weir/weir/operators/internal/config"
+	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 )
 
@@ -40,8 +41,7 @@ func setup(text []byte) (sdk.Operator, error) {
 func hash(b []byte, salt uint64) uint64 {
 	h := mix(salt<<32 | uint64(len(b)))
 	for ; len(b) >= 8; b = b[8:] {
-		h = mix(h ^ (uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
-			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56))
+		h = mix(h ^ wire.Word(b))
 	}
 	for _, c := range b {
 		h = mix(h ^ uint64(c))

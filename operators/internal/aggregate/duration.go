@@ -1,0 +1,46 @@
+package aggregate
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/operators/internal/config"
+	"github.com/weir/weir/sdk/field"
+)
+
+// maxDuration keeps the arithmetic of windows within an int64 of nanoseconds.
+const maxDuration = 50 * 366 * 24 * time.Hour
+
+// duration returns a key's duration, or 0 if it is not set. It takes what
+// time.ParseDuration does, after an optional number of days: 7d, 1d12h.
+func duration(c *config.Config, key string) time.Duration {
+	v := c.Value(key)
+	if zero, ok := v.Float(); v.Kind() <= field.Null || ok && zero == 0 {
+		return 0
+	}
+	d, ok := parseDuration(config.Text(v))
+	if !ok || d < 0 || d > maxDuration {
+		c.Want(key, "a duration with a unit, such as 500ms, 10s, 5m, 1h or 7d, of at most 50 years")
+		return 0
+	}
+	return d
+}
+
+func parseDuration(text string) (time.Duration, bool) {
+	count, rest, found := strings.Cut(text, "d")
+	if !found {
+		d, err := time.ParseDuration(text)
+		return d, err == nil
+	}
+	days, err := strconv.ParseFloat(count, 64)
+	if inRange := days >= 0 && days*24 <= maxDuration.Hours(); err != nil || !inRange {
+		return 0, false
+	}
+	d := time.Duration(days*24*60*60*1000+0.5) * time.Millisecond
+	if rest == "" {
+		return d, true
+	}
+	more, err := time.ParseDuration(rest)
+	return d + more, err == nil && more >= 0
+}

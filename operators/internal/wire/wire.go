@@ -1,0 +1,48 @@
+// Package wire reads and writes little-endian words. encoding/binary would
+// bring reflect into every module.
+package wire
+
+import "math"
+
+// Word returns the first 8 bytes of b.
+func Word(b []byte) uint64 {
+	_ = b[7]
+	return uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
+		uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+}
+
+// AppendInt appends v as a word.
+func AppendInt(b []byte, v int64) []byte {
+	return append(b, byte(v), byte(v>>8), byte(v>>16), byte(v>>24), byte(v>>32), byte(v>>40), byte(v>>48), byte(v>>56))
+}
+
+// AppendFloat appends f as a word.
+func AppendFloat(b []byte, f float64) []byte { return AppendInt(b, int64(math.Float64bits(f))) }
+
+// AppendBytes appends text after its length.
+func AppendBytes(b, text []byte) []byte { return append(AppendInt(b, int64(len(text))), text...) }
+
+// Reader reads what the Append functions wrote. It panics on anything else.
+type Reader struct {
+	Data []byte
+	At   int
+}
+
+// More reports whether anything is left.
+func (r *Reader) More() bool { return r.At < len(r.Data) }
+
+// Int reads a word.
+func (r *Reader) Int() int64 {
+	r.At += 8
+	return int64(Word(r.Data[r.At-8:]))
+}
+
+// Float reads a word.
+func (r *Reader) Float() float64 { return math.Float64frombits(uint64(r.Int())) }
+
+// Bytes returns a part of Data.
+func (r *Reader) Bytes() []byte {
+	size := int(r.Int())
+	r.At += size
+	return r.Data[r.At-size : r.At]
+}
