@@ -1,0 +1,144 @@
+package builtin_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/sdk/abi"
+)
+
+var today = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+
+// service is the stages of a built-in, running in the sandbox.
+type service []*sandbox.Operator
+
+func load(t testing.TB, stage string) *sandbox.Module {
+	t.Helper()
+	wasm, err := builtin.Module(t.Context(), stage)
+	if err != nil {
+		t.Fatal(err)
+	}
+	module, err := sandbox.Load(t.Context(), wasm)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(module.Close)
+	return module
+}
+
+func start(t testing.TB, name, config string) service {
+	t.Helper()
+	stages, _ := builtin.Stages(name)
+	var s service
+	for _, stage := range stages {
+		operator, err := load(t, stage).Start(t.Context(), sandbox.Options{Config: []byte(config)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(operator.Close)
+		s = append(s, operator)
+	}
+	return s
+}
+
+// process returns the last stage's result, with the CPU, logs and rejects of all.
+func (s service) process(t testing.TB, header abi.Header, records abi.Records) sandbox.Result {
+	t.Helper()
+	header.Clock, header.Weight = today, max(header.Weight, 1)
+	all := sandbox.Result{Header: header, Records: records}
+	for _, operator := range s {
+		result, err := operator.Process(t.Context(), sandbox.Input{Header: all.Header, Records: all.Records}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all.Header, all.Records, all.CPU = result.Header, result.Records, all.CPU+result.CPU
+		all.Logs, all.Rejected = append(all.Logs, result.Logs...), append(all.Rejected, result.Rejected...)
+	}
+	return all
+}
+
+func pack(lines ...string) abi.Records {
+	var records abi.Records
+	for i, line := range lines {
+		records = records.Append(uint32(i), []byte(line))
+	}
+	return records
+}
+
+func unpack(records abi.Records) []string {
+	var lines []string
+	for _, record := range records.All() {
+		lines = append(lines, string(record))
+	}
+	return lines
+}
+
+func TestEachBuiltinInTheSandbox(t *testing.T) {
+	const a, b, broken = `{"k":"a","v":1,"t":"2024-07-01 02:00:00"}`, `{"k":"b","v":2.5,"t":"2024-07-01 02:30:00"}`, `{"v":007}`
+	cases := map[string]struct {
+		config   string
+		want     []string
+		rejected int
+	}{
+		"filter": {`{"where":"v > 1"}`, []string{b}, 1},
+		"select": {`{"fields":{"twice":"v * 2"}}`, []string{`{"twice":2}`, `{"twice":5}`}, 1},
+		"regex":  {`{"pattern":"\"k\":\"(?P<k>.)"}`, []string{`{"k":"a"}`, `{"k":"b"}`}, 1},
+		"top":    {`{"k":1,"by":"v"}`, []string{b}, 1},
+		"spin":   {`{"rounds":10}`, []string{a, broken, b}, 0},
+		"aggregate": {
+			`{"values":{"s":"sum(v)"},"window":"1h","time":"t","time_zone":"Europe/Rome"}`,
+			[]string{`{"s":3.5,"window_start":"2024-07-01T00:00:00Z","window_end":"2024-07-01T01:00:00Z"}`}, 1,
+		},
+	}
+	for _, name := range builtin.Names() {
+		t.Run(name, func(t *testing.T) {
+			c := cases[name]
+			result := start(t, name, c.config).process(t, abi.Header{Flags: abi.EndOfInput}, pack(a, broken, b))
+			if got := unpack(result.Records); !slices.Equal(got, c.want) || len(result.Rejected) != c.rejected {
+				t.Errorf("got %q and rejected %+v, want %q and %d rejected", got, result.Rejected, c.want, c.rejected)
+			}
+			stages, _ := builtin.Stages(name)
+			for _, stage := range stages {
+				module := load(t, stage)
+				if want := stage == "top" || stage == "aggregate.merge"; module.Stateful() != want {
+					t.Errorf("%s: stateful is %v", stage, !want)
+				}
+				_, err := module.Start(t.Context(), sandbox.Options{Config: []byte(`{"nonsense":1}`)})
+				if err == nil || !strings.Contains(err.Error(), `unknown key "nonsense"`) {
+					t.Errorf("%s with an unknown key: %v", stage, err)
+				}
+			}
+		})
+	}
+}
+
+// The reader looks past the end of a record in Wasm alone, so this is where to
+// check that what it sees there changes nothing.
+func TestFilterIgnoresWhatFollowsARecord(t *testing.T) {
+	const whole = `{"name":"a fairly long string","v":12345.678}`
+	var lines, want []string
+	for range 100 { // enough to end records all over several pages
+		for end := range len(whole) {
+			lines, want = append(lines, whole, whole[:end]), append(want, whole)
+		}
+	}
+	result := start(t, "filter", `{"where":"v == 12345.678"}`).process(t, abi.Header{}, pack(lines...))
+	if !slices.Equal(unpack(result.Records), want) || len(result.Rejected) != len(want) {
+		t.Errorf("passed %d and rejected %d, want %d of each", len(unpack(result.Records)), len(result.Rejected), len(want))
+	}
+}
+
+func TestUnknownNames(t *testing.T) {
+	if _, ok := builtin.Stages("aggregate.merge"); ok {
+		t.Error("a stage is not a service")
+	}
+	for _, stage := range []string{"aggregate", "internal", ""} {
+		if _, err := builtin.Module(t.Context(), stage); err == nil {
+			t.Errorf("Module(%q) succeeded", stage)
+		}
+	}
+}
