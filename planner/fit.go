@@ -126,9 +126,12 @@ func shedPlan(p *Problem, routes *Plan, outcome *feasible.Outcome) *Plan {
 	return plan
 }
 
+// Outputs lists the stages that have no child, in the order of AppPlan.Keep.
+func (a *App) Outputs() []int { return newBranching(a).outputs }
+
 // KeepAll returns the Keep that sheds nothing: a 1 for each output.
 func (a *App) KeepAll() []float64 {
-	return slices.Repeat([]float64{1}, len(newBranching(a).outputs))
+	return slices.Repeat([]float64{1}, len(a.Outputs()))
 }
 
 // ShedScore is the weighted output rate of a plan for p. A lossless application
@@ -137,7 +140,7 @@ func ShedScore(p *Problem, plan *Plan) float64 {
 	score := 0.0
 	for i := range p.Apps {
 		app, planned := &p.Apps[i], plan.Apps[i]
-		for o, s := range newBranching(app).outputs {
+		for o, s := range app.Outputs() {
 			rate := min(app.Rate, planned.PlannedRate)
 			if planned.Keep != nil && !app.Lossless {
 				rate = app.Rate * planned.Keep[o]

@@ -76,7 +76,7 @@ func shedApp(app *App, tree route.Tree) shed.App {
 		a.Outputs = []shed.Output{{Floor: 1}}
 		return a
 	}
-	for _, s := range newBranching(app).outputs {
+	for _, s := range app.Outputs() {
 		a.Outputs = append(a.Outputs, shed.Output{Stage: s, Worth: app.Stages[s].Worth * app.Rate, Floor: app.MinShare})
 	}
 	return a
