@@ -1,11 +1,117 @@
 package decode
 
 import (
+	"bytes"
+	"log/slog"
 	"path/filepath"
 	"strings"
+
+	"github.com/weir/weir/sdk/abi"
 )
 
 // Extension returns a name's extension in lower case, looking past ".gz".
 func Extension(name string) string {
 	return filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+}
+
+// guessFormat goes by the options, then the name, then the content. It consumes nothing.
+func (r *Reader) guessFormat() string {
+	ext := Extension(r.in.Name)
+	switch {
+	case r.opts.Format != "":
+		return r.opts.Format
+	case ext == ".csv" || ext == ".tsv":
+		return CSV
+	case ext == ".json" || ext == ".jsonl" || ext == ".ndjson" || r.opts.Array != "" || r.startsLikeJSON():
+		if key := r.opts.csvOption(); key != "" {
+			r.tell(slog.LevelWarn, "this is JSON, and %s only applies to CSV", key)
+		}
+		return JSON
+	case r.opts.csvOption() != "":
+		return CSV
+	case !r.in.Live && r.isMostlyJSON():
+		return JSON
+	case !strings.Contains(strings.ToLower(filepath.Base(r.in.Name))+".", ".log.") && r.isTable():
+		r.tell(slog.LevelInfo, "reading as CSV; if these are lines of text, set format: lines")
+		return CSV
+	case r.win.has(1):
+		r.tell(slog.LevelInfo, "reading as lines of text; if this is CSV or JSON, set format")
+	}
+	return Lines
+}
+
+// startsLikeJSON tells an object or an array from a log line such as "[INFO] ready".
+func (r *Reader) startsLikeJSON() bool {
+	w := &r.win
+	start := 0
+	for start < abi.MaxRecord && w.has(start+1) && isSpace(w.bytes()[start]) {
+		start++
+	}
+	if !is(w.bytes(), start, '[') {
+		return is(w.bytes(), start, '{')
+	}
+	first := r.peekPastBlanks(start + 1)
+	if b := w.bytes(); is(b, first, '{') || is(b, first, '\n') || is(b, first, '\r') {
+		return true
+	}
+	end, _, found := r.peekLine(start)
+	return found == whole && ValidJSON(w.bytes()[start:end])
+}
+
+// isMostlyJSON recognises JSON Lines whose first line is broken.
+func (r *Reader) isMostlyJSON() bool {
+	s := sample{r: r}
+	s.fill()
+	objects := 0
+	for i := range s.lines {
+		if line := bytes.TrimSpace(s.text(i)); is(line, 0, '{') && ValidJSON(line) {
+			objects++
+		}
+	}
+	return objects > 0 && 2*objects >= len(s.lines)
+}
+
+// isTable looks for column names with rows that fit them.
+func (r *Reader) isTable() bool {
+	s := sample{r: r}
+	if !s.grow() {
+		return false
+	}
+	if declaredDelimiter(s.text(0)) != 0 {
+		return true
+	}
+	if r.in.Live {
+		return s.startsTable()
+	}
+	s.fill()
+	header := s.findHeader(0, false)
+	if header == nil || header.filled < 2 || header.values > 0 {
+		return false
+	}
+	support := header.support(header.last)
+	plain := header.first == 0 && header.isNames()
+	return support > 0 && 2*support >= len(header.below) && (plain || header.namesValues() && !header.wordy)
+}
+
+// startsTable decides for a live input. Only a first line that reads as column
+// names is held back, until a row fits it or a few have not.
+func (s *sample) startsTable() bool {
+	const patience = 4
+	for {
+		header := s.findHeader(0, true)
+		switch {
+		case header == nil && !s.onlyEmptyRows(len(s.lines)), header != nil && !header.isNames():
+			return false
+		case header != nil && header.support(header.last) > 0:
+			return true
+		case header != nil && len(header.below) >= patience, !s.grow():
+			return false
+		}
+	}
+}
+
+// isNames reports whether a row reads as column names rather than as a sentence or a log line.
+func (c *candidate) isNames() bool {
+	sentence := c.delimiter == ',' && c.spaced && (c.phrase || c.cells == 2)
+	return c.filled >= 2 && c.values == 0 && !c.wordy && !sentence
 }

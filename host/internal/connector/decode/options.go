@@ -24,6 +24,7 @@ type Options struct {
 	Encoding  string `json:"encoding,omitempty" doc:"The text encoding, such as utf-8, utf-16le, windows-1250 or shift_jis. Default: UTF-8, UTF-16, UTF-32 or Windows-1252, as detected."`
 	Array     string `json:"array,omitempty" doc:"JSON: split makes a record of each element of an array, keep makes one of the array. Default: split if the input starts with an array of objects."`
 	Delimiter string `json:"delimiter,omitempty" doc:"CSV: the character between cells, or tab or space. Default: comma, semicolon, tab or bar, as detected."`
+	Quotes    string `json:"quotes,omitempty" doc:"CSV: double, single, or none if quotes are ordinary characters. Default: double."`
 	Decimal   string `json:"decimal,omitempty" doc:"CSV: the decimal mark, point or comma. The other one then groups thousands. Default: detected."`
 	Header    int    `json:"header,omitempty" doc:"CSV: the line that holds the column names, from 1. Default: detected."`
 	Columns   Words  `json:"columns,omitempty" doc:"CSV: the column names of a file that has none. With header, they replace the file's own."`
@@ -36,9 +37,14 @@ func (o Options) Validate() error {
 	for _, err := range []error{
 		oneOf("format", o.Format, JSON, CSV, Lines),
 		oneOf("array", o.Array, "split", "keep"),
-		oneOf("decimal", o.Decimal, "point", "comma", ".", ","),
+		oneOf("quotes", o.Quotes, "double", "single", "none"),
 	} {
 		if err != nil {
+			return err
+		}
+	}
+	if o.decimalMark() == 0 {
+		if err := oneOf("decimal", o.Decimal, "point", "comma"); err != nil {
 			return err
 		}
 	}
@@ -67,7 +73,8 @@ func oneOf(key, value string, known ...string) error {
 	if value == "" || slices.Contains(known, value) {
 		return nil
 	}
-	return strict.At(key, fmt.Errorf("unknown %s %q; use one of %q", key, value, known))
+	last := len(known) - 1
+	return strict.At(key, fmt.Errorf("unknown %s %q; use %s or %s", key, value, strings.Join(known[:last], ", "), known[last]))
 }
 
 // csvOption names an option that is set and only applies to CSV, if there is one.
@@ -75,6 +82,8 @@ func (o Options) csvOption() string {
 	switch {
 	case o.Delimiter != "":
 		return "delimiter"
+	case o.Quotes != "":
+		return "quotes"
 	case o.Decimal != "":
 		return "decimal"
 	case o.Header != 0:
@@ -98,6 +107,16 @@ func (o Options) decimalMark() byte {
 		return ','
 	}
 	return 0
+}
+
+func (o Options) quoteMark() byte {
+	switch o.Quotes {
+	case "single":
+		return '\''
+	case "none":
+		return never
+	}
+	return '"'
 }
 
 // ParseDelimiter reads a delimiter option. It returns 0 for an empty one.

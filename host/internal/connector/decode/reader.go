@@ -2,14 +2,28 @@
 package decode
 
 import (
+	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/sdk/abi"
 )
 
-// Input is a stream to decode.
+// ErrCut is what an input returns to end early. The whole lines before it are
+// read, a half line is set aside, and Read then returns io.EOF.
+var ErrCut = errors.New("the input was cut short")
+
+// Reasons that all formats share.
+const (
+	reasonCut     = "the input was cut short in the middle of this record"
+	reasonTooLong = "the record is longer than 16 MiB"
+)
+
+// Input is a stream to decode. It may be compressed with gzip.
 type Input struct {
 	Reader io.Reader
 	// Name appears in places and messages. Its extension suggests the format.
@@ -21,14 +35,152 @@ type Input struct {
 	Log *slog.Logger
 }
 
-// Reader decodes one input.
-type Reader struct{}
+// Reader decodes one input. What it yields depends neither on the sizes of
+// chunks nor on how the input cuts its bytes.
+type Reader struct {
+	in    Input
+	opts  Options
+	win   window
+	state State
+	// step consumes a record or some padding. It returns false if it cannot now.
+	step func() bool
+	// err is why the reader could not start.
+	err   error
+	chunk *connector.Chunk
+	// told holds the formats of the messages logged so far.
+	told map[string]bool
+	// converted and compacted are scratch space for one record.
+	converted, compacted []byte
+}
 
 // NewReader returns a reader of in. The options must be valid.
-func NewReader(in Input, opts Options) *Reader { return &Reader{} }
+func NewReader(in Input, opts Options) *Reader { return &Reader{in: in, opts: opts} }
+
+// Start works out the encoding, the format and any header, and reports an
+// input that cannot be read at all. Read calls it if nobody has.
+func (r *Reader) Start() error {
+	if r.step == nil && r.err == nil {
+		r.err = r.start()
+	}
+	return r.err
+}
+
+func (r *Reader) start() error {
+	if err := r.open(); err != nil {
+		return err
+	}
+	err := r.checkText()
+	if err == nil {
+		r.state.Format = r.guessFormat()
+	}
+	if r.state.Format == CSV {
+		err = r.readHeader()
+	}
+	if err != nil {
+		if r.win.failed() {
+			err = r.win.err
+		}
+		return r.wrap(err)
+	}
+	return r.begin()
+}
+
+// begin sets the reader up for the format in its state.
+func (r *Reader) begin() error {
+	switch r.state.Format {
+	case JSON:
+		r.step = r.stepJSON
+	case Lines:
+		r.step = r.stepLine
+	case CSV:
+		r.step = newTable(r).step
+	default:
+		return r.wrap(fmt.Errorf("unknown format %q", r.state.Format))
+	}
+	return nil
+}
 
 // Read fills the empty chunk's Records, Count, Rejected and Place with at most
 // limit records. After the last chunk it returns io.EOF and no records.
-func (r *Reader) Read(chunk *connector.Chunk, limit int) error { return errors.ErrUnsupported }
+func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
+	if err := r.Start(); err != nil {
+		return err
+	}
+	w := &r.win
+	r.chunk, w.hurried, w.starved = chunk, false, false
+	for r.empty() {
+		if !r.next() {
+			return r.end()
+		}
+	}
+	w.hurried = r.in.Live
+	stop := w.offset() + connector.ChunkBytes
+	for chunk.Count+len(chunk.Rejected) < limit && len(chunk.Records) < connector.ChunkBytes &&
+		len(chunk.Rejected) < maxRejected && w.offset() < stop && r.next() {
+	}
+	return nil
+}
 
-func lookUpEncoding(string) (string, error) { return "", nil }
+func (r *Reader) next() bool { return (!r.state.AfterCR || r.finishCRLF()) && r.step() }
+
+func (r *Reader) empty() bool { return r.chunk.Count == 0 && len(r.chunk.Rejected) == 0 }
+
+func (r *Reader) end() error {
+	var damage damagedError
+	if r.win.failed() || errors.As(r.win.err, &damage) {
+		return fmt.Errorf("%s:%d: %w", r.in.Name, r.line(), r.win.err)
+	}
+	return io.EOF
+}
+
+// Buffered returns how many bytes were taken from the input but are in no chunk yet.
+func (r *Reader) Buffered() int { return len(r.win.bytes()) }
+
+// line returns the number of the line that the window starts in.
+func (r *Reader) line() int64 { return r.state.Lines + 1 }
+
+// origin returns the origin of a record that starts the window. The first one places the chunk.
+func (r *Reader) origin() uint32 {
+	if r.empty() {
+		r.chunk.Place = connector.Place{Name: r.in.Name, Unit: "line", First: r.line()}
+	}
+	return uint32(r.line() - r.chunk.Place.First)
+}
+
+// emit adds a record to the chunk, as UTF-8.
+func (r *Reader) emit(record []byte) {
+	if !isASCII(record) {
+		text, ok := r.toUTF8(record)
+		switch {
+		case !ok:
+			r.reject(record, reasonEncoding)
+			return
+		case len(text) > abi.MaxRecord:
+			r.reject(record, reasonTooLong)
+			return
+		}
+		record = text
+	}
+	r.chunk.Records = r.chunk.Records.Append(r.origin(), record)
+	r.chunk.Count++
+}
+
+func (r *Reader) reject(input []byte, reason string) {
+	r.origin()
+	r.chunk.Rejected = append(r.chunk.Rejected,
+		connector.Rejected{Position: r.line(), Bytes: bytes.Clone(input), Reason: reason})
+}
+
+// tell logs a message the first time that its format comes up.
+func (r *Reader) tell(level slog.Level, format string, args ...any) {
+	if r.in.Log == nil || r.told[format] {
+		return
+	}
+	if r.told == nil {
+		r.told = map[string]bool{}
+	}
+	r.told[format] = true
+	r.in.Log.Log(context.Background(), level, fmt.Sprintf("%s:%d: %s", r.in.Name, r.line(), fmt.Sprintf(format, args...)))
+}
+
+func (r *Reader) wrap(err error) error { return fmt.Errorf("%s: %w", r.in.Name, err) }

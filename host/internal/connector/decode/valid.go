@@ -5,9 +5,6 @@ import (
 	"math/bits"
 )
 
-// maxDepth is how deeply JSON may nest. It is the limit of encoding/json.
-const maxDepth = 10000
-
 // Masks for testing the eight bytes of a word at once.
 const (
 	lowBits  = 0x0101010101010101

@@ -2,23 +2,125 @@ package files
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
 )
 
-// Open starts reading, just after the mark if there is one.
-func (o SourceOptions) Open(context.Context, connector.Env, connector.Mark) (connector.Source, error) {
-	return nil, errors.ErrUnsupported
+// Open starts reading, just after the mark if there is one. Pipes and streams
+// have no marks, and go on from wherever they are.
+func (o SourceOptions) Open(ctx context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	if env.Shards > 1 {
+		return nil, fmt.Errorf("%s cannot be shared out among shards: each would read all of it", o)
+	}
+	if env.Log == nil {
+		env.Log = slog.New(slog.DiscardHandler)
+	}
+	if name := streamName(o.File, o.Stream); name != "" {
+		in := env.Inputs[name]
+		if in == nil {
+			return nil, fmt.Errorf("this host has no %s to read", o)
+		}
+		return openStream(o, env, in)
+	}
+	if info, err := os.Stat(o.File); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return openFIFO(o, env)
+	}
+	var mark *sourceMark
+	if err := parseMark(from, &mark); err != nil {
+		return nil, fmt.Errorf("%s: %w", o, err)
+	}
+	if o.Follow {
+		return openFollower(ctx, o, env, mark)
+	}
+	return openSequence(ctx, o, env, mark)
 }
 
-// Open starts writing, at the mark if there is one.
-func (o SinkOptions) Open(context.Context, connector.Env, connector.Mark) (connector.Sink, error) {
-	return nil, errors.ErrUnsupported
+// sourceMark is a position in a file.
+type sourceMark struct {
+	Version int    `json:"version"`
+	File    string `json:"file"`
+	// Pass counts the times that all files were read before.
+	Pass  int          `json:"pass,omitempty"`
+	State decode.State `json:"state"`
 }
 
-// Files lists the files that the source would read now, in order. A stream has none.
-func (o SourceOptions) Files() ([]string, error) { return nil, errors.ErrUnsupported }
+func markAt(file string, pass int, state decode.State) (connector.Mark, error) {
+	return json.Marshal(sourceMark{Version: markVersion, File: file, Pass: pass, State: state})
+}
 
-// Reads reports whether the source reads the file at path, or would once it exists.
-func (o SourceOptions) Reads(path string) bool { return path == o.File }
+// parseMark leaves into as it is if there is no mark.
+func parseMark[T sourceMark | sinkMark](mark connector.Mark, into **T) error {
+	if len(mark) == 0 || string(mark) == "null" {
+		return nil
+	}
+	var head struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(mark, &head) == nil && head.Version != markVersion {
+		return fmt.Errorf("the checkpoint's position has version %d, but this build reads version %d", head.Version, markVersion)
+	}
+	if err := json.Unmarshal(mark, into); err != nil {
+		return fmt.Errorf("the checkpoint's position is damaged: %w", err)
+	}
+	return nil
+}
+
+// errStopped ends the reading of a file that keeps whatever was not read.
+var errStopped = errors.New("the source was stopped")
+
+// control lets Stop and the context of the call in progress reach the
+// io.Reader underneath a decoder.
+type control struct {
+	ctx     context.Context
+	stopped chan struct{}
+	once    sync.Once
+}
+
+func newControl(ctx context.Context) *control {
+	return &control{ctx: ctx, stopped: make(chan struct{})}
+}
+
+// Stop ends the input early.
+func (c *control) Stop() { c.once.Do(func() { close(c.stopped) }) }
+
+// Commit has nothing to do: a file keeps its contents, and a pipe cannot.
+func (*control) Commit(context.Context, connector.Mark) error { return nil }
+
+// interrupted returns why reading should end now, if it should.
+func (c *control) interrupted() error {
+	select {
+	case <-c.stopped:
+		return errStopped
+	default:
+		return c.ctx.Err()
+	}
+}
+
+// poller paces the looks at something that cannot be waited for.
+type poller struct{ delay time.Duration }
+
+// wait sleeps a little longer each time, unless ctx ends or stopped closes.
+func (p *poller) wait(ctx context.Context, stopped <-chan struct{}) error {
+	p.delay = min(max(2*p.delay, minPoll), maxPoll)
+	timer := time.NewTimer(p.delay)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-stopped:
+		return errStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

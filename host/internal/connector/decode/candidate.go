@@ -1,0 +1,140 @@
+package decode
+
+import "slices"
+
+// delimiters are those that are detected. Of two that fit equally, the earlier
+// wins, since commas also turn up in names and numbers.
+const delimiters = "\t;,|"
+
+// candidate is a row that may be the header, with the rows below it.
+type candidate struct {
+	shape
+	delimiter byte
+	below     []shape
+}
+
+// fits reports whether a row could be data under the candidate.
+func (c *candidate) fits(row shape) bool {
+	if c.padded() {
+		return row.cells >= c.width && row.width <= c.width
+	}
+	return row.cells >= c.width && row.width <= c.cells
+}
+
+// padded reports whether the row is mostly empty, as a title is in a spreadsheet.
+func (c *candidate) padded() bool { return 2*c.filled <= c.cells }
+
+// support counts the rows that fit, of those that start after a line.
+func (c *candidate) support(after int) int {
+	n := 0
+	for _, row := range c.below {
+		if row.first > after && c.fits(row) {
+			n++
+		}
+	}
+	return n
+}
+
+// namesValues reports whether the candidate is words with numbers right below it.
+func (c *candidate) namesValues() bool {
+	return c.values == 0 && len(c.below) > 0 && c.fits(c.below[0]) && c.below[0].values+c.below[0].years > 0
+}
+
+// displaces reports whether c is the header and the earlier candidate only a
+// title. The earlier one has the benefit of the doubt: rows that do not fit a
+// header are set aside for all to see, whereas a title is skipped.
+func (c *candidate) displaces(earlier *candidate) bool {
+	title := earlier.filled == 1 || earlier.remark || earlier.padded()
+	if c.values > 0 && (!title || c.values+c.years == c.filled) {
+		return false
+	}
+	mine, theirs := c.support(c.last), earlier.support(c.last)
+	switch {
+	case c.filled == 1 && c.cells == 1:
+		return earlier.cells == 1 && c.afterGap && c.namesValues() && !c.below[0].afterGap && !earlier.hasValuesBefore(c.first)
+	case mine == theirs && c.namesValues() && !earlier.hasValuesBefore(c.first):
+		return earlier.remark && !c.remark || earlier.spaced && !c.spaced && !c.below[0].spaced ||
+			earlier.filled <= 2 && c.afterGap && !c.below[0].afterGap && earlier.support(earlier.last) > mine+1
+	case len(c.below) == 0:
+		return earlier.filled == 1 && c.filled > 1 && c.values == 0 && !earlier.hasValuesBefore(c.first) &&
+			earlier.support(earlier.last) == 0 && c.cells >= earlier.cells
+	case mine <= theirs:
+		return false
+	case title || c.afterGap && theirs == 0:
+		return true
+	case c.filled > earlier.filled:
+		return c.namesValues() && theirs*2 < mine || earlier.support(earlier.last) == 0
+	}
+	return theirs == 0 && (earlier.spaced && !c.spaced || earlier.delimiter != c.delimiter)
+}
+
+// hasValuesBefore reports whether data with numbers comes between the candidate and a line.
+func (c *candidate) hasValuesBefore(line int) bool {
+	return slices.ContainsFunc(c.below, func(row shape) bool {
+		return row.first < line && row.values > 0 && !row.remark && c.fits(row)
+	})
+}
+
+// confirmed reports whether a live input has shown enough to take the candidate for its header.
+func (c *candidate) confirmed() bool {
+	return slices.ContainsFunc(c.below, func(row shape) bool {
+		// Two lines of words could be a title and a subtitle.
+		return c.fits(row) && !row.remark && (c.filled > 1 || row.values+row.years > 0 || c.cells == 1 && !c.phrase)
+	})
+}
+
+// findHeader returns the sample's likeliest header, or nil if it has no row.
+// If fixed, that is its first row. Without a delimiter, each is tried.
+func (s *sample) findHeader(delimiter byte, fixed bool) *candidate {
+	tried := delimiters + string(never)
+	if delimiter != 0 {
+		tried = string(delimiter)
+	}
+	byLine := make([]*candidate, len(s.lines))
+	empty := make([]bool, len(s.lines))
+	for _, delimiter := range []byte(tried) {
+		rows := s.rows(delimiter, empty)
+		for i, row := range rows {
+			if row.cells == 1 && delimiter != tried[len(tried)-1] {
+				continue
+			}
+			c := &candidate{shape: row, delimiter: delimiter, below: rows[i+1:]}
+			if rival := byLine[row.first]; rival == nil || c.cutsBetter(rival) {
+				byLine[row.first] = c
+			}
+		}
+	}
+	var best *candidate
+	for line, c := range byLine {
+		if c != nil && !empty[line] && (best == nil || !fixed && c.first > best.last && c.displaces(best)) {
+			best = c
+		}
+	}
+	return best
+}
+
+// cutsBetter compares two ways to cut the same row.
+func (c *candidate) cutsBetter(rival *candidate) bool {
+	if c.delimiter == never {
+		return false
+	}
+	mine, theirs := c.support(c.last), rival.support(rival.last)
+	return mine > theirs || mine == 0 && theirs == 0 && c.filled > rival.filled
+}
+
+// findDelimiter returns the delimiter that cuts the most rows into so many
+// columns, and whether any row fits.
+func (s *sample) findDelimiter(columns int) (byte, bool) {
+	if columns == 1 {
+		return never, true
+	}
+	best, most := byte(','), 0
+	for _, delimiter := range []byte(delimiters) {
+		c := candidate{shape: shape{cells: columns, filled: columns, width: columns}}
+		c.below = s.rows(delimiter, make([]bool, len(s.lines)))
+		if n := c.support(-1); n > most {
+			best, most = delimiter, n
+		}
+	}
+	return best, most > 0
+}

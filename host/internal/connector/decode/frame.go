@@ -1,0 +1,125 @@
+package decode
+
+// frame finds where a JSON value ends by its brackets alone, so that it also
+// finds the end of a broken one. A line that opens like the value did, and is
+// indented no further, is taken for the value's next sibling: a missing bracket
+// or quote then costs no other record.
+type frame struct {
+	// opener is the value's first byte, and indent that of its first line.
+	opener byte
+	indent int
+	// inArray means that the value is an element.
+	inArray bool
+	// mayContinue lets the scan pass a sibling that could also be part of the value.
+	mayContinue bool
+
+	// at is the index of the next byte to scan.
+	at int
+	// sibling is the index of the first line that looked like one, or 0.
+	sibling int
+
+	depth int
+	// arrays has a bit for each of the innermost 64 levels, set if it is an array.
+	arrays            uint64
+	inString, escaped bool
+	// broken means that a string ran into the end of its line.
+	broken bool
+	// last is the last byte that was not space.
+	last byte
+	// lineEnd is the index of the last line end, while only space has followed it, else 0.
+	lineEnd int
+}
+
+func newFrame(opener byte, indent int, inArray bool) frame {
+	return frame{opener: opener, indent: indent, inArray: inArray}
+}
+
+// scan takes the bytes from index at onwards. It returns the index after the
+// value, or -1 if the value goes on.
+func (f *frame) scan(b []byte) int {
+	for _, c := range b {
+		f.at++
+		switch {
+		case isLineEnd(c):
+			if f.depth == 0 {
+				return f.at - 1
+			}
+			f.broken = f.broken || f.inString
+			f.inString, f.escaped, f.lineEnd = false, false, f.at-1
+		case f.inString:
+			f.inString = f.escaped || c != '"'
+			f.escaped = !f.escaped && c == '\\'
+		case c != ' ' && c != '\t':
+			if end := f.token(c); end >= 0 {
+				return end
+			}
+		}
+	}
+	return -1
+}
+
+func (f *frame) token(c byte) int {
+	if f.lineEnd > 0 && f.startsSibling(c) {
+		return f.lineEnd
+	}
+	f.last, f.lineEnd = c, 0
+	switch c {
+	case '"':
+		f.inString = true
+	case '{':
+		f.depth, f.arrays = f.depth+1, f.arrays<<1
+	case '[':
+		f.depth, f.arrays = f.depth+1, f.arrays<<1|1
+	case ',':
+		if f.depth == 0 {
+			return f.at - 1
+		}
+	case '}', ']':
+		if f.depth == 0 && c == ']' {
+			return f.at - 1
+		}
+		if f.depth, f.arrays = max(f.depth-1, 0), f.arrays>>1; f.depth == 0 {
+			return f.at
+		}
+	}
+	return -1
+}
+
+// startsSibling reports whether the value must end before the line that starts with c.
+func (f *frame) startsSibling(c byte) bool {
+	indent, inArray := f.at-f.lineEnd-2, f.arrays&1 == 1
+	if c == ']' && f.inArray && !inArray && indent <= f.indent {
+		return true
+	}
+	if c != f.opener && c != '{' || c == '"' || indent > f.indent {
+		return false
+	}
+	if f.sibling == 0 {
+		f.sibling = f.lineEnd
+	}
+	expectsValue := f.last == ':' || f.last == '[' || f.last == ',' && inArray
+	return f.broken || !expectsValue || !f.mayContinue
+}
+
+// skipper returns a function that scans a value, from its start, in pieces that
+// are dropped. It returns where in a piece the value ends, or -1.
+func (f frame) skipper() func([]byte) int {
+	dropped := 0
+	return func(piece []byte) int {
+		end := f.scan(piece[f.at-dropped:])
+		if end >= 0 {
+			return max(end-dropped, 0)
+		}
+		dropped += len(piece)
+		return -1
+	}
+}
+
+// leavesOpen reports whether a line starts an object or array that it does not close.
+func leavesOpen(line []byte) bool {
+	if !is(line, 0, '{') && !is(line, 0, '[') {
+		return false
+	}
+	f := newFrame(line[0], 0, false)
+	return f.scan(line) < 0 && !f.inString
+}

@@ -1,0 +1,187 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+)
+
+// readHeader finds the delimiter and the column names, and consumes all that precedes the data.
+func (r *Reader) readHeader() error {
+	r.state.OnlyLF, r.state.AnyEnd = false, true
+	delimiter, err := ParseDelimiter(r.opts.Delimiter)
+	if err != nil {
+		return err
+	}
+	if declared := r.readDelimiterLine(); delimiter == 0 {
+		delimiter = declared
+	}
+	above := int64(r.opts.Header) - 1
+	if len(r.opts.Columns) > 0 {
+		above++
+	}
+	for r.state.Lines < above && r.skipLine() {
+	}
+	if len(r.opts.Columns) > 0 {
+		r.useColumns(delimiter)
+	} else if err := r.detectColumns(delimiter); err != nil {
+		return err
+	}
+	if !r.in.Live && len(r.state.Columns) > 0 && r.opts.decimalMark() == 0 {
+		r.studySample()
+	}
+	return nil
+}
+
+// readDelimiterLine consumes the line "sep=;" that Excel understands, and returns its delimiter.
+func (r *Reader) readDelimiterLine() byte {
+	end, next, found := r.peekLine(0)
+	if found != whole {
+		return 0
+	}
+	delimiter := declaredDelimiter(r.win.bytes()[:end])
+	if delimiter != 0 {
+		r.dropLine(next)
+	}
+	return delimiter
+}
+
+func declaredDelimiter(line []byte) byte {
+	rest, ok := bytes.CutPrefix(bytes.Trim(line, `"`), []byte("sep="))
+	if !ok || len(rest) == 0 || len(bytes.Trim(rest[1:], delimiters)) > 0 {
+		return 0
+	}
+	delimiter, _ := ParseDelimiter(string(rest[:1])) // 0 if it is none
+	return delimiter
+}
+
+func (r *Reader) skipLine() bool {
+	if r.state.AfterCR {
+		r.finishCRLF()
+	}
+	_, next, found := r.peekLine(0)
+	if found == whole {
+		r.dropLine(next)
+	}
+	return found == whole
+}
+
+func (r *Reader) useColumns(delimiter byte) {
+	r.state.Columns, r.state.Delimiter = r.opts.Columns, delimiter
+	if delimiter != 0 {
+		return
+	}
+	s := sample{r: r}
+	if !r.in.Live {
+		s.fill()
+	}
+	for found := false; !found; found = found || !s.grow() {
+		r.state.Delimiter, found = s.findDelimiter(len(r.opts.Columns))
+	}
+}
+
+func (r *Reader) detectColumns(delimiter byte) error {
+	for {
+		s := sample{r: r}
+		header := s.growToHeader(delimiter, r.opts.Header > 0)
+		switch {
+		case header != nil:
+			return r.useHeader(&s, header)
+		case s.next > 0 && s.onlyEmptyRows(len(s.lines)):
+			r.dropLines(s.next)
+		case len(s.lines) > 0:
+			r.dropLines(s.lines[0].start)
+			return fmt.Errorf("line %d: the header has a quote that is not closed, or more than %d columns", r.line(), maxColumns)
+		default:
+			return r.withoutHeader()
+		}
+	}
+}
+
+// growToHeader takes in the whole sample, or of a live input only the lines up to its first record.
+func (s *sample) growToHeader(delimiter byte, fixed bool) *candidate {
+	if !s.r.in.Live {
+		s.fill()
+	}
+	for {
+		header := s.findHeader(delimiter, fixed)
+		if header != nil && (header.confirmed() || fixed && len(header.below) > 0) || !s.grow() {
+			return header
+		}
+	}
+}
+
+// onlyEmptyRows reports whether the first so many lines hold nothing but delimiters and quotes.
+func (s *sample) onlyEmptyRows(lines int) bool {
+	for line := range lines {
+		if len(bytes.Trim(s.text(line), delimiters+s.r.opts.Delimiter+"\"' \x1a")) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// withoutHeader deals with an input that ends before it has one.
+func (r *Reader) withoutHeader() error {
+	r.state.Delimiter = ','
+	switch _, _, found := r.peekLine(0); {
+	case found == overlong:
+		return errors.New("the header is longer than 16 MiB")
+	case found == exhausted && r.opts.Header > 0 && r.win.offset() > 0 && !r.win.cut():
+		return fmt.Errorf("header is line %d, but the input has nothing from there on", r.opts.Header)
+	}
+	return nil
+}
+
+func (r *Reader) useHeader(s *sample, header *candidate) error {
+	cutter := splitter{delimiter: header.delimiter, quote: r.opts.quoteMark()}
+	row, _ := s.cut(&cutter, header.first)
+	start, next := s.lines[header.first].start, s.lines[header.last].next
+	titled := !s.onlyEmptyRows(header.first)
+	if r.dropLines(start); titled {
+		r.tell(slog.LevelWarn, "this line is taken for the header and those above it are skipped; to choose the line, set header")
+	}
+	if err := r.checkHeader(header); err != nil {
+		return err
+	}
+	if !isASCII(row) {
+		var ok bool
+		if row, ok = r.toUTF8(row); !ok {
+			return fmt.Errorf("line %d: the header is %s", r.line(), reasonEncoding)
+		}
+		cutter.split(row)
+	}
+	r.state.Delimiter = header.delimiter
+	for _, c := range cutter.cells {
+		r.state.Columns = append(r.state.Columns, cutter.name(row, c))
+	}
+	r.dropLines(next - start)
+	return nil
+}
+
+// checkHeader refuses a detected header that is plainly data.
+func (r *Reader) checkHeader(header *candidate) error {
+	const fix = "if the input has no header, name its columns with columns; if this is the header, set header: %d"
+	switch {
+	case r.opts.Header > 0 || header.values == 0:
+	case header.values+header.years == header.filled:
+		return fmt.Errorf("line %d holds values, not column names; "+fix, r.line(), r.line())
+	default:
+		r.tell(slog.LevelWarn, "some column names look like values; "+fix, r.line())
+	}
+	return nil
+}
+
+// studySample notes the decimal marks in the first rows, so that they settle a doubtful number above them.
+func (r *Reader) studySample() {
+	s := sample{r: r}
+	s.fill()
+	t := newTable(r)
+	for line := 0; line < len(s.lines); line++ {
+		if t.row, line = s.cut(&t.splitter, line); t.row != nil && t.misfit(t.row) == "" {
+			t.studied = false
+			t.studyRow()
+		}
+	}
+}

@@ -1,0 +1,23 @@
+package decode
+
+const (
+	// minBuffer is the buffer that an input starts with. It doubles up to
+	// readBytes while reads fill it, and beyond only to hold one long record.
+	minBuffer = 4 << 10
+	readBytes = 256 << 10
+	// excerptBytes is how much is kept of a record longer than abi.MaxRecord.
+	excerptBytes = 4 << 10
+	// maxRejected is the most that one chunk sets aside.
+	maxRejected = 1024
+	// maxColumns is the width of the widest CSV row.
+	maxColumns = 1 << 16
+	// sampleLines and sampleBytes bound the search for a format and a header.
+	sampleLines = 100
+	sampleBytes = 1 << 20
+	// rescanAllowance is how many bytes, beyond four times those read so far, may
+	// be scanned again after rows of several lines have failed. Past it a row ends
+	// at its first chance, which keeps the work linear on any input.
+	rescanAllowance = 64 << 20
+	// maxDepth is how deeply JSON may nest. It is the limit of encoding/json.
+	maxDepth = 10000
+)

@@ -1,0 +1,104 @@
+package decode
+
+import (
+	"errors"
+	"hash/crc32"
+	"io"
+
+	"github.com/weir/weir/sdk/abi"
+)
+
+// window holds the input that is not yet consumed. Parsers look ahead by
+// index and drop bytes only once a record is whole, so one that has to pause
+// leaves no trace.
+type window struct {
+	in         io.Reader
+	buf        []byte
+	start, end int
+	// base is the offset of buf[0] in the input. sum covers all before buf[summed].
+	base   int64
+	sum    uint32
+	summed int
+	// brimmed means that the last read filled the buffer.
+	brimmed bool
+	// hurried forbids reading, and starved says that this held a parser up.
+	hurried, starved bool
+	err              error
+}
+
+func (w *window) bytes() []byte { return w.buf[w.start:w.end] }
+func (w *window) drop(n int)    { w.start += n }
+func (w *window) offset() int64 { return w.base + int64(w.start) }
+
+func (w *window) checksum() uint32 {
+	w.sum = crc32.Update(w.sum, crc32.MakeTable(crc32.Castagnoli), w.buf[w.summed:w.start])
+	w.summed = w.start
+	return w.sum
+}
+
+// has reads until n bytes are there, and reports whether they are.
+func (w *window) has(n int) bool {
+	for w.end-w.start < n {
+		if !w.more() {
+			return false
+		}
+	}
+	return true
+}
+
+// more reads at least one byte, and reports whether it could. Slices from
+// bytes are stale afterwards, but indexes into them hold.
+func (w *window) more() bool {
+	if w.err != nil {
+		return false
+	}
+	if w.hurried {
+		w.starved = true
+		return false
+	}
+	w.makeRoom()
+	var n int
+	n, w.err = readSome(w.in, w.buf[w.end:min(len(w.buf), w.end+readBytes)])
+	w.end += n
+	w.brimmed = w.end == len(w.buf)
+	return n > 0
+}
+
+func readSome(in io.Reader, p []byte) (int, error) {
+	const patience = 100 // as in bufio
+	for range patience {
+		if n, err := in.Read(p); n > 0 || err != nil {
+			return n, err
+		}
+	}
+	return 0, io.ErrNoProgress
+}
+
+func (w *window) makeRoom() {
+	held := w.bytes()
+	if w.end < len(w.buf) && len(held) > len(w.buf)-w.end {
+		return
+	}
+	size := len(w.buf)
+	switch {
+	case size > readBytes && len(held) < readBytes/2:
+		size = readBytes
+	case len(held) > size/2 || w.brimmed && size < readBytes:
+		size = min(2*size, max(abi.MaxRecord, len(held))+sampleBytes)
+	}
+	w.checksum()
+	if size = max(size, minBuffer); size != len(w.buf) {
+		w.buf = make([]byte, size)
+	}
+	w.base += int64(w.start)
+	w.start, w.end, w.summed = 0, copy(w.buf, held), 0
+}
+
+// cut reports whether the input broke off, so that its last bytes are not a line.
+func (w *window) cut() bool { return errors.Is(w.err, ErrCut) }
+
+// failed reports whether reading stopped short of the input's end.
+func (w *window) failed() bool { return w.err != nil && !errors.Is(w.err, io.EOF) && !w.cut() }
+
+// paused reports, when more has returned false, whether the input goes on.
+func (w *window) paused() bool { return w.starved || w.failed() }

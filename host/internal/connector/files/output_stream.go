@@ -1,0 +1,109 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+)
+
+// streamOutput is a writer that cannot take anything back.
+type streamOutput struct {
+	name string
+	out  io.Writer
+}
+
+// write does not wait for a stuck reader beyond ctx.
+func (s *streamOutput) write(ctx context.Context, lines []byte) error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := s.out.Write(lines)
+		done <- err
+	}()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("writing to %s: %w", s.name, err)
+	}
+	return nil
+}
+
+func (*streamOutput) sync() (sinkMark, error) { return sinkMark{}, nil }
+func (*streamOutput) close() error            { return nil }
+
+// deviceOutput is a FIFO or a device such as /dev/null.
+type deviceOutput struct {
+	streamOutput
+	fifo bool
+	// file is nil until a FIFO has a reader.
+	file *os.File
+}
+
+func openDevice(ctx context.Context, path string, mode fs.FileMode) (output, error) {
+	d := &deviceOutput{streamOutput: streamOutput{name: path}, fifo: mode&fs.ModeNamedPipe != 0}
+	if err := d.connect(ctx); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// connect opens the file, unless it is a FIFO that nobody reads yet.
+func (d *deviceOutput) connect(ctx context.Context) error {
+	file, err := os.OpenFile(d.name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if d.fifo && errors.Is(err, syscall.ENXIO) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if d.fifo {
+		if err := lock(ctx, file); err != nil {
+			return errors.Join(err, file.Close())
+		}
+	}
+	d.file, d.out = file, patientWriter{file}
+	return nil
+}
+
+func (d *deviceOutput) write(ctx context.Context, lines []byte) error {
+	for poll := (poller{}); d.file == nil; {
+		if err := poll.wait(ctx, nil); err != nil {
+			return fmt.Errorf("nothing reads from %s: %w", d.name, err)
+		}
+		if err := d.connect(ctx); err != nil {
+			return err
+		}
+	}
+	return d.streamOutput.write(ctx, lines)
+}
+
+func (d *deviceOutput) close() error {
+	if d.file == nil {
+		// A reader that is waiting for a writer gets to see the end.
+		if err := d.connect(context.Background()); err != nil || d.file == nil {
+			return err
+		}
+	}
+	return d.file.Close()
+}
+
+// patientWriter waits for room itself where Go's poller does not, as for FIFOs on macOS.
+type patientWriter struct{ file *os.File }
+
+func (w patientWriter) Write(p []byte) (written int, err error) {
+	for {
+		n, err := w.file.Write(p[written:])
+		if written += n; !errors.Is(err, syscall.EAGAIN) {
+			return written, err
+		}
+		time.Sleep(minPoll)
+	}
+}

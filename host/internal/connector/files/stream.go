@@ -1,0 +1,205 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
+)
+
+// stream reads an input that cannot be opened a second time.
+type stream struct {
+	*control
+	reader *decode.Reader
+	// file is set if the input is a regular file after all, as a redirected stdin is.
+	file *fileReader
+	// release frees what the source opened itself.
+	release func() error
+}
+
+func openStream(opts SourceOptions, env connector.Env, in io.Reader) (connector.Source, error) {
+	if file, ok := in.(*os.File); ok {
+		info, err := file.Stat()
+		if err == nil && info.IsDir() {
+			return nil, fmt.Errorf("%s is a folder", opts)
+		}
+		if err == nil && info.Mode().IsRegular() {
+			return openRedirected(opts, env, file, info.Size())
+		}
+	}
+	return openPipe(opts, env, in), nil
+}
+
+func openRedirected(opts SourceOptions, env connector.Env, file *os.File, size int64) (connector.Source, error) {
+	s := &stream{control: newControl(context.Background())}
+	s.file = &fileReader{control: s.control, file: file, size: size}
+	s.reader = decode.NewReader(decode.Input{Reader: s.file, Name: opts.String(), Log: env.Log}, opts.Options)
+	if err := s.reader.Start(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func openPipe(opts SourceOptions, env connector.Env, in io.Reader) *stream {
+	s := &stream{control: newControl(context.Background())}
+	pipe := &pipeReader{control: s.control, in: in, results: make(chan readResult, 1)}
+	s.reader = decode.NewReader(decode.Input{Reader: pipe, Name: opts.String(), Live: true, Log: env.Log}, opts.Options)
+	return s
+}
+
+func openFIFO(opts SourceOptions, env connector.Env) (connector.Source, error) {
+	if opts.Repeat.again(1) || opts.Follow {
+		return nil, fmt.Errorf("%s is a pipe or a device, and follow and repeat need a regular file", opts)
+	}
+	fifo := &fifoReader{path: opts.File}
+	s := openPipe(opts, env, fifo)
+	s.release = fifo.close
+	return s, nil
+}
+
+func (s *stream) Read(ctx context.Context, chunk *connector.Chunk, limit int) error {
+	s.ctx = ctx
+	err := s.reader.Read(chunk, limit)
+	if errors.Is(err, errStopped) {
+		return io.EOF
+	}
+	if err == nil && s.file != nil && s.file.size > 0 {
+		chunk.Done = min(float64(s.file.consumed(s.reader))/float64(s.file.size), 1)
+	}
+	return err
+}
+
+func (s *stream) Live() bool { return s.file == nil }
+
+func (s *stream) Close() error {
+	if s.Stop(); s.release != nil {
+		return s.release()
+	}
+	return nil
+}
+
+// pipeReader makes the reads of any io.Reader interruptible, by doing each on a
+// goroutine. It reads only when asked, so that back-pressure reaches the writer.
+type pipeReader struct {
+	*control
+	in      io.Reader
+	results chan readResult
+	buf     []byte
+	// rest is the last read's result, less what was handed over.
+	rest readResult
+}
+
+type readResult struct {
+	data []byte
+	err  error
+}
+
+func (p *pipeReader) Read(into []byte) (int, error) {
+	if len(p.rest.data) == 0 && p.rest.err == nil {
+		p.rest = p.fetch()
+	}
+	n := copy(into, p.rest.data)
+	if p.rest.data = p.rest.data[n:]; len(p.rest.data) > 0 {
+		return n, nil
+	}
+	return n, p.rest.err
+}
+
+func (p *pipeReader) fetch() readResult {
+	if p.buf == nil {
+		p.buf = make([]byte, pipeBytes)
+	}
+	go func() {
+		n, err := p.in.Read(p.buf)
+		p.results <- readResult{p.buf[:n], err}
+	}()
+	select {
+	case result := <-p.results:
+		if errors.Is(p.interrupted(), errStopped) {
+			// Even at EOF: the same Ctrl-C ends the writer, perhaps in mid-line.
+			result.err = decode.ErrCut
+		}
+		return result
+	case <-p.stopped:
+		return readResult{p.awaitLast(), decode.ErrCut}
+	case <-p.ctx.Done():
+		return readResult{nil, p.ctx.Err()}
+	}
+}
+
+// awaitLast gives the read in progress a moment to deliver what it has taken.
+func (p *pipeReader) awaitLast() []byte {
+	// In steps, so that the reader gets its turn even if the process was frozen meanwhile.
+	const steps = 4
+	for range steps {
+		select {
+		case result := <-p.results:
+			return result.data
+		case <-time.After(stopGrace / steps):
+			runtime.Gosched()
+		}
+	}
+	return nil
+}
+
+// fifoReader opens its file at the first read, since opening a FIFO waits for a writer.
+type fifoReader struct {
+	path            string
+	mu              sync.Mutex
+	file            *os.File
+	opening, closed bool
+}
+
+func (f *fifoReader) Read(p []byte) (int, error) {
+	if f.file == nil {
+		if err := f.open(); err != nil {
+			return 0, err
+		}
+	}
+	return f.file.Read(p)
+}
+
+func (f *fifoReader) open() error {
+	f.mu.Lock()
+	closed := f.closed
+	f.opening = !closed
+	f.mu.Unlock()
+	if closed {
+		return os.ErrClosed
+	}
+	file, err := os.Open(f.path)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.opening = false; err == nil && f.closed {
+		return errors.Join(os.ErrClosed, file.Close())
+	}
+	f.file = file
+	return err
+}
+
+func (f *fifoReader) close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return nil
+	}
+	f.closed = true
+	if f.file != nil {
+		return f.file.Close()
+	}
+	if f.opening {
+		// A writer that comes and goes lets the open return.
+		if writer, err := os.OpenFile(f.path, os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+			return writer.Close()
+		}
+	}
+	return nil
+}
