@@ -159,6 +159,9 @@ func (a *App) checkShards() error {
 		if sink.isLocal() {
 			return fmt.Errorf("shards cannot share %s: write to kafka, jetstream, mqtt or http", sink)
 		}
+		if sink.MQTT != nil && sink.MQTT.ClientID != "" {
+			return strict.At("mqtt", strict.At("client_id", errors.New("shards cannot share one client_id")))
+		}
 		return nil
 	})
 }

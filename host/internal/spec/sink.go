@@ -4,14 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/files"
+	"github.com/weir/weir/host/internal/connector/jetstream"
+	"github.com/weir/weir/host/internal/connector/kafka"
+	"github.com/weir/weir/host/internal/connector/mqtt"
+	"github.com/weir/weir/host/internal/connector/web"
 )
 
 // Sink is one kind of output.
 type Sink struct {
 	files.SinkOptions
+	Kafka     *kafka.SinkOptions     `json:"kafka,omitempty" doc:"Writes to a Kafka topic."`
+	JetStream *jetstream.SinkOptions `json:"jetstream,omitempty" doc:"Publishes to a NATS JetStream subject."`
+	MQTT      *mqtt.SinkOptions      `json:"mqtt,omitempty" doc:"Publishes to an MQTT topic."`
+	HTTP      *web.SinkOptions       `json:"http,omitempty" doc:"Posts records to a webhook."`
+
 	Host string `json:"host,omitempty" doc:"The host that writes the sink. Default: the one deployed through."`
 }
 
@@ -21,17 +31,33 @@ type sinkKind interface {
 	Open(context.Context, connector.Env, connector.Mark) (connector.Sink, error)
 }
 
-func (s *Sink) kind() sinkKind { return &s.SinkOptions }
+func (s *Sink) kind() sinkKind {
+	switch {
+	case s.Kafka != nil:
+		return s.Kafka
+	case s.JetStream != nil:
+		return s.JetStream
+	case s.MQTT != nil:
+		return s.MQTT
+	case s.HTTP != nil:
+		return s.HTTP
+	}
+	return &s.SinkOptions
+}
 
 func (s *Sink) isLocal() bool { return s.File != "" || s.Stream != "" }
 
 // Validate implements [strict.Validator].
 func (s *Sink) Validate() error {
-	if count(s.File != "", s.Stream != "") != 1 {
-		return errors.New("a sink needs exactly one of file and stream")
+	if count(s.File != "", s.Stream != "", s.Kafka != nil, s.JetStream != nil, s.MQTT != nil, s.HTTP != nil) != 1 {
+		return errors.New("a sink needs exactly one of file, stream, kafka, jetstream, mqtt and http")
 	}
-	if err := s.SinkOptions.Validate(); err != nil {
-		return err
+	if s.isLocal() {
+		if err := s.SinkOptions.Validate(); err != nil {
+			return err
+		}
+	} else if !reflect.ValueOf(s.SinkOptions).IsZero() {
+		return errors.New("format, append, gzip, columns and delimiter apply only to files")
 	}
 	return checkOptionalName("host", s.Host)
 }

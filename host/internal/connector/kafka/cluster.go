@@ -1,0 +1,154 @@
+// Package kafka reads and writes Kafka topics.
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/host/strict"
+)
+
+const (
+	// watchEvery is how often the topic is looked at, for new partitions and for outages.
+	watchEvery = time.Second
+	// metadataMinAge lets the client find a partition's new leader soon.
+	metadataMinAge = 250 * time.Millisecond
+	// fetchBytes and fetchWait bound one fetch. A larger batch of messages still gets through.
+	fetchBytes = 8 << 20
+	fetchWait  = time.Second
+	// commitTimeout bounds how long a checkpoint waits for the group's coordinator.
+	commitTimeout = 3 * time.Second
+	// defaultBatchBytes is Kafka's own max.message.bytes, for a topic whose setting may not be read.
+	defaultBatchBytes, maxBatchBytes = 1_000_012, 32 << 20
+	// batchOverhead is room for the headers of a batch and of its one record.
+	batchOverhead = 128
+	maxKey        = 1 << 10
+	// maxInFlight bounds the records that the client holds, as the outbox bounds their bytes.
+	maxInFlight = 100_000
+)
+
+// Cluster is the options that a source and a sink share.
+type Cluster struct {
+	Brokers []string `json:"brokers" strict:"required,oneOrList" doc:"Brokers to start from, as HOST:PORT."`
+	Topic   string   `json:"topic" strict:"required" doc:"The topic."`
+	remote.Access
+	SASL string `json:"sasl,omitempty" enum:"plain,scram-sha-256,scram-sha-512" doc:"How to log in with the username and password."`
+}
+
+var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+
+// Validate implements [strict.Validator].
+func (c *Cluster) Validate() error {
+	for i, broker := range c.Brokers {
+		if err := remote.CheckHostPort(broker); err != nil {
+			return strict.At("brokers", strict.AtIndex(i, fmt.Errorf("brokers: %w", err)))
+		}
+	}
+	switch {
+	case len(c.Brokers) == 0:
+		return strict.At("brokers", errors.New("brokers is empty"))
+	case !topicName.MatchString(c.Topic):
+		return strict.At("topic", errors.New("a topic's name has up to 249 letters, digits, '.', '_' and '-'"))
+	case (c.SASL != "") != (c.Username != "") || (c.SASL != "") != (c.Password != nil):
+		return errors.New("username, password and sasl (plain, scram-sha-256 or scram-sha-512) go together")
+	}
+	return nil
+}
+
+func (c *Cluster) String() string { return "kafka " + strings.Join(c.Brokers, ",") + " " + c.Topic }
+
+// newClient does not connect.
+func (c *Cluster) newClient(app string, options ...kgo.Opt) (*kgo.Client, error) {
+	options = append(options,
+		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("weir-"+app), kgo.Dialer(c.dial), kgo.DisableClientMetrics(),
+		kgo.RetryBackoffFn(remote.Backoff), kgo.RequestRetries(len(c.Brokers)), kgo.MetadataMinAge(metadataMinAge),
+		kgo.AlwaysRetryEOF(), // a broker that is restarting drops connections, like one that wants TLS
+	)
+	if c.SASL != "" {
+		options = append(options, kgo.SASL(c.mechanism()))
+	}
+	return kgo.NewClient(options...)
+}
+
+func (c *Cluster) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	config, err := c.TLS.Client()
+	if err != nil {
+		return nil, err
+	}
+	dialer := &net.Dialer{Timeout: remote.Timeout}
+	if config == nil {
+		return dialer.DialContext(ctx, network, address)
+	}
+	return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
+}
+
+func (c *Cluster) mechanism() sasl.Mechanism {
+	scramAuth := func(context.Context) (scram.Auth, error) {
+		password, err := c.Password.Read()
+		return scram.Auth{User: c.Username, Pass: password}, err
+	}
+	switch c.SASL {
+	case "scram-sha-256":
+		return scram.Sha256(scramAuth)
+	case "scram-sha-512":
+		return scram.Sha512(scramAuth)
+	}
+	return plain.Plain(func(context.Context) (plain.Auth, error) {
+		password, err := c.Password.Read()
+		return plain.Auth{User: c.Username, Pass: password}, err
+	})
+}
+
+// partitions asks how many the topic has. With create, a cluster that allows it creates the topic.
+func (c *Cluster) partitions(ctx context.Context, client *kgo.Client, create bool) (int32, error) {
+	ctx, cancel := context.WithTimeout(ctx, remote.Timeout)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics, request.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &c.Topic}}, create
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return 0, classify(err)
+	}
+	for _, topic := range response.Topics {
+		return int32(len(topic.Partitions)), classify(kerr.ErrorForCode(topic.ErrorCode))
+	}
+	return 0, kerr.UnknownTopicOrPartition
+}
+
+func classify(err error) error {
+	for _, denial := range []error{
+		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
+		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
+	} {
+		if errors.Is(err, denial) {
+			return remote.Denied(err)
+		}
+	}
+	return err
+}
+
+// watch repeats a check, waiting out its failures, until one is final or ctx ends.
+func watch(ctx context.Context, peer *remote.Peer, check func(context.Context) error) error {
+	for {
+		if err := peer.Retry(ctx, func() error { return check(ctx) }); err != nil {
+			return err
+		}
+		if err := remote.Sleep(ctx, watchEvery); err != nil {
+			return err
+		}
+	}
+}

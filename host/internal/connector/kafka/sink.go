@@ -1,0 +1,133 @@
+package kafka
+
+import (
+	"context"
+	"crypto/sha256"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/sdk/field"
+)
+
+// SinkOptions describe a topic to write.
+type SinkOptions struct {
+	Cluster
+	Key string `json:"key,omitempty" doc:"The field whose value is the message's key, which picks its partition. a.b nests."`
+}
+
+// Open does not wait for the cluster.
+func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
+	p := &producer{options: *o, app: env.App, peer: remote.NewPeer(o.String(), env.Log)}
+	if err := o.Check(); err != nil {
+		return nil, p.peer.Wrap(err)
+	}
+	return remote.NewOutbox(1, p.run), nil
+}
+
+type producer struct {
+	options SinkOptions
+	app     string
+	peer    *remote.Peer
+}
+
+// run hands records to the client, which retries each until every in-sync replica has it.
+func (p *producer) run(ctx context.Context, outbox *remote.Outbox) error {
+	batchBytes, err := p.awaitTopic(ctx)
+	if err != nil {
+		return err
+	}
+	client, err := p.options.newClient(p.app, kgo.DefaultProduceTopic(p.options.Topic), kgo.UnknownTopicRetries(-1),
+		kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedRecords(maxInFlight), kgo.ProducerLinger(0))
+	if err != nil {
+		return p.peer.Wrap(err)
+	}
+	defer client.Close()
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	watcher.Go(func() {
+		fail(watch(ctx, p.peer, func(ctx context.Context) error {
+			_, err := p.options.partitions(ctx, client, false)
+			return err
+		}))
+	})
+	keyOf, keyRoom := p.options.keys()
+	outbox.SetLargest(batchBytes - batchOverhead - keyRoom)
+	done := func(message *kgo.Record, err error) {
+		if err != nil {
+			fail(p.peer.Wrap(err))
+		} else {
+			outbox.Delivered(message.Value)
+		}
+	}
+	for ctx.Err() == nil {
+		records, _ := outbox.Take(ctx, maxInFlight, connector.ChunkBytes) // it fails only as ctx ends
+		for _, record := range records.All() {
+			client.Produce(ctx, &kgo.Record{Key: keyOf(record), Value: record}, done)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// awaitTopic returns the size of the largest batch that the topic takes.
+func (p *producer) awaitTopic(ctx context.Context) (int, error) {
+	client, err := p.options.newClient(p.app)
+	if err != nil {
+		return 0, p.peer.Wrap(err)
+	}
+	defer client.Close()
+	size := defaultBatchBytes
+	err = p.peer.Retry(ctx, func() error {
+		if _, err := p.options.partitions(ctx, client, true); err != nil {
+			return err
+		}
+		topics, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, p.options.Topic)
+		if remote.IsDenied(classify(err)) {
+			return nil // a user may be allowed to write and not to read the settings
+		}
+		for _, topic := range topics {
+			for _, config := range topic.Configs {
+				if n, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
+					size = min(n, maxBatchBytes)
+				}
+			}
+		}
+		return err
+	})
+	return size, err
+}
+
+// keys returns a function that finds a record's key, and the size of the longest.
+func (o *SinkOptions) keys() (keyOf func(record []byte) []byte, longest int) {
+	if o.Key == "" {
+		return func([]byte) []byte { return nil }, 0
+	}
+	reader := field.NewReader(field.Path{o.Key}, strings.Split(o.Key, "."))
+	return func(record []byte) []byte {
+		_ = reader.Read(record) // what is not JSON has no key
+		value := reader.Value(0)
+		if len(value) == 0 {
+			value = reader.Value(1)
+		}
+		key, isText := value.Text()
+		switch {
+		case isText:
+		case len(value) == 0 || string(value) == "null":
+			return nil
+		default:
+			key = value
+		}
+		if len(key) > maxKey {
+			digest := sha256.Sum256(key)
+			return digest[:]
+		}
+		return key
+	}, maxKey
+}

@@ -1,0 +1,101 @@
+package mqtt
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/eclipse/paho.golang/packets"
+	"github.com/eclipse/paho.golang/paho"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// SinkOptions describe a topic to publish to.
+type SinkOptions struct {
+	Broker
+	Topic       string `json:"topic" strict:"required" doc:"The topic."`
+	Retain      bool   `json:"retain,omitempty" doc:"Have the broker keep the last record for new subscribers."`
+	ClientID    string `json:"client_id,omitempty" doc:"For a broker that demands a certain id. Not with shards. Default: a random one."`
+	Connections int    `json:"connections,omitempty" doc:"Connections to publish over, for a broker that takes few messages at a time on each. Above 1, order is not kept. Default 1."`
+}
+
+// Validate implements [strict.Validator].
+func (o *SinkOptions) Validate() error {
+	switch {
+	case !validString(o.Topic) || strings.ContainsAny(o.Topic, "+#"):
+		return strict.At("topic", fmt.Errorf("%.64q is not a topic without wildcards, such as air/alerts", o.Topic))
+	case o.Connections < 0 || o.Connections > maxConnections:
+		return strict.At("connections", fmt.Errorf("connections must be from 1 to %d", maxConnections))
+	case o.ClientID != "" && (!validString(o.ClientID) || o.Connections > 1):
+		return strict.At("client_id", errors.New("client_id must be valid text, and allows only one connection"))
+	}
+	return o.Broker.Validate()
+}
+
+func (o *SinkOptions) String() string { return o.URL + " " + o.Topic }
+
+// Open does not wait for the broker.
+func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
+	peer := remote.NewPeer(o.String(), env.Log)
+	if err := o.Check(); err != nil {
+		return nil, peer.Wrap(err)
+	}
+	return remote.NewOutbox(cmp.Or(o.Connections, 1), func(ctx context.Context, outbox *remote.Outbox) error {
+		p := &publisher{options: *o, Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
+		hello := paho.Connect{ClientID: cmp.Or(o.ClientID, "weir-"+env.App+"-"+rand.Text()[:10]), CleanStart: true}
+		return peer.Retry(ctx, func() error { return o.session(ctx, hello, nil, p.publish) })
+	}), nil
+}
+
+type publisher struct {
+	remote.Pipeline
+	options SinkOptions
+}
+
+func (p *publisher) publish(ctx context.Context, l *link) error {
+	largest := abi.MaxRecord
+	if limits := l.connack.Properties; limits != nil {
+		if limits.MaximumQoS != nil && *limits.MaximumQoS == 0 {
+			return errNoQoS
+		}
+		if limits.MaximumPacketSize != nil {
+			largest = int(min(int64(*limits.MaximumPacketSize)-int64(len(p.options.Topic)+packetRoom), abi.MaxRecord))
+		}
+	}
+	p.Outbox.SetLargest(largest)
+	// The client's Publish either waits for the acknowledgement or never tells of it. Its session does both halves.
+	return p.Run(ctx, window, func(ctx context.Context, _ int64, record []byte) (func() error, error) {
+		packet := &packets.Publish{Topic: p.options.Topic, QoS: 1, Retain: p.options.Retain, Payload: record, Properties: &packets.Properties{}}
+		answer, err := l.state.AddToSession(ctx, packet)
+		if err == nil {
+			_, err = packet.WriteTo(l.conn)
+		}
+		return func() error { return awaitPuback(ctx, answer) }, err
+	})
+}
+
+func awaitPuback(ctx context.Context, answer <-chan packets.ControlPacket) error {
+	select {
+	case packet := <-answer:
+		puback, ok := packet.Content.(*packets.Puback)
+		switch {
+		case !ok: // the connection broke, and is about to say why
+			<-ctx.Done()
+		case puback.ReasonCode == packets.PubackNotAuthorized:
+			return remote.Final(refusal("a message", puback.ReasonCode))
+		case puback.ReasonCode >= firstFailureCode:
+			return refusal("a message", puback.ReasonCode)
+		default:
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,111 @@
+// Package remote is what the network connectors share: secrets, TLS, addresses,
+// waiting out outages, turning messages into records, and a sink's outbox.
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/weir/weir/host/strict"
+)
+
+// maxSecret is the size of the largest secret: room for a chain of certificates.
+const maxSecret = 1 << 20
+
+// Secret says where a connector's host finds a value. It never holds the value,
+// so options may be stored, logged and shown.
+type Secret struct {
+	Env  string `json:"env,omitempty" doc:"The name of an environment variable on the connector's host."`
+	File string `json:"file,omitempty" doc:"A file on the connector's host, read again for each connection."`
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// Validate implements [strict.Validator].
+func (s *Secret) Validate() error {
+	if (s.Env == "") == (s.File == "") {
+		return errors.New("a secret is either {env: NAME} or {file: PATH}")
+	}
+	if s.Env != "" && !variableName.MatchString(s.Env) {
+		return strict.At("env", errors.New("env is the name of a variable, without $, not its value"))
+	}
+	return nil
+}
+
+// Resolve makes the path absolute. A nil Secret is allowed.
+func (s *Secret) Resolve(dir string) {
+	if s != nil {
+		resolve(dir, &s.File)
+	}
+}
+
+func resolve(dir string, path *string) {
+	if *path != "" && !filepath.IsAbs(*path) {
+		*path = filepath.Join(dir, *path)
+	}
+}
+
+// Read returns the value without a final line end. That of a nil Secret is "".
+func (s *Secret) Read() (string, error) {
+	if s == nil {
+		return "", nil
+	}
+	if s.Env != "" {
+		if value := strings.TrimRight(os.Getenv(s.Env), "\r\n"); value != "" {
+			return value, nil
+		}
+		return "", fmt.Errorf("the environment variable %s is not set on this host", s.Env)
+	}
+	data, err := readSmall(s.File)
+	value := strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n")
+	if err == nil && value == "" {
+		err = fmt.Errorf("%s is empty", s.File)
+	}
+	return value, err
+}
+
+func readSmall(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSecret+1))
+	if len(data) > maxSecret {
+		return nil, fmt.Errorf("%s is larger than the limit of %v", path, strict.Size(maxSecret))
+	}
+	return data, err
+}
+
+// Access is how a client gets into a broker.
+type Access struct {
+	TLS      *TLS    `json:"tls,omitempty" doc:"true, or the certificates to use."`
+	Username string  `json:"username,omitempty" doc:"The user to log in as."`
+	Password *Secret `json:"password,omitempty" doc:"Where the password is: {env: NAME} or {file: PATH}."`
+}
+
+// Validate implements [strict.Validator].
+func (a *Access) Validate() error {
+	if a.Password != nil && a.Username == "" {
+		return strict.At("password", errors.New("password needs a username"))
+	}
+	return nil
+}
+
+// Resolve makes the paths absolute.
+func (a *Access) Resolve(dir string) {
+	a.TLS.Resolve(dir)
+	a.Password.Resolve(dir)
+}
+
+// Check reports a secret or certificate that this host cannot read.
+func (a *Access) Check() error {
+	_, passwordErr := a.Password.Read()
+	_, tlsErr := a.TLS.Client()
+	return errors.Join(passwordErr, tlsErr)
+}

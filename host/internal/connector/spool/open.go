@@ -1,0 +1,140 @@
+package spool
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/host/strict"
+)
+
+// Open creates or recovers the spool in dir, of at most size bytes (0 for the default).
+// Reading goes on after the mark or, if it is nil, after the last one committed.
+// The name is that of the records' place.
+func Open(dir, name string, size strict.Size, from connector.Mark, log *slog.Logger) (*Spool, error) {
+	var mark place
+	if err := remote.ParseMark(from, &mark, &mark.Version, version); err != nil {
+		return nil, err
+	}
+	if dir == "" {
+		return nil, errors.New("the host gave no folder for the spool")
+	}
+	s := &Spool{dir: dir, name: name, limit: int64(cmp.Or(size, DefaultSize)), log: log}
+	if err := s.recover(mark); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the spool: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Spool) recover(mark place) error {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	state, _, err := stateFormat.Read(s.statePath())
+	if errors.Is(err, fs.ErrNotExist) {
+		state = place{ID: rand.Text(), Next: 1}
+	} else if err != nil {
+		return fmt.Errorf("%w; without that file, everything in the spool is read again", err)
+	}
+	s.id, s.committed = state.ID, state.Next
+	start := s.committed
+	if mark.ID == s.id {
+		start = mark.Next
+	} else if mark.ID != "" {
+		s.log.Warn("the checkpoint refers to another spool; what that one accepted since is read when the source opens there again")
+	}
+	if err := errors.Join(s.listSegments(), s.recoverTail()); err != nil {
+		return err
+	}
+	if reached := max(start, s.committed); s.file == nil || s.written < reached {
+		s.written = max(s.written, reached) // a number that was read is never given out again
+		if err := s.startSegment(); err != nil {
+			return err
+		}
+	}
+	s.durable = s.written
+	s.cursor = cursor{start: start}
+	return nil
+}
+
+func (s *Spool) listSegments() error {
+	entries, err := os.ReadDir(s.dir) // sorted, and the names have one length
+	for _, entry := range entries {
+		digits, isSegment := strings.CutSuffix(entry.Name(), ".spool")
+		if first, notNumber := strconv.ParseInt(digits, 10, 64); isSegment && notNumber == nil {
+			info, err := entry.Info()
+			if err != nil {
+				return err
+			}
+			s.segments = append(s.segments, segment{first, info.Size()})
+		}
+	}
+	return err
+}
+
+// recoverTail opens the last segment for writing, after its last whole frame.
+func (s *Spool) recoverTail() (err error) {
+	if len(s.segments) == 0 {
+		return nil
+	}
+	last := &s.segments[len(s.segments)-1]
+	s.written = last.first
+	if last.size <= int64(len(segmentMagic)) { // nothing was stored in it, and its header may be torn
+		s.segments = s.segments[:len(s.segments)-1]
+		return os.Remove(s.path(s.written))
+	}
+	if s.file, err = os.OpenFile(s.path(last.first), os.O_RDWR, 0); err != nil {
+		return err
+	}
+	r := bufio.NewReaderSize(s.file, connector.ChunkBytes)
+	if err := readMagic(r); err != nil {
+		return fmt.Errorf("%s: %w", s.file.Name(), err)
+	}
+	for offset := int64(len(segmentMagic)); offset < last.size; {
+		frame, err := readFrame(r, last.size-offset)
+		if errors.Is(err, errDamaged) {
+			return s.cutTail(last, offset)
+		} else if err != nil {
+			return err
+		}
+		offset, s.written = offset+frame.size, s.written+frame.count
+	}
+	return s.file.Sync()
+}
+
+func readMagic(r io.Reader) error {
+	magic := make([]byte, len(segmentMagic))
+	if err := readAll(r, magic); err != nil {
+		return err
+	}
+	if string(magic) != segmentMagic {
+		return fmt.Errorf("not a spool segment of version %d", version)
+	}
+	return nil
+}
+
+// cutTail drops a write that a crash tore, which was never acknowledged.
+// A failing disk looks the same, so the bytes are kept aside.
+func (s *Spool) cutTail(last *segment, offset int64) error {
+	aside, err := os.OpenFile(s.file.Name()+".torn", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	size, err := io.Copy(aside, io.NewSectionReader(s.file, offset, last.size-offset))
+	if err := errors.Join(err, aside.Close()); err != nil {
+		return err
+	}
+	s.log.Warn("the spool ends in an incomplete write, as after a crash; it was moved aside", "bytes", size, "file", aside.Name())
+	last.size = offset
+	return errors.Join(s.file.Truncate(offset), s.file.Sync())
+}

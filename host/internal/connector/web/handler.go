@@ -1,0 +1,228 @@
+package web
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"mime"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/host/internal/connector/spool"
+	"github.com/weir/weir/host/strict"
+)
+
+// reply is the body of every answer.
+type reply struct {
+	Accepted int     `json:"accepted"`
+	Rejected int     `json:"rejected"`
+	Errors   []fault `json:"errors,omitempty"`
+	Error    string  `json:"error,omitempty"`
+	status   int
+}
+
+// fault is a part of a body that is not a record.
+type fault struct {
+	Line   int64  `json:"line"`
+	Reason string `json:"reason"`
+}
+
+func refusal(status int, format string, args ...any) reply {
+	return reply{status: status, Error: fmt.Sprintf(format, args...)}
+}
+
+type handler struct {
+	options SourceOptions
+	token   string
+	spool   *spool.Spool
+	log     *slog.Logger
+
+	buffered atomic.Int64 // bytes of frames not yet stored
+	refusing atomic.Int64 // when the spool last refused a request, in Unix nanoseconds; 0 if it is well
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	answer := h.admit(r)
+	if answer.status == 0 {
+		answer = h.receive(w, r)
+	}
+	switch answer.status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusMethodNotAllowed:
+		w.Header().Set("Allow", http.MethodPost)
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1") // checkpoints come about that often
+	}
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(remote.Timeout))
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(answer.status)
+	_ = json.NewEncoder(w).Encode(answer) // a sender that has gone will send again
+}
+
+// admit returns the zero reply for a request whose body may be read.
+func (h *handler) admit(r *http.Request) reply {
+	switch {
+	case h.token != "" && !h.authorized(r):
+		return refusal(http.StatusUnauthorized, "send the token as Authorization: Bearer TOKEN")
+	case h.token == "" && r.Header.Get("Origin") != "":
+		return refusal(http.StatusForbidden, "a listener without a token takes no requests from web pages")
+	case h.options.Path != "" && r.URL.Path != h.options.Path:
+		return refusal(http.StatusNotFound, "records go to %s", h.options.Path)
+	case r.Method != http.MethodPost:
+		return refusal(http.StatusMethodNotAllowed, "send records with POST")
+	case r.ContentLength > h.maxBody():
+		return h.explain(&http.MaxBytesError{})
+	}
+	return reply{}
+}
+
+func (h *handler) maxBody() int64 { return int64(cmp.Or(h.options.MaxBody, defaultMaxBody)) }
+
+func (h *handler) authorized(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(h.token))
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
+}
+
+// receive stores all of a body or none of it.
+func (h *handler) receive(w http.ResponseWriter, r *http.Request) reply {
+	body := http.MaxBytesReader(w, r.Body, h.maxBody())
+	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
+	case "", "identity":
+	case "gzip":
+		plain, err := gzip.NewReader(body)
+		if err != nil {
+			return h.explain(err)
+		}
+		body = http.MaxBytesReader(w, plain, h.maxBody())
+	default:
+		return refusal(http.StatusUnsupportedMediaType, "the only Content-Encoding taken is gzip")
+	}
+	var frame spool.Frame
+	defer func() { h.buffered.Add(-frame.Size()) }()
+	answer := h.decode(body, h.decodeOptions(r), &frame)
+	if answer.status != http.StatusOK {
+		return answer
+	}
+	err := h.spool.Append(&frame)
+	h.logRefusals(err)
+	switch {
+	case errors.Is(err, spool.ErrFull):
+		return refusal(http.StatusTooManyRequests, "%v; nothing was stored", err)
+	case errors.Is(err, spool.ErrSealed):
+		return refusal(http.StatusServiceUnavailable, "%v; nothing was stored", err)
+	case err != nil:
+		return refusal(http.StatusServiceUnavailable, "the records could not be stored")
+	}
+	return answer
+}
+
+// decodeOptions lets the Content-Type settle what the application leaves open.
+func (h *handler) decodeOptions(r *http.Request) decode.Options {
+	options := h.options.Decode
+	media, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if options.Format == "" {
+		options.Format = decode.JSON
+		isCSV := media == "text/csv" || media == "application/csv" || media == "text/tab-separated-values"
+		// Options that only CSV has make it the default.
+		if isCSV || !strings.Contains(media, "json") && options.Validate() != nil {
+			options.Format = decode.CSV
+		}
+		if options.Validate() != nil {
+			options = decode.Options{Format: options.Format, Encoding: options.Encoding}
+		}
+	}
+	if charset := (decode.Options{Encoding: params["charset"]}); options.Encoding == "" && charset.Validate() == nil {
+		options.Encoding = charset.Encoding
+	}
+	return options
+}
+
+func (h *handler) decode(body io.Reader, options decode.Options, frame *spool.Frame) reply {
+	answer := reply{status: http.StatusOK}
+	watched := &watchedReader{Reader: body}
+	reader := decode.NewReader(decode.Input{Reader: watched, Name: "body"}, options)
+	for chunk := (connector.Chunk{}); ; chunk = (connector.Chunk{Records: chunk.Records[:0]}) {
+		err := reader.Read(&chunk, connector.ChunkBytes)
+		if watched.err != nil || err != nil && !errors.Is(err, io.EOF) {
+			return h.explain(cmp.Or(watched.err, err))
+		} else if err != nil {
+			break
+		}
+		answer.count(&chunk)
+		before := frame.Size()
+		frame.Add(&chunk)
+		if buffered := h.buffered.Add(frame.Size() - before); frame.Size() > h.spool.MaxFrame() {
+			return refusal(http.StatusRequestEntityTooLarge, "one request's records may take %v of the spool; send fewer at a time", strict.Size(h.spool.MaxFrame()))
+		} else if buffered > maxBuffered {
+			return refusal(http.StatusTooManyRequests, "too many large requests at once; nothing was stored")
+		}
+	}
+	if answer.Accepted == 0 && answer.Rejected > 0 {
+		answer.status, answer.Error = http.StatusBadRequest, "no record could be read as "+options.Format+"; nothing was stored"
+	}
+	return answer
+}
+
+func (r *reply) count(chunk *connector.Chunk) {
+	r.Accepted += chunk.Count
+	r.Rejected += len(chunk.Rejected)
+	for i, rejected := range chunk.Rejected {
+		if len(r.Errors) < maxListed {
+			r.Errors = append(r.Errors, fault{rejected.Position, rejected.Reason})
+		}
+		// The spool numbers records its own way, so the line goes in the reason.
+		chunk.Rejected[i].Reason = fmt.Sprintf("%s %d of its request: %s", chunk.Place.Unit, rejected.Position, rejected.Reason)
+	}
+}
+
+func (h *handler) explain(err error) reply {
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return refusal(http.StatusRequestEntityTooLarge, "the body is larger than max_body, %v", strict.Size(h.maxBody()))
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return refusal(http.StatusRequestTimeout, "the body came too slowly; nothing was stored")
+	}
+	return refusal(http.StatusBadRequest, "%v; nothing was stored", err)
+}
+
+// logRefusals logs when the spool starts to refuse requests, and when it has stopped for a while.
+func (h *handler) logRefusals(err error) {
+	const calm = 5 * time.Second
+	now, last := time.Now().UnixNano(), h.refusing.Load()
+	switch {
+	case errors.Is(err, spool.ErrSealed):
+	case err != nil && h.refusing.Swap(now) == 0:
+		h.log.Warn("asking senders to retry", "cause", err)
+	case err == nil && last != 0 && now-last > int64(calm) && h.refusing.CompareAndSwap(last, 0):
+		h.log.Info("taking every request again")
+	}
+}
+
+// watchedReader remembers a failure, so that a body cut short is never taken for a whole one.
+type watchedReader struct {
+	io.Reader
+	err error
+}
+
+func (w *watchedReader) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		w.err = err
+	}
+	return n, err
+}

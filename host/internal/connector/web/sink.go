@@ -1,0 +1,224 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// Open starts the senders. It makes no request.
+func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
+	s := &sink{options: *o, peer: remote.NewPeer(o.String(), env.Log), batch: cmp.Or(o.Batch, defaultBatch)}
+	to, targetErr := o.target()
+	config, tlsErr := o.TLS.Client()
+	if err := cmp.Or(targetErr, tlsErr); err != nil {
+		return nil, s.peer.Wrap(err)
+	}
+	s.target.Store(to)
+	senders := cmp.Or(o.Concurrency, 1)
+	if o.Body == bodyRecord {
+		s.batch, senders = 1, cmp.Or(o.Concurrency, concurrencyPerRecord)
+	}
+	s.client = &http.Client{
+		Timeout: cmp.Or(time.Duration(o.Timeout), defaultPostTimeout),
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true,
+			MaxIdleConnsPerHost: senders, IdleConnTimeout: idleTimeout / 2,
+		},
+		// A redirect could take the secrets elsewhere, or turn the POST into a GET.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	s.Outbox = remote.NewOutbox(senders, s.send)
+	s.SetLargest(abi.MaxRecord)
+	return s, nil
+}
+
+type sink struct {
+	*remote.Outbox
+	options SinkOptions
+	peer    *remote.Peer
+	client  *http.Client
+	batch   int
+	target  atomic.Pointer[target]
+
+	mu      sync.Mutex
+	refused []connector.Refused // by the receiver, during the current Write
+}
+
+// Write waits for the receiver only if it must learn which records to set aside.
+func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refused, error) {
+	var refused []connector.Refused
+	if s.options.Body == bodyArray {
+		records, refused = onlyJSON(records)
+	}
+	_, err := s.Outbox.Write(ctx, records)
+	if err == nil && s.options.Refused == setAside {
+		err = s.Flush(ctx)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	slices.SortStableFunc(s.refused, func(a, b connector.Refused) int { return cmp.Compare(a.Origin, b.Origin) })
+	refused, s.refused = append(refused, s.refused...), nil
+	return refused, err
+}
+
+func onlyJSON(records abi.Records) (valid abi.Records, refused []connector.Refused) {
+	for origin, record := range records.All() {
+		if decode.ValidJSON(record) {
+			valid = valid.Append(origin, record)
+		} else {
+			refused = append(refused, connector.Refused{Origin: origin, Bytes: bytes.Clone(record), Reason: "not JSON, so it cannot go in an array"})
+		}
+	}
+	return valid, refused
+}
+
+func (s *sink) Close() error {
+	defer s.client.CloseIdleConnections()
+	return s.Outbox.Close()
+}
+
+func (s *sink) send(ctx context.Context, outbox *remote.Outbox) error {
+	for size := requestBytes; ; {
+		records, err := outbox.Take(ctx, s.batch, size)
+		if err == nil {
+			err = s.deliver(ctx, records, &size)
+		}
+		if err != nil {
+			return err
+		}
+		for _, record := range records.All() {
+			outbox.Delivered(record)
+		}
+	}
+}
+
+// deliver posts records until each is taken or set aside. It halves a request
+// to find the records at fault, and lowers size if the request was too large.
+func (s *sink) deliver(ctx context.Context, records abi.Records, size *int) error {
+	body, key, status := s.encode(records), rand.Text(), 0
+	err := s.peer.Retry(ctx, func() (err error) {
+		status, err = s.post(ctx, body, key)
+		return err
+	})
+	if err != nil || status < http.StatusMultipleChoices {
+		return err
+	}
+	count, _ := records.Count()
+	tooLarge := status == http.StatusRequestEntityTooLarge
+	switch {
+	case count > 1 && (tooLarge || s.options.Refused == setAside):
+		if tooLarge {
+			*size = min(*size, len(records)/2)
+		}
+		head, tail := records.Cut(count / 2)
+		if err := s.deliver(ctx, head, size); err != nil {
+			return err
+		}
+		return s.deliver(ctx, tail, size)
+	case s.options.Refused != setAside:
+		return s.peer.Wrap(fmt.Errorf("%w to a request of %d records; set `refused: set-aside` to go on without those it refuses", answered(status), count))
+	}
+	origin, record, _ := records.Next()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refused = append(s.refused, connector.Refused{Origin: origin, Bytes: record, Reason: answered(status).Error()})
+	return nil
+}
+
+func (s *sink) encode(records abi.Records) []byte {
+	body, separator := make([]byte, 0, len(records)), byte('\n')
+	if s.options.Body == bodyArray {
+		body, separator = append(body, '['), ','
+	}
+	for _, record := range records.All() {
+		body = append(append(body, record...), separator)
+	}
+	switch s.options.Body {
+	case bodyArray:
+		body[len(body)-1] = ']'
+	case bodyRecord:
+		body = body[:len(body)-1]
+	}
+	return body
+}
+
+// answered leaves out the answer's text, which might repeat a secret.
+func answered(status int) error {
+	return fmt.Errorf("the receiver answered %d %s", status, http.StatusText(status))
+}
+
+// post makes one attempt. Without an error, the status is the receiver's verdict on the records.
+func (s *sink) post(ctx context.Context, body []byte, key string) (status int, err error) {
+	to := s.target.Load()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.url, bytes.NewReader(body))
+	if err != nil {
+		return 0, remote.Final(withoutURL(err))
+	}
+	request.Header = to.header.Clone()
+	request.Header.Set("Idempotency-Key", key)
+	response, err := s.client.Do(request)
+	if err != nil {
+		return 0, withoutURL(err)
+	}
+	_, _ = io.CopyN(io.Discard, response.Body, maxAnswer)
+	_ = response.Body.Close()
+	switch status = response.StatusCode; {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired,
+		status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
+		if fresh, err := s.options.target(); err == nil {
+			s.target.Store(fresh)
+		}
+		return 0, remote.Denied(answered(status))
+	case status == http.StatusGone, status == http.StatusUnsupportedMediaType, status == http.StatusNotImplemented:
+		return 0, remote.Final(answered(status))
+	case status == http.StatusRequestTimeout, status == http.StatusTooEarly, status == http.StatusTooManyRequests,
+		status >= http.StatusInternalServerError:
+		return 0, s.waitAsAsked(ctx, response)
+	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
+		return 0, remote.Final(fmt.Errorf("%w; redirects are not followed, so give the final URL", answered(status)))
+	}
+	return status, nil
+}
+
+// waitAsAsked honours Retry-After, and returns the failure.
+func (s *sink) waitAsAsked(ctx context.Context, response *http.Response) error {
+	cause, asked := answered(response.StatusCode), response.Header.Get("Retry-After")
+	var wait time.Duration
+	if seconds, err := strconv.ParseUint(asked, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if until, err := http.ParseTime(asked); err == nil {
+		wait = time.Until(until)
+	}
+	if wait > 0 {
+		_, _ = s.peer.Down(cause) // logs it before the wait
+		return cmp.Or(remote.Sleep(ctx, min(wait, maxRetryAfter)), cause)
+	}
+	return cause
+}
+
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return remote.Denied(err)
+	}
+	return err
+}
