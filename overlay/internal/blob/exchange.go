@@ -1,0 +1,205 @@
+package blob
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/overlay/internal/fault"
+	"github.com/weir/weir/overlay/internal/link"
+)
+
+const (
+	// extraCopies is how many other hosts are given a new blob.
+	extraCopies = 2
+	// offerTimeout is how long a host has to say whether it needs a copy, before the next one is asked.
+	offerTimeout = 2 * time.Second
+	// searchTimeout is how long a host has to say whether it holds a blob that is needed here.
+	searchTimeout = 5 * time.Second
+	// A copy is given up after copyTimeout, and a second more for each slowestRate bytes.
+	copyTimeout = 5 * time.Second
+	slowestRate = 100 << 10
+
+	methodHas    = "overlay.blob.has"
+	methodGet    = "overlay.blob.get"
+	methodKeep   = "overlay.blob.keep"
+	methodSpread = "overlay.blob.spread"
+)
+
+// Exchange is one host's blobs and its way to the others'.
+type Exchange struct {
+	shelf    *shelf
+	endpoint *link.Endpoint
+	others   func(onlyAlive bool) []string
+	log      *slog.Logger
+}
+
+// Open serves the blobs in dir, or in memory if dir is empty. others lists the IDs of the other members.
+func Open(dir string, endpoint *link.Endpoint, others func(onlyAlive bool) []string, log *slog.Logger) (*Exchange, error) {
+	shelf, err := openShelf(dir)
+	if err != nil {
+		return nil, err
+	}
+	x := &Exchange{shelf: shelf, endpoint: endpoint, others: others, log: log}
+	link.Handle(endpoint, methodHas, func(_ context.Context, hash string) (bool, error) {
+		_, ok := shelf.read(hash)
+		return ok, nil
+	})
+	link.Handle(endpoint, methodGet, func(_ context.Context, hash string) ([]byte, error) { return x.local(hash) })
+	link.Handle(endpoint, methodKeep, func(_ context.Context, data []byte) (string, error) { return x.keep(data) })
+	link.Handle(endpoint, methodSpread, func(ctx context.Context, hash string) (struct{}, error) {
+		data, err := x.local(hash)
+		if err == nil {
+			err = x.spread(ctx, hash, data)
+		}
+		return struct{}{}, err
+	})
+	return x, nil
+}
+
+func (x *Exchange) local(hash string) ([]byte, error) {
+	if data, ok := x.shelf.read(hash); ok {
+		return data, nil
+	}
+	return nil, fault.ErrBlobNotFound
+}
+
+func (x *Exchange) keep(data []byte) (string, error) {
+	if err := checkSize(int64(len(data))); err != nil {
+		return "", err
+	}
+	hash := Hash(data)
+	return hash, x.shelf.write(hash, data)
+}
+
+// Put stores a blob here and on other hosts.
+func (x *Exchange) Put(ctx context.Context, data []byte) (string, error) {
+	hash, err := x.keep(data)
+	if err != nil {
+		return "", err
+	}
+	return hash, x.spread(ctx, hash, data)
+}
+
+// Upload has the peer with the given ID do a Put. It sends the content only if the peer lacks it.
+func Upload(ctx context.Context, endpoint *link.Endpoint, id string, data []byte) (string, error) {
+	if err := checkSize(int64(len(data))); err != nil {
+		return "", err
+	}
+	hash := Hash(data)
+	has, err := link.Call[string, bool](ctx, endpoint, id, link.Control, methodHas, hash)
+	if err == nil && !has {
+		_, err = link.Call[[]byte, string](ctx, endpoint, id, link.Control, methodKeep, data)
+	}
+	if err == nil {
+		_, err = link.Call[string, struct{}](ctx, endpoint, id, link.Control, methodSpread, hash)
+	}
+	return hash, err
+}
+
+// spread copies a blob to live hosts, in an order that depends only on the hash, so that a second Put
+// finds the same copies. A host that fails is passed over.
+func (x *Exchange) spread(ctx context.Context, hash string, data []byte) error {
+	candidates := x.others(true)
+	slices.SortFunc(candidates, func(a, b string) int { return cmp.Compare(Hash([]byte(a+hash)), Hash([]byte(b+hash))) })
+	var (
+		next    atomic.Int32
+		copying sync.WaitGroup
+	)
+	for range extraCopies {
+		copying.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(candidates); i = int(next.Add(1)) - 1 {
+				err := x.offer(ctx, candidates[i], hash, data)
+				if err == nil || ctx.Err() != nil || errors.Is(err, fault.ErrClosed) {
+					return
+				}
+				peer, _ := x.endpoint.Lookup(candidates[i])
+				x.log.Warn("a host did not take its copy of a blob", "peer", peer.Name, "blob", hash, "error", err)
+			}
+		})
+	}
+	copying.Wait()
+	return ctx.Err()
+}
+
+func (x *Exchange) offer(ctx context.Context, id, hash string, data []byte) error {
+	if has, err := x.ask(ctx, id, hash, offerTimeout); has || err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, copyTimeout+time.Duration(len(data)/slowestRate)*time.Second)
+	defer cancel()
+	_, err := link.Call[[]byte, string](ctx, x.endpoint, id, link.Control, methodKeep, data)
+	return err
+}
+
+func (x *Exchange) ask(ctx context.Context, id, hash string, timeout time.Duration) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return link.Call[string, bool](ctx, x.endpoint, id, link.Control, methodHas, hash)
+}
+
+// Get returns a blob, which it fetches and keeps if this host lacks it.
+func (x *Exchange) Get(ctx context.Context, hash string) ([]byte, error) {
+	if err := checkHash(hash); err != nil {
+		return nil, err
+	}
+	if data, ok := x.shelf.read(hash); ok {
+		return bytes.Clone(data), nil
+	}
+	data, err := x.fetch(ctx, hash)
+	if err != nil {
+		return nil, err
+	}
+	if err := x.shelf.write(hash, data); err != nil {
+		x.log.Warn("a fetched blob could not be kept", "blob", hash, "error", err)
+	}
+	return data, nil
+}
+
+// fetch asks all members at once, so that the dead cost no time, and downloads from the first that has the blob.
+func (x *Exchange) fetch(ctx context.Context, hash string) ([]byte, error) {
+	type answer struct {
+		id  string
+		has bool
+		err error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	others := x.others(false)
+	answers := make(chan answer, len(others))
+	for _, id := range others {
+		go func() {
+			has, err := x.ask(ctx, id, hash, searchTimeout)
+			answers <- answer{id, has, err}
+		}()
+	}
+	failed := 0
+	for range others {
+		a := <-answers
+		if a.has {
+			data, err := link.Call[string, []byte](ctx, x.endpoint, a.id, link.Bulk, methodGet, hash)
+			if err == nil && Hash(data) == hash {
+				return data, nil
+			}
+		}
+		if a.has || a.err != nil {
+			failed++
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w: %s (of %d other hosts, %d did not answer)", fault.ErrBlobNotFound, hash, len(others), failed)
+}
+
+// Prune drops the blobs that are not in keep and have not been wanted for grace.
+func (x *Exchange) Prune(keep map[string]bool, grace time.Duration) (dropped int, err error) {
+	return x.shelf.prune(keep, grace)
+}

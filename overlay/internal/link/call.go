@@ -1,0 +1,148 @@
+package link
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/weir/weir/overlay/internal/fault"
+	"github.com/weir/weir/overlay/internal/wire"
+)
+
+// Method answers a call. Its context ends when the caller goes away.
+type Method func(ctx context.Context, request []byte) ([]byte, error)
+
+// Handle registers a typed method.
+func Handle[Req, Resp any](e *Endpoint, name string, handler func(context.Context, Req) (Resp, error)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.methods[name] = func(ctx context.Context, body []byte) ([]byte, error) {
+		request, err := wire.Unmarshal[Req](body)
+		if err != nil {
+			return nil, fmt.Errorf("bad request for %s: %w", name, err)
+		}
+		response, err := handler(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		return wire.Marshal(response)
+	}
+}
+
+// Call runs a peer's method at most once. A large request takes the Bulk lane, whatever lane says.
+func Call[Req, Resp any](ctx context.Context, e *Endpoint, id string, lane Lane, name string, request Req) (Resp, error) {
+	var none Resp
+	body, err := wire.Marshal(request)
+	if err == nil {
+		err = wire.CheckBody("request", body)
+	}
+	if err != nil {
+		return none, err
+	}
+	if id == e.id {
+		body, err = e.callSelf(ctx, name, body)
+	} else {
+		body, err = e.callPeer(ctx, id, lane, name, body)
+	}
+	if err != nil {
+		return none, err
+	}
+	response, err := wire.Unmarshal[Resp](body)
+	if err != nil {
+		return none, fmt.Errorf("bad reply from %s: %w", name, err)
+	}
+	return response, nil
+}
+
+// callSelf behaves like a call to a peer: it shares no memory with the method, and returns when ctx ends.
+func (e *Endpoint) callSelf(ctx context.Context, name string, request []byte) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var (
+		reply   []byte
+		failure error
+		done    = make(chan struct{})
+	)
+	request = bytes.Clone(request)
+	inner, cancel := context.WithCancel(e.serving.Context())
+	defer cancel()
+	started := e.serving.Go(func() {
+		defer close(done)
+		reply, failure = e.run(inner, name, request)
+	})
+	if !started {
+		return nil, fault.ErrClosed
+	}
+	select {
+	case <-done:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-inner.Done():
+		return nil, fault.ErrClosed
+	}
+	if failure != nil {
+		return nil, fault.NewRemote(fault.Code(failure), failure.Error())
+	}
+	return bytes.Clone(reply), nil
+}
+
+func (e *Endpoint) callPeer(ctx context.Context, id string, lane Lane, name string, request []byte) ([]byte, error) {
+	opening, err := openingFrame(kindCall, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(request) > wire.Small {
+		lane = Bulk
+	}
+	s, err := e.newStream(ctx, id, lane)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, s.Abort)()
+	var reply []byte
+	if err = wire.WriteFrame(s, opening, request); err == nil {
+		_ = s.stream.Close()
+		reply, err = wire.ReadReply(s)
+	}
+	if err != nil {
+		s.Abort()
+		return nil, e.explain(ctx, err)
+	}
+	s.stream.CancelRead(0)
+	return reply, nil
+}
+
+func (e *Endpoint) answer(s *Stream, name string) {
+	request, err := wire.ReadFrame(s, wire.MaxBody)
+	var reply []byte
+	if err == nil {
+		// The stream's context ends when the caller stops reading or the connection is lost.
+		reply, err = e.run(s.stream.Context(), name, request)
+	}
+	if len(reply) > wire.Small {
+		s.stream.SetPriority(bulkUrgency, true)
+	}
+	_ = wire.WriteReply(s, reply, err) // if this fails, nobody is left to tell
+	_ = s.Close()
+}
+
+func (e *Endpoint) run(ctx context.Context, name string, request []byte) (reply []byte, err error) {
+	e.mu.Lock()
+	method := e.methods[name]
+	e.mu.Unlock()
+	if method == nil {
+		return nil, fmt.Errorf("unknown method %q", name)
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			e.log.Error("a handler panicked", "method", name, "cause", cause, "stack", string(debug.Stack()))
+			reply, err = nil, fmt.Errorf("method %s panicked: %v", name, cause)
+		}
+	}()
+	if reply, err = method(ctx, request); err != nil {
+		return nil, err
+	}
+	return reply, wire.CheckBody("reply", reply)
+}
