@@ -3,7 +3,6 @@ package planner
 import (
 	"math"
 	"slices"
-	"time"
 
 	"github.com/weir/weir/planner/internal/region"
 	"github.com/weir/weir/planner/internal/simplex"
@@ -131,21 +130,16 @@ func (b *barre) indexAged(rates []float64) bool {
 		!slices.EqualFunc(b.levels, b.indexLevels, func(x, y watch.Level) bool { return near(x.Value, y.Value, indexDrift) })
 }
 
-// rest is how long to wait after some work for it to average idleWork.
-func rest(work simplex.Meter) time.Duration {
-	return time.Duration(float64(work.Used) / idleWork * float64(time.Second))
-}
-
 func (b *barre) finish(job Job) {
 	switch job := job.(type) {
 	case *indexJob:
-		b.building, b.nextBuild, b.nextRefresh = false, b.now+rest(job.meter), b.now+rebuildEvery
+		b.building, b.nextBuild, b.nextRefresh = false, b.now+workTime(job.meter, idleWork), b.now+rebuildEvery
 		if job.shape == b.shape && job.index != nil {
 			b.index = job.index
 			b.index.Move(b.space)
 		}
 	case *exactJob:
-		b.solving, b.nextReview = false, b.now+max(reviewEvery, rest(job.meter))
+		b.solving, b.nextReview = false, b.now+max(reviewEvery, workTime(job.meter, idleWork))
 		if job.shape == b.shape && job.point.Routing != nil {
 			b.finishExact(job)
 		}

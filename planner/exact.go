@@ -53,8 +53,11 @@ func Solve(p *Problem, h Headroom) (*Plan, error) {
 func exact(space *region.Space, h Headroom, rates []float64, known region.Routing, meter *simplex.Meter) (region.Point, error) {
 	ray, _ := h.ray(rates)
 	solver := region.NewSolver(space, known, meter)
-	_, pushed := solver.Push(ray)
+	reach, pushed := solver.Push(ray)
 	point, err := solver.Pareto()
+	if point.Reach < reach*(1-1e-4) {
+		err = simplex.ErrUnstable
+	}
 	return point, errors.Join(pushed, err)
 }
 

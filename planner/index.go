@@ -9,7 +9,7 @@ import (
 )
 
 // Work is counted in the solver's multiplications, so that budgets give the same
-// result on every run. A core does about two million in a millisecond.
+// result on every run. See workPerSecond for the scale.
 const (
 	// indexWork bounds NewIndex.
 	indexWork = 4e9

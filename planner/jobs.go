@@ -3,11 +3,15 @@ package planner
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/planner/internal/index"
 	"github.com/weir/weir/planner/internal/region"
 	"github.com/weir/weir/planner/internal/simplex"
 )
+
+// workPerSecond is about what one core does.
+const workPerSecond = 2.5e9
 
 // reserve is the factor by which other applications may grow before they meet one that takes what is spare.
 const reserve = 1.1
@@ -50,6 +54,9 @@ func (j *exactJob) Run() {
 	}
 }
 
+// Cost estimates the CPU time that Run took, for a simulator to charge.
+func (j *exactJob) Cost() time.Duration { return workTime(j.meter, workPerSecond) }
+
 // shareSpare finds what is left for the sources that are held back, giving each the same CPU as far as possible.
 func (j *exactJob) shareSpare(solver *region.Solver) error {
 	slope := make([]float64, len(j.held))
@@ -83,3 +90,10 @@ type indexJob struct {
 }
 
 func (j *indexJob) Run() { j.index = buildIndex(j.space, Relative, j.rates, j.known, &j.meter) }
+
+// Cost estimates the CPU time that Run took, for a simulator to charge.
+func (j *indexJob) Cost() time.Duration { return workTime(j.meter, workPerSecond) }
+
+func workTime(work simplex.Meter, perSecond float64) time.Duration {
+	return time.Duration(float64(work.Used) / perSecond * float64(time.Second))
+}

@@ -8,7 +8,7 @@ const mostCorners = 64
 // Section returns the corners of the feasible region of a pair of applications,
 // from the second's axis to the first's, while the others stay at t on the ray of the last Push.
 func (s *Solver) Section(t float64, pair [2]int) ([][2]float64, error) {
-	p, _ := s.held(t)
+	p := s.hold(s.program.clone(), t)
 	top, err := p.farthest(pair, [2]float64{0, 1})
 	if err != nil {
 		return nil, err

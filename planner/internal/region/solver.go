@@ -97,46 +97,77 @@ func (s *Solver) Grant(resource int, fraction float64) (float64, error) {
 // Pareto goes on from the end of the last Push to the point with the highest
 // sum of rate/slope, and returns the cheapest routing for it.
 func (s *Solver) Pareto() (Point, error) {
-	p, t := s.held(math.Inf(1))
-	for q, app := range s.space.Apps {
-		if app.Class == Limited && s.ray.Slope[q] > 0 {
-			p.worth[q] = 1 / s.ray.Slope[q]
+	t := s.reach(s.program)
+	p, point := s.program, s.settle(s.program, t)
+	widened := s.improve(&p, &point, func(p *program, give float64) error {
+		s.hold(p, t*(1-give))
+		return p.widen(s.ray.Slope)
+	})
+	return point, errors.Join(widened, s.improve(&p, &point, func(p *program, give float64) error {
+		s.hold(p, t*(1-give))
+		for q := range s.space.Apps {
+			p.lp.Hold(q, p.lp.Value(q)*(1-give)) // the slack of row q is what the application won
 		}
-	}
-	// Rates far apart make worths far apart. The scale leaves room for the small ones.
-	most := 0.0
-	for q, worth := range p.worth {
-		most = max(most, worth*s.space.Apps[q].Unit)
-	}
-	for q := range p.worth {
-		if p.worth[q] > 0 {
-			p.worth[q] *= 10 / most
-		}
-	}
-	p.reprice()
-	err := p.optimize()
-	for q := range s.space.Apps {
-		p.lp.Hold(q, math.Inf(1)) // the slack of row q is what the application won
-	}
-	err = errors.Join(err, p.economize())
-	return s.settle(p, t), err
+		return p.economize()
+	}))
 }
 
 // Cheapest returns the cheapest routing for the rates at t, or at the end of the last Push if that is nearer.
 func (s *Solver) Cheapest(t float64) (Point, error) {
-	p, t := s.held(t)
-	err := p.economize()
-	return s.settle(p, t), err
+	t = min(t, s.reach(s.program))
+	p, point := s.program, s.settle(s.program, t)
+	err := s.improve(&p, &point, func(p *program, give float64) error {
+		s.hold(p, t*(1-give))
+		return p.economize()
+	})
+	return point, err
 }
 
-// held returns a copy of the program that cannot fall back from t.
-func (s *Solver) held(t float64) (*program, float64) {
-	p := s.program.clone()
+// improve runs a later objective on a copy of a program, and takes the result if it
+// keeps what was won before. Holding an optimum exactly can be ill-conditioned, so it
+// tries again with a little given up; if all tries fail, the point stays as it is.
+func (s *Solver) improve(from **program, point *Point, objective func(p *program, give float64) error) error {
+	for _, give := range [...]float64{0, 1e-10, 1e-9, 1e-8} {
+		p := (*from).clone()
+		err := objective(p, give)
+		if err != nil && !s.meter.Spent() {
+			continue
+		}
+		if next := s.settle(p, min(point.Reach, s.reach(p))); next.Reach >= point.Reach*(1-3e-8) {
+			*from, *point = p, next
+			return err
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// widen maximises the sum of rate/slope.
+func (p *program) widen(slope []float64) error {
+	most := 0.0
+	for q, app := range p.space.Apps {
+		if app.Class == Limited && slope[q] > 0 {
+			most = max(most, app.Unit/slope[q])
+		}
+	}
+	for q, app := range p.space.Apps {
+		if app.Class == Limited && slope[q] > 0 {
+			p.worth[q] = 1 / (slope[q] * most)
+		}
+	}
+	p.reprice()
+	return p.optimize()
+}
+
+// hold keeps p from falling back from t, and from striving beyond it.
+func (s *Solver) hold(p *program, t float64) *program {
 	if s.variable != route.None {
 		p.lp.Hold(s.variable, t/s.length)
 		p.lp.SetCost(s.variable, 0)
 	}
-	return p, min(t, s.reach(p))
+	return p
 }
 
 // economize minimises the effort of carrying what is held.
@@ -159,7 +190,11 @@ func (p *program) economize() error {
 // settle reads the solution and checks it against the capacities without trusting the solver's arithmetic.
 func (s *Solver) settle(p *program, t float64) Point {
 	point := Point{Reach: t, Rates: make([]float64, len(s.space.Apps)), Routing: p.flows()}
-	for q := range s.space.Apps {
+	for q, app := range s.space.Apps {
+		// A rate too small for the solver to see must not be scaled up from noise on a dear path.
+		if short := s.ray.Rate(q, t) - total(point.Routing[q]); app.Class == Limited && short > 1e-7*s.ray.Rate(q, t) {
+			point.Routing[q] = Merge(point.Routing[q], app.Lightest, short)
+		}
 		point.Routing[q], point.Rates[q] = Normalize(point.Routing[q], leastShare)
 	}
 	s.space.Complete(point.Routing, point.Rates)
@@ -254,6 +289,6 @@ func Congestion(prices, load []float64, sharpness float64) []float64 {
 
 // Beyond returns a solver whose rays, which must have no lag, start at t on the ray of the last Push.
 func (s *Solver) Beyond(t float64) *Solver {
-	p, _ := s.held(t)
+	p := s.hold(s.program.clone(), t)
 	return &Solver{space: s.space, meter: s.meter, program: p, variable: route.None}
 }

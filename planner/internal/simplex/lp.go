@@ -23,6 +23,8 @@ const (
 	dualNoise = 1e-13
 	// mostDrift is the residual at which the inverse is computed afresh.
 	mostDrift = 1e-9
+	// mostStray is how far below zero a corrected variable shows that the basis is ruined.
+	mostStray = 1e-7
 	// checkEvery is the number of pivots between looks at the residual.
 	checkEvery = 100
 	// pivotsPerRow bounds one Solve, should rounding defeat the rule against cycling.
@@ -32,6 +34,8 @@ const (
 var (
 	// ErrUnbounded says that the objective can grow without limit.
 	ErrUnbounded = errors.New("the objective is unbounded")
+	// ErrUnstable says that rounding has made the solution infeasible.
+	ErrUnstable = errors.New("the solver lost its precision")
 	// ErrBudget says that the solution is feasible but was not proved optimal.
 	ErrBudget = errors.New("the solver ran out of its budget")
 )

@@ -27,7 +27,9 @@ func (lp *LP) Solve() error {
 		}
 		entering = lp.price(lp.pivot(entering, place))
 		if entering < 0 || pivots%checkEvery == 0 {
-			lp.correct()
+			if lp.correct(); floats.Min(lp.values) < -mostStray*max(1, floats.Max(lp.values)) {
+				return ErrUnstable
+			}
 			entering = lp.price(0)
 		}
 	}
@@ -104,7 +106,7 @@ func (lp *LP) breakTie(largest float64) int {
 	}
 	place, step := -1, math.Inf(1)
 	for i, d := range lp.edge {
-		if d > leastPivot && d > largest*1e-5 && lp.values[i] <= zeroValue {
+		if d > leastPivot && d > largest*1e-3 && lp.values[i] <= zeroValue {
 			if ratio := max(lp.nudge[i], zeroValue) / d; ratio < step {
 				place, step = i, ratio
 			}
@@ -123,7 +125,7 @@ func (lp *LP) breakTie(largest float64) int {
 func (lp *LP) pivot(v, place int) float64 {
 	in, out := &lp.vars[v], &lp.vars[lp.basis[place]]
 	step := lp.values[place] / lp.edge[place]
-	if step < 0 {
+	if lp.values[place] <= zeroValue {
 		// The limits absorb the stray, so that values still solve the system.
 		for _, e := range out.entries {
 			lp.limits[e.Row] -= lp.values[place] * e.Value

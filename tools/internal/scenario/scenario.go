@@ -29,17 +29,17 @@ type file struct {
 
 type host struct {
 	Name     string   `json:"name" strict:"required" doc:"A name of its own."`
-	CPU      float64  `json:"cpu" strict:"required" doc:"Cores."`
-	Net      *float64 `json:"net" doc:"Bytes a second, each way. Default: unlimited."`
+	CPU      number   `json:"cpu" strict:"required" doc:"Cores."`
+	Net      *number  `json:"net" doc:"Bytes a second, each way. Default: unlimited."`
 	Services []string `json:"services" doc:"The services it offers. Default: all."`
-	Speed    float64  `json:"speed" doc:"Divides CPU costs. Default: 1."`
+	Speed    number   `json:"speed" doc:"Divides CPU costs. Default: 1."`
 }
 
 type service struct {
-	Name        string   `json:"name" strict:"required" doc:"A name of its own."`
-	CPU         *float64 `json:"cpu" doc:"Seconds per input record."`
-	Selectivity float64  `json:"selectivity" doc:"Output records per input record. Default: 1."`
-	Bytes       float64  `json:"bytes" doc:"The size of an output record."`
+	Name        string  `json:"name" strict:"required" doc:"A name of its own."`
+	CPU         *number `json:"cpu" doc:"Seconds per input record."`
+	Selectivity number  `json:"selectivity" doc:"Output records per input record. Default: 1."`
+	Bytes       number  `json:"bytes" doc:"The size of an output record."`
 	information
 }
 
@@ -61,15 +61,15 @@ type information struct {
 }
 
 type app struct {
-	Name  string  `json:"name" strict:"required" doc:"A name of its own."`
-	Rate  float64 `json:"rate" strict:"required" doc:"Records a second."`
-	Host  string  `json:"host" doc:"Where records enter. Default: anywhere, for free."`
-	Bytes float64 `json:"bytes" doc:"The size of an arriving record."`
+	Name  string `json:"name" strict:"required" doc:"A name of its own."`
+	Rate  number `json:"rate" strict:"required" doc:"Records a second."`
+	Host  string `json:"host" doc:"Where records enter. Default: anywhere, for free."`
+	Bytes number `json:"bytes" doc:"The size of an arriving record."`
 	branch
 }
 
 type branch struct {
-	Weight float64 `json:"weight" doc:"The worth of an output record. Default: 1."`
+	Weight number  `json:"weight" doc:"The worth of an output record. Default: 1."`
 	Stages []stage `json:"stages" doc:"Service names. The last may be a split."`
 }
 
@@ -158,15 +158,15 @@ func (b *branch) eachService(visit func(string)) {
 func (f *file) problem() *planner.Problem {
 	p, offers := new(planner.Problem), f.offers()
 	for _, h := range f.Hosts {
-		host := planner.Host{Name: h.Name, CPU: h.CPU, Speed: h.Speed}
+		host := planner.Host{Name: h.Name, CPU: float64(h.CPU), Speed: float64(h.Speed)}
 		if h.Net != nil {
-			host.Net = *h.Net
+			host.Net = float64(*h.Net)
 		}
 		p.Hosts = append(p.Hosts, host)
 	}
 	for _, a := range f.Apps {
 		p.Apps = append(p.Apps, planner.App{
-			Name: a.Name, Rate: a.Rate, Host: a.Host, Bytes: a.Bytes,
+			Name: a.Name, Rate: float64(a.Rate), Host: a.Host, Bytes: float64(a.Bytes),
 			Stages: a.flatten(nil, offers, planner.Ingress, 1),
 		})
 	}
@@ -176,7 +176,7 @@ func (f *file) problem() *planner.Problem {
 // flatten appends the branch's stages depth first. Worth is the weighted number
 // of records that one input record of the application has become so far.
 func (b *branch) flatten(stages []planner.Stage, offers map[string]*offer, parent int, worth float64) []planner.Stage {
-	worth *= b.Weight
+	worth *= float64(b.Weight)
 	if len(b.Stages) == 0 {
 		return append(stages, planner.Stage{Name: PassThrough, Parent: parent, Selectivity: 1, Worth: worth})
 	}
@@ -189,9 +189,10 @@ func (b *branch) flatten(stages []planner.Stage, offers map[string]*offer, paren
 		}
 		o := offers[s.Service]
 		stages = append(stages, planner.Stage{
-			Name: o.Name, Parent: parent, CPU: *o.CPU, Selectivity: o.Selectivity, Bytes: o.Bytes, Hosts: o.hosts,
+			Name: o.Name, Parent: parent, Hosts: o.hosts,
+			CPU: float64(*o.CPU), Selectivity: float64(o.Selectivity), Bytes: float64(o.Bytes),
 		})
-		parent, worth = len(stages)-1, worth*o.Selectivity
+		parent, worth = len(stages)-1, worth*float64(o.Selectivity)
 	}
 	stages[parent].Worth = worth
 	return stages

@@ -5,11 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/weir/weir/host/strict"
 	"github.com/weir/weir/planner"
 )
+
+// number takes any text, so that Validate can refuse what is not a number by its owner's name.
+type number float64
+
+func (n *number) UnmarshalText(text []byte) error {
+	v, err := strconv.ParseFloat(strings.ReplaceAll(string(text), "_", ""), 64)
+	if *n = number(v); err != nil {
+		*n = number(math.NaN())
+	}
+	return nil
+}
 
 func (h *host) Validate() error {
 	err := cmp.Or(named(h.Name), amount("cpu", h.CPU), positive("speed", h.Speed))
@@ -131,7 +145,7 @@ func named(name string) error {
 	return nil
 }
 
-func amount(key string, v float64) error {
+func amount(key string, v number) error {
 	if v == 0 {
 		return nil
 	}
@@ -141,11 +155,14 @@ func amount(key string, v float64) error {
 	return positive(key, v)
 }
 
-func positive(key string, v float64) error {
+func positive(key string, v number) error {
 	if v >= planner.MinValue && v <= planner.MaxValue {
 		return nil
 	}
-	return strict.At(key, fmt.Errorf("%s is %v, but must be a number from %g to %g", key, v, planner.MinValue, planner.MaxValue))
+	if math.IsNaN(float64(v)) {
+		return strict.At(key, fmt.Errorf("%s is not a finite number", key))
+	}
+	return strict.At(key, fmt.Errorf("%s is %v, but must be from %g to %g", key, v, planner.MinValue, planner.MaxValue))
 }
 
 func at(key string, index int, err error) error { return strict.At(key, strict.AtIndex(index, err)) }

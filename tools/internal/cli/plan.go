@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/planner"
+	"github.com/weir/weir/tools/internal/scenario"
+)
+
+func init() { register(planCommand) }
+
+func planCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "plan",
+		Usage:     "answer capacity questions about a scenario, with no cluster",
+		UsageText: "weir plan SCENARIO [FLAGS]",
+		Description: "Reads hosts, services and applications from a YAML or JSON file (- is stdin), and prints\n" +
+			"how far all rates can grow, each application's limit, the bottlenecks and the routes.\n\n" +
+			"Example:\n  weir plan examples/scenarios/burst-3x4.json --rates a0=150",
+		Flags: append([]cli.Flag{
+			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
+			&cli.StringFlag{Name: "rates", Usage: "replace some of the file's rates, as in `a=100,b=250`"},
+			&cli.StringFlag{Name: "headroom", Value: "relative", Usage: "`KIND` of growth: relative, to rate·(1 + c), or absolute, to rate + c"},
+			&cli.StringFlag{Name: "method", Value: "exact", Usage: "`HOW` to plan: exact, or index, which is built for the file's rates and answers --rates"},
+		}, shedFlags...),
+		Action: runPlan,
+	}
+}
+
+var headroomKinds = map[string]planner.Headroom{"relative": planner.Relative, "absolute": planner.Absolute}
+
+func runPlan(c *cli.Context) error {
+	kind, known := headroomKinds[c.String("headroom")]
+	switch method := c.String("method"); {
+	case c.NArg() != 1:
+		return usageError("expected one scenario file, got %d arguments", c.NArg())
+	case !known:
+		return usageError("--headroom is relative or absolute, not %q", c.String("headroom"))
+	case method != "exact" && method != "index":
+		return usageError("--method is exact or index, not %q", method)
+	case c.IsSet("shed") && method != "exact":
+		return usageError("--shed cannot be combined with --method index")
+	}
+	declared, err := readScenario(c)
+	if err != nil {
+		return err
+	}
+	asked, err := withRates(declared, c.String("rates"))
+	if err != nil {
+		return err
+	}
+	for _, flag := range shedFlags {
+		if c.IsSet(flag.Names()[0]) {
+			return planShed(c, asked)
+		}
+	}
+	answer, err := answerPlan(declared, asked, kind, c.String("method") == "index")
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(c, answer)
+	}
+	return answer.print(c.App.Writer, asked, kind)
+}
+
+func readScenario(c *cli.Context) (*planner.Problem, error) {
+	if path := c.Args().First(); path != "-" {
+		return scenario.Load(path)
+	}
+	return scenario.Read("stdin", c.App.Reader)
+}
+
+// withRates returns a copy of p with the rates of a --rates flag.
+func withRates(p *planner.Problem, flag string) (*planner.Problem, error) {
+	asked, names := *p, make([]string, len(p.Apps))
+	asked.Apps = slices.Clone(p.Apps)
+	for q, app := range p.Apps {
+		names[q] = app.Name
+	}
+	seen := map[string]bool{}
+	for pair := range strings.FieldsFuncSeq(flag, func(r rune) bool { return r == ',' }) {
+		cut := strings.LastIndexByte(pair, '=')
+		if cut < 0 {
+			return nil, usageError("--rates takes NAME=RATE pairs, not %q", pair)
+		}
+		name, text := strings.TrimSpace(pair[:cut]), strings.TrimSpace(pair[cut+1:])
+		q := slices.Index(names, name)
+		rate, err := strconv.ParseFloat(text, 64)
+		switch {
+		case q < 0:
+			return nil, usageError("--rates: unknown application %q; did you mean %q?", name, strict.Nearest(name, names))
+		case seen[name]:
+			return nil, usageError("--rates names %q twice", name)
+		case err != nil || rate != 0 && !(rate >= planner.MinValue && rate <= planner.MaxValue):
+			return nil, usageError("--rates: the rate of %q must be a number from 0 to %g, not %q", name, planner.MaxValue, text)
+		}
+		asked.Apps[q].Rate, seen[name] = rate, true
+	}
+	return &asked, nil
+}
+
+type planAnswer struct {
+	Headroom float64     `json:"headroom"`
+	Apps     []appAnswer `json:"apps"`
+	// Bottlenecks belong to the exact plan, so an answer from the index has none.
+	Bottlenecks []planner.Bottleneck `json:"bottlenecks,omitempty"`
+	IndexPoints int                  `json:"index_points,omitempty"`
+}
+
+type appAnswer struct {
+	Name        string          `json:"name"`
+	Rate        float64         `json:"rate"`
+	MaxRate     float64         `json:"max_rate"`
+	PlannedRate float64         `json:"planned_rate"`
+	Routes      []planner.Route `json:"routes"`
+}
+
+func answerPlan(declared, asked *planner.Problem, kind planner.Headroom, fromIndex bool) (*planAnswer, error) {
+	answer := &planAnswer{Apps: []appAnswer{}}
+	limits, err := planner.MaxRates(asked)
+	if err != nil {
+		return nil, err
+	}
+	var plan *planner.Plan
+	if fromIndex {
+		plan, answer.IndexPoints, err = planFromIndex(declared, asked, kind)
+	} else if plan, err = planner.Solve(asked, kind); err == nil {
+		answer.Bottlenecks, err = planner.Bottlenecks(asked, kind)
+	}
+	if err != nil {
+		return nil, err
+	}
+	answer.Headroom = plan.Headroom
+	for q, app := range plan.Apps {
+		routes := []planner.Route{}
+		for _, r := range app.Routes {
+			routes = append(routes, planner.Route{Hosts: servicesOnly(&asked.Apps[q], r.Hosts), Share: r.Share})
+		}
+		answer.Apps = append(answer.Apps, appAnswer{app.Name, app.Rate, limits[q], app.PlannedRate, routes})
+	}
+	return answer, nil
+}
+
+func planFromIndex(declared, asked *planner.Problem, kind planner.Headroom) (plan *planner.Plan, points int, err error) {
+	index, err := planner.NewIndex(declared, kind)
+	if err != nil {
+		return nil, 0, fmt.Errorf("building the index: %w", err)
+	}
+	rates := make([]float64, len(asked.Apps))
+	for q, app := range asked.Apps {
+		rates[q] = app.Rate
+	}
+	plan, err = index.Plan(rates)
+	return plan, index.Len(), err
+}
+
+// servicesOnly leaves out of a route the stages that stand for empty branches.
+func servicesOnly(app *planner.App, hosts []string) []string {
+	kept := []string{}
+	for s, host := range hosts {
+		if app.Stages[s].Name != scenario.PassThrough {
+			kept = append(kept, host)
+		}
+	}
+	return kept
+}
