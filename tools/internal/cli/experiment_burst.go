@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir/weir/tools/internal/experiment/burst"
+)
+
+func init() { registerExperiment(burstCommand) }
+
+func burstCommand() *cli.Command {
+	o := burst.Defaults()
+	return &cli.Command{
+		Name:      "burst",
+		Usage:     "compare BARRE with its baselines under bursts",
+		UsageText: "weir experiment burst [FLAGS]",
+		Description: "Draws clusters that can carry twice their base rates, makes applications burst, and reports\n" +
+			"missed records, delay and reaction time for each policy, as tables, CSV files and plots.\n\n" +
+			"Example:\n  weir experiment burst --parts few --policies barre,frozen --out results",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write CSV files and plots to `DIR`"},
+			&cli.StringFlag{Name: "parts", Value: strings.Join(o.Parts, ","), Usage: "a `LIST` of " + strings.Join(burst.PartNames(), ", ")},
+			&cli.StringFlag{Name: "policies", Value: strings.Join(o.Policies, ","), Usage: "the `LIST` to compare"},
+			&cli.Float64SliceFlag{Name: "levels", Usage: "a `LIST` of burst sizes in percent, in place of each part's own"},
+			&cli.StringFlag{Name: "traces", Usage: "add the part trace, with counts from the CSV file or folder at `PATH`"},
+			&cli.IntFlag{Name: "apps", Value: o.Apps, Destination: &o.Apps, Usage: "`N` applications"},
+			&cli.IntFlag{Name: "hosts", Value: o.Hosts, Destination: &o.Hosts, Usage: "`N` hosts"},
+			&cli.IntFlag{Name: "seeds", Value: o.Seeds, Destination: &o.Seeds, Usage: "repeat on `N` random clusters"},
+			&cli.Float64Flag{Name: "cores", Value: o.Cores, Destination: &o.Cores, Usage: "the `CORES` of all hosts together"},
+			&cli.DurationFlag{Name: "warmup", Value: o.Warmup, Destination: &o.Warmup, Usage: "`TIME` before records count"},
+			&cli.DurationFlag{Name: "length", Value: o.Length, Destination: &o.Length, Usage: "`TIME` that a burst lasts"},
+			&cli.DurationFlag{Name: "buffer", Value: o.Buffer, Destination: &o.Buffer, Usage: "`TIME` of input that an application may hold"},
+			&cli.DurationFlag{Name: "deadline", Value: o.Deadline, Destination: &o.Deadline, Usage: "delay up to which a record is on `TIME`"},
+			&cli.BoolFlag{Name: "even", Destination: &o.Even, Usage: "space records evenly instead of at random"},
+		},
+		Action: func(c *cli.Context) error { return runBurst(c, o) },
+	}
+}
+
+func runBurst(c *cli.Context, o burst.Options) error {
+	if c.NArg() > 0 {
+		return usageError("unexpected argument %q", c.Args().First())
+	}
+	o.Parts, o.Policies = strings.Split(c.String("parts"), ","), strings.Split(c.String("policies"), ",")
+	o.Levels, o.Results, o.Log = c.Float64Slice("levels"), c.App.Writer, c.App.ErrWriter
+	if path := c.String("traces"); path != "" {
+		var err error
+		if o.Traces, err = burst.ReadTraces(path); err != nil {
+			return err
+		}
+		if !c.IsSet("parts") {
+			o.Parts = append(o.Parts, "trace")
+		}
+	}
+	if err := o.Validate(); err != nil {
+		return usageError("%v", err)
+	}
+	return burst.Run(c.Context, burst.Simulator{}, o)
+}

@@ -1,0 +1,149 @@
+// Package burst is the experiment of the BARRE paper, and harder ones like it.
+package burst
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/planner"
+	"github.com/weir/weir/tools/internal/experiment/baseline"
+	"github.com/weir/weir/tools/internal/sim"
+)
+
+// Limits on Options, which keep a run within hours.
+const (
+	maxSize, maxSeeds, maxLevel = 200, 100, 1000
+	maxTime                     = 10 * time.Minute
+)
+
+// Runner carries out trials, on simulated or on live hosts.
+type Runner interface {
+	// Name goes into titles and file names.
+	Name() string
+	// Parallel is how many trials may run at once.
+	Parallel() int
+	Run(context.Context, sim.Trial) (sim.Result, error)
+}
+
+// Simulator is the Runner that simulates.
+type Simulator struct{}
+
+// Name implements Runner.
+func (Simulator) Name() string { return "sim" }
+
+// Parallel implements Runner.
+func (Simulator) Parallel() int { return runtime.GOMAXPROCS(0) }
+
+// Run implements Runner.
+func (Simulator) Run(ctx context.Context, t sim.Trial) (sim.Result, error) { return sim.Run(ctx, t) }
+
+// Options say what to run. Start from Defaults.
+type Options struct {
+	Apps, Hosts, Seeds int
+	// Cores is the CPU of all hosts together.
+	Cores float64
+	// Parts and Policies are names from PartNames and PolicyNames.
+	Parts, Policies []string
+	// Levels, unless empty, replace each workload's own sizes of burst.
+	Levels []float64
+	// Traces are counts over time, which the part "trace" needs.
+	Traces [][]float64
+	// Length is how long a burst lasts. For the others, see sim.Trial.
+	Warmup, Length, Buffer, Deadline time.Duration
+	Even                             bool
+	// Dir receives the CSV files and plots.
+	Dir string
+	// Results receives the tables, and Log the progress.
+	Results, Log io.Writer
+}
+
+// Defaults is the paper's setting.
+func Defaults() Options {
+	return Options{
+		Apps: 11, Hosts: 12, Seeds: 5, Cores: 1, Parts: []string{"all", "few", "index"}, Policies: PolicyNames(),
+		Warmup: 2 * time.Second, Length: 5 * time.Second, Buffer: 250 * time.Millisecond, Deadline: 100 * time.Millisecond,
+		Dir: "burst-results", Results: io.Discard, Log: io.Discard,
+	}
+}
+
+// PartNames lists the workloads, and the measurement of the index.
+func PartNames() []string { return []string{"all", "few", "trace", "index"} }
+
+// PolicyNames lists BARRE and its baselines.
+func PolicyNames() []string {
+	return []string{"barre", "frozen", "none", "reserve", "dynamic", "dynamic+reserve", "even"}
+}
+
+var policies = map[string]func(warmup time.Duration) planner.Policy{
+	"barre":  func(time.Duration) planner.Policy { return planner.NewBARRE(planner.BARREOptions{}) },
+	"frozen": baseline.Frozen, "none": baseline.NoHandling, "reserve": baseline.Reservation,
+	"dynamic": baseline.Dynamic, "dynamic+reserve": baseline.DynamicReservation, "even": baseline.EvenSplit,
+}
+
+// Validate reports the first option that is out of range.
+func (o *Options) Validate() error {
+	switch {
+	case o.Apps < bursting || o.Apps > maxSize || o.Hosts < 1 || o.Hosts > maxSize:
+		return fmt.Errorf("there must be %d to %d applications and 1 to %d hosts", bursting, maxSize, maxSize)
+	case o.Seeds < 1 || o.Seeds > maxSeeds:
+		return fmt.Errorf("there must be 1 to %d seeds", maxSeeds)
+	case !(o.Cores >= 0.01 && o.Cores <= 1e4):
+		return errors.New("there must be 0.01 to 10000 cores")
+	case o.Warmup < 0 || min(o.Length, o.Buffer, o.Deadline) <= 0 || max(o.Warmup, o.Length, o.Buffer) > maxTime:
+		return fmt.Errorf("times must be above 0 and at most %v", maxTime)
+	case slices.ContainsFunc(o.Levels, func(l float64) bool { return math.IsNaN(l) || l < 0 || l > maxLevel }):
+		return fmt.Errorf("levels must be from 0 to %d", maxLevel)
+	case slices.Contains(o.Parts, "trace") && len(o.Traces) == 0:
+		return errors.New(`the part "trace" needs traces`)
+	}
+	return errors.Join(among("part", o.Parts, PartNames()), among("policy", o.Policies, PolicyNames()))
+}
+
+func among(kind string, chosen, known []string) error {
+	if len(chosen) == 0 {
+		chosen = []string{""}
+	}
+	for _, name := range chosen {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("unknown %s %q: choose from %s", kind, name, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+// Run runs the chosen parts, prints a table for each and saves it as CSV and as plots.
+func Run(ctx context.Context, runner Runner, o Options) error {
+	if err := o.Validate(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(o.Dir, 0o755); err != nil {
+		return err
+	}
+	for _, w := range workloads {
+		if !slices.Contains(o.Parts, w.name) {
+			continue
+		}
+		s := newSweep(&o, w, runner)
+		if err := s.run(ctx); err != nil {
+			return err
+		}
+		if err := s.report(); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(o.Parts, "index") {
+		if err := measureIndex(ctx, &o); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(o.Log, "CSV files and plots are in %s\n", o.Dir)
+	return nil
+}

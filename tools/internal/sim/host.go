@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/planner"
+)
+
+type task struct {
+	cpu  float64
+	done func()
+}
+
+// share is an application's queue on a host.
+type share struct {
+	tasks []task
+	used  float64
+}
+
+// host is one server as fast as all its cores. It serves the application that has used it least.
+type host struct {
+	planner.Host
+	world   *world
+	shares  map[*app]*share
+	waiting []*share
+	level   float64 // what the application in service had used: an idle one earns no credit beyond it
+	busy    bool
+
+	outFree, inFree time.Duration
+}
+
+// run calls done once the host has spent cpu for the application.
+func (h *host) run(a *app, cpu float64, done func()) {
+	if cpu == 0 {
+		done()
+		return
+	}
+	s := h.shares[a]
+	if s == nil {
+		s = new(share)
+		h.shares[a] = s
+	}
+	if len(s.tasks) == 0 {
+		s.used, h.waiting = max(s.used, h.level), append(h.waiting, s)
+	}
+	s.tasks = append(s.tasks, task{cpu, done})
+	h.serve()
+}
+
+func (h *host) serve() {
+	if h.busy || len(h.waiting) == 0 {
+		return
+	}
+	s := slices.MinFunc(h.waiting, func(a, b *share) int { return cmp.Compare(a.used, b.used) })
+	next := s.tasks[0]
+	if s.tasks = s.tasks[1:]; len(s.tasks) == 0 {
+		h.waiting = slices.DeleteFunc(h.waiting, func(other *share) bool { return other == s })
+	}
+	h.busy, h.level, s.used = true, s.used, s.used+next.cpu
+	cores := h.world.CPU[h.Name].At(h.world.now, h.CPU)
+	h.world.after(seconds(next.cpu/(cores*cmp.Or(h.Speed, 1))), func() {
+		h.busy = false
+		next.done()
+		h.serve()
+	})
+}
+
+// send calls arrived once the bytes have passed this host's link out and the other's link in.
+func (h *host) send(to *host, bytes float64, arrived func()) {
+	w := h.world
+	w.after(h.occupy(&h.outFree, bytes)+transit, func() {
+		if to.Net == 0 {
+			arrived()
+			return
+		}
+		w.after(to.occupy(&to.inFree, bytes), arrived)
+	})
+}
+
+// occupy queues bytes on a link and returns how long it is until they are through.
+func (h *host) occupy(free *time.Duration, bytes float64) time.Duration {
+	if h.Net == 0 {
+		return 0
+	}
+	*free = max(*free, h.world.now) + seconds(bytes/h.Net)
+	return *free - h.world.now
+}
