@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -81,3 +82,6 @@ func (c *conn) Close() error {
 
 func (c *conn) SetReadBuffer(size int) error  { return c.socket.SetReadBuffer(size) }
 func (c *conn) SetWriteBuffer(size int) error { return c.socket.SetWriteBuffer(size) }
+
+// SyscallConn lets quic-go size the buffers and probe the path as it would on a plain socket.
+func (c *conn) SyscallConn() (syscall.RawConn, error) { return c.socket.SyscallConn() }

@@ -25,7 +25,7 @@ const (
 	searchTimeout = 5 * time.Second
 	// A copy is given up after copyTimeout, and a second more for each slowestRate bytes.
 	copyTimeout = 5 * time.Second
-	slowestRate = 100 << 10
+	slowestRate = 16 << 10
 
 	methodHas    = "overlay.blob.has"
 	methodGet    = "overlay.blob.get"

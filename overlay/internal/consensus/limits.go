@@ -27,7 +27,7 @@ const (
 	nonvoterPause = 600 * time.Millisecond
 	// messageTimeout, and a second more for each slowestRate bytes, is how long a raft message may take.
 	messageTimeout = 4 * time.Second
-	slowestRate    = 100 << 10
+	slowestRate    = 16 << 10
 
 	// quorumWait is how long a request looks for a leader. It covers an election and a split vote.
 	quorumWait = 8 * time.Second
