@@ -1,0 +1,78 @@
+package project
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// With the stack first in memory, overflowing it traps instead of spoiling data.
+var clangFlags = []string{
+	"--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-Wall",
+	"-mbulk-memory", "-mnontrapping-fptoint", "-msign-ext", "-flto",
+	"-Wl,--stack-first,-z,stack-size=1048576,--strip-debug",
+}
+
+// toolchainGaps maps what clang says about an incomplete toolchain to what is missing.
+var toolchainGaps = []struct{ symptom, what string }{
+	{"No available targets", "A clang that compiles to Wasm"},
+	{"'stdlib.h' file not found", "WASI's C library"},
+	{"libc-header-start.h' file not found", "WASI's C library"},
+	{"crt1-reactor.o", "WASI's C library"},
+	{"libclang_rt.builtins", "Clang's runtime library for Wasm"},
+	{`Executable "wasm-ld`, "The linker wasm-ld"},
+}
+
+func compileC(ctx context.Context, j job) error {
+	install := forSystem(
+		"sudo apt install clang lld wasi-libc libclang-rt-dev-wasm32",
+		`brew install llvm lld wasi-libc wasi-runtimes && export PATH="$(brew --prefix llvm)/bin:$PATH"`,
+		"unpack a release of github.com/WebAssembly/wasi-sdk") + "   # or set WASI_SDK_PATH to a wasi-sdk"
+	clang := "clang"
+	if home := os.Getenv("WASI_SDK_PATH"); home != "" {
+		clang = filepath.Join(home, "bin", "clang")
+	}
+	if !installed(clang) {
+		return &MissingError{clang, install}
+	}
+	args, err := j.clangArgs()
+	if err != nil {
+		return err
+	}
+	var messages strings.Builder
+	command := j.command(ctx, clang, args...)
+	command.Stderr = io.MultiWriter(j.progress, &messages)
+	command.Stdout = command.Stderr
+	if err = run(command); err == nil {
+		return nil
+	}
+	for _, gap := range toolchainGaps {
+		if strings.Contains(messages.String(), gap.symptom) {
+			return &MissingError{gap.what, install}
+		}
+	}
+	return err
+}
+
+func (j job) clangArgs() ([]string, error) {
+	sdk := filepath.Join(j.dir, sdkFolder)
+	if len(matching(sdk, "weir.h")) == 0 {
+		var err error
+		if sdk, err = j.lendSDK(); err != nil {
+			return nil, err
+		}
+	}
+	args := slices.Concat(clangFlags, strings.Fields(os.Getenv("WEIR_CFLAGS")), []string{"-I", sdk, "-o", j.output})
+	for _, name := range matching(j.dir, j.language.sources...) {
+		if !strings.HasSuffix(name, "_test.c") {
+			args = append(args, "./"+name)
+		}
+	}
+	for _, name := range matching(sdk, "*.c") {
+		args = append(args, filepath.Join(sdk, name))
+	}
+	return args, nil
+}

@@ -1,0 +1,98 @@
+// The probe of the conformance suite. conformance_test.go lists its commands.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/weir/weir/sdk"
+	"github.com/weir/weir/sdk/field"
+)
+
+var (
+	reader  = field.NewReader(field.Path{"a"}, field.Path{"b", "c"}, field.Path{"b"}, field.Path{"é"}, field.Path{""})
+	memory  []byte
+	pending error
+)
+
+func init() {
+	sdk.RegisterStateful(func(config []byte) (sdk.Operator, error) {
+		if reason, ok := field.Get(config, "refuse").Text(); ok {
+			return sdk.Operator{}, errors.New(string(reason))
+		}
+		memory = config
+		return sdk.Operator{
+			Record:   record,
+			EndBatch: func(out *sdk.Output) error { out.EmitString("batch"); return pending },
+			EndInput: func(out *sdk.Output) error { out.EmitString("end"); return nil },
+		}, nil
+	})
+}
+
+func record(record []byte, out *sdk.Output) error {
+	switch rest := record[1:]; record[0] {
+	case 'e':
+		out.Emit(rest)
+	case 'r':
+		out.Emit(rest)
+		return errors.New(string(rest))
+	case 'k':
+		memory = append(memory, rest...)
+		out.Emit(memory)
+	case 'p':
+		memory = append(memory, rest...)
+		panic(string(rest))
+	case 'l':
+		for level := sdk.Debug; level <= sdk.Error; level++ {
+			out.Log(level, string(rest))
+		}
+	case 'b':
+		out.EmitString(fmt.Sprint(out.Clock(), out.Seed(), out.Weight(), out.Sample(), out.Sampled(), out.WholeWindows()))
+	case 'm':
+		out.MarkEstimated()
+		out.MarkWholeWindows()
+		out.AddLate(3)
+	case 'z':
+		size, _ := field.Parse(rest).Int()
+		out.Emit(make([]byte, size))
+	case 'f':
+		pending = errors.New(string(rest))
+	case 'q':
+		out.Emit(field.AppendString(nil, rest))
+	case 'j':
+		if err := reader.Read(rest); err != nil {
+			return err
+		}
+		for i := range 5 {
+			describe(reader.Value(i), out)
+		}
+	}
+	return nil
+}
+
+func describe(v field.Value, out *sdk.Output) {
+	out.EmitString(fmt.Sprintf("kind %d %t", v.Kind(), v.Is("é\n😀")))
+	out.Emit(v)
+	if b, ok := v.Bool(); ok {
+		out.EmitString(strconv.FormatBool(b))
+	}
+	if n, ok := v.Int(); ok {
+		out.EmitString(fmt.Sprint("int ", n))
+	}
+	if f, ok := v.Float(); ok {
+		out.Emit(field.AppendFloat([]byte("float "), f))
+	}
+	if text, ok := v.Text(); ok {
+		out.Emit(text)
+	}
+	for name, value := range v.Members() {
+		out.Emit(name)
+		out.Emit(value)
+	}
+	for element := range v.Elements() {
+		out.Emit(element)
+	}
+}
+
+func main() {}

@@ -1,0 +1,13 @@
+// Write Weir operators in AssemblyScript:
+//
+//   import { Output, register } from "./weir";
+//
+//   export * from "./weir/exports";
+//
+//   register((record: Uint8Array, out: Output): void => {
+//     out.emit(record);
+//   });
+
+export { Operator, register, registerStateful, registerStateless } from "./operator";
+export { Output } from "./output";
+export { Level, log, reject } from "./report";

@@ -1,0 +1,82 @@
+//! Wasm ABI 1. `register!` adds the exports that depend on the operator's type.
+
+use crate::instance::{Header, Instance, Process};
+use crate::{Operator, Result};
+use std::{cell::RefCell, panic, slice};
+
+thread_local! {
+    // Words, so that it is 8-aligned.
+    static INPUT: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
+    static RUNNING: RefCell<Option<Box<dyn Process>>> = const { RefCell::new(None) };
+}
+
+#[no_mangle]
+extern "C" fn weir_abi() -> u32 {
+    1
+}
+
+#[no_mangle]
+extern "C" fn weir_buffer(size: usize) -> *mut u64 {
+    INPUT.with_borrow_mut(|input| {
+        let words = size / 8 + 1;
+        if words > input.capacity() {
+            *input = Vec::new(); // its space may serve for the new one
+            input.reserve_exact(words + words / 4);
+        }
+        input.as_mut_ptr()
+    })
+}
+
+/// # Safety
+/// `config` must point to `size` bytes.
+pub unsafe fn configure<O: Operator>(config: *const u8, size: usize) -> u32 {
+    panic::set_hook(Box::new(|panic| {
+        host::fail(&panic.to_string().replacen(":\n", ": ", 1));
+    }));
+    let started = Instance::<O>::start(slice::from_raw_parts(config, size));
+    status(started.map(|instance| RUNNING.set(Some(Box::new(instance)))))
+}
+
+#[no_mangle]
+unsafe extern "C" fn weir_process(call: *mut Header, size: usize) -> u32 {
+    let records = slice::from_raw_parts(call.add(1).cast(), size - size_of::<Header>());
+    status(RUNNING.with_borrow_mut(|running| match running {
+        Some(instance) => instance.process(&mut *call, records),
+        None => Err("weir_process was called before weir_configure".into()),
+    }))
+}
+
+fn status(result: Result) -> u32 {
+    let Err(reason) = result else { return 0 };
+    host::fail(&reason.to_string());
+    1
+}
+
+// SAFETY, throughout: the host only reads the bytes, and only during the call.
+pub(crate) mod host {
+    mod imports {
+        #[link(wasm_import_module = "weir")]
+        extern "C" {
+            pub fn emit(records: *const u8, size: usize);
+            pub fn reject(index: u32, reason: *const u8, size: usize);
+            pub fn log(level: u32, text: *const u8, size: usize);
+            pub fn fail(reason: *const u8, size: usize);
+        }
+    }
+
+    pub fn emit(records: &[u8]) {
+        unsafe { imports::emit(records.as_ptr(), records.len()) }
+    }
+
+    pub fn reject(index: u32, reason: &str) {
+        unsafe { imports::reject(index, reason.as_ptr(), reason.len()) }
+    }
+
+    pub fn log(level: crate::Level, text: &str) {
+        unsafe { imports::log(level as u32, text.as_ptr(), text.len()) }
+    }
+
+    pub fn fail(reason: &str) {
+        unsafe { imports::fail(reason.as_ptr(), reason.len()) }
+    }
+}

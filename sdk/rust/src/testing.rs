@@ -1,0 +1,144 @@
+//! Runs an operator natively, for tests. There is no sandbox: a panic is the test's.
+
+use crate::instance::{self, Header, Instance, Process};
+use crate::{Level, Operator, Result};
+use std::cell::RefCell;
+
+/// The input of a [`Harness`]. Its fields are what the methods of
+/// [`Output`](crate::Output) with the same names return.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub struct Batch {
+    pub records: Vec<Vec<u8>>,
+    pub clock: i64,
+    pub seed: u64,
+    pub sampled: bool,
+    pub weight: f64,
+    pub sample: u32,
+    pub whole_windows: bool,
+    /// Ends the input.
+    pub last: bool,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self {
+            records: Vec::new(),
+            clock: 0,
+            seed: 0,
+            sampled: false,
+            weight: 1.0,
+            sample: 0,
+            whole_windows: false,
+            last: false,
+        }
+    }
+}
+
+impl Batch {
+    /// A batch of these records, with nothing shed.
+    pub fn of(records: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        Self {
+            records: records.into_iter().map(|r| r.as_ref().to_vec()).collect(),
+            ..Self::default()
+        }
+    }
+
+    fn header(&self) -> Header {
+        Header {
+            flags: instance::END_OF_BATCH
+                | (u32::from(self.last) * instance::END_OF_INPUT)
+                | (u32::from(self.sampled) * instance::SAMPLED)
+                | (u32::from(self.whole_windows) * instance::WHOLE_WINDOWS),
+            count: self.records.len() as u32,
+            clock: self.clock,
+            seed: self.seed,
+            weight: self.weight,
+            sample: self.sample,
+            ..Header::default()
+        }
+    }
+}
+
+/// What an operator made of a batch.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outcome {
+    /// What the next stage would get.
+    pub batch: Batch,
+    /// The index and reason of each record set aside.
+    pub rejected: Vec<(u32, String)>,
+    /// The lines logged since the last outcome.
+    pub logs: Vec<(Level, String)>,
+    /// The records counted by `add_late`.
+    pub late: u32,
+}
+
+impl Outcome {
+    /// The emitted records, as text.
+    pub fn lines(&self) -> Vec<String> {
+        let records = self.batch.records.iter();
+        records.map(|r| String::from_utf8_lossy(r).into()).collect()
+    }
+}
+
+/// One instance of an operator.
+pub struct Harness<O>(Instance<O>);
+
+impl<O: Operator> Harness<O> {
+    /// Starts the operator with a JSON config.
+    pub fn new(config: &str) -> Result<Self> {
+        OUTCOME.take();
+        Instance::start(config.as_bytes()).map(Self)
+    }
+
+    /// Processes records as the last batch of the input.
+    pub fn run(&mut self, records: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Outcome> {
+        self.process(Batch {
+            last: true,
+            ..Batch::of(records)
+        })
+    }
+
+    /// Processes one batch. An error comes from `end_batch` or `end_input`.
+    pub fn process(&mut self, batch: Batch) -> Result<Outcome> {
+        let mut records = Vec::new();
+        for record in &batch.records {
+            records.extend((record.len() as u64).to_le_bytes());
+            records.extend(record);
+        }
+        let mut header = batch.header();
+        let result = self.0.process(&mut header, &records);
+        let mut outcome = OUTCOME.take();
+        outcome.late = header.late;
+        outcome.batch = Batch {
+            records: outcome.batch.records,
+            sampled: header.flags & instance::SAMPLED != 0,
+            whole_windows: header.flags & instance::WHOLE_WINDOWS != 0,
+            weight: header.weight,
+            ..batch
+        };
+        result.map(|()| outcome)
+    }
+}
+
+thread_local! {
+    static OUTCOME: RefCell<Outcome> = RefCell::default();
+}
+
+pub(crate) mod host {
+    use super::{instance::next_record, Level, OUTCOME};
+
+    pub fn emit(mut records: &[u8]) {
+        while let Some((_, record)) = next_record(&mut records) {
+            OUTCOME.with_borrow_mut(|o| o.batch.records.push(record.to_vec()));
+        }
+    }
+
+    pub fn reject(index: u32, reason: &str) {
+        OUTCOME.with_borrow_mut(|o| o.rejected.push((index, reason.into())));
+    }
+
+    pub fn log(level: Level, text: &str) {
+        OUTCOME.with_borrow_mut(|o| o.logs.push((level, text.into())));
+    }
+}
