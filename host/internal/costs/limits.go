@@ -1,0 +1,40 @@
+package costs
+
+import "time"
+
+const (
+	// DefaultDuration is the CPU time spent on timing each stage.
+	DefaultDuration = time.Second
+	// DefaultRecords and maxSurvey end a long input early, with a warning. The
+	// second is the CPU of all stages, and applies only with the first.
+	DefaultRecords = 10_000_000
+	maxSurvey      = time.Minute
+
+	// maxKept bounds the input that one stage keeps to be timed again, and maxKeptByAll that of all stages.
+	maxKept      = 64 << 20
+	maxKeptByAll = 256 << 20
+
+	// A batch is about batchWork of CPU unless its bytes fill it first, as at an
+	// ingress. The first has firstBatch records, and each may be batchGrowth times the last.
+	batchWork   = 2 * time.Millisecond
+	firstBatch  = 16
+	batchGrowth = 8
+
+	// The first 1/warmUpShare of the batches, or of the duration, is not timed.
+	warmUpShare = 10
+	// A stateful stage that got fewer than smallSample records is timed on one
+	// instance fed them over and over, since a new instance would never get warm.
+	smallSample = 1000
+	// emptyBatches is how many are timed for the fixed cost of a batch.
+	emptyBatches = 101
+
+	// With minRounds passes over the sample, the cost is a median. Passes are joined into at most maxGroups.
+	minRounds = 5
+	maxGroups = 21
+
+	// freshInstances share the sample in the check that a stage is stateless.
+	freshInstances = 16
+	// Growth of memory counts once it passes minGrowth and twice the memory at
+	// the start, which is the slack that a garbage collector may take.
+	minGrowth = 1 << 20
+)

@@ -1,0 +1,98 @@
+package trial
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/weir/weir/host/internal/connector"
+)
+
+// shownBytes is how much of a rejected record is printed.
+const shownBytes = 200
+
+// Counts sum up a run.
+type Counts struct {
+	// Read includes what was rejected at the source.
+	Read, Emitted, Rejected, Late int64
+}
+
+type printer struct {
+	tree          Tree
+	batch         int
+	output, notes io.Writer
+	lines         []byte
+	counts        Counts
+}
+
+// Print runs the tree and writes its last stage's records to output, one a line.
+// Logs and rejected records go to notes. batch bounds the records of a batch, unless it is 0.
+func (t Tree) Print(ctx context.Context, input Input, batch int, output, notes io.Writer) (Counts, error) {
+	p := printer{tree: t, batch: cmp.Or(batch, math.MaxInt32), output: output, notes: notes}
+	err := t.Run(ctx, input, &p)
+	return p.counts, err
+}
+
+func (p *printer) BatchLimit() int { return p.batch }
+
+func (p *printer) Read(chunk *connector.Chunk) error {
+	p.counts.Read += int64(chunk.Count + len(chunk.Rejected))
+	for _, r := range chunk.Rejected {
+		p.reject("source", Position(chunk.Place, r.Position), r.Reason, r.Bytes, "")
+	}
+	return nil
+}
+
+func (p *printer) Visit(v Visit) error {
+	name := p.tree[v.Stage].Name
+	for _, line := range v.Result.Logs {
+		fmt.Fprintf(p.notes, "%s: %s: %s\n", name, strings.ToLower(line.Level.String()), Printable(line.Text))
+	}
+	for _, r := range v.Result.Rejected {
+		p.reject(name, cmp.Or(Locate(v.Place, r.Origin), "a record from an earlier stage"), r.Reason, r.Bytes, r.Stack)
+	}
+	p.counts.Late += int64(v.Result.Header.Late)
+	if v.Stage < len(p.tree)-1 || v.Result.Count == 0 {
+		return nil
+	}
+	p.counts.Emitted += int64(v.Result.Count)
+	p.lines = p.lines[:0]
+	for _, record := range v.Result.Records.All() {
+		p.lines = append(append(p.lines, record...), '\n')
+	}
+	_, err := p.output.Write(p.lines)
+	return err
+}
+
+func (p *printer) reject(stage, place, reason string, record []byte, stack string) {
+	p.counts.Rejected++
+	shown := Printable(string(record[:min(len(record), shownBytes)]))
+	if len(record) > shownBytes {
+		shown += fmt.Sprintf("... (%d bytes)", len(record))
+	}
+	fmt.Fprintf(p.notes, "%s: rejected %s: %s\n    record: %s\n", stage, place, Printable(reason), shown)
+	for frame := range strings.Lines(stack) {
+		fmt.Fprintf(p.notes, "    %s\n", Printable(strings.TrimSuffix(frame, "\n")))
+	}
+}
+
+// Printable escapes what would break a line or command a terminal.
+func Printable(text string) string {
+	var b strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if char := text[:size]; r != '\t' && unicode.IsControl(r) || r == utf8.RuneError && size == 1 {
+			b.WriteString(strings.Trim(strconv.Quote(char), `"`))
+		} else {
+			b.WriteString(char)
+		}
+		text = text[size:]
+	}
+	return b.String()
+}

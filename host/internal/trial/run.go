@@ -1,0 +1,136 @@
+package trial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/files"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// ErrEnough is returned by an Observer's Read to end the input before that batch.
+var ErrEnough = errors.New("enough input")
+
+// Input is what to feed a tree.
+type Input struct {
+	// Sources are read one after another.
+	Sources []files.SourceOptions
+	Env     connector.Env
+	// Clock is every batch's. Seed decides theirs.
+	Clock time.Time
+	Seed  uint64
+}
+
+// Visit is one batch's passage through one stage. Its records are valid only while it is observed.
+type Visit struct {
+	Stage  int
+	Place  connector.Place
+	In     sandbox.Input
+	Result sandbox.Result
+	// Failed means that the stage is about to end the run. Result then has only logs.
+	Failed bool
+}
+
+// Observer follows a run.
+type Observer interface {
+	// BatchLimit is the most records for the next batch.
+	BatchLimit() int
+	// Read sees each batch of the input, with what could not be read as records.
+	Read(*connector.Chunk) error
+	Visit(Visit) error
+}
+
+// Locate names the place of an input record: "readings.csv line 12". It is "" for NoOrigin.
+func Locate(place connector.Place, origin uint32) string {
+	if origin == abi.NoOrigin {
+		return ""
+	}
+	return Position(place, place.First+int64(origin))
+}
+
+// Position names a position in the place's input.
+func Position(place connector.Place, position int64) string {
+	return fmt.Sprintf("%s %s %d", place.Name, place.Unit, position)
+}
+
+type run struct {
+	tree      Tree
+	operators []*sandbox.Operator
+	results   []sandbox.Result // of the batch in hand
+	observer  Observer
+	clock     int64
+	seeds     *rand.Rand
+}
+
+// Run passes the input through a new instance of each stage, and ends it with an empty batch.
+func (t Tree) Run(ctx context.Context, input Input, observer Observer) error {
+	r := run{
+		tree: t, results: make([]sandbox.Result, len(t)), observer: observer,
+		clock: input.Clock.UnixNano(), seeds: rand.New(rand.NewPCG(input.Seed, math.MaxUint64)),
+	}
+	for _, stage := range t {
+		operator, err := stage.Start(ctx)
+		if err != nil {
+			return err
+		}
+		defer operator.Close()
+		r.operators = append(r.operators, operator)
+	}
+	for _, source := range input.Sources {
+		if err := r.read(ctx, source, input.Env); errors.Is(err, ErrEnough) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return r.pass(ctx, &connector.Chunk{}, abi.EndOfInput)
+}
+
+func (r *run) read(ctx context.Context, options files.SourceOptions, env connector.Env) error {
+	source, err := options.Open(ctx, env, nil)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	for chunk := new(connector.Chunk); ; *chunk = (connector.Chunk{Records: chunk.Records[:0]}) {
+		if err := source.Read(ctx, chunk, r.observer.BatchLimit()); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := r.observer.Read(chunk); err != nil {
+			return err
+		}
+		if err := r.pass(ctx, chunk, 0); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *run) pass(ctx context.Context, chunk *connector.Chunk, flags abi.Flags) error {
+	first := abi.Header{Flags: flags, Clock: r.clock, Seed: r.seeds.Uint64(), Weight: 1, Sample: uint32(chunk.Count)}
+	for i, stage := range r.tree {
+		in := sandbox.Input{Header: first, Records: chunk.Records}
+		if stage.Feeder != FromSource {
+			in.Header, in.Records = r.results[stage.Feeder].Header, r.results[stage.Feeder].Records
+			in.Header.Late = 0
+		}
+		var failure error
+		r.results[i], failure = r.operators[i].Process(ctx, in, r.results[i].Records[:0])
+		err := r.observer.Visit(Visit{Stage: i, Place: chunk.Place, In: in, Result: r.results[i], Failed: failure != nil})
+		if failure != nil {
+			return fmt.Errorf("%s: %w", stage.Name, failure)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/tools/internal/costtable"
+)
+
+func init() { register(profileCommand) }
+
+func profileCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "profile",
+		Usage: "measure what services cost on a sample",
+		UsageText: "weir profile SERVICE... --input FILE [--config JSON]... [--json | --csv] [--compare TABLE]\n" +
+			"weir profile APP.yaml [--input FILE] [--json | --csv] [--compare TABLE]",
+		Description: `SERVICE is a built-in's name or a .wasm file; each gets the whole input. Each stage
+of an application gets what the stage before it emits, and no sink is written.
+The JSON's services can be used in a scenario for 'weir plan'.
+
+Examples:
+  weir profile hot.wasm --input hot/sample.jsonl --json > costs.json
+  weir profile hot.wasm --input hot/sample.jsonl --compare costs.json
+  weir profile app.yaml`,
+		Flags: sampleFlags(
+			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
+			&cli.BoolFlag{Name: "csv", Usage: "print CSV"},
+			&cli.StringFlag{Name: "compare", Aliases: []string{"baseline"}, Usage: "fail if a service is slower than in `TABLE`, an earlier JSON or CSV"},
+			&cli.Float64Flag{Name: "tolerance", Value: 0.25, Usage: "the `FRACTION` by which CPU per record may rise before --compare fails"},
+			&cli.DurationFlag{Name: "duration", Value: time.Second, Usage: "the CPU `TIME` to spend on timing each service"},
+			&cli.Int64Flag{Name: "records", Usage: "read at most `N` records", DefaultText: "10 million, or a minute's work"},
+		),
+		Action: profileServices,
+	}
+}
+
+func profileServices(c *cli.Context) error {
+	switch {
+	case c.NArg() == 0:
+		return usageError("name a service or an application's file")
+	case c.Bool("json") && c.Bool("csv"):
+		return usageError("choose one of --json and --csv")
+	case c.Duration("duration") <= 0 || c.Int64("records") < 0 || !(c.Float64("tolerance") >= 0):
+		return usageError("--duration must be above 0, and --records and --tolerance at least 0")
+	}
+	var earlier costtable.Table
+	if c.IsSet("compare") {
+		var err error
+		if earlier, err = costtable.Read(c.String("compare")); err != nil {
+			return err
+		}
+	}
+	costs, err := measureCosts(c)
+	if err != nil {
+		return err
+	}
+	table := costtable.New(costs)
+	if err := printCosts(c, table); err != nil || !c.IsSet("compare") {
+		return err
+	}
+	comparison := c.App.Writer
+	if c.Bool("json") || c.Bool("csv") {
+		comparison = c.App.ErrWriter
+	}
+	fmt.Fprintln(comparison)
+	return table.Compare(comparison, earlier, c.Float64("tolerance"))
+}
+
+func measureCosts(c *cli.Context) ([]kit.Cost, error) {
+	input, err := sampleInput(c)
+	if err != nil {
+		return nil, err
+	}
+	options := kit.ProfileOptions{Duration: c.Duration("duration"), Records: c.Int64("records")}
+	isApp := func(name string) bool {
+		return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+	}
+	switch app := slices.ContainsFunc(c.Args().Slice(), isApp); {
+	case app && c.NArg() > 1:
+		return nil, usageError("profile one application at a time, with no other service")
+	case app && slices.ContainsFunc([]string{"config", "timeout", "memory"}, c.IsSet):
+		return nil, usageError("an application's file sets the config, timeout and memory of its stages")
+	case app:
+		return kit.ProfileApp(c.Context, c.Args().First(), input, options)
+	case input.File == "":
+		return nil, usageError("flag --input is required; - reads stdin")
+	}
+	services, err := namedServices(c)
+	if err != nil {
+		return nil, err
+	}
+	return kit.Profile(c.Context, services, input, options)
+}
+
+func printCosts(c *cli.Context, table costtable.Table) (err error) {
+	switch {
+	case c.Bool("json"):
+		err = printJSON(c, table)
+	case c.Bool("csv"):
+		err = table.WriteCSV(c.App.Writer)
+	default:
+		err = table.WriteText(c.App.Writer)
+	}
+	for _, cost := range table.Services {
+		for _, warning := range cost.Warnings {
+			fmt.Fprintf(c.App.ErrWriter, "warning: %s: %s\n", cost.Name, warning)
+		}
+	}
+	return err
+}

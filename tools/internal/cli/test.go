@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir/weir/host/kit"
+)
+
+func init() { register(testCommand) }
+
+func testCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "test",
+		Usage:     "run a service over a sample and print what it emits",
+		UsageText: "weir test SERVICE --input FILE [--config JSON] [--expect FILE [--update]]",
+		Description: `SERVICE is a built-in's name or a .wasm file. It runs in the same sandbox as on
+a host. Its logs and the records that it rejects go to stderr.
+
+Examples:
+  weir test filter --input readings.csv --config '{"where": "CO > 1000"}'
+  weir test hot.wasm --input hot/sample.jsonl --expect hot/expected.jsonl`,
+		Flags: sampleFlags(
+			&cli.StringFlag{Name: "expect", Aliases: []string{"expected"}, Usage: "compare the output with `FILE`; if they differ, print a diff and fail"},
+			&cli.BoolFlag{Name: "update", Usage: "write the output to the --expect file"},
+			&cli.BoolFlag{Name: "strict", Usage: "fail if any record is rejected"},
+			&cli.UintFlag{Name: "batch", Usage: "put at most `N` records in a batch", DefaultText: "as many as fill 64 KiB"},
+		),
+		Action: testService,
+	}
+}
+
+func testService(c *cli.Context) error {
+	switch {
+	case c.NArg() != 1:
+		return usageError("name one service: a built-in or a .wasm file")
+	case c.String("input") == "":
+		return usageError("flag --input is required; - reads stdin")
+	case c.Bool("update") && c.String("expect") == "":
+		return usageError("--update needs --expect FILE")
+	case c.String("expect") == "":
+		_, err := runSample(c, c.App.Writer)
+		return err
+	}
+	path := c.String("expect")
+	want, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%s does not exist; add --update to write it", path)
+	}
+	if err != nil && !c.Bool("update") {
+		return err
+	}
+	var output strings.Builder
+	counts, err := runSample(c, &output)
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("update"):
+		fmt.Fprintf(c.App.ErrWriter, "Writing %d records to %s\n", counts.Emitted, path)
+		return os.WriteFile(path, []byte(output.String()), 0o666)
+	}
+	if diff := udiff.Unified(path, "output", plainLines(string(want)), plainLines(output.String())); diff != "" {
+		fmt.Fprint(c.App.Writer, diff)
+		return fmt.Errorf("the output differs from %s; if that is meant, add --update", path)
+	}
+	fmt.Fprintf(c.App.ErrWriter, "ok: %d records, as in %s\n", counts.Emitted, path)
+	return nil
+}
+
+func runSample(c *cli.Context, output io.Writer) (kit.Counts, error) {
+	services, err := namedServices(c)
+	if err != nil {
+		return kit.Counts{}, err
+	}
+	input, err := sampleInput(c)
+	if err != nil {
+		return kit.Counts{}, err
+	}
+	const maxBatch = 1 << 20 // more than fit in any batch
+	options := kit.TestOptions{Output: output, Notes: c.App.ErrWriter, Batch: int(min(c.Uint("batch"), maxBatch))}
+	counts, err := kit.Test(c.Context, services[0], input, options)
+	if err == nil && counts.Rejected+counts.Late > 0 {
+		fmt.Fprintf(c.App.ErrWriter, "%d read, %d emitted, %d rejected, %d late\n", counts.Read, counts.Emitted, counts.Rejected, counts.Late)
+	}
+	if err == nil && counts.Rejected > 0 && c.Bool("strict") {
+		err = errors.New("records were rejected, and --strict allows none")
+	}
+	return counts, err
+}
+
+// plainLines undoes what an editor or git may do to a text file.
+func plainLines(text string) string {
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n")
+}

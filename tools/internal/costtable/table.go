@@ -1,0 +1,189 @@
+// Package costtable writes, reads and compares the tables of "weir profile".
+package costtable
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/weir/weir/host/kit"
+)
+
+// version is that of the JSON and CSV forms.
+const version = 1
+
+// Table is a cost table, as JSON has it.
+type Table struct {
+	Version  int        `json:"version"`
+	Services []kit.Cost `json:"services"`
+}
+
+// New returns a table of the present version.
+func New(services []kit.Cost) Table { return Table{Version: version, Services: services} }
+
+// WriteText writes the table for people: a column for each service.
+func (t Table) WriteText(w io.Writer) error {
+	out := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	for _, line := range []struct {
+		label string
+		cell  func(kit.Cost) string
+	}{
+		{"service", func(c kit.Cost) string { return c.Name }},
+		{"kind", func(c kit.Cost) string { return Kind(c.Stateful) }},
+		{"CPU per record", func(c kit.Cost) string { return seconds(c.CPU) }},
+		{"  95% interval", func(c kit.Cost) string { return seconds(c.CPULow) + " to " + seconds(c.CPUHigh) }},
+		{"  spread of batches", func(c kit.Cost) string { return fmt.Sprintf("%.0f%%", 100*c.Spread) }},
+		{"CPU per empty batch", func(c kit.Cost) string { return seconds(c.CPUPerBatch) }},
+		{"records/s per core", func(c kit.Cost) string { return scaled(c.RecordsPerCore, 1000, "", "k", "M", "G") }},
+		{"selectivity", func(c kit.Cost) string { return fmt.Sprintf("%.4g", c.Selectivity) }},
+		{"bytes per record in", func(c kit.Cost) string { return fmt.Sprintf("%.1f", c.BytesIn) }},
+		{"bytes per record out", func(c kit.Cost) string { return fmt.Sprintf("%.1f", c.Bytes) }},
+		{"memory", func(c kit.Cost) string { return Size(c.Memory) }},
+		{"start-up", func(c kit.Cost) string { return seconds(c.Startup) }},
+		{"records sampled", func(c kit.Cost) string { return strconv.FormatInt(c.Records, 10) }},
+	} {
+		fmt.Fprint(out, line.label)
+		for _, cost := range t.Services {
+			fmt.Fprint(out, "\t", line.cell(cost))
+		}
+		fmt.Fprintln(out)
+	}
+	return out.Flush()
+}
+
+// Kind is the word for whether a service remembers.
+func Kind(stateful bool) string {
+	if stateful {
+		return "stateful"
+	}
+	return "stateless"
+}
+
+// Size writes a number of bytes for people.
+func Size(bytes int64) string { return scaled(float64(bytes), 1024, "B", "KiB", "MiB", "GiB") }
+
+func seconds(s float64) string { return scaled(s*1e9, 1000, "ns", "µs", "ms", "s") }
+
+// scaled writes about three digits of n, in the largest unit that suits it.
+func scaled(n, step float64, units ...string) string {
+	for ; n >= step && len(units) > 1; units = units[1:] {
+		n /= step
+	}
+	decimals := 0
+	for limit := 100.0; n < limit && decimals < 2; limit /= 10 {
+		decimals++
+	}
+	return strings.TrimSpace(fmt.Sprintf("%.*f %s", decimals, n, units[0]))
+}
+
+// column ties a CSV column to a field. Just one of the pointers is set.
+type column struct {
+	name   string
+	text   *string
+	number *float64
+	count  *int64
+}
+
+func columns(c *kit.Cost) []column {
+	return []column{
+		{name: "name", text: &c.Name}, {name: "cpu", number: &c.CPU},
+		{name: "selectivity", number: &c.Selectivity}, {name: "bytes", number: &c.Bytes},
+		{name: "cpu_per_batch", number: &c.CPUPerBatch}, {name: "cpu_low", number: &c.CPULow},
+		{name: "cpu_high", number: &c.CPUHigh}, {name: "spread", number: &c.Spread},
+		{name: "bytes_in", number: &c.BytesIn}, {name: "memory", count: &c.Memory},
+		{name: "startup", number: &c.Startup}, {name: "records_per_core", number: &c.RecordsPerCore},
+		{name: "records", count: &c.Records}, {name: "hash", text: &c.Hash},
+	}
+}
+
+func (c column) String() string {
+	switch {
+	case c.text != nil:
+		return *c.text
+	case c.count != nil:
+		return strconv.FormatInt(*c.count, 10)
+	default:
+		return strconv.FormatFloat(*c.number, 'g', -1, 64)
+	}
+}
+
+func (c column) set(cell string) (err error) {
+	switch {
+	case c.text != nil:
+		*c.text = cell
+	case c.count != nil:
+		*c.count, err = strconv.ParseInt(cell, 10, 64)
+	default:
+		*c.number, err = strconv.ParseFloat(cell, 64)
+	}
+	return err
+}
+
+// WriteCSV writes a row for each service, under the names that JSON has.
+func (t Table) WriteCSV(w io.Writer) error {
+	rows := make([][]string, 1+len(t.Services))
+	for _, c := range columns(new(kit.Cost)) {
+		rows[0] = append(rows[0], c.name)
+	}
+	rows[0] = append(rows[0], "stateful", "warnings", "version")
+	for i, cost := range t.Services {
+		for _, c := range columns(&cost) {
+			rows[i+1] = append(rows[i+1], c.String())
+		}
+		rows[i+1] = append(rows[i+1], strconv.FormatBool(cost.Stateful), strings.Join(cost.Warnings, " | "), strconv.Itoa(t.Version))
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+// Read reads the names and figures of a table that was written as JSON or CSV.
+func Read(path string) (Table, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return Table{}, err
+	}
+	var t Table
+	if data = bytes.TrimLeft(data, "\ufeff \t\r\n"); bytes.HasPrefix(data, []byte("{")) {
+		err = json.Unmarshal(data, &t)
+	} else {
+		t, err = parseCSV(data)
+	}
+	switch {
+	case err != nil:
+	case t.Version > version:
+		err = fmt.Errorf("it has version %d, and this Weir reads up to %d", t.Version, version)
+	case len(t.Services) == 0:
+		err = errors.New("it has no services")
+	default:
+		return t, nil
+	}
+	return Table{}, fmt.Errorf("%s is not a table from 'weir profile --json' or '--csv': %w", path, err)
+}
+
+func parseCSV(data []byte) (t Table, err error) {
+	rows, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
+	if err != nil {
+		return t, err
+	}
+	if len(rows) == 0 || !slices.Contains(rows[0], "name") || !slices.Contains(rows[0], "cpu") {
+		return t, errors.New("its first line lacks the columns name and cpu")
+	}
+	t.Services = make([]kit.Cost, len(rows)-1)
+	var stated int64
+	for i, row := range rows[1:] {
+		for _, c := range append(columns(&t.Services[i]), column{name: "version", count: &stated}) {
+			if at := slices.Index(rows[0], c.name); at >= 0 && c.set(row[at]) != nil {
+				return t, fmt.Errorf("row %d: %s is %q, not a number", i+2, c.name, row[at])
+			}
+		}
+	}
+	t.Version = int(stated)
+	return t, nil
+}
