@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -10,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -18,17 +21,23 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
-// entry is one module's folder in the cache: the rewritten bytes, the facts,
-// wazero's machine code, and a checksum of them all, since wazero checks only
-// part of its file. It is written under another name and renamed, so that
-// processes can share the cache without locks. The zero entry is no cache.
+// entry is one module's folder in the cache: its outline, its facts, wazero's
+// machine code, and a checksum of them all, since wazero checks only part of
+// its file. It is written under another name and renamed, so that processes can
+// share the cache without locks. The zero entry is no cache.
+//
+// wazero validates every function before it looks in its cache, which is most of
+// the cost of a hit. So the machine code is filed under the outline's name, and
+// only the outline is given to wazero.
 type entry struct{ dir string }
 
 const (
 	cacheVersion = 1
-	moduleFile   = "module.wasm"
+	outlineFile  = "outline.wasm"
 	factsFile    = "facts.json"
 	checksumFile = "checksum"
+	codeDir      = "code"
+	draftCodeDir = "compiled"
 )
 
 func findEntry(hash string) entry {
@@ -36,23 +45,52 @@ func findEntry(hash string) entry {
 	if err != nil {
 		return entry{}
 	}
-	name := fmt.Sprintf("%s-%d.%d.%d-%s", hash, cacheVersion, abi.Version, rewrite.Version, runtime.GOARCH)
+	name := fmt.Sprintf("%s-%d.%d.%d-%s-%s", hash, cacheVersion, abi.Version, rewrite.Version, compilerVersion(), runtime.GOARCH)
 	return entry{filepath.Join(root, name)}
 }
 
-func (e entry) file(name string) string { return filepath.Join(e.dir, name) }
-
-func (e entry) read() (rewritten []byte, known facts, ok bool) {
-	if !e.intact() {
-		return nil, facts{}, false
+func compilerVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, dependency := range build.Deps {
+			if dependency.Path == "github.com/tetratelabs/wazero" {
+				return dependency.Version
+			}
+		}
 	}
+	return "unknown"
+}
+
+func (e entry) file(name string) string {
+	if e.dir == "" {
+		return ""
+	}
+	return filepath.Join(e.dir, name)
+}
+
+func (e entry) load(ctx context.Context) (*program, bool) {
+	if !e.intact() {
+		return nil, false
+	}
+	var known facts
 	text, err := os.ReadFile(e.file(factsFile))
 	if err != nil || json.Unmarshal(text, &known) != nil {
-		return nil, facts{}, false
+		return nil, false
+	}
+	outline, err := os.ReadFile(e.file(outlineFile))
+	if err != nil {
+		return nil, false
+	}
+	p, err := compile(ctx, outline, known, e.file(codeDir))
+	if err != nil {
+		return nil, false
+	}
+	// If wazero did not take the file, as on another model of CPU, it has compiled the outline's traps.
+	if p.try(ctx, (*guest).save) != nil {
+		p.close()
+		return nil, false
 	}
 	_ = os.Chtimes(e.dir, time.Time{}, time.Now()) // only orders the pruning
-	rewritten, err = os.ReadFile(e.file(moduleFile))
-	return rewritten, known, err == nil
+	return p, true
 }
 
 func (e entry) intact() bool {
@@ -98,8 +136,8 @@ func (e entry) draft() entry {
 }
 
 // publish completes the draft e and moves it to final, unless another process was quicker.
-func (e entry) publish(final entry, rewritten []byte, known facts) {
-	if e.dir == "" || e.write(rewritten, known) != nil || final.intact() {
+func (e entry) publish(ctx context.Context, final entry, outline []byte, known facts) {
+	if e.dir == "" || e.refile(ctx, outline, known) != nil || e.write(outline, known) != nil || final.intact() {
 		return
 	}
 	final.remove()
@@ -108,7 +146,25 @@ func (e entry) publish(final entry, rewritten []byte, known facts) {
 	}
 }
 
-func (e entry) write(rewritten []byte, known facts) error {
+// refile puts the module's machine code where wazero looks for the outline's.
+func (e entry) refile(ctx context.Context, outline []byte, known facts) error {
+	p, err := compile(ctx, outline, known, e.file(codeDir))
+	if err != nil {
+		return err
+	}
+	p.close()
+	from, _ := fs.Glob(os.DirFS(e.dir), draftCodeDir+"/*/*")
+	to, _ := fs.Glob(os.DirFS(e.dir), codeDir+"/*/*")
+	if len(from) != 1 || len(to) != 1 {
+		return errors.New("wazero wrote no machine code")
+	}
+	if err := os.Rename(e.file(from[0]), e.file(to[0])); err != nil {
+		return err
+	}
+	return os.RemoveAll(e.file(draftCodeDir))
+}
+
+func (e entry) write(outline []byte, known facts) error {
 	text, err := json.Marshal(known)
 	if err != nil {
 		return err
@@ -116,7 +172,7 @@ func (e entry) write(rewritten []byte, known facts) error {
 	if err := os.WriteFile(e.file(factsFile), text, 0o600); err != nil {
 		return err
 	}
-	if err := os.WriteFile(e.file(moduleFile), rewritten, 0o600); err != nil {
+	if err := os.WriteFile(e.file(outlineFile), outline, 0o600); err != nil {
 		return err
 	}
 	sum, err := e.checksum()

@@ -30,7 +30,7 @@ type console struct {
 type consoleMark struct{ logs, dropped int }
 
 // crashSigns are how Go, Rust and C announce a crash on stderr.
-var crashSigns = [][]byte{[]byte("panic: "), []byte("fatal error: "), []byte("thread '"), []byte("Assertion failed: ")}
+var crashSigns = [][]byte{[]byte("panic: "), []byte("fatal error: "), []byte(" panicked at "), []byte("Assertion failed: ")}
 
 func (c *console) mark() consoleMark { return consoleMark{len(c.logs), c.dropped} }
 
@@ -76,7 +76,7 @@ func (c *console) endLine(fd uint32) {
 		c.log(slog.LevelInfo, line)
 		return
 	}
-	if c.crash == nil && slices.ContainsFunc(crashSigns, func(sign []byte) bool { return bytes.HasPrefix(line, sign) }) {
+	if c.crash == nil && slices.ContainsFunc(crashSigns, func(sign []byte) bool { return bytes.Contains(line, sign) }) {
 		c.crash, c.beforeCrash = []byte{}, c.mark()
 	}
 	if c.crash != nil && len(c.crash) <= maxCrash {

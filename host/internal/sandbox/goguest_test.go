@@ -12,9 +12,9 @@ import (
 )
 
 func TestGoGuest(t *testing.T) {
-	m := goGuest(t, statelessGo)
-	if m.Stateful() || !goGuest(t, statefulGo).Stateful() {
-		t.Error("the kinds are wrong")
+	m := goGuest(t, statefulGo)
+	if !m.Stateful() {
+		t.Error("the module is not stateful")
 	}
 	o := start(t, m, Options{})
 	result := process(t, o, batch("a", "refuse", "print", "sleep", "outside", "b"))

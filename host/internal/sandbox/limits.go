@@ -40,8 +40,9 @@ const (
 	// fuelGrant is about a millisecond of straight code, and less in tight loops.
 	fuelGrant = 1 << 18
 	// checkEvery is the wall time between readings of the costlier CPU clock.
-	checkEvery = time.Millisecond
-	yieldEvery = 2 * time.Millisecond
+	checkEvery  = time.Millisecond
+	checkAnyway = 256 // calls to the host
+	yieldEvery  = 2 * time.Millisecond
 )
 
 // Recovery from faults.

@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
-// scratch holds the built guests, and the cache unless WEIR_CACHE names one.
+// scratch holds the built guest, and the cache unless WEIR_CACHE names one.
 var scratch string
 
 func TestMain(m *testing.M) {
@@ -30,28 +30,32 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func buildGuest(kind string) func() ([]byte, error) {
-	return sync.OnceValues(func() ([]byte, error) {
-		file := filepath.Join(scratch, kind+".wasm")
-		build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-ldflags=-X=main.kind="+kind, "-o", file, "./testdata/guest")
-		build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "GOFLAGS=")
-		if output, err := build.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("%w: %s", err, output)
-		}
-		return os.ReadFile(file)
-	})
-}
+var goWasm = sync.OnceValues(func() ([]byte, error) {
+	file := filepath.Join(scratch, "guest.wasm")
+	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", file, "./testdata/guest")
+	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "GOFLAGS=")
+	if output, err := build.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w: %s", err, output)
+	}
+	return os.ReadFile(file)
+})
 
-var statelessGo, statefulGo = buildGuest("stateless"), buildGuest("stateful")
+const statelessGo, statefulGo = false, true
 
-// goGuest loads a Go guest and leaves it loaded, since compiling is slow.
-func goGuest(tb testing.TB, build func() ([]byte, error)) *Module {
+// goGuest loads the Go guest as either kind. Compiling is slow, so both share
+// one program, which stays loaded.
+func goGuest(tb testing.TB, stateful bool) *Module {
 	tb.Helper()
-	wasm, err := build()
+	wasm, err := goWasm()
 	must(tb, err)
 	m, err := Load(context.Background(), wasm)
 	must(tb, err)
-	return m
+	if stateful {
+		return m
+	}
+	stateless := *m.program
+	stateless.facts.Stateful = false
+	return &Module{hash: m.hash, refs: 1, program: &stateless}
 }
 
 func load(tb testing.TB, wasm []byte) *Module {

@@ -14,6 +14,7 @@ type meter struct {
 	origin  time.Duration // the thread's clock when no work had been done
 	yielded time.Duration // the work done at the last yield
 	checked time.Time
+	asked   uint
 }
 
 func (m *meter) begin(ctx context.Context, yield func(time.Duration)) {
@@ -24,7 +25,11 @@ func (m *meter) begin(ctx context.Context, yield func(time.Duration)) {
 func (m *meter) used() time.Duration { return cpuclock.Thread() - m.origin }
 
 // due reports whether enough time has passed for check to be worth its cost.
-func (m *meter) due() bool { return time.Since(m.checked) >= checkEvery }
+// It also counts, since the wall clock stands still under testing/synctest.
+func (m *meter) due() bool {
+	m.asked++
+	return m.asked%checkAnyway == 0 || time.Since(m.checked) >= checkEvery
+}
 
 // check yields if it is time to. It returns the CPU used, and the context's error.
 func (m *meter) check() (time.Duration, error) {

@@ -29,53 +29,43 @@ type facts struct {
 // build makes a program from the cache if it can, and otherwise adds it there.
 // Trouble with the cache only costs time.
 func build(ctx context.Context, hash string, wasm []byte) (*program, error) {
-	if len(wasm) < minCached {
-		p, _, err := buildAnew(ctx, wasm, "")
-		return p, err
+	var final entry
+	if len(wasm) >= minCached {
+		final = findEntry(hash)
 	}
-	entry := findEntry(hash)
-	if rewritten, known, ok := entry.read(); ok {
-		if p, err := compile(ctx, rewritten, known, entry.dir); err == nil {
-			return p, nil
-		}
+	if p, ok := final.load(ctx); ok {
+		return p, nil
 	}
-	draft := entry.draft()
+	rewritten, err := rewrite.Rewrite(wasm)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkInterface(rewritten.Info); err != nil {
+		return nil, err
+	}
+	draft := final.draft()
 	defer draft.remove()
-	p, rewritten, err := buildAnew(ctx, wasm, draft.dir)
-	if err == nil {
-		draft.publish(entry, rewritten, p.facts)
-	}
-	return p, err
-}
-
-func buildAnew(ctx context.Context, wasm []byte, codeDir string) (*program, []byte, error) {
-	rewritten, info, err := rewrite.Rewrite(wasm)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := checkInterface(info); err != nil {
-		return nil, nil, err
-	}
-	p, err := compile(ctx, rewritten, facts{Info: info}, codeDir)
-	if err != nil && codeDir != "" { // the disk may be full
-		p, err = compile(ctx, rewritten, facts{Info: info}, "")
+	p, err := compile(ctx, rewritten.Wasm, facts{Info: rewritten.Info}, draft.file(draftCodeDir))
+	if err != nil && draft.dir != "" { // the disk may be full
+		p, err = compile(ctx, rewritten.Wasm, facts{Info: rewritten.Info}, "")
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("the module is not valid WebAssembly; build it again: %w", err)
+		return nil, fmt.Errorf("the module is not valid WebAssembly; build it again: %w", err)
 	}
-	if err := p.probe(ctx); err != nil {
+	if err := p.try(ctx, p.probe); err != nil {
 		p.close()
-		return nil, nil, err
+		return nil, err
 	}
-	return p, rewritten, nil
+	draft.publish(ctx, final, rewritten.Outline, p.facts)
+	return p, nil
 }
 
-// compile keeps the machine code in codeDir, or finds it there, unless codeDir is empty.
-func compile(ctx context.Context, rewritten []byte, known facts, codeDir string) (_ *program, err error) {
+// compile keeps the machine code in dir, or finds it there, unless dir is empty.
+func compile(ctx context.Context, wasm []byte, known facts, dir string) (_ *program, err error) {
 	p := &program{facts: known}
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
-	if codeDir != "" {
-		if p.cache, err = wazero.NewCompilationCacheWithDir(codeDir); err != nil {
+	if dir != "" {
+		if p.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
 			return nil, err
 		}
 		config = config.WithCompilationCache(p.cache)
@@ -90,14 +80,14 @@ func compile(ctx context.Context, rewritten []byte, known facts, codeDir string)
 		}
 	}()
 	// One worker compiles, on this goroutine: a panic on another could not be recovered.
-	if p.compiled, err = p.runtime.CompileModule(ctx, rewritten); err != nil {
+	if p.compiled, err = p.runtime.CompileModule(ctx, wasm); err != nil {
 		return nil, err
 	}
 	return p, provideImports(ctx, p.runtime, known.Imports)
 }
 
-// probe asks a throwaway instance for the module's ABI version and kind.
-func (p *program) probe(ctx context.Context) error {
+// try runs f on a throwaway guest.
+func (p *program) try(ctx context.Context, f func(*guest) error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	s := &session{}
@@ -107,6 +97,11 @@ func (p *program) probe(ctx context.Context) error {
 		return err
 	}
 	defer g.close()
+	return f(g)
+}
+
+// probe checks a guest's ABI version, and notes its kind.
+func (p *program) probe(g *guest) error {
 	if err := g.initialize(DefaultTimeout); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func (g *guest) image(module [sha256.Size]byte, buffer []byte) ([]byte, error) {
 
 // survey encodes the state apart from memory, and finds the chunks in use.
 func (g *guest) survey() (head, present []byte, err error) {
-	if _, err := g.ask(rewrite.Save); err != nil {
+	if err := g.save(); err != nil {
 		return nil, nil, err
 	}
 	head, _ = binary.Append(nil, le, g.world) // the size is fixed
@@ -94,6 +94,11 @@ func (g *guest) survey() (head, present []byte, err error) {
 		}
 	}
 	return le.AppendUint32(head, uint32(len(present))), present, nil
+}
+
+func (g *guest) save() error {
+	_, err := g.ask(rewrite.Save)
+	return err
 }
 
 func (g *guest) chunk(i int) []byte { return g.memory.data[i*chunkSize:][:chunkSize] }

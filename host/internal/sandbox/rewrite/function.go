@@ -1,61 +1,31 @@
 package rewrite
 
-// function rewrites one body after another, reusing its buffers. A first pass
-// checks each instruction, copies it to body and notes the sites that need
-// metering. A second splices the metering in, once the costs are known.
+// function rewrites one body after another, reusing its buffers. It checks and
+// lists the instructions, straightens Go's jumps, and then adds the metering.
 type function struct {
 	*module
 	variables int // parameters and locals
-	body      code
-	sites     []site
-	frames    []frame
-	recent    [2]instruction // the last two, latest first
-
-	length   int  // instructions in all
-	joins    int  // blocks, branches and calls
-	own      cost // of what lies outside every loop
-	makesAny bool // whether there is a call anywhere
+	list      []instruction
+	text      code // of the instructions in list
+	depth     int  // open blocks, the function's own included
+	joins     int  // blocks, branches and calls
 }
 
-// cost is the most work that one pass over a loop or function can do, not
-// counting the loops inside it and the functions it calls, which pay their own.
-type cost struct {
-	instructions int
-	calls        bool
-}
-
-func (c cost) fuel() int { return 1 + c.instructions/instructionsPerFuel }
-
-type siteKind byte
-
-const (
-	siteLoop siteKind = iota // just inside a loop
-	siteCall                 // before a call
-	siteBulk                 // before an instruction whose last operand is a length
-)
-
-type site struct {
-	kind siteKind
-	at   int  // in body
-	cost cost // of a loop
-}
-
-// frame is an open block.
-type frame struct {
-	op       byte
-	plain    bool // it takes and gives no values
-	at       int  // where its content starts in body
-	loop     int  // the site of the innermost loop, or noLoop
-	dispatch *dispatch
-}
-
-const noLoop = -1
-
+// instruction is one checked instruction, with its indexes renumbered.
 type instruction struct {
-	op      byte
-	at      int    // in body
-	operand uint32 // of i32.const and of instructions on locals
+	op       byte
+	plain    bool   // a block that takes and gives no values
+	bulk     bool   // its last operand is a length that must be paid for
+	operand  uint32 // of i32.const, br, br_if and instructions on locals
+	extra    int32  // what it costs, in instructions, beyond one
+	from, to int32  // in text
 }
+
+func (in instruction) is(op byte, operand uint32) bool { return in.op == op && in.operand == operand }
+
+func (in instruction) opens() bool { return in.op >= opBlock && in.op <= opIf }
+
+func (in instruction) calls() bool { return in.op == opCall || in.op == opCallIndirect }
 
 // rewrite reads the next function body and returns it rewritten.
 func (f *function) rewrite() code {
@@ -64,20 +34,24 @@ func (f *function) rewrite() code {
 		f.malformed("a function body has no declaration")
 		return nil
 	}
-	*f = function{module: f.module, body: f.body[:0], sites: f.sites[:0], frames: f.frames[:0]}
+	*f = function{module: f.module, list: f.list[:0], text: f.text[:0], depth: 1}
 	var locals vector
 	f.sized(func() {
 		f.limit("bytes in one function", uint64(f.end-f.pos), maxBody)
 		locals = f.readLocals(len(f.types[f.functions[index]].params))
-		f.frames = append(f.frames, frame{op: opBlock, loop: noLoop})
-		for len(f.frames) > 0 && f.err == nil {
+		for f.depth > 0 && f.err == nil {
 			f.readInstruction()
 		}
 		tangle := uint64(f.variables+len(f.globals)+len(f.dropped)) * uint64(f.joins)
 		f.limit("variables times branches in one function", tangle, maxTangle)
 	})
+	if f.err != nil {
+		return nil
+	}
+	frame := frameBase + framePerLocal*f.variables + len(f.list)/instructionsPerByte
+	f.straighten()
 	locals.add(code{addedLocals, typeI32})
-	return code{}.sized(f.meter(locals.encode()))
+	return code{}.sized(f.meter(locals.encode(), frame))
 }
 
 func (f *function) readLocals(params int) (locals vector) {
@@ -94,65 +68,19 @@ func (f *function) readLocals(params int) (locals vector) {
 	return locals
 }
 
-// current is the cost that the instruction being read adds to.
-func (f *function) current() *cost {
-	if loop := f.frames[len(f.frames)-1].loop; loop != noLoop {
-		return &f.sites[loop].cost
-	}
-	return &f.own
-}
-
-func (f *function) note(kind siteKind) {
-	f.joins++
-	f.sites = append(f.sites, site{kind: kind, at: len(f.body)})
-}
-
-func (f *function) open(op byte) {
-	f.joins++
-	f.body = f.body.op(op)
-	opened := frame{op: op, plain: f.peek() == typeEmpty, loop: f.frames[len(f.frames)-1].loop}
-	f.readBlockType()
-	if op == opLoop {
-		opened.loop = len(f.sites)
-		f.note(siteLoop)
-	}
-	opened.at = len(f.body)
-	f.frames = append(f.frames, opened)
-}
-
-func (f *function) readBlockType() {
-	switch first := f.peek(); {
-	case first == typeEmpty:
-		f.body = f.body.op(f.byte())
-	case first > typeEmpty && first < 0x80:
-		f.body = f.body.op(f.valueType())
+// made returns an instruction of the rewriter's own: a plain block, or one with at most one number.
+func (f *function) made(op byte, operand uint32) instruction {
+	in := instruction{op: op, operand: operand, from: int32(len(f.text))}
+	switch {
+	case in.opens():
+		in.plain, f.text = true, f.text.op(op, typeEmpty)
+	case op == opI32Const:
+		f.text = f.text.i32(int(operand))
+	case op == opBr || op == opBrIf || op == opLocalGet || op == opLocalSet:
+		f.text = f.text.with(op, operand)
 	default:
-		t := f.signed(33)
-		if t < 0 || t >= int64(len(f.types)) {
-			f.malformed("type %d does not exist", t)
-			return
-		}
-		f.carry(f.types[t])
-		f.body = f.body.signed(t)
+		f.text = f.text.op(op)
 	}
-}
-
-// carry accounts for moving the values of a block or call of type t.
-func (f *function) carry(t signature) {
-	f.length += len(t.results)
-	f.current().instructions += len(t.params) + len(t.results)
-}
-
-func (f *function) call(t uint32) {
-	f.note(siteCall)
-	f.carry(f.types[t])
-	f.makesAny, f.current().calls = true, true
-	f.current().instructions += callInstructions
-}
-
-func (f *function) bulk() {
-	f.current().instructions += callInstructions
-	if last := f.recent[0]; last.op != opI32Const || last.operand > freeLength {
-		f.note(siteBulk)
-	}
+	in.to = int32(len(f.text))
+	return in
 }

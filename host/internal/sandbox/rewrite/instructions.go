@@ -5,145 +5,171 @@ import (
 	"slices"
 )
 
-// readInstruction checks the next instruction and copies it to the body.
+// readInstruction checks the next instruction and adds it to the list.
 func (f *function) readInstruction() {
-	this := instruction{op: f.byte(), at: len(f.body)}
-	f.length++
-	f.current().instructions++
-	switch op := this.op; {
+	in := instruction{from: int32(len(f.text)), op: f.byte()}
+	switch op := in.op; {
 	case op >= opFirstNumeric && op <= opLastNumeric:
-		f.body = f.body.op(op)
+		f.text = f.text.op(op)
 	case op >= opLocalGet && op <= opLocalTee:
-		this.operand = f.index("local", f.variables)
-		f.body = f.body.with(op, this.operand)
+		in.operand = f.index("local", f.variables)
+		f.text = f.text.with(op, in.operand)
 	case op == opI32Const:
 		value := f.signed(32)
-		this.operand = uint32(value)
-		f.body = f.body.i32(int(value))
+		in.operand = uint32(value)
+		f.text = f.text.i32(int(value))
 	case op >= opI64Const && op <= opF64Const:
-		f.body = f.readNumber(f.body, op)
+		f.text = f.readNumber(f.text, op)
 	case op >= opFirstAccess && op <= opLastAccess:
-		f.body = f.readAccess(f.body.op(op))
+		f.text = f.readAccess(f.text.op(op))
 	case op <= opCallIndirect:
-		f.readControl(op)
+		f.readControl(&in)
 	case op == opMisc:
-		f.readMisc()
+		f.readMisc(&in)
 	case op == opVector:
 		f.readVector()
 	default:
-		f.readOther(op)
+		f.readOther(&in)
 	}
-	f.recent = [2]instruction{this, f.recent[0]}
+	in.to = int32(len(f.text))
+	f.list = append(f.list, in)
 }
 
-func (f *function) readControl(op byte) {
-	switch op {
+func (f *function) readControl(in *instruction) {
+	switch f.text = f.text.op(in.op); in.op {
 	case opUnreachable, opNop, opElse, opReturn:
-		f.body = f.body.op(op)
 	case opBlock, opLoop, opIf:
-		f.open(op)
-	case opEnd:
-		f.frames = f.frames[:len(f.frames)-1]
-		f.body = f.body.op(op)
-	case opBr:
-		f.body = f.body.with(op, f.shortcut(f.label()))
-	case opBrIf:
+		f.depth++
 		f.joins++
-		f.body = f.body.with(op, f.label())
+		f.readBlockType(in)
+	case opEnd:
+		f.depth--
+	case opBr, opBrIf:
+		f.joins++
+		in.operand = f.label()
+		f.text = f.text.u32(in.operand)
 	case opBrTable:
-		f.readBranchTable()
+		n := f.count("branch targets", math.MaxUint32)
+		f.joins += int(n)
+		f.text = f.text.u32(n)
+		for range n + 1 {
+			f.text = f.text.u32(f.label())
+		}
 	case opCall:
 		if callee := f.index("function", len(f.functions)); f.err == nil {
-			f.call(f.functions[callee])
-			f.body = f.body.with(op, f.shifted(callee))
+			f.noteCall(in, f.functions[callee])
+			f.text = f.text.u32(f.shifted(callee))
 		}
 	case opCallIndirect:
 		if t := f.index("type", len(f.types)); f.err == nil {
-			f.call(t)
-			f.body = f.body.with(op, t).u32(f.table())
+			f.noteCall(in, t)
+			f.text = f.text.u32(t).u32(f.table())
 		}
 	default:
-		f.unknown(op)
+		f.unknown(in.op)
 	}
 }
 
-func (f *function) readBranchTable() {
-	labels := make([]uint32, f.count("branch targets", math.MaxUint32)+1)
-	f.body = f.body.with(opBrTable, uint32(len(labels)-1))
-	for i := range labels {
-		labels[i] = f.label()
-		f.body = f.body.u32(labels[i])
+func (f *function) readBlockType(in *instruction) {
+	switch first := f.peek(); {
+	case first == typeEmpty:
+		in.plain, f.text = true, f.text.op(f.byte())
+	case first > typeEmpty && first < 0x80:
+		f.text = f.text.op(f.valueType())
+	default:
+		t := f.signed(33)
+		if t < 0 || t >= int64(len(f.types)) {
+			f.malformed("type %d does not exist", t)
+			return
+		}
+		in.extra = f.carry(uint32(t))
+		f.text = f.text.signed(t)
 	}
-	f.joins += len(labels)
-	f.findDispatch(labels)
 }
 
-func (f *function) readOther(op byte) {
-	switch op {
+// carry returns the number of values that a block or call of type t moves.
+func (f *function) carry(t uint32) int32 {
+	return int32(len(f.types[t].params) + len(f.types[t].results))
+}
+
+func (f *function) noteCall(in *instruction, t uint32) {
+	f.joins++
+	in.extra = callInstructions + f.carry(t)
+}
+
+func (f *function) noteBulk(in *instruction) {
+	f.joins++
+	in.extra += callInstructions
+	n := len(f.list)
+	in.bulk = n == 0 || f.list[n-1].op != opI32Const || f.list[n-1].operand > freeLength
+}
+
+func (f *function) readOther(in *instruction) {
+	switch op := in.op; op {
 	case opDrop, opSelect, opRefIsNull:
-		f.body = f.body.op(op)
+		f.text = f.text.op(op)
 	case opSelectTyped:
 		if f.u32() != 1 {
 			f.malformed("select must have one type")
 		}
-		f.body = f.body.op(op, 1, f.valueType())
+		f.text = f.text.op(op, 1, f.valueType())
 	case opGlobalGet, opGlobalSet:
 		index := f.index("global", len(f.globals))
 		if op == opGlobalSet && f.err == nil && isReference(f.globals[index].valueType) {
 			f.info.ChangesReferences = true
 		}
-		f.body = f.body.with(op, index)
+		f.text = f.text.with(op, index)
 	case opTableGet:
-		f.body = f.body.with(op, f.table())
+		f.text = f.text.with(op, f.table())
 	case opTableSet:
 		f.info.ChangesReferences = true
-		f.body = f.body.with(op, f.table())
+		f.text = f.text.with(op, f.table())
 	case opMemorySize:
-		f.body = f.body.op(op, f.memory())
+		f.text = f.text.op(op, f.memory())
 	case opMemoryGrow:
-		f.current().instructions += growInstructions
-		f.body = f.body.op(op, f.memory())
+		in.extra = growInstructions
+		f.text = f.text.op(op, f.memory())
 	case opRefNull:
-		f.body = f.body.op(op, f.referenceType())
+		f.text = f.text.op(op, f.referenceType())
 	case opRefFunc:
-		f.body = f.body.with(opGlobalGet, f.reference(f.functionIndex()))
+		f.text = f.text.with(opGlobalGet, f.reference(f.functionIndex()))
 	default:
 		f.unknown(op)
 	}
 }
 
-func (f *function) readMisc() {
+func (f *function) readMisc(in *instruction) {
 	const firstWide, lastWide = 19, 22
 	op := f.u32()
 	switch op {
 	case miscTableGrow:
-		f.current().instructions += growInstructions
+		in.extra = growInstructions
 		fallthrough
 	case miscTableInit, miscTableCopy, miscTableFill:
 		f.info.ChangesReferences = true
 		fallthrough
 	case miscMemoryInit, miscMemoryCopy, miscMemoryFill:
-		f.bulk()
+		f.noteBulk(in)
 	}
-	switch f.body = f.body.with(opMisc, op); {
+	switch f.text = f.text.with(opMisc, op); {
 	case op < miscMemoryInit:
 	case op == miscMemoryInit:
-		f.body = f.body.u32(f.index("data segment", f.segments)).op(f.memory())
+		f.text = f.text.u32(f.index("data segment", f.segments)).op(f.memory())
 	case op == miscDataDrop:
 		segment := f.index("data segment", f.segments)
-		f.body = f.body.u32(segment).i32(1).with(opGlobalSet, f.dropFlag(segment))
+		f.text = f.text.u32(segment).i32(1).with(opGlobalSet, f.dropFlag(segment))
 	case op == miscMemoryCopy:
-		f.body = f.body.op(f.memory(), f.memory())
+		f.text = f.text.op(f.memory(), f.memory())
 	case op == miscMemoryFill:
-		f.body = f.body.op(f.memory())
+		f.text = f.text.op(f.memory())
 	case op == miscTableInit:
-		f.body = f.body.u32(f.index("element segment", f.elements)).u32(f.table())
+		f.text = f.text.u32(f.index("element segment", f.elements)).u32(f.table())
 	case op == miscElemDrop:
-		f.body = f.body.u32(f.index("element segment", f.elements))
+		f.text = f.text.u32(f.index("element segment", f.elements))
 	case op == miscTableCopy:
-		f.body = f.body.u32(f.table()).u32(f.table())
+		f.text = f.text.u32(f.table()).u32(f.table())
 	case op <= miscTableFill:
-		f.body = f.body.u32(f.table())
+		f.text = f.text.u32(f.table())
 	case op >= firstWide && op <= lastWide:
 		f.unsupported(featureWideArithmetic)
 	default:
@@ -153,15 +179,15 @@ func (f *function) readMisc() {
 
 func (f *function) readVector() {
 	op := f.u32()
-	switch f.body = f.body.with(opVector, op); {
+	switch f.text = f.text.with(opVector, op); {
 	case op <= vectorStore, op == vectorLoad32Zero, op == vectorLoad64Zero:
-		f.body = f.readAccess(f.body)
+		f.text = f.readAccess(f.text)
 	case op == vectorConst, op == vectorShuffle:
-		f.body = f.body.op(f.bytes(16)...)
+		f.text = f.text.op(f.bytes(16)...)
 	case op >= vectorFirstLane && op <= vectorLastLane:
-		f.body = f.body.op(f.byte())
+		f.text = f.text.op(f.byte())
 	case op >= vectorFirstLaneAccess && op <= vectorLastLaneAccess:
-		f.body = f.readAccess(f.body).op(f.byte())
+		f.text = f.readAccess(f.text).op(f.byte())
 	case op > vectorLastRelaxed, slices.Contains(vectorGaps, op):
 		f.malformed("unexpected instruction %#x %d", opVector, op)
 	case op > vectorLast:
@@ -181,12 +207,12 @@ func (f *function) readAccess(out code) code {
 	return out.u32(alignment).u32(f.u32())
 }
 
-func (f *function) label() uint32 { return f.index("label", len(f.frames)) }
+func (f *function) label() uint32 { return f.index("label", f.depth) }
 
 func (f *function) table() uint32 { return f.index("table", f.tables) }
 
 func (f *function) memory() byte {
-	if f.u32() != 0 {
+	if f.byte() != 0 {
 		f.unsupported(featureMultiMemory)
 	}
 	return 0

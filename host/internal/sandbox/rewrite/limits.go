@@ -21,6 +21,12 @@ const (
 	// is what the compiler's time and memory grow with.
 	maxTangle = 1 << 24
 
+	// maxPieces is the size of the largest Go function that is given a structured copy.
+	maxPieces = 300
+
+	// maxGap is the longest run of zeros across which data segments are joined.
+	maxGap = 64
+
 	// MaxTableEntries bounds all tables together, and all element segments together.
 	MaxTableEntries = 1 << 20
 )
@@ -28,7 +34,7 @@ const (
 // What code costs. A unit of fuel stands for about 16 simple instructions.
 const (
 	instructionsPerFuel = 16
-	// A call pays for freeInstructions/8, so that small functions need not count.
+	// A function of up to freeInstructions goes unmetered, so a call pays a share of that.
 	callInstructions = 32
 	freeInstructions = 256
 	// growInstructions is the price of an instruction that leaves compiled code.

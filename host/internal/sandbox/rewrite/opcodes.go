@@ -75,8 +75,9 @@ const (
 	opF32Const     = 0x43
 	opF64Const     = 0x44
 	opFirstNumeric = 0x45
-	opI32LtS       = 0x48
-	opI32GtU       = 0x4b
+	opI32Eqz       = 0x45
+	opI32LeU       = 0x4d
+	opI32GeS       = 0x4e
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
 	opLastNumeric  = 0xc4

@@ -112,18 +112,31 @@ type module struct {
 	dropped  []droppedSegment
 }
 
-// Rewrite returns the rewritten module. An error says what is wrong and how to mend it.
-func Rewrite(wasm []byte) ([]byte, Info, error) {
+// Result is a rewritten module.
+type Result struct {
+	Info
+	Wasm []byte
+	// Outline is Wasm with a trap for the body of every function. It stands in
+	// for Wasm once that is compiled, and is far quicker to decode.
+	Outline []byte
+}
+
+// Rewrite checks and rewrites a module. An error says what is wrong and how to mend it.
+func Rewrite(wasm []byte) (Result, error) {
 	if err := checkHeader(wasm); err != nil {
-		return nil, Info{}, err
+		return Result{}, err
 	}
 	m := &module{reader: reader{data: wasm, pos: len(header), end: len(wasm)}, refs: map[uint32]uint32{}}
 	m.readSections()
 	if m.err != nil {
-		return nil, Info{}, m.err
+		return Result{}, m.err
 	}
 	m.addHostInterface()
-	return m.encode(), m.info, nil
+	result := Result{Info: m.info, Wasm: m.encode()}
+	bodies := &m.out[sectionCode]
+	bodies.items = bytes.Repeat(code{}.sized(code{0, opUnreachable, opEnd}), int(bodies.n))
+	result.Outline = m.encode()
+	return result, nil
 }
 
 func checkHeader(wasm []byte) error {
@@ -169,7 +182,7 @@ func (m *module) readSections() {
 }
 
 func (m *module) encode() code {
-	out := append(make(code, 0, len(m.data)*5/4), header...)
+	out := code(header)
 	for _, id := range sectionOrder {
 		switch {
 		case id == sectionDataCount && m.hasCount:

@@ -40,7 +40,7 @@ func (m *module) readSection(id byte) {
 		f := function{module: m}
 		m.rewriteItems(id, "function bodies", maxFunctions, f.rewrite)
 	case sectionData:
-		m.rewriteItems(id, "data segments", maxSegments, m.readData)
+		m.readData()
 	}
 }
 
@@ -299,19 +299,6 @@ func (m *module) readElement(entries *uint64) code {
 		}
 	}
 	return out
-}
-
-func (m *module) readData() code {
-	const passive, namesMemory = 1, 2
-	flags := m.index("kind of data segment", 3)
-	out := code{}.u32(flags)
-	if flags == namesMemory {
-		out = out.u32(m.index("memory", m.memories))
-	}
-	if flags != passive {
-		out = m.readConstant(out)
-	}
-	return out.sized(m.bytes(m.u32()))
 }
 
 // encodeNames renumbers the names of functions. Names are only a help in stack

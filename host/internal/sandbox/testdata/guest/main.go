@@ -1,5 +1,4 @@
-// This operator does what each record tells it to. It is stateful when built
-// with -ldflags=-X=main.kind=stateful.
+// This operator does what each record tells it to.
 package main
 
 import (
@@ -16,7 +15,6 @@ import (
 )
 
 var (
-	kind    string
 	seen    = map[string]int{}
 	inBatch int
 	kept    [][]byte
@@ -24,13 +22,7 @@ var (
 	garbage []byte
 )
 
-func init() {
-	if kind == "stateful" {
-		sdk.RegisterStateful(setup)
-	} else {
-		sdk.RegisterStateless(setup)
-	}
-}
+func init() { sdk.RegisterStateful(setup) }
 
 func main() {}
 
