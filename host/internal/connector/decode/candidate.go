@@ -1,6 +1,9 @@
 package decode
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+)
 
 // delimiters are those that are detected. Of two that fit equally, the earlier
 // wins, since commas also turn up in names and numbers.
@@ -44,7 +47,7 @@ func (c *candidate) namesValues() bool {
 // title. The earlier one has the benefit of the doubt: rows that do not fit a
 // header are set aside for all to see, whereas a title is skipped.
 func (c *candidate) displaces(earlier *candidate) bool {
-	title := earlier.filled == 1 || earlier.remark || earlier.padded()
+	title := earlier.filled == 1 || earlier.remark || earlier.padded() && c.values == 0
 	if c.values > 0 && (!title || c.values+c.years == c.filled) {
 		return false
 	}
@@ -52,6 +55,8 @@ func (c *candidate) displaces(earlier *candidate) bool {
 	switch {
 	case c.filled == 1 && c.cells == 1:
 		return earlier.cells == 1 && c.afterGap && c.namesValues() && !c.below[0].afterGap && !earlier.hasValuesBefore(c.first)
+	case c.delimiter != earlier.delimiter && mine > 0 && mine >= theirs && earlier.support(earlier.last) == theirs:
+		return true // only decimal commas make the rows seem to fit the earlier one
 	case mine == theirs && c.namesValues() && !earlier.hasValuesBefore(c.first):
 		return earlier.remark && !c.remark || earlier.spaced && !c.spaced && !c.below[0].spaced ||
 			earlier.filled <= 2 && c.afterGap && !c.below[0].afterGap && earlier.support(earlier.last) > mine+1
@@ -65,7 +70,13 @@ func (c *candidate) displaces(earlier *candidate) bool {
 	case c.filled > earlier.filled:
 		return c.namesValues() && theirs*2 < mine || earlier.support(earlier.last) == 0
 	}
-	return theirs == 0 && (earlier.spaced && !c.spaced || earlier.delimiter != c.delimiter)
+	return theirs == 0 && earlier.spaced && !c.spaced
+}
+
+// hasSecondRow reports whether a row of words comes between the candidate and rows that all have numbers.
+func (c *candidate) hasSecondRow() bool {
+	words := func(row shape) bool { return row.values+row.years == 0 }
+	return len(c.below) > 2 && words(c.below[0]) && c.fits(c.below[0]) && !slices.ContainsFunc(c.below[1:], words)
 }
 
 // hasValuesBefore reports whether data with numbers comes between the candidate and a line.
@@ -77,13 +88,22 @@ func (c *candidate) hasValuesBefore(line int) bool {
 
 // confirmed reports whether a live input has shown enough to take the candidate for its header.
 func (c *candidate) confirmed() bool {
-	return slices.ContainsFunc(c.below, func(row shape) bool {
-		// Two lines of words could be a title and a subtitle.
-		return c.fits(row) && !row.remark && (c.filled > 1 || row.values+row.years > 0 || c.cells == 1 && !c.phrase)
-	})
+	fitting := 0
+	for _, row := range c.below {
+		if !c.fits(row) || row.remark {
+			continue
+		}
+		fitting++
+		// Words below a remark may be the header, and words below a title a subtitle.
+		sure := c.filled > 1 && (!c.remark || fitting > 1) || c.cells == 1 && !c.phrase && !c.remark
+		if sure || row.values+row.years > 0 {
+			return true
+		}
+	}
+	return false
 }
 
-// findHeader returns the sample's likeliest header, or nil if it has no row.
+// findHeader returns the sample's likeliest header, or nil if it has none.
 // If fixed, that is its first row. Without a delimiter, each is tried.
 func (s *sample) findHeader(delimiter byte, fixed bool) *candidate {
 	tried := delimiters + string(never)
@@ -95,7 +115,7 @@ func (s *sample) findHeader(delimiter byte, fixed bool) *candidate {
 	for _, delimiter := range []byte(tried) {
 		rows := s.rows(delimiter, empty)
 		for i, row := range rows {
-			if row.cells == 1 && delimiter != tried[len(tried)-1] {
+			if row.cells == 1 && delimiter != tried[len(tried)-1] || row.cells > 1 && delimiter == never {
 				continue
 			}
 			c := &candidate{shape: row, delimiter: delimiter, below: rows[i+1:]}
@@ -106,6 +126,9 @@ func (s *sample) findHeader(delimiter byte, fixed bool) *candidate {
 	}
 	var best *candidate
 	for line, c := range byLine {
+		if c == nil && best == nil && !empty[line] && bytes.ContainsAny(s.text(line), tried) {
+			return nil // a broken header, rather than a title
+		}
 		if c != nil && !empty[line] && (best == nil || !fixed && c.first > best.last && c.displaces(best)) {
 			best = c
 		}

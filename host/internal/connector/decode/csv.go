@@ -180,16 +180,23 @@ func (t *table) take(row []byte, v verdict) string {
 		t.tell(slog.LevelInfo, "skipped a row that repeats the header")
 		return ""
 	}
+	t.noteTotal(row)
 	return t.appendRecord(row)
 }
 
 func (t *table) repeatsHeader(row []byte) bool {
+	if t.named < 2 {
+		return false
+	}
+	if c, name := t.cells[t.named-1], t.state.Columns[t.named-1]; c.end > c.start && row[c.start] > ' ' && row[c.start] != name[0] {
+		return false
+	}
 	for i, c := range t.cells[:t.named] {
 		if string(bytes.TrimSpace(row[c.start:c.end])) != t.state.Columns[i] {
 			return false
 		}
 	}
-	return t.named > 1
+	return true
 }
 
 // appendRecord builds the record in place at the end of the chunk.
@@ -236,7 +243,7 @@ func (t *table) appendValue(out, text []byte, c cell, col *column) ([]byte, bool
 		} else if number != nil {
 			return t.appendNumber(out, number), true
 		}
-		if !c.quoted {
+		if t.noteDisguise(bare, col); !c.quoted {
 			text = bare
 		}
 	}

@@ -20,6 +20,7 @@ type frame struct {
 
 	depth int
 	// arrays has a bit for each of the innermost 64 levels, set if it is an array.
+	// Levels further out count as arrays, which never cuts a valid value short.
 	arrays            uint64
 	inString, escaped bool
 	// broken means that a string ran into the end of its line.
@@ -78,7 +79,7 @@ func (f *frame) token(c byte) int {
 		if f.depth == 0 && c == ']' {
 			return f.at - 1
 		}
-		if f.depth, f.arrays = max(f.depth-1, 0), f.arrays>>1; f.depth == 0 {
+		if f.depth, f.arrays = max(f.depth-1, 0), f.arrays>>1|1<<63; f.depth == 0 {
 			return f.at
 		}
 	}

@@ -93,18 +93,20 @@ func (r *Reader) isTable() bool {
 	return support > 0 && 2*support >= len(header.below) && (plain || header.namesValues() && !header.wordy)
 }
 
-// startsTable decides for a live input. Only a first line that reads as column
-// names is held back, until a row fits it or a few have not.
+// startsTable decides for a live input. Only a first line that reads as column names,
+// or as a spreadsheet's title, is held back, until a row fits or a few lines have passed.
 func (s *sample) startsTable() bool {
-	const patience = 4
+	const patience = 8
 	for {
 		header := s.findHeader(0, true)
-		switch {
-		case header == nil && !s.onlyEmptyRows(len(s.lines)), header != nil && !header.isNames():
-			return false
-		case header != nil && header.support(header.last) > 0:
+		titled := header != nil && header.cells > 2 && header.padded() && header.width < header.cells
+		if titled {
+			header = s.findHeader(0, false)
+		}
+		switch named := header != nil && header.isNames(); {
+		case named && header.support(header.last) > 0:
 			return true
-		case header != nil && len(header.below) >= patience, !s.grow():
+		case !named && !titled && !s.onlyEmptyRows(len(s.lines)), len(s.lines) >= patience, !s.grow():
 			return false
 		}
 	}

@@ -153,6 +153,10 @@ func (r *Reader) useHeader(s *sample, header *candidate) error {
 		cutter.split(row)
 	}
 	r.state.Delimiter = header.delimiter
+	if r.opts.Header == 0 && header.hasSecondRow() {
+		r.tell(slog.LevelWarn, "the next row is read as data, but looks like more names or units; "+
+			"if so, set header to its line and, for units, name the columns with columns")
+	}
 	for _, c := range cutter.cells {
 		r.state.Columns = append(r.state.Columns, cutter.name(row, c))
 	}

@@ -109,6 +109,12 @@ func (r *Reader) stepElement() bool {
 		w.drop(1)
 		r.state.InArray = false
 	default:
+		// Most elements are valid objects that are there in full, and need no frame.
+		if c == '{' && r.mayRescan() {
+			if end := skipObject(w.bytes(), 0, 1); end > 0 && end <= abi.MaxRecord {
+				return r.takeValue(0, end)
+			}
+		}
 		return r.stepValue(0, r.state.Indent)
 	}
 	return true
@@ -129,10 +135,7 @@ func (r *Reader) stepValue(start, indent int) bool {
 	b := w.bytes()
 	switch {
 	case end >= 0 && end <= abi.MaxRecord && ValidJSON(b[start:end]):
-		r.compacted = AppendCompact(r.compacted[:0], b[start:end])
-		r.emit(r.compacted)
-		r.dropLines(end)
-		return true
+		return r.takeValue(start, end)
 	case f.sibling > 0:
 		r.state.Rescanned += int64(f.at - f.sibling)
 		end = f.sibling
@@ -141,6 +144,18 @@ func (r *Reader) stepValue(start, indent int) bool {
 		return r.skipOverlong(first.skipper())
 	}
 	r.rejectValue(start, end)
+	return true
+}
+
+// takeValue emits a valid value, on one line.
+func (r *Reader) takeValue(start, end int) bool {
+	value := r.win.bytes()[start:end]
+	if bytes.IndexByte(value, ' ') >= 0 || bytes.IndexByte(value, '\t') >= 0 || indexCROrLF(value) >= 0 {
+		r.compacted = AppendCompact(r.compacted[:0], value)
+		value = r.compacted
+	}
+	r.emit(value)
+	r.dropLines(end)
 	return true
 }
 

@@ -32,8 +32,8 @@ type number struct {
 
 // number returns a cell as a JSON number, or nil if it is text.
 func (t *table) number(text []byte, col *column) (json []byte, ambiguous bool) {
-	if t.isPlain(text) {
-		return text, false
+	if plain := t.plain(text); plain != nil || !startsLikeNumber(text) {
+		return plain, false
 	}
 	point, comma := t.readBothWays(text)
 	switch {
@@ -57,28 +57,52 @@ func (t *table) number(text []byte, col *column) (json []byte, ambiguous bool) {
 	return nil, false
 }
 
-// isPlain is the fast path: a short integer, or a decimal where points are the rule.
-func (t *table) isPlain(text []byte) bool {
+// plain is the fast path: a short integer, or a decimal whose mark is the rule.
+func (t *table) plain(text []byte) []byte {
 	start := 0
 	if text[0] == '-' {
 		start = 1
 	}
 	i := skipDigits(text, start)
-	if i == start || i > start+1 && text[start] == '0' || len(text) > safeDigits {
-		return false
+	switch {
+	case i == start || i > start+1 && text[start] == '0' || i > safeDigits || len(text) > longestNumber:
+		return nil
+	case i == len(text):
+		return text
+	case text[i] != t.rulingMark() || i+1 == len(text) || skipDigits(text, i+1) != len(text):
+		return nil
+	case text[i] == '.':
+		return text
 	}
-	if i == len(text) {
-		return true
+	t.scratch[0] = append(t.scratch[0][:0], text...)
+	t.scratch[0][i] = '.'
+	return t.scratch[0]
+}
+
+// rulingMark returns the decimal mark that needs no second thought, or never.
+func (t *table) rulingMark() byte {
+	switch {
+	case t.declared != 0:
+		return t.declared
+	case t.state.Point && !t.state.Comma:
+		return '.'
+	case t.state.Comma && !t.state.Point && t.delimiter != ',':
+		return ','
 	}
-	pointsRule := t.declared == '.' || t.declared == 0 && t.state.Point && !t.state.Comma
-	return pointsRule && text[i] == '.' && i+1 < len(text) && skipDigits(text, i+1) == len(text)
+	return never
+}
+
+// startsLikeNumber rules out most text, dates and times at little cost.
+func startsLikeNumber(text []byte) bool {
+	if i := skipDigits(text, 0); i > 0 {
+		return i == len(text) || text[i] != '-' && text[i] != '/' && text[i] != ':'
+	}
+	c := text[0]
+	return c == '-' || c == '+' || c == '.' || c == ',' || c == "\u2212"[0]
 }
 
 // readBothWays reads a cell with each decimal mark. The results last until the next call.
 func (t *table) readBothWays(text []byte) (point, comma number) {
-	if c := text[0]; !isDigit(c) && c != '-' && c != '+' && c != '.' && c != ',' && c != "\u2212"[0] {
-		return point, comma
-	}
 	point, comma = parseNumber(t.scratch[0][:0], text, '.'), parseNumber(t.scratch[1][:0], text, ',')
 	t.scratch = [2][]byte{point.text, comma.text}
 	// 600 123 456 is more often a telephone number, and 192.168.100.200 an address.
@@ -129,7 +153,7 @@ func (t *table) studyRow() {
 	t.studied = true
 	for i, c := range t.cells[:min(len(t.cells), len(t.columns))] {
 		text := bytes.Trim(t.row[c.start:c.end], " \t")
-		if len(text) == 0 || t.columns[i].text || t.isMissing(text) {
+		if len(text) == 0 || !startsLikeNumber(text) || t.columns[i].text || t.isMissing(text) {
 			continue
 		}
 		point, comma := t.readBothWays(text)

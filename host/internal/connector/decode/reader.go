@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/sdk/abi"
@@ -73,6 +74,9 @@ func (r *Reader) start() error {
 	if err == nil {
 		r.state.Format = r.guessFormat()
 	}
+	if !r.in.Live && !r.win.has(1) && !r.win.failed() {
+		r.tell(slog.LevelWarn, "the input is empty")
+	}
 	if r.state.Format == CSV {
 		err = r.readHeader()
 	}
@@ -113,12 +117,28 @@ func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
 			return r.end()
 		}
 	}
-	w.hurried = r.in.Live
-	stop := w.offset() + connector.ChunkBytes
-	for chunk.Count+len(chunk.Rejected) < limit && len(chunk.Records) < connector.ChunkBytes &&
+	full := connector.ChunkBytes
+	if w.hurried = r.in.Live; w.hurried {
+		full += full / 4 // so that one read of a pipe makes one chunk, not one and a sliver
+	}
+	r.reserve(min(limit, full), full)
+	stop := w.offset() + int64(full)
+	for chunk.Count+len(chunk.Rejected) < limit && len(chunk.Records) < full &&
 		len(chunk.Rejected) < maxRejected && w.offset() < stop && r.next() {
 	}
 	return nil
+}
+
+// reserve sizes a chunk by its first record, which spares a caller without a buffer many copies.
+func (r *Reader) reserve(limit, full int) {
+	first := min(len(r.chunk.Records), full)
+	size := int(min(int64(first)*int64(limit-1), int64(full)))
+	if r.in.Live || r.win.err != nil || len(r.win.buf) < readBytes {
+		size = min(size, 2*r.Buffered())
+	}
+	if cap(r.chunk.Records) < size/2 {
+		r.chunk.Records = slices.Grow(r.chunk.Records, size)
+	}
 }
 
 func (r *Reader) next() bool { return (!r.state.AfterCR || r.finishCRLF()) && r.step() }

@@ -90,6 +90,9 @@ func (f *follower) openFile(path string) error {
 
 func (f *follower) use(file *os.File) {
 	f.tail = &tail{control: f.control, file: file, path: f.opts.File}
+	if info, err := file.Stat(); err == nil {
+		f.tail.modified = info.ModTime()
+	}
 	f.reader = decode.NewReader(decode.Input{Reader: f.tail, Name: f.opts.File, Live: true, Log: f.log}, f.opts.Options)
 }
 

@@ -71,7 +71,10 @@ func (s *sequence) start() error {
 }
 
 func (s *sequence) resume(mark *sourceMark) error {
-	s.pass, s.index, s.fruitful = mark.Pass, slices.Index(s.paths, mark.File), true
+	s.pass, s.fruitful = mark.Pass, true
+	// Compared as runes, since JSON does not keep the bytes of a name that is not UTF-8.
+	marked := []rune(mark.File)
+	s.index = slices.IndexFunc(s.paths, func(path string) bool { return slices.Equal([]rune(path), marked) })
 	if s.index < 0 {
 		return fmt.Errorf("cannot resume %s: %s, which was being read, is not there any more", s.opts, mark.File)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/host/internal/connector/decode"
 )
@@ -17,6 +18,8 @@ type tail struct {
 	file   *os.File
 	path   string
 	offset int64
+	// modified is when the file was last written before it was opened. No copy of it is older.
+	modified time.Time
 	// witness is the bytes just before offset. If they change, the file was
 	// truncated, even if it has since grown back.
 	witness, scratch []byte
@@ -71,6 +74,9 @@ func (t *tail) holdsWitness(file *os.File) bool {
 // switchToCopy goes on in the copy made before a truncation, if there is one.
 func (t *tail) switchToCopy() bool {
 	for _, old := range slices.Backward(rotated(t.path)) {
+		if old.info.ModTime().Before(t.modified) {
+			break
+		}
 		file, err := os.Open(old.path)
 		if err != nil {
 			continue

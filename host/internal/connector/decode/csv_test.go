@@ -1,0 +1,114 @@
+package decode
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+func TestRows(t *testing.T) {
+	checkExamples(t, "in.csv", []example{
+		{name: "quotes", input: "a,b\n\"x, \"\"y\"\"\", \"z\" \n5\" disk,\"l1\r\nl2\"\n\\,\x01\n",
+			records: list(`2: {"a":"x, \"y\"","b":"z"}`, `3: {"a":"5\" disk","b":"l1\r\nl2"}`, `5: {"a":"\\","b":"\u0001"}`)},
+		{name: "short and long rows", input: "a,b,c\n1,2\n3,4,5\n6,7,8,9\n1,2,3,,\n",
+			records: list(`3: {"a":3,"b":4,"c":5}`, `5: {"a":1,"b":2,"c":3}`), rejected: list("2: 1,2", "4: 6,7,8,9"), says: "2 cells, but the header has 3"},
+		{name: "short rows of words first", input: "a,b,c\nx,y\nz,w\np,q,r\n",
+			records: list(`4: {"a":"p","b":"q","c":"r"}`), rejected: list("2: x,y", "3: z,w")},
+		{name: "long row of words first", input: "name,city\nBo,Paris,France\nAl,Rome\n",
+			records: list(`3: {"name":"Al","city":"Rome"}`), rejected: list("2: Bo,Paris,France")},
+		{name: "unclosed quote up to the end", input: "a,b\n1,\"x\n2,y\n3,z",
+			records: list(`3: {"a":2,"b":"y"}`, `4: {"a":3,"b":"z"}`), rejected: list(`2: 1,"x`), says: "quote is not closed"},
+		{name: "unclosed quote up to the next", input: "a,b\n1,\"x\n2,y\n3,\"z\"\n",
+			records: list(`3: {"a":2,"b":"y"}`, `4: {"a":3,"b":"z"}`), rejected: list(`2: 1,"x`)},
+		{name: "unclosed quote that closes into a misfit", input: "a,b\n0,w\n\"1,x\n2,5\"\n",
+			records: list(`2: {"a":0,"b":"w"}`, `4: {"a":2,"b":"5\""}`), rejected: list(`3: "1,x`)},
+		{name: "text after a quote", input: "a\tb\n1\t2\n\"Hi\" there\t3\n", records: list(`2: {"a":1,"b":2}`),
+			rejected: list("3: \"Hi\" there\t3"), says: "quotes: none"},
+		{name: "no quotes", input: "a\tb\n\"Hi\" there\t3\n", opts: Options{Quotes: "none"}, records: list(`2: {"a":"\"Hi\" there","b":3}`)},
+		{name: "single quotes", input: "a,b\n'it''s, so',3\n", opts: Options{Quotes: "single"}, records: list(`2: {"a":"it's, so","b":3}`)},
+		{name: "spaces", input: "a   b\n 1  \"x y\" \n", opts: Options{Delimiter: "space"}, records: list(`2: {"a":1,"b":"x y"}`)},
+		{name: "joined files", input: "a,b\n1,2\n\ufeffa,b\n3,4\n", records: list(`2: {"a":1,"b":2}`, `4: {"a":3,"b":4}`), says: "repeats the header"},
+		{name: "empty cells", input: "a,b,c\n,\"\",1\n", opts: Options{Text: Words{"b"}}, records: list(`2: {"a":null,"b":"","c":1}`)},
+		{name: "missing", input: "a;b;c;d\nNA;-200,0;-2000;NAN\n", opts: Options{Missing: Words{"NA", "-200"}},
+			records: list(`2: {"a":null,"b":null,"c":-2000,"d":"NAN"}`)},
+		{name: "text", input: "a,b\n1.50, 2\n", opts: Options{Text: Words{"*"}}, records: list(`2: {"a":"1.50","b":" 2"}`)},
+		{name: "total", input: "k,v\nx,1\nTotal,1\n", records: list(`2: {"k":"x","v":1}`, `3: {"k":"Total","v":1}`), says: "in.csv:3: this row looks like a total"},
+		{name: "units", input: "k,v\n,ppm\nx,1\ny,2\n", records: list(`2: {"k":null,"v":"ppm"}`, `3: {"k":"x","v":1}`, `4: {"k":"y","v":2}`), says: "names or units", fileOnly: true},
+		{name: "misspelt text column", input: "zip,b\n1,2\n", opts: Options{Text: Words{"Zip"}}, records: list(`2: {"zip":1,"b":2}`), says: `did you mean \"zip\"`},
+	})
+}
+
+func TestHeaders(t *testing.T) {
+	checkExamples(t, "in.csv", []example{
+		{name: "empty input", input: ""},
+		{name: "header alone", input: "a,b\n"},
+		{name: "title and header alone", input: "Report\na,b\n"},
+		{name: "duplicate names", input: "a,a,a_2,a\n1,2,3,4\n", records: list(`2: {"a":1,"a_3":2,"a_2":3,"a_4":4}`), says: "two columns"},
+		{name: "empty names", input: ",a,b,\n0,x,y,\n1,x,y,z\n", records: list(`2: {"column1":0,"a":"x","b":"y"}`, `3: {"column1":1,"a":"x","b":"y","column4":"z"}`)},
+		{name: "name of two lines", input: "\"a\nb\",c\n1,2\n", records: list(`3: {"a\nb":1,"c":2}`)},
+		{name: "years", input: "GDP\nland,2019,2020\nx,1,2\n", records: list(`3: {"land":"x","2019":1,"2020":2}`)},
+		{name: "commas in names", input: "T, C;p, hPa\n1,5;2,5\n", records: list(`2: {"T, C":1.5,"p, hPa":2.5}`)},
+		{name: "semicolons in cells", input: "id,tags\n1,a;b\n2,c;d\n", records: list(`2: {"id":1,"tags":"a;b"}`, `3: {"id":2,"tags":"c;d"}`)},
+		{name: "one column", input: "v\n1,5\n\n2,5\n", records: list(`2: {"v":1.5}`, `4: {"v":2.5}`)},
+		{name: "one column of words", input: "name\nBo\nDoe, Jane\nAl\n", records: list(`2: {"name":"Bo"}`, `3: {"name":"Doe, Jane"}`, `4: {"name":"Al"}`)},
+		{name: "one column with a title", input: "My title\n\nv\n1\n", records: list(`4: {"v":1}`)},
+		{name: "labels above", input: "Station:,North\nExported:,2024-01-31\n\nt,a,b\nx,1,2\n", records: list(`5: {"t":"x","a":1,"b":2}`), says: "set header"},
+		{name: "pairs above", input: "Station,North\nUnit,ppm\n\nt,a\nx,1\n", records: list(`5: {"t":"x","a":1}`), fileOnly: true},
+		{name: "comments above", input: "# made by x, y\n# on z, w\na,b\n1,2\n", records: list(`4: {"a":1,"b":2}`)},
+		{name: "title with a comma", input: "Air, daily\na,b\n1,2\n", records: list(`3: {"a":1,"b":2}`), fileOnly: true},
+		{name: "empty row below", input: "a,b\n\nx,NA\ny,1\n", records: list(`3: {"a":"x","b":"NA"}`, `4: {"a":"y","b":1}`)},
+		{name: "Excel's hint", input: "sep=:\r\na:b\r\n1:2\r\n", records: list(`3: {"a":1,"b":2}`)},
+		{name: "no header", input: "1,2.5\n3,4\n", fails: true, says: "name its columns with columns"},
+		{name: "perhaps no header", input: "x,2.5\ny,4\n", records: list(`2: {"x":"y","2.5":4}`), says: "name its columns with columns"},
+		{name: "columns", input: "1;2,5\n3;4\n", opts: Options{Columns: Words{"a", "b"}}, records: list(`1: {"a":1,"b":2.5}`, `2: {"a":3,"b":4}`)},
+		{name: "columns renamed", input: "T\r\nx,y\r\n3,4\r\n", opts: Options{Header: 2, Columns: Words{"a", "b"}}, records: list(`3: {"a":3,"b":4}`)},
+		{name: "header given", input: "a,b\r\n1,2\r\n3,4\r\n", opts: Options{Header: 2}, records: list(`3: {"1":3,"2":4}`)},
+		{name: "header past the end", input: "a,b\n", opts: Options{Header: 5}, fails: true, says: "header is line 5"},
+		{name: "unclosed quote in the header", input: "\"a,b\n1,2\n", fails: true, says: "line 1: the header has a quote"},
+	})
+}
+
+func TestNumbers(t *testing.T) {
+	for cell, want := range map[string]string{
+		"0": "0", "-0": "-0", "1.50": "1.50", "-.5": "-0.5", "+5": "5", "+1.5": "1.5", "\u22123": "-3", " 7 ": "7",
+		"1e5": "1e5", "1.5E-07": "1.5E-07", "2,5e3": "2.5e3", "0,123": "0.123", "1234,567": "1234.567",
+		"1,234.5": "1234.5", "1.234,5": "1234.5", "1,234,567": "1234567", "1 234,5": "1234.5", "1\u00a0234": "1234", "1'234.5": "1234.5",
+		"9223372036854775807": "9223372036854775807", "0.12345678901234567890123": "0.12345678901234567890123",
+		"08123": "", "00": "", "-01.5": "", "12345678901234567890": "", "+4915112345678": "", "600 123 456": "", "1e999": "", "1e-999": "", "123456e7": "",
+		"192.168.100.200": "", "1.2.3": "", "18.00.00": "", "1,23,4": "", "5.": "", "-": "", ".": "", "+-1": "", "--1": "", "NaN": "", "0x1F": "", "1_000": "", "12%": "", "true": "",
+	} {
+		if want == "" {
+			quoted, _ := json.Marshal(cell)
+			want = string(quoted)
+		}
+		got := read(t, "in.csv", "k;v\nx;"+cell+"\n", Options{})
+		if strings.Join(got.bare(), "") != `{"k":"x","v":`+want+"}" {
+			t.Errorf("%q: want %s, got %v", cell, want, got)
+		}
+	}
+}
+
+func TestNumbersInDisguiseAreMentioned(t *testing.T) {
+	for cell, want := range map[string]bool{"(0.75)": true, "0.75-": true, "12 %": true, "$5": true, "5,50 €": true, "２．５": true, "(none)": false, "-": false, "é": false} {
+		if got := read(t, "in.csv", "k;v\nx;"+cell+"\n", Options{}); strings.Contains(got.log, "is kept as text") != want {
+			t.Errorf("%q: %v", cell, got)
+		}
+	}
+}
+
+func TestDecimalMarks(t *testing.T) {
+	checkExamples(t, "in.csv", []example{
+		{name: "ambiguous", input: "a,b\n\"1,234\",x\n5,y\n", records: list(`3: {"a":5,"b":"y"}`), rejected: list(`2: "1,234",x`), says: "set decimal: comma or decimal: point"},
+		{name: "declared comma", input: "a;b\n1,234;1.234\n", opts: Options{Decimal: "comma"}, records: list(`2: {"a":1.234,"b":1234}`)},
+		{name: "declared point", input: "a;b;c\n1,234;1.234;1,2\n", opts: Options{Decimal: "point"}, records: list(`2: {"a":1234,"b":1.234,"c":"1,2"}`)},
+		{name: "kept as text", input: "a;b\n1,234;1\n", opts: Options{Text: Words{"a"}}, records: list(`2: {"a":"1,234","b":1}`)},
+		{name: "settled by the row", input: "a;b\n1,234;2,5\n", records: list(`2: {"a":1.234,"b":2.5}`)},
+		{name: "settled by a row above", input: "a;b\n2,5;1\n1.234;1\n", records: list(`2: {"a":2.5,"b":1}`, `3: {"a":1234,"b":1}`), says: "set decimal: point"},
+		{name: "settled by a row below", input: "a;b\n1,234;1\n2,5;1\n", records: list(`2: {"a":1.234,"b":1}`, `3: {"a":2.5,"b":1}`), fileOnly: true},
+		{name: "thousands among points", input: "a,b\n\"1,234\",2.5\n", records: list(`2: {"a":1234,"b":2.5}`), says: "set decimal: comma"},
+		{name: "both marks seen", input: "a;b\n2,5;1.5\n1,234;1\n", records: list(`2: {"a":2.5,"b":1.5}`), rejected: list("3: 1,234;1")},
+		{name: "doubtful point", input: "a;b\n1.234;1\n", records: list(`2: {"a":1.234,"b":1}`), says: "set decimal: comma"},
+		{name: "quoted comma", input: "a,b\n\"2,5\",1\n", records: list(`2: {"a":2.5,"b":1}`), says: "set decimal: point"},
+		{name: "list among points", input: "a,b\n\"2,5\",1.5\n", records: list(`2: {"a":"2,5","b":1.5}`)},
+	})
+}

@@ -1,0 +1,138 @@
+package files
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/host/internal/connector"
+)
+
+func TestSinkGoesBackToItsMark(t *testing.T) {
+	for name, want := range map[string]string{"out.jsonl": "{\"a\":1}\n{\"a\":3}\n", "out.csv": "a\n1\n3\n", "out.csv.gz": "a\n1\n3\n"} {
+		opts := SinkOptions{File: filepath.Join(t.TempDir(), "new", "folder", name)}
+		s := startWriting(t, opts, connector.Env{}, nil)
+		start := syncMark(t, s)
+		send(t, s, `{"a":1}`)
+		mark := syncMark(t, s)
+		send(t, s, `{"a":2}`)
+		must(t, s.Close())
+
+		s = startWriting(t, opts, connector.Env{}, mark)
+		send(t, s, `{"a":3}`)
+		wantFile(t, opts.File, want)
+		must(t, s.Close(), startWriting(t, opts, connector.Env{}, start).Close())
+		wantFile(t, opts.File, "")
+	}
+}
+
+func TestSinkRefusesAnotherFile(t *testing.T) {
+	dir := t.TempDir()
+	opts := SinkOptions{File: put(t, dir, "out", "stale\n")}
+	s := startWriting(t, opts, connector.Env{}, nil)
+	send(t, s, "one")
+	mark := syncMark(t, s)
+	_, err := opts.Open(t.Context(), connector.Env{}, nil)
+	wantError(t, err, "another sink")
+	wantFile(t, opts.File, "one\n")
+	must(t, s.Close())
+
+	for content, says := range map[string]string{"on": "fewer than the 4", "something else\n": "has changed"} {
+		_, err = SinkOptions{File: put(t, dir, "out", content)}.Open(t.Context(), connector.Env{}, mark)
+		wantError(t, err, says)
+		wantFile(t, opts.File, content)
+	}
+	must(t, os.Remove(opts.File))
+	_, err = opts.Open(t.Context(), connector.Env{}, mark)
+	wantError(t, err, "cannot resume")
+	_, err = SinkOptions{File: dir}.Open(t.Context(), connector.Env{}, nil)
+	wantError(t, err, "is a folder")
+}
+
+func TestAppend(t *testing.T) {
+	dir := t.TempDir()
+	for name, c := range map[string][2]string{
+		"out":        {"old", "old\n{\"a\":1,\"=b\":2}\n"},
+		"out.csv":    {"\"'=b\",a\n4,3\n", "\"'=b\",a\n4,3\n2,1\n"},
+		"out.tsv.gz": {zip(t, "a\t=b\n"), "a\t=b\n1\t2\n"},
+	} {
+		opts := SinkOptions{File: put(t, dir, name, c[0]), Append: true}
+		s := startWriting(t, opts, connector.Env{}, nil)
+		start := syncMark(t, s)
+		send(t, s, `{"a":9}`)
+		must(t, s.Close())
+		wantList(t, send(t, startWriting(t, opts, connector.Env{}, start), `{"a":1,"=b":2}`))
+		wantFile(t, opts.File, c[1])
+	}
+	_, err := SinkOptions{File: put(t, dir, "x.csv", "a\n"), Append: true, Columns: []string{"b"}}.Open(t.Context(), connector.Env{}, nil)
+	wantError(t, err, "its header is")
+	_, err = SinkOptions{File: put(t, dir, "x.gz", "plain\n"), Append: true}.Open(t.Context(), connector.Env{}, nil)
+	wantError(t, err, "gzip")
+}
+
+func TestOneRecordIsOneLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	s := startWriting(t, SinkOptions{File: path}, connector.Env{}, nil)
+	wantList(t, send(t, s, "a\nb", "{\n \"a\": \"b c\"\n}\n", "ended\n", "", "text"), "a\nb")
+	wantFile(t, path, "{\"a\":\"b c\"}\nended\n\ntext\n")
+	must(t, s.Close())
+	wantList(t, send(t, startWriting(t, SinkOptions{File: path, Format: "jsonl"}, connector.Env{}, nil), "1", "text"), "text")
+}
+
+func TestCSVSink(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out.csv")
+	s := startWriting(t, SinkOptions{File: path}, connector.Env{}, nil)
+	misfits := []string{`{"a":1,"c":2}`, `{"a":1,"a":2}`, `[1]`, `text`}
+	wantList(t, send(t, s, `{}`, `{"a":-1.50,"@b":"-2"}`), `{}`)
+	wantList(t, send(t, s, misfits...), misfits...)
+	wantList(t, send(t, s, `{"@b":"=1+1","a":" +A1"}`, `{"a":"-1+cmd","@b":"\t=x"}`, `{"a":"x;=1","@b":"＝1"}`,
+		`{"a":"say \"é\"\n","@b":null}`, `{"\u0061":{"k": [1, true]}}`))
+	wantFile(t, path, `a,"'@b"
+-1.50,-2
+"' +A1","'=1+1"
+"'-1+cmd","'	=x"
+"x;=1","'＝1"
+"say ""é""
+",
+"{""k"":[1,true]}",
+`)
+	must(t, s.Close(), startWriting(t, SinkOptions{File: path, Columns: []string{"x", "y"}, Delimiter: ";"}, connector.Env{}, nil).Close())
+	wantFile(t, path, "x;y\n")
+}
+
+func TestCSVSinkIsReadBack(t *testing.T) {
+	records := []string{`{"n":1.50,"s":"a,\"b\"\r\n c ","zip":"08123"}`, `{"n":null,"s":" é ","zip":"x"}`}
+	path := filepath.Join(t.TempDir(), "out.tsv.gz")
+	send(t, startWriting(t, SinkOptions{File: path}, connector.Env{}, nil), records...)
+	wantList(t, startReading(t, SourceOptions{File: path}, connector.Env{}, nil).rest(), records...)
+}
+
+func stdout(out io.Writer) connector.Env {
+	return connector.Env{Outputs: map[string]io.Writer{"-": out}}
+}
+
+func TestStreamGetsWholeLines(t *testing.T) {
+	var writes []string
+	s := startWriting(t, SinkOptions{File: "-"}, stdout(writerFunc(func(p []byte) (int, error) {
+		writes = append(writes, string(p))
+		return len(p), nil
+	})), nil)
+	long := strings.Repeat("x", sinkBytes)
+	send(t, s, "a", long, "b")
+	wantList(t, writes, "a\n"+long+"\n", "b\n")
+}
+
+func TestStuckStreamCanBeLeft(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	s := startWriting(t, SinkOptions{File: "-"}, stdout(writerFunc(func(p []byte) (int, error) {
+		cancel()
+		<-t.Context().Done()
+		return len(p), nil
+	})), nil)
+	_, err := s.Write(ctx, pack("a"))
+	must(t, err)
+	wantError(t, s.Flush(ctx), "writing to stdout: context canceled")
+}
