@@ -71,10 +71,12 @@ type puller struct {
 func (p *puller) pull(ctx context.Context) error {
 	p.mu.Lock()
 	err := p.mu.Await(ctx, func() bool { return p.unreadBytes < pullBytes && p.err == nil })
+	p.pulling = err == nil
 	p.mu.Unlock()
 	if err != nil {
 		return err
 	}
+	defer p.endPull()
 	batch, err := p.consumer.Fetch(min(p.size, p.most), jetstream.FetchMaxWait(p.wait))
 	if err != nil {
 		return err
@@ -97,6 +99,13 @@ func (p *puller) pull(ctx context.Context) error {
 		}
 		bytes += weight(m.Data())
 	}
+}
+
+func (s *source) endPull() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pulling = false
+	s.mu.Notify()
 }
 
 func (p *puller) receive(m jetstream.Msg) error {
@@ -175,12 +184,13 @@ func (s *source) acknowledge(ctx context.Context) {
 
 // giveBack lets other shards have the uncommitted messages now, not after ack_wait.
 func (s *source) giveBack() {
-	now := time.Now()
-	replies := s.touch(now, now)
 	s.mu.Lock()
+	// A pull that is still open would take some of them straight back. It ends within pullWait.
+	_ = s.mu.Await(context.Background(), func() bool { return s.inOrder || !s.pulling })
 	conn, inOrder := s.conn, s.inOrder
 	s.mu.Unlock()
-	if conn != nil && !inOrder && len(replies) > 0 {
+	now := time.Now()
+	if replies := s.touch(now, now); conn != nil && !inOrder && len(replies) > 0 {
 		_ = say(context.Background(), conn, replies, sayTakeBack) // else they come back later
 	}
 }

@@ -117,6 +117,7 @@ type source struct {
 	conn    *nats.Conn // nil between connections
 	err     error      // what Read returns from now on
 	inOrder bool       // this is the consumer's only reader, and can rewind it
+	pulling bool
 	created int64
 	// held is in order of receipt. Its first read messages were returned by Read, and
 	// released more came before them. inHand has their sequences, to know a repeat.

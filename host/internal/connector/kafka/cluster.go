@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"regexp"
 	"strings"
@@ -137,6 +138,9 @@ func classify(err error) error {
 		if errors.Is(err, denial) {
 			return remote.Denied(err)
 		}
+	}
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("the broker closed the connection; unless it is restarting, check tls, sasl and the password (%w)", err)
 	}
 	return err
 }

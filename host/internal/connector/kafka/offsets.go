@@ -3,9 +3,11 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/host/internal/connector"
@@ -36,11 +38,11 @@ func (s *source) takePartitions(ctx context.Context, count int32) error {
 	if err != nil {
 		return err
 	}
-	// The ends are listed after the group's offsets are, so that they are not the older.
 	stored, err := s.groupOffsets(ctx, count)
 	if err != nil {
 		return err
 	}
+	// The ends come last, or a stored offset could seem to be past one.
 	end, err := s.list(ctx, s.admin.ListEndOffsets, count)
 	if err != nil {
 		return err
@@ -103,8 +105,8 @@ func (s *source) list(ctx context.Context, list func(context.Context, ...string)
 // at the latest records it first stores that point, or a restart before the
 // first checkpoint would choose a later one and skip records.
 func (s *source) groupOffsets(ctx context.Context, count int32) (offsets, error) {
-	fetched, err := s.admin.FetchOffsetsForTopics(ctx, s.group, s.options.Topic)
-	if err = cmp.Or(err, fetched.Error()); err != nil {
+	fetched, err := s.admin.FetchOffsets(ctx, s.group)
+	if err = cmp.Or(err, fetched.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, err
 	}
 	stored := offsets{}

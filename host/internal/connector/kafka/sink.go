@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"strconv"
@@ -128,6 +129,6 @@ func (o *SinkOptions) keys() (keyOf func(record []byte) []byte, longest int) {
 			digest := sha256.Sum256(key)
 			return digest[:]
 		}
-		return key
+		return bytes.Clone(key) // the reader may reuse it
 	}, maxKey
 }

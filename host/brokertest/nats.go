@@ -1,0 +1,107 @@
+package brokertest
+
+import (
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// NATS is one server with JetStream.
+type NATS struct {
+	*relay
+	tb      testing.TB
+	options Options
+	dir     string
+	server  *server.Server
+	client  jetstream.JetStream
+}
+
+// NewNATS starts one.
+func NewNATS(tb testing.TB, options Options) *NATS {
+	tb.Helper()
+	n := &NATS{relay: newRelay(tb), tb: tb, options: options, dir: tb.TempDir()}
+	tb.Cleanup(n.Stop)
+	n.Start()
+	ctx, cancel := patient(tb)
+	defer cancel()
+	for _, topic := range options.Topics {
+		_, err := n.client.CreateStream(ctx, jetstream.StreamConfig{Name: topic, Subjects: []string{topic, topic + ".>"}, MaxMsgSize: int32(options.MaxMessage)})
+		check(tb, err)
+	}
+	return n
+}
+
+// Start implements [Broker].
+func (n *NATS) Start() {
+	n.tb.Helper()
+	var err error
+	n.server, err = server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: n.dir, NoLog: true, NoSigs: true,
+		Username: n.options.Username, Password: n.options.Password, AuthTimeout: patience.Seconds(),
+		TLSConfig: n.options.Certs.Config(), TLSTimeout: patience.Seconds(),
+	})
+	check(n.tb, err)
+	n.server.Start()
+	if !n.server.ReadyForConnections(patience) {
+		n.tb.Fatal("nats-server did not start")
+	}
+	conn, err := nats.Connect("", nats.InProcessServer(n.server), nats.NoReconnect(), nats.Timeout(patience),
+		nats.UserInfo(n.options.Username, n.options.Password))
+	check(n.tb, err)
+	n.client, err = jetstream.New(conn, jetstream.WithDefaultTimeout(patience))
+	check(n.tb, err)
+	n.point(n.server.Addr().String())
+}
+
+// Stop implements [Broker].
+func (n *NATS) Stop() {
+	if n.point(""); n.client != nil {
+		n.client.Conn().Close()
+	}
+	if n.server != nil {
+		n.server.Shutdown()
+		n.server.WaitForShutdown()
+	}
+	n.client, n.server = nil, nil
+}
+
+// Client returns a client that is logged in, and good until Stop.
+func (n *NATS) Client() jetstream.JetStream { return n.client }
+
+// Publish implements [Broker].
+func (n *NATS) Publish(topic string, messages ...string) {
+	n.tb.Helper()
+	futures := make([]jetstream.PubAckFuture, len(messages))
+	for i, message := range messages {
+		var err error
+		futures[i], err = n.client.PublishAsync(topic, []byte(message), jetstream.WithStallWait(patience))
+		check(n.tb, err)
+	}
+	for _, future := range futures {
+		select {
+		case <-future.Ok():
+		case err := <-future.Err():
+			n.tb.Fatal(err)
+		}
+	}
+}
+
+// Await implements [Broker].
+func (n *NATS) Await(topic string, done func([]string) bool) (messages []string) {
+	n.tb.Helper()
+	ctx, cancel := patient(n.tb)
+	defer cancel()
+	consumer, err := n.client.CreateConsumer(ctx, topic, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: patience})
+	check(n.tb, err)
+	Eventually(n.tb, "messages on "+topic, func() bool {
+		batch, err := consumer.FetchNoWait(4096)
+		check(n.tb, err)
+		for message := range batch.Messages() {
+			messages = append(messages, string(message.Data()))
+		}
+		return done(messages)
+	})
+	return messages
+}

@@ -1,0 +1,214 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/host/brokertest"
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/remote"
+)
+
+// receiver is a webhook's other side. It keeps the bodies that it answers with 200.
+type receiver struct {
+	*httptest.Server
+	mu     sync.Mutex
+	bodies []string
+}
+
+func newReceiver(tb testing.TB, verdict func(w http.ResponseWriter, r *http.Request, body string) int) *receiver {
+	tb.Helper()
+	v := new(receiver)
+	v.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		status := verdict(w, r, string(body))
+		if status == http.StatusOK {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.bodies = append(v.bodies, string(body))
+		}
+		w.WriteHeader(status)
+	}))
+	tb.Cleanup(v.Close)
+	return v
+}
+
+func (v *receiver) taken() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Clone(v.bodies)
+}
+
+func (v *receiver) lines() []string { return strings.Fields(strings.Join(v.taken(), "")) }
+
+func (r *rig) webhook(v *receiver, options string) connector.Sink {
+	r.Helper()
+	return r.openSink(fmt.Sprintf("http: {url: '%s/hook', %s}", v.URL, options))
+}
+
+func takeAll(http.ResponseWriter, *http.Request, string) int { return http.StatusOK }
+
+func TestWebhookBodies(t *testing.T) {
+	for options, want := range map[string][]string{
+		"batch: 2":     {"1\n2\n", "text\n"},
+		"body: array":  {"[1,2]"},
+		"body: record": {"1", "2", "text"},
+	} {
+		r, v := newRig(t), newReceiver(t, takeAll)
+		sink := r.webhook(v, options)
+		refused := r.write(sink, "1", "2", "text")
+		r.check(sink.Flush(r.ctx))
+		r.equal(sorted(v.taken()), want)
+		if (len(refused) == 1) != (options == "body: array") {
+			t.Errorf("%s: refused %v", options, refused)
+		}
+	}
+}
+
+func TestWebhookRetriesWithOneKey(t *testing.T) {
+	t.Parallel()
+	keys := make(chan string, 10)
+	r, v := newRig(t), newReceiver(t, func(w http.ResponseWriter, r *http.Request, _ string) int {
+		switch keys <- r.Header.Get("Idempotency-Key"); len(keys) {
+		case 1:
+			panic(http.ErrAbortHandler)
+		case 2:
+			return http.StatusBadGateway
+		case 3:
+			w.Header().Set("Retry-After", "1")
+			return http.StatusTooManyRequests
+		}
+		return http.StatusOK
+	})
+	r.check(r.deliver(r.webhook(v, ""), "1", "2"))
+	r.equal(v.lines(), []string{"1", "2"})
+	if first := <-keys; first == "" || first != <-keys || first != <-keys || first != <-keys {
+		t.Error("the key changed between attempts")
+	}
+	if r.log.count("unavailable") != 1 || r.log.count("available again") != 1 {
+		t.Error("the outage was not logged once at each end")
+	}
+}
+
+func TestWebhookGathersRecordsWhileItWaitsAndThenPushesBack(t *testing.T) {
+	open := make(chan struct{})
+	r, v := newRig(t), newReceiver(t, func(http.ResponseWriter, *http.Request, string) int {
+		<-open
+		return http.StatusOK
+	})
+	sink, want := r.webhook(v, ""), numbered(0, 1000)
+	for _, record := range want {
+		r.write(sink, record)
+	}
+	want = append(want, strings.Repeat("x", remote.OutboxBytes))
+	r.write(sink, want[1000])
+	soon, cancel := context.WithTimeout(r.ctx, 10*time.Millisecond)
+	defer cancel()
+	if _, err := sink.Write(soon, pack("over")); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a full sink gave %v", err)
+	}
+	close(open)
+	r.check(sink.Flush(r.ctx))
+	if r.equal(v.lines(), want); len(v.taken()) > 3 {
+		t.Errorf("%d requests", len(v.taken()))
+	}
+}
+
+func picky(_ http.ResponseWriter, _ *http.Request, body string) int {
+	switch {
+	case len(body) > 100:
+		return http.StatusRequestEntityTooLarge
+	case strings.Contains(body, "bad"):
+		return http.StatusUnprocessableEntity
+	}
+	return http.StatusOK
+}
+
+func TestWebhookFindsAndSetsAsideWhatIsRefused(t *testing.T) {
+	r, v, good := newRig(t), newReceiver(t, picky), numbered(0, 40)
+	refused := r.write(r.webhook(v, "refused: set-aside"), slices.Insert(slices.Clone(good), 7, "bad", strings.Repeat("x", 200))...)
+	r.equal(v.lines(), good)
+	if len(refused) != 2 || refused[0].Origin != 7 || string(refused[0].Bytes) != "bad" || !strings.Contains(refused[1].Reason, "413") {
+		t.Errorf("refused %+v", refused)
+	}
+}
+
+func TestWebhookFailsClearly(t *testing.T) {
+	r, v := newRig(t), newReceiver(t, picky)
+	sink := r.webhook(v, "")
+	r.check(r.deliver(sink, numbered(0, 40)...)) // a request that is too large is only split
+	r.wantError(r.deliver(sink, "bad"), "refused: set-aside")
+	for _, status := range []int{301, 401, 404, 410} {
+		v := newReceiver(t, func(w http.ResponseWriter, _ *http.Request, _ string) int {
+			w.Header().Set("Location", "/elsewhere")
+			return status
+		})
+		r.wantError(r.deliver(r.webhook(v, "refused: set-aside"), "1"), fmt.Sprint("answered ", status))
+	}
+}
+
+func TestWebhookSendsSecretsAndNeverShowsThem(t *testing.T) {
+	seen := make(chan string, 2)
+	r, v := newRig(t), newReceiver(t, func(_ http.ResponseWriter, r *http.Request, _ string) int {
+		if seen <- fmt.Sprint(r.URL, " ", r.Header.Get("Authorization"), " ", r.Header.Get("X-Key"), " ", r.Header.Get("X-Site")); len(seen) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		return http.StatusGone
+	})
+	t.Setenv("WEIR_TEST_URL", v.URL+"/hush1")
+	t.Setenv("WEIR_TEST_TOKEN", "hush2")
+	err := r.deliver(r.openSink("http: {secret_url: {env: WEIR_TEST_URL}, token: {env: WEIR_TEST_TOKEN},"+
+		" secret_headers: {x-key: {env: WEIR_TEST_TOKEN}}, headers: {x-site: north}}"), "1")
+	r.wantError(err, "410")
+	if got := <-seen; got != "/hush1 Bearer hush2 hush2 north" {
+		t.Errorf("the receiver saw %s", got)
+	}
+	if said := err.Error() + r.log.String(); strings.Contains(said, "hush") {
+		t.Errorf("a secret shows in %s", said)
+	}
+}
+
+func TestWebhookFeedsAListenerOverTLS(t *testing.T) {
+	r, certs := newRig(t), brokertest.NewCerts(t)
+	l := r.listen(fmt.Sprintf("tls: {cert: '%s', key: {file: '%s'}}", certs.CertFile, certs.KeyFile), "", nil)
+	r.wantError(r.deliver(r.openSink("http: "+l.url), "0"), "certificate")
+	r.check(r.deliver(r.openSink(fmt.Sprintf("http: {url: '%s', tls: {ca: '%s'}}", l.url, certs.CertFile)), numbered(0, 10)...))
+	r.equal(l.take(10), numbered(0, 10))
+}
+
+func BenchmarkWebhook(b *testing.B) {
+	for _, delay := range []time.Duration{0, 50 * time.Millisecond} {
+		b.Run(delay.String(), func(b *testing.B) {
+			v := newReceiver(b, func(http.ResponseWriter, *http.Request, string) int {
+				time.Sleep(delay)
+				return http.StatusNoContent
+			})
+			r := newRig(b)
+			measureSink(b, r, r.webhook(v, ""))
+		})
+	}
+}
+
+// measureSink writes records one at a time.
+func measureSink(b *testing.B, r *rig, sink connector.Sink) {
+	b.Helper()
+	r.check(r.deliver(sink, "0"))
+	record := pack(`{"station":"Gucheng","time":"2024-01-02T03:04:05Z","CO":1200,"PM2.5":85.5}`)
+	b.ResetTimer()
+	for range b.N {
+		if _, err := sink.Write(r.ctx, record); err != nil {
+			b.Fatal(err)
+		}
+	}
+	r.check(sink.Flush(r.ctx))
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "records/s")
+}
