@@ -20,6 +20,9 @@ const (
 	// With more outputs, prices decide, and a table of contestedSize cells then
 	// divides what the contestedAxes closest calls were given.
 	contestedAxes, contestedSize = 3, 1024
+	// The first price passes gain most, so once they have begun, eagerPasses of
+	// them aim for the fraction eagerness of the error bound.
+	eagerPasses, eagerness = 16, 0.1
 	// inertia is the part of the error bound that is spent on keeping the previous shares.
 	inertia = 0.25
 )
@@ -221,7 +224,7 @@ func (r *round) tabulate(base []float64, axes []Axis) (ceiling float64, err erro
 func (r *round) haggle(o Options) ([]float64, error) {
 	a := newAuction(r.forest, r.base, r.top, r.worth, r.levels)
 	var demand []float64
-	for r.PricePasses < o.Passes && r.shortfall(r.levels) > o.Error {
+	for r.PricePasses < o.Passes && r.shortfall(r.levels) > r.aim(o) {
 		reply, err := r.pass(&Query{Base: r.base, Toward: demand, Market: &a.Market})
 		if err != nil {
 			return nil, err
@@ -237,6 +240,14 @@ func (r *round) haggle(o Options) ([]float64, error) {
 		r.forest.settle(demand)
 	}
 	return a.Ledger.Charge, nil
+}
+
+// aim is the error at which price passes stop.
+func (r *round) aim(o Options) float64 {
+	if r.PricePasses > 0 && r.PricePasses < eagerPasses {
+		return o.Error * eagerness
+	}
+	return o.Error
 }
 
 // preferPrevious goes back to the previous shares, refitted, if they are nearly

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/planner"
+	"github.com/weir/weir/tools/internal/scenario"
 )
 
 var shedFlags = []cli.Flag{
@@ -94,11 +95,7 @@ func (a *shedAnswer) solve(c *cli.Context, p *planner.Problem) (*planner.Plan, e
 	if a.Method == "solver" {
 		return planner.SolveShedding(p)
 	}
-	headroom := planner.Relative
-	if c.String("headroom") == "absolute" {
-		headroom = planner.Absolute
-	}
-	routes, err := planner.Solve(p, headroom)
+	routes, err := planner.Solve(p, headroomKinds[c.String("headroom")])
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +117,10 @@ func (a *shedAnswer) solve(c *cli.Context, p *planner.Problem) (*planner.Plan, e
 func (a *shedAnswer) describe(p *planner.Problem, plan *planner.Plan) {
 	a.Score = planner.ShedScore(p, plan)
 	for q, app := range plan.Apps {
-		routes := append([]planner.Route{}, app.Routes...)
+		routes := []planner.Route{}
+		for _, r := range app.Routes {
+			routes = append(routes, planner.Route{Hosts: servicesOnly(&p.Apps[q], r.Hosts), Share: r.Share})
+		}
 		a.Apps = append(a.Apps, shedAppAnswer{Name: app.Name, Keep: app.Keep, Rate: app.Rate, Routes: routes})
 		for _, s := range p.Apps[q].Outputs() {
 			a.FullScore += app.Rate * p.Apps[q].Stages[s].Worth
@@ -151,7 +151,7 @@ func (a *shedAnswer) print(w io.Writer, p *planner.Problem) error {
 	for q, app := range a.Apps {
 		for o, s := range p.Apps[q].Outputs() {
 			stage, kept := p.Apps[q].Stages[s], app.Rate*app.Keep[o]
-			if stage.Name == "" {
+			if stage.Name == scenario.PassThrough {
 				stage.Name = "-"
 			}
 			shedding = shedding || app.Keep[o] < 1
