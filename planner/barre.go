@@ -16,6 +16,10 @@ const (
 	settleEvery = 250 * time.Millisecond
 	// reviewEvery is the least time between exact plans that no event asked for.
 	reviewEvery = time.Second
+	// After an event the rates are known only roughly, so for refineFor reviews come every refineEvery.
+	refineFor, refineEvery = 2 * time.Second, 200 * time.Millisecond
+	// exactPause is the wait after an exact job, in multiples of its cost, so that events cannot keep a core busy.
+	exactPause = 3
 	// rebuildEvery is the least time between builds of the index for the same hosts and applications.
 	rebuildEvery = 10 * time.Second
 	// rateDrift is how far a rate may creep from the plan's before that is an event.
@@ -24,6 +28,8 @@ const (
 	shedDrift = 0.04
 	// overloaded is the fraction of the rates that must fit for shedding not to start. It stops when all do.
 	overloaded = 0.98
+	// fitMargin is how clearly the rates must begin or cease to fit for that alone to be announced.
+	fitMargin = 0.05
 	// indexDrift is how far a cost or a capacity may move before the index is built again; a rate may move twice as far.
 	indexDrift = 0.25
 )
@@ -60,13 +66,15 @@ type barre struct {
 
 	inForce      *Plan
 	routing      region.Routing // of inForce, in the current space
-	bottleneck   string
-	plannedShape int     // the shape that inForce was made for
-	shedReach    float64 // the fraction of the claims that fitted when inForce was solved for shedding, else 0
+	short        bool           // inForce was said not to carry the claims
+	plannedShape int            // the shape that inForce was made for
+	shedReach    float64        // the fraction of the claims that fitted when inForce was solved for shedding, else 0
 
-	pending    *event // awaits an exact job
-	solving    bool
-	nextReview time.Duration
+	pending     *event // awaits an exact job
+	solving     bool
+	nextExact   time.Duration
+	nextReview  time.Duration
+	refineUntil time.Duration
 
 	index       *index.Index
 	indexLevels []watch.Level
@@ -90,6 +98,7 @@ func (b *barre) Step(o Observation) Decision {
 	case reshaped != "":
 		b.react(&event{cause: reshaped, began: b.now})
 	case change != nil:
+		b.refineUntil = b.now + refineFor
 		b.react(change)
 	case jumped != "":
 		b.react(&event{cause: jumped, began: b.now, tentative: true})
@@ -99,6 +108,7 @@ func (b *barre) Step(o Observation) Decision {
 	return b.step
 }
 
+// readProblem takes a fresh problem, if there is one, and keeps the routing in force in step with the space.
 func (b *barre) readProblem(raw *Problem) (reshaped, jumped string) {
 	if raw != nil {
 		reshaped, jumped = b.read(raw, b.now)
@@ -106,28 +116,33 @@ func (b *barre) readProblem(raw *Problem) (reshaped, jumped string) {
 	}
 	switch {
 	case reshaped != "":
-		b.shape++
-		b.index, b.routing = nil, b.problem.routing(b.space, b.inForce)
-	case b.problem != nil && (jumped != "" || b.now-b.settled >= settleEvery):
-		old := b.space
-		b.settle(b.now)
-		if b.routing = b.space.Adopt(b.routing); b.index != nil {
-			b.index.Move(b.space)
-		}
-		for q, app := range b.space.Apps {
-			if app.Class != old.Apps[q].Class || app.Class == region.Limited && len(b.routing[q]) < len(b.inForce.Apps[q].Routes) {
-				reshaped = cmp.Or(jumped, "costs changed")
-			}
-		}
-		if reshaped != "" {
-			b.shape++
-			b.index = nil
-		}
-	default:
+		b.routing = b.problem.routing(b.space, b.inForce)
+	case b.problem == nil || jumped == "" && b.now-b.settled < settleEvery:
 		return "", ""
+	case b.resettle():
+		reshaped = cmp.Or(jumped, "costs changed")
+	}
+	if reshaped != "" {
+		b.shape, b.index, b.nextExact = b.shape+1, nil, 0
 	}
 	b.space.Complete(b.routing, b.each((*demand).wish))
 	return reshaped, jumped
+}
+
+// resettle moves to the latest costs. It reports whether a cost or a capacity
+// has reached or left zero in a way that changes which routes make sense.
+func (b *barre) resettle() (radical bool) {
+	old, routing := b.space, b.routing
+	b.settle(b.now)
+	if b.routing = b.space.Adopt(routing); b.index != nil {
+		b.index.Move(b.space)
+	}
+	for q, app := range b.space.Apps {
+		if app.Class != old.Apps[q].Class || app.Class == region.Limited && len(b.routing[q]) < len(routing[q]) {
+			return true
+		}
+	}
+	return false
 }
 
 // enrol keeps a demand for each application.
@@ -206,8 +221,10 @@ func (b *barre) mayShed() bool {
 
 // worthwhile is the factor by which routes must beat those in force, which reach
 // so far, when nothing has clearly changed. The more room there is, the less a gain matters.
-func worthwhile(reach float64) float64 {
+func (b *barre) worthwhile(reach float64) float64 {
 	switch {
+	case reach < 1.2 && b.now < b.refineUntil:
+		return 1.02
 	case reach < 1.2:
 		return 1.06
 	case reach < 4:

@@ -11,64 +11,56 @@ import (
 
 // offer puts a routing in force if the event and its gain call for that.
 func (b *barre) offer(e *event, routing region.Routing, method string) {
-	ray := region.Ray{Slope: b.each((*demand).wish)}
-	claims := b.each((*demand).claim)
-	reach, current := b.space.Reach(routing, ray), b.space.Reach(b.routing, ray)
-	if b.shedReach > 0 && b.space.Reach(routing, region.Ray{Slope: claims}) < 1 {
-		b.holdShedding(e, routing, method)
+	wishes, claims := region.Ray{Slope: b.each((*demand).wish)}, region.Ray{Slope: b.each((*demand).claim)}
+	if b.shedReach > 0 {
+		b.offerWhileShedding(e, routing, method, b.space.Reach(routing, claims) >= 1)
 		return
 	}
-	// Routes that stay are still announced when they begin or cease to carry the rates.
-	better := reach > current*worthwhile(current)
-	fit := b.space.Reach(b.routing, region.Ray{Slope: claims})
-	news := b.shedReach > 0 || b.bottleneck == "" && fit < 0.95 || b.inForce != nil && b.inForce.Headroom < 0 && b.bottleneck != "" && fit > 1.05 && !b.anyStuck()
-	if e.tentative && !better && !news {
+	reach, current := b.space.Reach(routing, wishes), b.space.Reach(b.routing, wishes)
+	// It is news, even with no gain, that the routes begin or cease to carry the rates, or that shedding has ended.
+	fit := b.space.Reach(b.routing, claims)
+	news := !b.short && fit < 1-fitMargin || b.short && fit > 1+fitMargin || b.inForce != nil && slices.ContainsFunc(b.inForce.Apps, sheds)
+	if e.tentative && !news && reach <= current*b.worthwhile(current) {
 		return
 	}
-	if reach < current*0.995 && b.shedReach == 0 {
+	if reach < current*0.995 {
 		routing = b.routing
 	}
-	b.routing, b.shedReach = routing, 0
-	shown := b.each((*demand).shown)
+	b.adopt(e, routing, method)
+}
+
+func sheds(app AppPlan) bool { return app.Keep != nil }
+
+// offerWhileShedding ends shedding if the routing fits. Otherwise the kept fractions stay until
+// the solver has answered, and so do their routes unless hosts or applications have changed.
+func (b *barre) offerWhileShedding(e *event, routing region.Routing, method string, fits bool) {
+	switch old := b.inForce; {
+	case fits:
+		b.shedReach = 0
+		b.adopt(e, routing, method)
+	case b.plannedShape == b.shape:
+		b.notePlanned()
+	default:
+		b.adopt(e, routing, method)
+		for q, app := range b.problem.Apps {
+			i := slices.IndexFunc(old.Apps, func(was AppPlan) bool { return was.Name == app.Name })
+			if i >= 0 && !app.Lossless && len(old.Apps[i].Keep) == len(app.Outputs()) {
+				b.inForce.Apps[q].Keep = old.Apps[i].Keep
+			}
+		}
+	}
+}
+
+// adopt announces a routing, with the headroom that it leaves at the rates seen.
+func (b *barre) adopt(e *event, routing region.Routing, method string) {
+	shown, claims := b.each((*demand).shown), b.each((*demand).claim)
+	b.routing, b.short = routing, b.space.Reach(routing, region.Ray{Slope: claims}) < 1
 	plan := b.problem.withRates(shown).plan(b.space, Relative, b.space.Along(routing, region.Ray{Slope: shown}))
 	b.announce(e, plan, method, b.problem.shortage(b.space, routing, claims))
 }
 
-func (b *barre) anyStuck() bool {
-	return slices.ContainsFunc(b.space.Apps, func(a region.App) bool { return a.Class == region.Stuck })
-}
-
-// holdShedding keeps the kept fractions and their routes until the solver has answered
-// the event. Only if hosts or applications have changed does it bridge the gap with new routes.
-func (b *barre) holdShedding(e *event, routing region.Routing, method string) {
-	if b.plannedShape == b.shape {
-		b.notePlanned()
-		return
-	}
-	old, reach := b.inForce, b.shedReach
-	b.shedReach = 0
-	b.offer(&event{cause: e.cause, began: e.began}, routing, method)
-	for q := range b.inForce.Apps {
-		app := &b.inForce.Apps[q]
-		for _, was := range old.Apps {
-			if was.Name == app.Name && !b.problem.Apps[q].Lossless && len(was.Keep) == outputCount(&b.problem.Apps[q]) {
-				app.Keep = was.Keep
-			}
-		}
-	}
-	b.shedReach = reach
-}
-
-func outputCount(app *App) int {
-	parents := map[int]bool{Ingress: true}
-	for _, stage := range app.Stages {
-		parents[stage.Parent] = true
-	}
-	return len(app.Stages) - (len(parents) - 1)
-}
-
 func (b *barre) announce(e *event, plan *Plan, method, bottleneck string) {
-	b.inForce, b.bottleneck, b.plannedShape = plan, bottleneck, b.shape
+	b.inForce, b.plannedShape = plan, b.shape
 	b.notePlanned()
 	b.step.Plan, b.step.Cause, b.step.Method = plan, e.cause, method
 	b.step.Reaction, b.step.Bottleneck = b.now-e.began, bottleneck
@@ -102,7 +94,7 @@ func (b *barre) startExact() {
 	if b.pending == nil && b.shedReach > 0 && slices.ContainsFunc(b.apps, func(d *demand) bool { return d.drifted(shedDrift) }) {
 		b.pending = &event{cause: "rates moved in overload", began: b.now}
 	}
-	if b.solving || len(b.apps) == 0 || (b.pending == nil || b.pending.tentative) && b.now < b.nextReview {
+	if b.solving || len(b.apps) == 0 || b.now < b.nextExact || (b.pending == nil || b.pending.tentative) && b.now < b.nextReview {
 		return
 	}
 	b.step.Jobs = append(b.step.Jobs, b.newExactJob(b.pending, exactWork))
@@ -139,8 +131,13 @@ func (b *barre) finish(job Job) {
 			b.index.Move(b.space)
 		}
 	case *exactJob:
-		b.solving, b.nextReview = false, b.now+max(reviewEvery, workTime(job.meter, idleWork))
+		wait := reviewEvery
+		if b.now < b.refineUntil {
+			wait = refineEvery
+		}
+		b.solving, b.nextReview = false, b.now+max(wait, workTime(job.meter, idleWork))
 		if job.shape == b.shape && job.point.Routing != nil {
+			b.nextExact = b.now + exactPause*job.Cost()
 			b.finishExact(job)
 		}
 	}
@@ -168,6 +165,7 @@ func (b *barre) finishExact(job *exactJob) {
 	case !e.tentative || math.Abs(job.reach-b.shedReach) > shedDrift*b.shedReach:
 		b.routing, b.shedReach = b.problem.routing(b.space, job.shed), max(job.reach, MinValue)
 		b.space.Complete(b.routing, job.claims)
+		b.short = true
 		b.announce(e, job.shed, "solver", b.problem.shortage(job.space, job.point.Routing, job.claims))
 		for q, d := range b.apps {
 			d.planned = job.claims[q]

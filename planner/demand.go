@@ -14,6 +14,8 @@ const (
 	liveAfter = 0.25
 	// backlogFactor is how much more than it shows a live source is taken to want while it is pushed back on.
 	backlogFactor = 1.25
+	// heldDrift is how far such a claim may grow before it is planned for. It must be well within backlogFactor.
+	heldDrift = 0.12
 )
 
 // demand follows what one application asks for.
@@ -24,6 +26,7 @@ type demand struct {
 
 	held     bool
 	heldness float64 // the recent fraction of reports that were HeldBack
+	lately   float64 // the rate over the same time
 	liveFor  float64 // seconds in which records came and were not held back
 	livePace float64 // the rate when that was last so
 
@@ -53,10 +56,14 @@ func (d *demand) observe(a Arrivals) (ago float64, flipped bool) {
 	if !a.HeldBack && !d.held && a.Records > 0 {
 		d.liveFor, d.livePace = d.liveFor+span, d.rate.Value()
 	}
-	d.heldness += (flag - d.heldness) * (1 - math.Exp(-span/heldMemory))
+	weight := 1 - math.Exp(-span/heldMemory)
+	d.heldness += (flag - d.heldness) * weight
+	d.lately += (plausible(a.Records/span) - d.lately) * weight
 	was := d.held
 	if d.held = d.heldness > 0.4 || was && d.heldness > 0.1; d.held {
 		ago = 0 // what it shows follows the plan, not the other way round
+	} else if was {
+		d.rate = watch.NewRate(d.lately)
 	}
 	return ago, d.held != was
 }
@@ -71,7 +78,7 @@ func (d *demand) claim() float64 {
 	case !d.held:
 		return d.shown()
 	case d.liveFor >= liveAfter:
-		return plausible(max(d.livePace, backlogFactor*d.shown()))
+		return plausible(max(d.livePace, backlogFactor*d.lately))
 	}
 	return d.declared
 }
@@ -87,7 +94,7 @@ func (d *demand) wish() float64 {
 // drifted reports whether the claim is off the planned one by more than a fraction, and more than chance.
 func (d *demand) drifted(fraction float64) bool {
 	if d.held {
-		return math.Abs(d.claim()-d.planned) > max(fraction, backlogFactor/2-0.5)*d.planned
+		return d.claim() > d.planned*(1+heldDrift) || d.claim() < d.planned/backlogFactor/(1+heldDrift)
 	}
 	return d.rate.Differs(d.planned, fraction)
 }

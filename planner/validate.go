@@ -9,9 +9,10 @@ const (
 	// MaxRows bounds a problem: it has a row for each application, machine and host, and
 	// two more for a host with limited Net. The solver's memory grows as their square.
 	MaxRows = 4000
-	// MaxValue bounds every rate, cost, size and capacity, and MinValue those that are
-	// not 0, which keeps their products within floating point.
-	MaxValue, MinValue = 1e15, 1e-15
+	// MaxValue bounds every rate, cost, size and capacity, which keeps their products within floating point.
+	MaxValue = 1e15
+	// MinValue bounds from below those that are not 0.
+	MinValue = 1e-15
 )
 
 // Validate reports the first thing that makes the problem meaningless, by name.

@@ -28,7 +28,7 @@ type Options struct {
 	Absolute bool
 	// Ray gives the line along which headroom grows from some rates.
 	Ray func(rates []float64) region.Ray
-	// Known routes are tried first. It may be nil.
+	// Known is the routing in force, or nil. It is the first point, and its routes are tried first.
 	Known region.Routing
 	// Meter bounds the work. The maxima are found regardless.
 	Meter *simplex.Meter
@@ -41,6 +41,9 @@ func Build(space *region.Space, o Options) *Index {
 	corners := ix.findMaxima(o.Meter)
 	if len(corners) == 0 {
 		return ix
+	}
+	if o.Known != nil && floats.Max(o.Rates) > 0 {
+		ix.built = append(ix.built, ix.insert(o.Rates, space.Along(o.Known, o.Ray(o.Rates))))
 	}
 	solver := region.NewSolver(space, o.Known, o.Meter)
 	rates, random := o.Rates, rand.New(rand.NewPCG(1, 1))

@@ -25,11 +25,12 @@ type column struct {
 }
 
 // program is the linear program. Row q says that the routes of application q
-// carry what is asked of it, in its Unit; then come the resources, scaled to 1.
+// carry what is asked of it; then come the resources, scaled to 1.
 type program struct {
 	space   *Space
 	lp      *simplex.LP
-	rowOf   []int // by resource; None if no application can reach it
+	rowOf   []int     // by resource; None if no application can reach it
+	scale   []float64 // by application: the rate that is 1 in its row
 	columns []column
 	pricer  *route.Pricer
 
@@ -42,9 +43,11 @@ type program struct {
 func newProgram(s *Space, ray Ray, known Routing, meter *simplex.Meter) *program {
 	p := &program{space: s, pricer: route.NewPricer(s.Net), worth: make([]float64, len(s.Apps))}
 	limits := make([]float64, len(s.Apps), len(s.Apps)+len(s.Net.Resources)+1)
+	p.scale = make([]float64, len(s.Apps))
 	for q := range s.Apps {
 		if s.Apps[q].Class == Limited {
-			limits[q] = ray.lag(q) / s.Apps[q].Unit
+			p.scale[q] = max(s.Apps[q].Unit, ray.lag(q))
+			limits[q] = ray.lag(q) / p.scale[q]
 		}
 	}
 	for _, reached := range s.reachable() {
@@ -102,9 +105,8 @@ func (p *program) clone() *program {
 
 // scaled writes the column of a path, scaled so that its largest entry is 1.
 func (p *program) scaled(dst []simplex.Entry, q int, use route.Use) (entries []simplex.Entry, rate float64) {
-	unit := p.space.Apps[q].Unit
-	rate = min(unit, 1/largest(use))
-	dst = append(dst, simplex.Entry{Row: q, Value: -rate / unit})
+	rate = min(p.scale[q], 1/largest(use))
+	dst = append(dst, simplex.Entry{Row: q, Value: -rate / p.scale[q]})
 	for _, e := range use {
 		dst = append(dst, simplex.Entry{Row: p.rowOf[e.Row], Value: e.Value * rate})
 	}
@@ -174,7 +176,7 @@ func (p *program) generate() bool {
 	before := len(p.columns)
 	for q := range p.space.Apps {
 		app := &p.space.Apps[q]
-		if app.Class != Limited || p.worth[q]+p.lp.Duals()[q]/app.Unit <= 0 {
+		if app.Class != Limited || p.worth[q]+p.lp.Duals()[q]/p.scale[q] <= 0 {
 			continue
 		}
 		hosts = slices.Grow(hosts[:0], len(app.Stages))[:len(app.Stages)]
@@ -199,7 +201,7 @@ func (p *program) aim(slope []float64) (variable int, length float64) {
 	var entries []simplex.Entry
 	for q, app := range p.space.Apps {
 		if app.Class == Limited && slope[q] > 0 {
-			entries = append(entries, simplex.Entry{Row: q, Value: slope[q] / app.Unit})
+			entries = append(entries, simplex.Entry{Row: q, Value: slope[q] / p.scale[q]})
 		}
 	}
 	if entries == nil {

@@ -10,10 +10,11 @@ const (
 	memory = 5.0
 	// declaredFor is the length of observation that a declared rate counts as.
 	declaredFor = 0.5
-	// sure is the number of standard deviations that rules out chance.
-	sure = 5.0
+	// sure is the number of standard deviations that rules out chance. A change
+	// of less than largeChange can wait until it is certain.
+	sure, certain = 4.5, 5.5
 	// leastChange is the smallest relative change that is reported.
-	leastChange = 0.15
+	leastChange, largeChange = 0.15, 0.5
 	// clumpMemory is the number of reports over which the dispersion is averaged.
 	clumpMemory = 40
 )
@@ -67,7 +68,7 @@ func (r *Rate) Differs(rate, fraction float64) bool {
 	seen := r.total()
 	expected := rate * seen.span
 	off := math.Abs(seen.records - expected)
-	return off > fraction*expected && off > (sure-1)*math.Sqrt(max(1, r.dispersion)*max(expected, seen.records))
+	return off > fraction*expected && off > sure*math.Sqrt(max(1, r.dispersion)*max(expected, seen.records))
 }
 
 // Add takes a report. If the rate has changed, it returns how long ago; otherwise 0.
@@ -90,11 +91,12 @@ func (r *Rate) Add(records, span float64) (ago float64) {
 // change returns the report at which the rate most likely changed, or -1.
 func (r *Rate) change() int {
 	all, before := r.total(), r.older
-	start, strongest := -1, sure*sure*max(1, r.dispersion)
+	start, strongest := -1, sure*sure
 	for i, c := range r.recent {
 		after := count{max(0, all.records-before.records), all.span - before.span}
-		if before.span > 0 && math.Abs(after.rate()-before.rate()) > leastChange*before.rate() {
-			if evidence := deviance(before, all.rate()) + deviance(after, all.rate()); evidence > strongest {
+		if size := math.Abs(after.rate() - before.rate()); before.span > 0 && size > leastChange*before.rate() {
+			evidence := (deviance(before, all.rate()) + deviance(after, all.rate())) / max(1, r.dispersion)
+			if evidence > strongest && (size > largeChange*before.rate() || evidence > certain*certain) {
 				start, strongest = i, evidence
 			}
 		}
