@@ -1,0 +1,128 @@
+// Package cpushare keeps a host to the CPU it is lent and divides that among
+// flows. Guests cannot be preempted, so they take turns of a few milliseconds.
+package cpushare
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// burstSpan is how much unused allowance is kept, so that a late wake-up costs no throughput.
+	burstSpan = 50 * time.Millisecond
+	// minBurst holds a few turns however little is lent.
+	minBurst = 8 * time.Millisecond
+)
+
+// Pool is a token bucket of CPU time with a fair queue in front of it.
+type Pool struct {
+	cores float64
+	slots int
+	burst time.Duration
+
+	mu      sync.Mutex
+	tokens  time.Duration
+	filled  time.Time
+	busy    int
+	waiting []*turn
+	timer   *time.Timer
+	classes []class
+	clock   float64 // virtual time among the classes
+	used    time.Duration
+	gauge   gauge
+}
+
+type turn struct {
+	account *Account
+	granted chan struct{}
+}
+
+// NewPool lends cores. Busy classes divide them in proportion to classWeights.
+func NewPool(cores float64, classWeights []float64) *Pool {
+	p := &Pool{
+		cores:  cores,
+		slots:  min(int(math.Ceil(cores)), runtime.NumCPU()),
+		burst:  max(minBurst, time.Duration(cores*float64(burstSpan))),
+		filled: time.Now(),
+	}
+	for _, weight := range classWeights {
+		p.classes = append(p.classes, class{share: share{weight: weight}})
+	}
+	p.timer = time.AfterFunc(time.Hour, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.dispatch()
+	})
+	p.timer.Stop()
+	return p
+}
+
+// Cores returns the cores lent.
+func (p *Pool) Cores() float64 { return p.cores }
+
+// Slots returns the number of turns that may run at once.
+func (p *Pool) Slots() int { return p.slots }
+
+// Charge takes CPU that was used outside any turn, without waiting.
+func (p *Pool) Charge(cpu time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.debit(cpu)
+}
+
+func (p *Pool) debit(cpu time.Duration) {
+	p.refill()
+	p.tokens -= cpu
+	p.used += cpu
+}
+
+func (p *Pool) refill() {
+	now := time.Now()
+	earned := min(float64(now.Sub(p.filled))*p.cores, float64(p.burst-p.tokens))
+	p.tokens, p.filled = p.tokens+time.Duration(earned), now
+}
+
+// dispatch grants turns while there are slots and tokens.
+func (p *Pool) dispatch() {
+	p.refill()
+	for p.busy < p.slots && len(p.waiting) > 0 {
+		if p.tokens < 0 {
+			p.timer.Reset(time.Duration(float64(-p.tokens) / p.cores))
+			return
+		}
+		next := 0
+		for i, t := range p.waiting {
+			if p.before(t.account, p.waiting[next].account) {
+				next = i
+			}
+		}
+		t := p.waiting[next]
+		p.waiting = slices.Delete(p.waiting, next, next+1)
+		p.advance(t.account)
+		p.busy++
+		close(t.granted)
+	}
+}
+
+// await queues for a turn and unlocks the pool. The caller holds a turn
+// afterwards even if ctx ended, so that it always has one to give back.
+func (p *Pool) await(ctx context.Context, a *Account) {
+	t := &turn{account: a, granted: make(chan struct{})}
+	p.waiting = append(p.waiting, t)
+	p.dispatch()
+	p.mu.Unlock()
+	select {
+	case <-t.granted:
+	case <-ctx.Done():
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if i := slices.Index(p.waiting, t); i >= 0 {
+			p.waiting = slices.Delete(p.waiting, i, i+1)
+			p.busy++
+		}
+	}
+}

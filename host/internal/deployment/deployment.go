@@ -1,0 +1,116 @@
+// Package deployment is an application as a cluster runs it: its stages and
+// sinks flattened into steps, with every module pinned by hash.
+package deployment
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/planner"
+)
+
+// Deployment is immutable once it is in the catalog.
+type Deployment struct {
+	Name string `json:"name"`
+	// File is where the application was read from, for messages.
+	File string `json:"file"`
+	// Generation is the catalog index at which the application started from
+	// nothing, and Revision that of its latest change.
+	Generation uint64        `json:"generation"`
+	Revision   uint64        `json:"revision"`
+	Rate       float64       `json:"rate,omitempty"`
+	Sources    []spec.Source `json:"sources"`
+	Shed       *spec.Shed    `json:"shed,omitempty"`
+	Rejected   string        `json:"rejected,omitempty"`
+	// Ingresses has the host of each shard.
+	Ingresses []string `json:"ingresses"`
+	// Steps are listed depth first.
+	Steps []Step `json:"steps"`
+}
+
+// Step is a stage or a sink.
+type Step struct {
+	// Parent is the step that feeds this one, or planner.Ingress.
+	Parent int `json:"parent"`
+	// Hosts is where the step may run. If it is empty a stage runs anywhere, and a sink at the ingress.
+	Hosts []string `json:"hosts,omitempty"`
+
+	// Service is the stage's name in reports, and Offered the name by which hosts offer it.
+	Service  string          `json:"service,omitempty"`
+	Offered  string          `json:"offered,omitempty"`
+	Module   string          `json:"module,omitempty"`
+	Builtin  bool            `json:"builtin,omitempty"`
+	Stateful bool            `json:"stateful,omitempty"`
+	Config   json.RawMessage `json:"config,omitempty"`
+	Timeout  time.Duration   `json:"timeout,omitempty"`
+	Memory   int64           `json:"memory,omitempty"`
+	Line     int             `json:"line,omitempty"`
+
+	Sink *spec.Sink `json:"sink,omitempty"`
+	// Weight is the worth of one record written to the sink.
+	Weight float64 `json:"weight,omitempty"`
+}
+
+// Ordered reports whether the step has one home and takes batches in number order.
+func (s Step) Ordered() bool { return s.Stateful || s.Sink != nil }
+
+// OfferedBy reports whether a host that offers these services may run the stage. No list means all.
+func (s Step) OfferedBy(services []string) bool {
+	return len(services) == 0 || slices.Contains(services, s.Offered) || slices.Contains(services, s.Service)
+}
+
+// Children returns the steps that parent feeds.
+func (d *Deployment) Children(parent int) []int {
+	var children []int
+	for i, step := range d.Steps {
+		if step.Parent == parent {
+			children = append(children, i)
+		}
+	}
+	return children
+}
+
+// Sinks returns the steps that are sinks.
+func (d *Deployment) Sinks() []int {
+	var sinks []int
+	for i, step := range d.Steps {
+		if step.Sink != nil {
+			sinks = append(sinks, i)
+		}
+	}
+	return sinks
+}
+
+// Path returns the steps from step back to the ingress.
+func (d *Deployment) Path(step int) []int {
+	var path []int
+	for ; step != planner.Ingress; step = d.Steps[step].Parent {
+		path = append(path, step)
+	}
+	return path
+}
+
+// Stateful reports whether any stage is.
+func (d *Deployment) Stateful() bool {
+	return slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Stateful })
+}
+
+// Describe names a step for people.
+func (d *Deployment) Describe(step int) string {
+	s := d.Steps[step]
+	if s.Sink != nil {
+		return "sink " + s.Sink.String()
+	}
+	return fmt.Sprintf("stage %s (%s:%d)", s.Service, d.File, s.Line)
+}
+
+// Flow names one ingress's stream of batches: the application, or one of its shards.
+func (d *Deployment) Flow(shard int) string {
+	if len(d.Ingresses) == 1 {
+		return d.Name
+	}
+	return fmt.Sprintf("%s#%d", d.Name, shard)
+}

@@ -1,0 +1,201 @@
+package ingress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/statefile"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// commitTimeout bounds the wait for a broker to take a position. The next checkpoint tries again.
+const commitTimeout = 10 * time.Second
+
+var checkpointFormat = statefile.Format[checkpoint]{Kind: "checkpoint", Version: 1}
+
+// checkpoint is everything about a flow after one batch. Steps are named by their keys.
+type checkpoint struct {
+	Generation uint64 `json:"generation"`
+	// Next is the first batch not covered, and Clock the clock of the one before.
+	Next      uint64            `json:"next"`
+	Clock     int64             `json:"clock"`
+	Done      bool              `json:"done"`
+	Positions []connector.Mark  `json:"positions"`
+	Totals    totals            `json:"totals"`
+	Rejects   rejectsMark       `json:"rejects"`
+	Homes     map[string]string `json:"homes"`
+	// Keys names the file's further sections, which saved holds: snapshots and sinks' marks.
+	Keys  []string `json:"keys"`
+	saved map[string][]byte
+}
+
+// saver takes one checkpoint at a time.
+type saver struct {
+	last checkpoint
+	// busy lasts from the cutting of a checkpoint until it is stored, and writing is the last part of that.
+	busy, writing bool
+	// changed says that there is something new to store, and unsaved that last itself is not stored.
+	changed, unsaved bool
+	dueAt            time.Time
+}
+
+func loadCheckpoint(path string, generation uint64) (checkpoint, error) {
+	if path == "" {
+		return checkpoint{Generation: generation}, nil
+	}
+	c, blobs, err := checkpointFormat.Read(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && c.Generation != generation:
+		return checkpoint{Generation: generation}, nil
+	case err == nil && len(blobs) != len(c.Keys):
+		return c, fmt.Errorf("%s: the checkpoint file is damaged", path)
+	}
+	for i, mark := range c.Positions {
+		if string(mark) == "null" {
+			c.Positions[i] = nil
+		}
+	}
+	c.saved = map[string][]byte{}
+	for i, blob := range blobs {
+		c.saved[c.Keys[i]] = blob
+	}
+	return c, err
+}
+
+func (c checkpoint) write(path string) error {
+	c.Keys = slices.Sorted(maps.Keys(c.saved))
+	blobs := make([][]byte, len(c.Keys))
+	for i, key := range c.Keys {
+		blobs[i] = c.saved[key]
+	}
+	return checkpointFormat.Write(path, c, blobs...)
+}
+
+// resume starts from a checkpoint that was read from disk, or from an empty one.
+func (in *Ingress) resume(c checkpoint) {
+	in.saver.last, in.window.low, in.window.clock = c, c.Next, c.Clock
+	in.intake.arrived = c.Totals.counts
+	in.intake.positions = make([]connector.Mark, len(in.d.Sources))
+	copy(in.intake.positions, c.Positions)
+	in.ledger.rejects.path = in.RejectedFile
+	if in.d.Rejected != "" {
+		in.ledger.rejects.path = in.d.Rejected
+	}
+	in.ledger.totals = c.Totals.clone()
+	in.ledger.bind(in.keys)
+	if c.Done {
+		in.state, in.exit = status.Done, true
+		in.ledger.rejects.path, in.ledger.rejects.size = c.Rejects.Path, c.Rejects.Size
+	}
+}
+
+// noteFirstMark records where a new sink starts, so that a crash before the first checkpoint returns there.
+func (s *saver) noteFirstMark(key string, mark []byte) {
+	if len(mark) > 0 && len(s.last.saved[key]) == 0 {
+		saved := map[string][]byte{key: mark}
+		maps.Copy(saved, s.last.saved)
+		s.last.saved, s.unsaved = saved, true
+	}
+}
+
+// commits reports whether a source is told of checkpoints, which makes them worth taking even with nowhere to store them.
+func (in *Ingress) commits() bool {
+	return in.sources.any(func(s *source) bool { return s.live && !s.paced && in.intake.positions[s.index] != nil })
+}
+
+func (in *Ingress) checkpointDue(now time.Time) bool {
+	s, w := &in.saver, &in.window
+	switch {
+	case s.busy || in.sampling || in.intake.live.torn || in.intake.bulk.torn:
+		return false
+	case in.handover || w.retainedBytes >= retainedBytes/2 || len(w.retained) >= idleBatches && now.After(s.dueAt):
+		return true
+	}
+	return s.changed && now.After(s.dueAt) && (in.Checkpoint != "" || in.commits())
+}
+
+// commit stores the checkpoint that a delivered batch completes.
+func (in *Ingress) commit(f *flight, trail wire.Trail) {
+	c := checkpoint{
+		Generation: in.d.Generation, Next: f.seq + 1, Clock: f.header.Clock, Done: f.header.Flags&abi.EndOfInput != 0,
+		Positions: f.positions, Totals: in.ledger.totals.clone(), Rejects: in.ledger.rejects.mark(),
+		Homes: map[string]string{}, saved: map[string][]byte{},
+	}
+	var cost time.Duration
+	for _, visit := range trail {
+		if len(visit.Saved) > 0 {
+			c.saved[in.keys[visit.Step]], c.Homes[in.keys[visit.Step]] = visit.Saved, visit.Host
+			cost += visit.SaveCPU
+		}
+	}
+	interval := max(checkpointInterval, time.Duration(float64(cost)/(snapshotBudget*min(1, in.Pool.Cores()))))
+	last := f.last
+	in.save(c, func() {
+		in.saver.busy, in.saver.dueAt = false, time.Now().Add(interval)
+		in.window.release(c.Next)
+		switch {
+		case c.Done:
+			in.state, in.exit = status.Done, true
+		case last && in.suspending && in.sources.ended() && in.intake.empty():
+			in.exit = true
+		case last:
+			in.closing = false
+			in.endEpoch()
+		}
+	})
+}
+
+// save stores c and then tells the sources. It keeps trying, since a full disk may clear.
+func (in *Ingress) save(c checkpoint, then func()) {
+	in.saver.writing = true
+	rejects := in.ledger.rejects.file
+	in.background(func() func() {
+		for failed := false; in.Checkpoint != ""; failed = true {
+			err := syncRejects(rejects)
+			if err == nil {
+				err = c.write(in.Checkpoint)
+			}
+			if err == nil {
+				break
+			}
+			if !failed {
+				in.Log.Printf(slog.LevelError, "cannot store a checkpoint, and will keep trying: %v", err)
+			}
+			select {
+			case <-in.ctx.Done():
+				return nil
+			case <-time.After(retryAfter):
+			}
+		}
+		in.commitPositions(c.Positions)
+		return func() {
+			in.saver.last, in.saver.writing, in.saver.unsaved = c, false, false
+			then()
+			if !in.flowing && !in.exit {
+				in.survey(time.Now())
+			}
+		}
+	})
+}
+
+func (in *Ingress) commitPositions(positions []connector.Mark) {
+	ctx, cancel := context.WithTimeout(in.ctx, commitTimeout)
+	defer cancel()
+	for i, mark := range positions {
+		if mark == nil {
+			continue
+		}
+		if err := in.sources.list[i].Commit(ctx, mark); err != nil && in.ctx.Err() == nil {
+			in.Log.Printf(slog.LevelWarn, "source %s did not take the checkpoint's position: %v", in.sources.list[i].name, err)
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package ingress
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// cutAll makes the batches that are due and that the window has room for.
+func (in *Ingress) cutAll(now time.Time) {
+	shedding := in.shedder != nil && in.shed(now)
+	for !shedding && in.mayCut() && !in.intake.empty() {
+		if !in.windowOpen(now) {
+			in.window.closedAt = now
+			break
+		}
+		q := in.dueQueue(now)
+		if q == nil {
+			break
+		}
+		in.launch(now, in.cut(now, q.take(in.batchLimit()), 1))
+	}
+	if !in.mayCut() {
+		return
+	}
+	ended := in.sources.ended() && in.intake.empty()
+	idle := in.stateful && len(in.window.flights) == 0 && now.Sub(in.intake.lastCut) >= idleInterval
+	switch {
+	case ended && in.intake.fault != nil:
+		if len(in.window.flights) == 0 {
+			in.fail(in.intake.fault)
+		}
+	case ended && !in.saver.busy, !ended && (idle || in.checkpointDue(now)):
+		in.launch(now, in.cut(now, nil, 1))
+	}
+}
+
+// mayCut is false while earlier batches wait to be sent, and after the last batch of an epoch.
+func (in *Ingress) mayCut() bool {
+	full := in.window.retainedBytes >= retainedBytes && in.saver.busy
+	return !in.exit && !in.closing && !full && in.window.unsent == 0 && len(in.router.routes) > 0
+}
+
+// dueQueue returns the queue to cut from now. If live records should linger it sets the alarm.
+func (in *Ingress) dueQueue(now time.Time) *queue {
+	if q := &in.intake.live; len(q.pieces) > 0 {
+		wait := in.intake.lastCut.Add(in.linger()).Sub(now)
+		if wait <= 0 || q.count >= in.batchLimit() || q.bytes >= connector.ChunkBytes {
+			return q
+		}
+		in.alarm.Reset(wait)
+	}
+	if q := &in.intake.bulk; len(q.pieces) > 0 {
+		return q
+	}
+	return nil
+}
+
+// linger is the least time between batches that are not full. A lone record
+// therefore leaves at once, and batches grow when hops are dear or queues long.
+func (in *Ingress) linger() time.Duration {
+	hops := 2 * in.router.hops * profiler.Process.HopCost().PerMessage / (hopBudget * in.Pool.Cores())
+	linger := min(maxLinger, max(minLinger, in.window.latency/8, time.Duration(hops*float64(time.Second))))
+	if in.shedder != nil {
+		linger = min(linger, in.shedder.controller.Target()/10)
+	}
+	return linger
+}
+
+// batchLimit is the records that make batchWork. It is 1 until something is measured.
+func (in *Ingress) batchLimit() int {
+	limit := 1
+	if cost := in.ledger.costs.perRecord; cost > 0 {
+		limit = int(max(1, min(liveRead, batchWork.Seconds()/cost)))
+	}
+	if in.MaxBatch > 0 {
+		return min(limit, in.MaxBatch)
+	}
+	return limit
+}
+
+// cut makes the next batch from pieces, each of whose records stands for weight arrivals.
+func (in *Ingress) cut(now time.Time, pieces []piece, weight float64) *flight {
+	f := &flight{seq: in.window.next(), keep: in.router.keep, limited: limited{alone: in.alone(now)}}
+	f.fill(pieces)
+	f.header.Clock, f.header.Seed = max(now.UnixNano(), in.window.clock), rand.Uint64()
+	f.header.Weight, f.header.Sample = weight, f.header.Count
+	if in.shedder != nil {
+		f.header.Flags |= abi.Sampled
+	}
+	for _, p := range pieces {
+		if p.mark != nil {
+			in.intake.positions[p.source] = p.mark
+		}
+	}
+	in.intake.lastCut, in.window.clock = now, f.header.Clock
+	in.saver.changed = in.saver.changed || f.Read > 0
+	profiler.Process.Cut()
+
+	ended := pieces == nil && in.sources.ended() && in.intake.empty()
+	if ended || in.checkpointDue(now) {
+		in.mark(f, ended)
+	}
+	return f
+}
+
+// mark makes f a checkpoint.
+func (in *Ingress) mark(f *flight, ended bool) {
+	f.positions, in.saver.busy, in.saver.changed = slices.Clone(in.intake.positions), true, false
+	f.last = ended || in.handover
+	in.closing = f.last
+	if in.Checkpoint != "" || in.handover || in.commits() {
+		f.marks = wire.Sync
+	}
+	if ended && !in.suspending {
+		f.header.Flags |= abi.EndOfInput
+	} else if in.Checkpoint != "" || in.handover {
+		f.marks |= wire.Snapshot
+	}
+}

@@ -1,0 +1,198 @@
+package ingress
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// sources is the union that a flow reads.
+type sources struct {
+	list             []*source
+	started, stopped bool
+	// heldBack says that a source had to wait since the planner was last told.
+	heldBack bool
+	// offered counts arrivals since then, a paced source's overdue records included.
+	offered float64
+	since   time.Time
+}
+
+type source struct {
+	connector.Source
+	index       int
+	name        string
+	live, paced bool
+	buffer      *buffer // nil unless the pace has one
+
+	ended, blocked bool
+	backlog        int64
+	done           float64
+}
+
+func (in *Ingress) openSources(d *deployment.Deployment, positions []connector.Mark) (opened []*source, err error) {
+	for i, spec := range d.Sources {
+		env := in.Env
+		env.Dir, env.Log = filepath.Join(env.Dir, "source-"+strconv.Itoa(i)), in.Log.Logger()
+		var from connector.Mark
+		if i < len(positions) {
+			from = positions[i]
+		}
+		s := &source{index: i, name: spec.String(), paced: spec.Pace != nil}
+		if s.Source, err = spec.Open(in.ctx, env, from); err != nil {
+			return opened, fmt.Errorf("source: %w", err)
+		}
+		if s.live = s.Live(); s.paced && spec.Pace.Buffer > 0 {
+			s.buffer = &buffer{span: time.Duration(spec.Pace.Buffer)}
+		}
+		opened = append(opened, s)
+	}
+	return opened, nil
+}
+
+// startReading reads each live source on its own, and the files one after another so that their order is fixed.
+func (in *Ingress) startReading() {
+	if in.sources.started {
+		return
+	}
+	in.sources.started, in.sources.since = true, time.Now()
+	if in.sources.stopped {
+		in.sources.stop()
+	}
+	for _, s := range in.sources.list {
+		if s.live {
+			in.tasks.Go(func() { in.read(s) })
+		}
+	}
+	in.tasks.Go(func() {
+		for _, s := range in.sources.list {
+			if !s.live {
+				in.read(s)
+			}
+		}
+	})
+}
+
+func (in *Ingress) read(s *source) {
+	const capacity = connector.ChunkBytes + connector.ChunkBytes/8
+	account := in.Pool.NewAccount()
+	if !s.live {
+		account.Claim(int(wire.Bulk), 1)
+	}
+	var scratch abi.Records
+	for limit := in.arrive(s, nil, 0, nil); limit > 0; {
+		if scratch == nil {
+			scratch = make(abi.Records, 0, capacity)
+		}
+		chunk := connector.Chunk{Records: scratch}
+		var err error
+		cpu := profiler.Process.Measure(func() { err = s.Read(in.ctx, &chunk, limit) })
+		if len(chunk.Records) < capacity/2 {
+			chunk.Records = slices.Clone(chunk.Records)
+		} else {
+			scratch = nil
+		}
+		limit = in.arrive(s, &chunk, cpu, err)
+		account.Spend(in.ctx, cpu)
+	}
+}
+
+// arrive takes the outcome of a read, if there was one, and waits for room. It
+// returns the limit of the next read, or 0 if there is none to make.
+func (in *Ingress) arrive(s *source, chunk *connector.Chunk, cpu time.Duration, err error) (limit int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	now := time.Now()
+	switch {
+	case in.exit || in.ctx.Err() != nil:
+		return 0
+	case errors.Is(err, io.EOF):
+		s.ended = true
+	case err != nil:
+		// What was read before the fault is still delivered.
+		s.ended, in.intake.fault = true, fmt.Errorf("source %s: %w", s.name, err)
+		in.sources.stop()
+	case chunk != nil:
+		in.admit(now, s, chunk, cpu)
+	}
+	in.advance(now)
+	for !s.ended && !in.exit && !in.hasRoom(s) {
+		s.blocked, in.sources.heldBack = true, in.sources.heldBack || !s.paced
+		in.room.Wait()
+	}
+	s.blocked = false
+	switch {
+	case s.ended || in.exit:
+		return 0
+	case in.drops(s):
+		return liveRead
+	}
+	return in.batchLimit()
+}
+
+// drops reports whether a source is read at its own speed, whatever is dropped for it.
+func (in *Ingress) drops(s *source) bool { return s.live && (in.shedder != nil || s.buffer != nil) }
+
+func (in *Ingress) hasRoom(s *source) bool {
+	q := in.intake.queueOf(s)
+	if in.drops(s) {
+		return q.bytes < 2*intakeBytes
+	}
+	return q.bytes < intakeBytes/8 && q.count < 4*in.batchLimit()
+}
+
+func (s *sources) stop() {
+	s.stopped = true
+	for _, source := range s.list {
+		source.Stop()
+	}
+}
+
+func (s *sources) close() {
+	for _, source := range s.list {
+		_ = source.Close() // Nothing more is read or committed.
+	}
+}
+
+func (s *sources) any(is func(*source) bool) bool { return slices.ContainsFunc(s.list, is) }
+
+func (s *sources) ended() bool { return !s.any(func(s *source) bool { return !s.ended }) }
+
+func (s *sources) live() bool { return s.any(func(s *source) bool { return s.live }) }
+
+func (s *sources) progress() (done float64) {
+	for _, source := range s.list {
+		done += source.done / float64(len(s.list))
+	}
+	return done
+}
+
+// buffer stands for a device that can hold only the records of the last span.
+type buffer struct {
+	span     time.Duration
+	arrivals []arrival
+	size     int
+}
+
+type arrival struct {
+	at    time.Time
+	count int
+}
+
+// overrun returns how many of the arriving records do not fit beside those held.
+func (b *buffer) overrun(a arrival, held int) int {
+	b.arrivals, b.size = append(b.arrivals, a), b.size+a.count
+	for a.at.Sub(b.arrivals[0].at) > b.span {
+		b.arrivals, b.size = b.arrivals[1:], b.size-b.arrivals[0].count
+	}
+	return min(a.count, max(0, held+a.count-b.size))
+}

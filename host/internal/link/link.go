@@ -1,0 +1,164 @@
+// Package link carries the data flow's messages between hosts and notices when one goes silent.
+package link
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weir/weir/host/internal/cpushare"
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/overlay"
+)
+
+// ErrFull means that the queue to a host has no room for a batch.
+var ErrFull = errors.New("the queue to the host is full")
+
+// Receiver takes what arrives. Its methods must not block.
+type Receiver interface {
+	Receive(from string, m wire.Message)
+	// Broken says that batches or acknowledgements sent to peer may be lost.
+	Broken(peer string)
+}
+
+// Links are one host's connections to the others. Sending never blocks.
+type Links struct {
+	node     *overlay.Node
+	pool     *cpushare.Pool
+	receiver Receiver
+	net      *rate.Limiter // nil without a limit
+
+	incarnation    uint64
+	draining       atomic.Bool
+	sent, received atomic.Int64
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu    sync.Mutex
+	peers map[string]*peer
+}
+
+// peer has a stream for each size of message, so that neither a backlog of
+// batches nor one large batch holds up what is smaller.
+type peer struct {
+	control, data, large pipe
+	watch                watch
+}
+
+// New must be called before the node starts. Hops are charged to pool. net
+// limits the bytes a second of batches sent, unless it is 0.
+func New(node *overlay.Node, pool *cpushare.Pool, net float64, receiver Receiver) *Links {
+	l := &Links{node: node, pool: pool, receiver: receiver, incarnation: rand.Uint64() | 1, peers: map[string]*peer{}}
+	if net > 0 {
+		l.net = rate.NewLimiter(rate.Limit(net), max(writeBytes, int(net/20)))
+	}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	node.HandleStream(wire.Protocol, l.serve)
+	l.running.Go(l.pingWatched)
+	return l
+}
+
+// Self returns this host's name.
+func (l *Links) Self() string { return l.node.Name() }
+
+// Incarnation differs each time the host starts, and is never 0.
+func (l *Links) Incarnation() uint64 { return l.incarnation }
+
+// SetDraining tells the hosts that watch this one whether to move work away.
+func (l *Links) SetDraining(draining bool) { l.draining.Store(draining) }
+
+// Traffic returns the bytes sent and received so far.
+func (l *Links) Traffic() (sent, received int64) { return l.sent.Load(), l.received.Load() }
+
+// Send queues a message, or hands it over at once if it is for this host. It
+// fails for a message that is too large, and with ErrFull for a batch that is
+// not its flow's lowest.
+func (l *Links) Send(to string, m wire.Message) error {
+	if to == l.Self() {
+		l.receiver.Receive(to, m)
+		return nil
+	}
+	frame, err := wire.Encode(m)
+	if err != nil {
+		return err
+	}
+	p := l.peer(to)
+	batch, isBatch := m.(*wire.Batch)
+	_, isAck := m.(*wire.Ack)
+	out := &p.control
+	switch {
+	case frame.Size() > wire.Part:
+		out = &p.large
+	case isBatch || frame.Size() > writeBytes:
+		out = &p.data
+	}
+	if !out.push(frame, isBatch && batch.Seq > batch.Low, isBatch || isAck) {
+		return ErrFull
+	}
+	return nil
+}
+
+// Tell sends a small message, whose loss its sender can bear.
+func (l *Links) Tell(to string, m wire.Message) { _ = l.Send(to, m) }
+
+func (l *Links) peer(name string) *peer {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.peers[name]
+	if p == nil {
+		p = &peer{}
+		p.control.init(l, name, overlay.Control)
+		p.data.init(l, name, overlay.Data)
+		p.large.init(l, name, overlay.Data)
+		l.peers[name] = p
+	}
+	return p
+}
+
+func (l *Links) serve(stream overlay.Stream) {
+	defer stream.Abort()
+	defer context.AfterFunc(l.ctx, stream.Abort)()
+	from, r := stream.Peer(), bufio.NewReader(stream)
+	for {
+		m, size, err := wire.Read(r)
+		if err != nil {
+			return
+		}
+		cost := profiler.Process.Moved(size)
+		switch m := m.(type) {
+		case *wire.Ping:
+			l.Tell(from, &wire.Pong{Incarnation: l.incarnation, Draining: l.draining.Load()})
+		case *wire.Pong:
+			l.peer(from).watch.answered(*m)
+		default:
+			l.received.Add(int64(size))
+			l.pool.Charge(cost)
+			l.receiver.Receive(from, m)
+		}
+	}
+}
+
+// spawn runs work unless the links are closed.
+func (l *Links) spawn(work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ctx.Err() == nil {
+		l.running.Go(work)
+	}
+}
+
+// Close drops what is unsent.
+func (l *Links) Close() {
+	l.mu.Lock()
+	l.cancel()
+	l.mu.Unlock()
+	l.running.Wait()
+}

@@ -1,0 +1,170 @@
+package link
+
+import (
+	"bufio"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/overlay"
+)
+
+const (
+	// queueBytes bounds what waits for one stream.
+	queueBytes = 32 << 20
+	// writeBytes is the size of a write: small ones cost QUIC twice as much a byte.
+	writeBytes = 128 << 10
+	// openTimeout and stallTimeout bound the wait for a stream and for one write.
+	openTimeout  = 3 * time.Second
+	stallTimeout = 10 * time.Second
+	retryPause   = 100 * time.Millisecond
+)
+
+// pipe is a queue and the stream that it drains into. When the stream fails
+// the queue is dropped: the ingress, not the link, sends batches again.
+type pipe struct {
+	links *Links
+	peer  string
+	lane  overlay.Lane
+	start sync.Once
+	wake  chan struct{}
+
+	mu     sync.Mutex
+	queue  []queued
+	bytes  int
+	atRisk bool // batches or acknowledgements were pushed since the last failure
+}
+
+type queued struct {
+	wire.Frame
+	flow bool // a batch or an acknowledgement
+}
+
+func (p *pipe) init(links *Links, peer string, lane overlay.Lane) {
+	p.links, p.peer, p.lane, p.wake = links, peer, lane, make(chan struct{}, 1)
+}
+
+func (p *pipe) push(frame wire.Frame, refusable, flow bool) bool {
+	p.start.Do(func() { p.links.spawn(p.run) })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if refusable && p.bytes > 0 && p.bytes+frame.Size() > queueBytes {
+		return false
+	}
+	p.queue, p.bytes, p.atRisk = append(p.queue, queued{frame, flow}), p.bytes+frame.Size(), p.atRisk || flow
+	p.signal()
+	return true
+}
+
+func (p *pipe) signal() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (p *pipe) run() {
+	ctx := p.links.ctx
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.wake:
+		}
+		p.signal()
+		p.drain(ctx)
+
+		p.mu.Lock()
+		lost := p.atRisk
+		p.queue, p.bytes, p.atRisk = nil, 0, false
+		select {
+		case <-p.wake:
+		default:
+		}
+		p.mu.Unlock()
+		if lost && ctx.Err() == nil {
+			p.links.receiver.Broken(p.peer)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+// drain opens a stream and writes to it until it fails.
+func (p *pipe) drain(ctx context.Context) {
+	opening, cancel := context.WithTimeout(ctx, openTimeout)
+	stream, err := p.links.node.Open(opening, p.peer, p.lane, wire.Protocol)
+	cancel()
+	if err != nil {
+		return
+	}
+	ctx, failed := context.WithCancel(ctx)
+	defer failed()
+	context.AfterFunc(ctx, stream.Abort)
+	go func() {
+		// The peer writes nothing, so this returns when the stream is lost.
+		_, _ = stream.Read(make([]byte, 1))
+		failed()
+	}()
+	size := writeBytes
+	if p.lane == overlay.Control {
+		size = 0
+	}
+	w := bufio.NewWriterSize(&streamWriter{ctx, p, stream}, size)
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.wake:
+			err = p.writeQueued(w)
+		}
+	}
+}
+
+func (p *pipe) writeQueued(w *bufio.Writer) error {
+	p.mu.Lock()
+	frames := p.queue
+	p.queue = nil
+	p.mu.Unlock()
+	for _, frame := range frames {
+		// A bufio.Writer keeps its first error for Flush.
+		_, _ = w.Write(frame.Head)
+		_, _ = w.Write(frame.Body)
+		if cost := profiler.Process.Moved(frame.Size()); frame.flow {
+			p.links.pool.Charge(cost)
+			p.links.sent.Add(int64(frame.Size()))
+		}
+		p.mu.Lock()
+		p.bytes -= frame.Size()
+		p.mu.Unlock()
+	}
+	return w.Flush()
+}
+
+// streamWriter writes in parts, each within the lent bandwidth and a deadline.
+type streamWriter struct {
+	ctx    context.Context
+	pipe   *pipe
+	stream overlay.Stream
+}
+
+func (s *streamWriter) Write(data []byte) (written int, err error) {
+	for written < len(data) && err == nil {
+		part := data[written:min(len(data), written+writeBytes)]
+		if limit := s.pipe.links.net; limit != nil && s.pipe.lane == overlay.Data {
+			if err := limit.WaitN(s.ctx, len(part)); err != nil {
+				return written, err
+			}
+		}
+		stalled := time.AfterFunc(stallTimeout, s.stream.Abort)
+		var n int
+		n, err = s.stream.Write(part)
+		stalled.Stop()
+		written += n
+	}
+	return written, err
+}

@@ -1,0 +1,148 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/cpushare"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/internal/wire"
+)
+
+// closeTimeout bounds the wait for a sink that is stuck in a write, such as to a full pipe.
+const closeTimeout = 3 * time.Second
+
+// flow is one epoch of one flow on this host.
+type flow struct {
+	Assignment
+	worker  *Worker
+	account *cpushare.Account
+	ctx     context.Context
+	cancel  context.CancelFunc
+	// prepared is closed once components, marks and failure are set, and gone once all is released.
+	prepared, gone chan struct{}
+	components     []*component // by step; nil where the host has none
+	marks          map[int][]byte
+	failure        error
+	running        sync.WaitGroup
+
+	mu      sync.Mutex
+	ready   queue // batches that a stage can take now
+	runners int
+	// queued and kept are the bytes waiting for a step, and those kept to answer duplicates.
+	queued, kept int
+	low          uint64
+	class        wire.Class
+	weight       float64
+}
+
+// component is a step on this host.
+type component struct {
+	index    int
+	step     deployment.Step
+	children []int
+	gate     *gate // nil for a stateless stage
+
+	module *sandbox.Module
+	idle   []*sandbox.Operator
+	// outBytes is the size of the last output, which the next is likely to match.
+	outBytes int
+
+	sink connector.Sink
+	wake chan struct{}
+}
+
+func newFlow(w *Worker, a Assignment) *flow {
+	f := &flow{
+		Assignment: a, worker: w, account: w.Pool.NewAccount(), low: a.Next,
+		prepared: make(chan struct{}), gone: make(chan struct{}),
+		components: make([]*component, len(a.Deployment.Steps)), marks: map[int][]byte{},
+	}
+	f.ctx, f.cancel = context.WithCancel(context.Background())
+	return f
+}
+
+// live is the flow's whole life. It takes over from the epoch before, if any.
+func (f *flow) live(old *flow) {
+	defer close(f.gone)
+	if f.failure = f.open(old); f.failure != nil {
+		f.cancel()
+	}
+	if old != nil {
+		old.close()
+	}
+	close(f.prepared)
+	for _, c := range f.components {
+		if c != nil && c.sink != nil {
+			f.running.Go(func() { f.runSink(c) })
+		}
+	}
+	<-f.ctx.Done()
+
+	f.mu.Lock() // No runner starts after this.
+	f.ready = nil
+	f.mu.Unlock()
+	f.running.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, c := range f.components {
+		if c != nil {
+			c.release()
+		}
+	}
+}
+
+func (c *component) release() {
+	for _, operator := range c.idle {
+		operator.Close()
+	}
+	if c.module != nil {
+		c.module.Close()
+	}
+	c.idle, c.gate = nil, nil
+}
+
+func (f *flow) close() {
+	f.cancel()
+	select {
+	case <-f.gone:
+	case <-time.After(closeTimeout):
+	}
+}
+
+func (f *flow) notify(n wire.Notice) {
+	n.Flow, n.Epoch = f.Flow, f.Epoch
+	f.worker.Links.Tell(f.Ingress, &n)
+}
+
+func (f *flow) fail(step int, err error) {
+	if f.ctx.Err() == nil {
+		f.notify(wire.Notice{Topic: wire.Failed, Step: step, Log: wire.Log{Text: err.Error()}})
+	}
+}
+
+// forward passes a step's output on: to its children or, from a sink, to the ingress.
+func (f *flow) forward(c *component, out *wire.Batch) {
+	if c.sink != nil {
+		f.send(f.Ingress, out, &wire.Ack{ID: out.ID, Step: c.index, Trail: out.Trail})
+		return
+	}
+	for _, next := range out.Fork(c.children) {
+		f.send(next.Route[next.Step].Host, out, next)
+	}
+}
+
+func (f *flow) send(to string, out *wire.Batch, m wire.Message) {
+	switch err := f.worker.Links.Send(to, m); {
+	case errors.Is(err, link.ErrFull):
+		f.notify(wire.Notice{ID: out.ID, Topic: wire.Full})
+	case err != nil:
+		f.fail(out.Step, fmt.Errorf("its output cannot go to %s: %w", to, err))
+	}
+}

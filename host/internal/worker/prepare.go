@@ -1,0 +1,203 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/weir/weir/host/internal/applog"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/overlay"
+)
+
+const (
+	methodPrepare = "flow.prepare/1"
+	methodWarm    = "flow.warm/1"
+	// MethodSaved is served by ingresses. It takes a SavedPart and returns those bytes.
+	MethodSaved = "flow.saved/1"
+	// SavedPartBytes is the most that MethodSaved returns at once.
+	SavedPartBytes = 4 << 20
+)
+
+// Assignment is a host's part in one epoch of a flow.
+type Assignment struct {
+	Flow       string                 `json:"flow"`
+	Epoch      uint64                 `json:"epoch"`
+	Shard      int                    `json:"shard"`
+	Ingress    string                 `json:"ingress"`
+	Deployment *deployment.Deployment `json:"deployment"`
+	// Steps are those that the host may be given.
+	Steps []int `json:"steps"`
+	// Next is the first batch after the checkpoint.
+	Next uint64 `json:"next"`
+	// Saved gives the size of each step's snapshot or mark in the checkpoint.
+	Saved map[int]int `json:"saved,omitempty"`
+}
+
+// SavedPart asks for a step's snapshot or mark, from an offset.
+type SavedPart struct {
+	Flow   string `json:"flow"`
+	Epoch  uint64 `json:"epoch"`
+	Step   int    `json:"step"`
+	Offset int    `json:"offset"`
+}
+
+// Prepared is the answer to an Assignment.
+type Prepared struct {
+	Incarnation uint64 `json:"incarnation"`
+	// Marks says where each sink starts.
+	Marks map[int][]byte `json:"marks,omitempty"`
+	// Failure says why the host cannot run its part, if trying again would not help.
+	Failure string `json:"failure,omitempty"`
+}
+
+// passing is a fault that may pass, such as a module whose holders are all down.
+type passing struct{ error }
+
+// Prepare has host load, warm and restore its components.
+func Prepare(ctx context.Context, node *overlay.Node, host string, a Assignment) (Prepared, error) {
+	return overlay.Call[Assignment, Prepared](ctx, node, host, methodPrepare, a)
+}
+
+// Warm has host fetch and compile modules, so that preparing them is quick.
+func Warm(ctx context.Context, node *overlay.Node, host string, hashes []string) error {
+	_, err := overlay.Call[[]string, struct{}](ctx, node, host, methodWarm, hashes)
+	return err
+}
+
+func (w *Worker) warm(ctx context.Context, hashes []string) (struct{}, error) {
+	for _, hash := range hashes {
+		module, err := w.load(ctx, hash)
+		if err != nil {
+			return struct{}{}, err
+		}
+		module.Close()
+	}
+	return struct{}{}, nil
+}
+
+func (w *Worker) load(ctx context.Context, hash string) (*sandbox.Module, error) {
+	wasm, err := w.Module(ctx, hash)
+	if err != nil {
+		return nil, passing{err}
+	}
+	return sandbox.Load(ctx, wasm)
+}
+
+func (w *Worker) prepare(ctx context.Context, a Assignment) (Prepared, error) {
+	f, err := w.install(a)
+	if err != nil {
+		return Prepared{}, err
+	}
+	select {
+	case <-ctx.Done():
+		return Prepared{}, ctx.Err()
+	case <-f.prepared:
+	}
+	reply := Prepared{Incarnation: w.Links.Incarnation(), Marks: f.marks}
+	if errors.As(f.failure, new(passing)) {
+		return Prepared{}, f.failure
+	} else if f.failure != nil {
+		reply.Failure = f.failure.Error()
+	}
+	return reply, nil
+}
+
+// install returns the flow of the assignment's epoch, and starts it unless it is there.
+func (w *Worker) install(a Assignment) (*flow, error) {
+	if a.Deployment == nil || w.Outdated(a.Deployment, a.Shard, a.Ingress) {
+		return nil, errors.New("the application was removed or moved")
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	old := w.flows[a.Flow]
+	switch {
+	case w.closed:
+		return nil, errors.New("the host is stopping")
+	case old != nil && old.Epoch > a.Epoch:
+		return nil, errors.New("the application has moved on to a later epoch")
+	case old != nil && old.Epoch == a.Epoch && old.ctx.Err() == nil:
+		return old, nil
+	}
+	f := newFlow(w, a)
+	w.flows[a.Flow] = f
+	go f.live(old)
+	return f, nil
+}
+
+// open starts the stages, then the sinks, so that a stage that cannot start truncates no file.
+func (f *flow) open(old *flow) error {
+	for _, sinks := range []bool{false, true} {
+		if sinks && old != nil {
+			old.close()
+		}
+		for _, step := range f.Steps {
+			if (f.Deployment.Steps[step].Sink != nil) != sinks {
+				continue
+			}
+			if err := f.openStep(step); err != nil {
+				if f.ctx.Err() != nil {
+					err = passing{err}
+				}
+				return fmt.Errorf("%s: %w", f.Deployment.Describe(step), err)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *flow) openStep(index int) error {
+	step := f.Deployment.Steps[index]
+	saved, err := f.fetchSaved(index)
+	if err != nil {
+		return passing{err}
+	}
+	c := &component{index: index, step: step, children: f.Deployment.Children(index)}
+	if step.Ordered() {
+		c.gate = newGate(f.Next)
+	}
+	f.components[index] = c
+	if step.Sink != nil {
+		return f.openSink(c, saved)
+	}
+	if c.module, err = f.worker.load(f.ctx, step.Module); err != nil {
+		return err
+	}
+	operator, err := step.Start(f.ctx, c.module, saved)
+	if err == nil {
+		c.idle = append(c.idle, operator)
+	}
+	return err
+}
+
+func (f *flow) openSink(c *component, mark []byte) (err error) {
+	env := f.worker.Env(f.Deployment, f.Shard)
+	env.Log = applog.Forward(func(level slog.Level, text string) {
+		f.notify(wire.Notice{Topic: wire.Logged, Step: c.index, Log: wire.Log{Level: level, Text: text}})
+	})
+	sink, err := c.step.Sink.Open(f.ctx, env, mark)
+	if err != nil {
+		return err
+	}
+	c.sink, c.wake = sink, make(chan struct{}, 1)
+	if mark == nil {
+		mark, err = sink.Sync(f.ctx)
+	}
+	f.marks[c.index] = mark
+	return err
+}
+
+func (f *flow) fetchSaved(step int) (saved []byte, err error) {
+	for len(saved) < f.Saved[step] {
+		ask := SavedPart{Flow: f.Flow, Epoch: f.Epoch, Step: step, Offset: len(saved)}
+		part, err := overlay.Call[SavedPart, []byte](f.ctx, f.worker.Node, f.Ingress, MethodSaved, ask)
+		if err != nil {
+			return nil, fmt.Errorf("fetching its checkpoint from %s: %w", f.Ingress, err)
+		}
+		saved = append(saved, part...)
+	}
+	return saved, nil
+}

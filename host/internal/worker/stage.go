@@ -1,0 +1,130 @@
+package worker
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// guestFlags are those that a stage may change for the stages after it.
+const guestFlags = abi.Sampled | abi.WholeWindows
+
+// runStages runs ready batches, lowest first, until there are none. It keeps
+// its place in the CPU queue between them, or weights would count for nothing.
+func (f *flow) runStages() {
+	f.account.Acquire(f.ctx)
+	var unpaid time.Duration
+	for {
+		b, operator := f.takeReady()
+		if b == nil {
+			f.account.Release(unpaid)
+			return
+		}
+		if unpaid > 0 {
+			f.account.Yield(f.ctx, unpaid)
+		}
+		unpaid = f.runStage(f.components[b.Step], operator, b)
+	}
+}
+
+// takeReady returns the next batch with an idle instance, if there is one. With no batch it retires the runner.
+func (f *flow) takeReady() (b *wire.Batch, operator *sandbox.Operator) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.ready) == 0 || f.ctx.Err() != nil {
+		f.runners--
+		return nil, nil
+	}
+	b = f.ready.take(0)
+	f.queued -= b.Size()
+	if c := f.components[b.Step]; len(c.idle) > 0 {
+		operator, c.idle = c.idle[len(c.idle)-1], c.idle[:len(c.idle)-1]
+	}
+	return b, operator
+}
+
+// runStage returns the CPU that is not yet paid for.
+func (f *flow) runStage(c *component, operator *sandbox.Operator, b *wire.Batch) (unpaid time.Duration) {
+	var err error
+	if operator == nil {
+		if operator, err = c.step.Start(f.ctx, c.module, nil); err != nil {
+			f.fail(c.index, err)
+			return 0
+		}
+	}
+	out, unpaid, err := f.process(c, operator, b)
+	if err != nil {
+		operator.Close()
+		f.fail(c.index, err)
+		return unpaid
+	}
+	f.mu.Lock()
+	c.idle, c.outBytes = append(c.idle, operator), len(out.Records)
+	f.mu.Unlock()
+	f.update(func() []*wire.Batch {
+		if c.gate != nil {
+			f.done(c, out)
+			c.gate.busy = false
+		}
+		out.Low = f.low
+		return []*wire.Batch{out}
+	})
+	return unpaid
+}
+
+func (f *flow) process(c *component, operator *sandbox.Operator, b *wire.Batch) (out *wire.Batch, unpaid time.Duration, err error) {
+	f.mu.Lock()
+	room := min(c.outBytes+c.outBytes/8, 2*len(b.Records))
+	f.mu.Unlock()
+	var paid, waited time.Duration
+	began := time.Now()
+	result, err := operator.Process(f.ctx, sandbox.Input{
+		Header: b.Header, Records: b.Records, Proven: b.Route[c.index].Proven,
+		Yield: func(cpu time.Duration) {
+			paused := time.Now()
+			f.account.Yield(f.ctx, cpu)
+			profiler.Process.Metered(cpu)
+			paid, waited = paid+cpu, waited+time.Since(paused)
+		},
+	}, make(abi.Records, 0, room))
+	if err != nil {
+		return nil, 0, err
+	}
+	unpaid = max(1, result.CPU-paid)
+	profiler.Process.Metered(unpaid)
+	f.worker.Pool.Ran(result.CPU, time.Since(began)-waited)
+
+	visit := f.visitOf(b, result)
+	if c.step.Stateful && b.Marks&wire.Snapshot != 0 {
+		visit.SaveCPU = profiler.Process.Measure(func() { visit.Saved, err = operator.Snapshot() })
+		if unpaid += visit.SaveCPU; err != nil {
+			return nil, unpaid, fmt.Errorf("taking a snapshot: %w", err)
+		}
+	}
+	f.worker.Costs.Add(c.step.Service, c.step.Module, c.step.Stateful, visit)
+
+	next := *b
+	next.Records, next.Trail = result.Records, b.Trail.With(visit)
+	next.Header.Count, next.Header.Weight = uint32(result.Count), result.Header.Weight
+	next.Header.Flags = b.Header.Flags&^guestFlags | result.Header.Flags&guestFlags
+	return &next, unpaid, nil
+}
+
+func (f *flow) visitOf(b *wire.Batch, result sandbox.Result) wire.Visit {
+	visit := wire.Visit{
+		Step: b.Step, Host: f.worker.Links.Self(), CPU: result.CPU,
+		In: int(b.Header.Count), Out: result.Count, Late: int(result.Header.Late),
+		OutBytes: len(result.Records) - result.Count*abi.RecordOverhead,
+	}
+	for _, r := range result.Rejected {
+		visit.Rejected = append(visit.Rejected, wire.Rejected{Origin: r.Origin, Bytes: r.Bytes, Reason: r.Reason, Stack: r.Stack, Fault: r.Fault})
+	}
+	for _, line := range result.Logs {
+		visit.Logs = append(visit.Logs, wire.Log{Level: line.Level, Text: line.Text})
+	}
+	return visit
+}
