@@ -1,0 +1,122 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/host/strict"
+)
+
+// Application is a parsed application file. docs/applications.md is the reference.
+type Application struct{ spec *spec.App }
+
+// LoadApplication reads an application's file.
+func LoadApplication(path string) (*Application, error) {
+	data, err := readFile(path, strict.MaxFile)
+	if err != nil {
+		return nil, err
+	}
+	return ParseApplication(path, data)
+}
+
+// ParseApplication reads YAML or JSON. Errors name path, and paths are relative to its folder.
+func ParseApplication(path string, data []byte) (*Application, error) {
+	app, err := spec.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	return &Application{app}, nil
+}
+
+// Schema returns the JSON Schema of an application's file.
+func Schema() []byte { return spec.Schema() }
+
+// Name returns the application's name.
+func (a *Application) Name() string { return a.spec.Name }
+
+// ReadsStdin reports whether a source is `file: "-"`.
+func (a *Application) ReadsStdin() bool {
+	return slices.ContainsFunc(a.spec.Sources, func(s spec.Source) bool { return s.File == "-" })
+}
+
+// Check starts each built-in and module once with its config, with no cluster.
+// It returns the registered services that it could not check.
+func (a *Application) Check(ctx context.Context) (unchecked []string, err error) {
+	modules := map[string][]byte{}
+	d, err := a.compile(ctx, func(wasm []byte) (string, error) {
+		key := fmt.Sprint(len(modules))
+		modules[key] = wasm
+		return key, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range d.Steps {
+		if wasm, known := modules[step.Module]; known {
+			module, err := sandbox.Load(ctx, wasm)
+			if err == nil {
+				err = step.Try(ctx, module, len(d.Ingresses))
+				module.Close()
+			}
+			if err != nil {
+				return nil, d.At(step, err)
+			}
+		} else if step.Sink == nil {
+			unchecked = append(unchecked, step.Service)
+		}
+	}
+	return unchecked, nil
+}
+
+// compile gives store each built-in and each module file, and pins stages to what it returns.
+func (a *Application) compile(ctx context.Context, store func(wasm []byte) (string, error)) (*deployment.Deployment, error) {
+	return deployment.Compile(a.spec, func(stage spec.Stage) (steps []deployment.Step, err error) {
+		if stage.Module != "" {
+			name := strings.TrimSuffix(filepath.Base(stage.Module), ".wasm")
+			step := deployment.Step{Service: name, Offered: name}
+			wasm, err := readFile(stage.Module, sandbox.MaxModule)
+			if err == nil {
+				step.Module, err = store(wasm)
+			}
+			return []deployment.Step{step}, err
+		}
+		names, isBuiltin := builtin.Stages(stage.Service)
+		if !isBuiltin {
+			return []deployment.Step{{Service: stage.Service, Offered: stage.Service}}, nil
+		}
+		for _, name := range names {
+			step := deployment.Step{Service: name, Offered: stage.Service, Builtin: true}
+			wasm, err := builtin.Module(ctx, name)
+			if err == nil {
+				step.Module, err = store(wasm)
+			}
+			if err != nil {
+				return nil, err
+			}
+			steps = append(steps, step)
+		}
+		return steps, nil
+	})
+}
+
+func readFile(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %v", path, strict.Size(limit))
+	}
+	return data, err
+}

@@ -1,0 +1,109 @@
+package host
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"runtime"
+
+	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/overlay"
+	"github.com/weir/weir/planner"
+)
+
+// Shedding is the way of deciding whose records are shed.
+type Shedding string
+
+const (
+	// Solver finds the best shares on the leader.
+	Solver Shedding = "solver"
+	// FIT finds nearly the best with no leader.
+	FIT Shedding = "fit"
+)
+
+// minCPU is the least that a host may lend, in cores.
+const minCPU = 0.001
+
+// Config describes one host.
+type Config struct {
+	// Name is unique in the cluster.
+	Name  string
+	Token overlay.Token
+	// Listen is a UDP address. Default: a free port on loopback. Conn, if set, is used instead.
+	Listen string
+	Conn   net.PacketConn
+	// Advertise is where other hosts reach this one. Default: the address it listens on.
+	Advertise string
+	// Join lists addresses of the cluster's hosts. Without it or stored state, the host founds a cluster.
+	Join []string
+	// DataDir holds the catalog, modules and checkpoints. Without it nothing outlives the host.
+	DataDir string
+	// RejectedDir holds the records set aside. Default: "rejected" in DataDir, or else "weir-rejected".
+	RejectedDir string
+
+	// CPU is the cores lent. Default: all.
+	CPU float64
+	// Net is the bytes a second lent each way. Default: no limit.
+	Net float64
+	// Services lists those that the host offers. Default: all.
+	Services []string
+
+	// Shedding should be the same on all hosts. Default: Solver.
+	Shedding Shedding
+	// Policy makes the policy that plans while this host leads. Default: BARRE.
+	Policy func() planner.Policy
+	// MaxBatch bounds the records in a batch. Default: only size and measured work do.
+	MaxBatch int
+
+	// Inputs and Outputs are the streams that sources and sinks on this host can name.
+	// The name "-" is what `file: "-"` means. Default: none.
+	Inputs  map[string]io.Reader
+	Outputs map[string]io.Writer
+	// Log defaults to discarding everything. An application's lines have the attribute "app".
+	Log *slog.Logger
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.Listen, c.CPU = cmp.Or(c.Listen, "127.0.0.1:0"), cmp.Or(c.CPU, float64(runtime.NumCPU()))
+	c.Shedding, c.Log = cmp.Or(c.Shedding, Solver), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	if c.Policy == nil {
+		c.Policy = func() planner.Policy { return planner.NewBARRE(planner.BARREOptions{Solver: c.Shedding == Solver}) }
+	}
+	switch {
+	case !(c.CPU >= minCPU) || math.IsInf(c.CPU, 0):
+		return c, fmt.Errorf("a host lends at least %v cores, not %v", minCPU, c.CPU)
+	case !(c.Net >= 0) || math.IsInf(c.Net, 0):
+		return c, fmt.Errorf("a host cannot lend %v bytes a second", c.Net)
+	case c.Shedding != Solver && c.Shedding != FIT:
+		return c, fmt.Errorf("shedding is %s or %s, not %q", Solver, FIT, c.Shedding)
+	case c.MaxBatch < 0:
+		return c, errors.New("MaxBatch is negative")
+	}
+	return c, spec.CheckName("the host's name", c.Name)
+}
+
+func (c Config) offer() catalog.Offer {
+	return catalog.Offer{CPU: c.CPU, Net: c.Net, Services: c.Services, Machine: machineID(), Cores: runtime.NumCPU()}
+}
+
+// machineID is the same for hosts that share cores, so that the planner does not count those twice.
+func machineID() string {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		name, _ := os.Hostname()
+		interfaces, _ := net.Interfaces()
+		id = []byte(name)
+		for _, i := range interfaces {
+			id = append(id, i.HardwareAddr...)
+		}
+	}
+	sum := sha256.Sum256(id)
+	return fmt.Sprintf("machine-%x", sum[:4])
+}

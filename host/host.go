@@ -1,0 +1,201 @@
+// Package host is the Weir runtime. [Start] runs one host of a cluster,
+// [StartLocal] a whole cluster in this process, and a [Client] manages either.
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/weir/weir/host/internal/admin"
+	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/control"
+	"github.com/weir/weir/host/internal/cpushare"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/fit"
+	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/supervisor"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/worker"
+	"github.com/weir/weir/overlay"
+)
+
+// classWeights divide a busy host. Live input that may not be dropped comes
+// first. Files, which can wait, and flows that may shed share what is left.
+var classWeights = [wire.Classes]float64{wire.Lossless: 100, wire.Bulk: 2, wire.Sheddable: 1}
+
+// Host is a running member of a cluster.
+type Host struct {
+	config     Config
+	node       *overlay.Node
+	catalog    *catalog.Catalog
+	costs      *profiler.Table
+	links      *link.Links
+	worker     *worker.Worker
+	supervisor *supervisor.Supervisor
+	leader     *control.Leader
+	agent      *fit.Agent
+	admin      *admin.Server
+
+	cancel context.CancelFunc
+	loops  sync.WaitGroup
+	close  func() error
+}
+
+// Start founds, joins or resumes a cluster. ctx bounds only the start.
+func Start(ctx context.Context, config Config) (*Host, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{config: config, catalog: catalog.New(), costs: &profiler.Table{}}
+	folders, err := config.folders()
+	if err != nil {
+		return nil, err
+	}
+	if h.node, err = config.newNode(h.catalog); err != nil {
+		return nil, err
+	}
+	reporter := h.assemble(folders)
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	h.cancel, h.close = cancel, sync.OnceValue(h.release)
+	h.loadCosts()
+	if err := h.node.Start(ctx); err != nil {
+		_ = h.Close()
+		return nil, err
+	}
+	h.loops.Go(func() { reporter.Run(running) })
+	h.loops.Go(func() { h.followCatalog(running) })
+	h.loops.Go(func() { h.keepHouse(running) })
+	return h, nil
+}
+
+func (c Config) newNode(state overlay.StateMachine) (*overlay.Node, error) {
+	meta, err := c.offer().Meta()
+	if err != nil {
+		return nil, err
+	}
+	if c.Conn == nil {
+		if c.Conn, err = net.ListenPacket("udp", c.Listen); err != nil {
+			return nil, err
+		}
+	}
+	return overlay.New(overlay.Config{
+		Name: c.Name, Conn: c.Conn, Advertise: c.Advertise, Token: c.Token, Dir: c.DataDir, Join: c.Join, Meta: meta, State: state, Log: c.Log,
+	})
+}
+
+func (c Config) folders() (f supervisor.Folders, err error) {
+	if c.DataDir == "" {
+		// Only a connector that spools makes this folder.
+		f.Flows = filepath.Join(os.TempDir(), "weir-"+rand.Text())
+		f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, "weir-rejected"))
+		return f, err
+	}
+	f.Flows, f.Durable = filepath.Join(c.DataDir, "flows"), true
+	f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, filepath.Join(c.DataDir, "rejected")))
+	return f, err
+}
+
+func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
+	c := h.config
+	pool := cpushare.NewPool(c.CPU, classWeights[:])
+	h.links = link.New(h.node, pool, c.Net, (*receiver)(h))
+	h.supervisor = supervisor.New(supervisor.Config{
+		Node: h.node, Catalog: h.catalog, Links: h.links, Pool: pool, Log: c.Log,
+		Folders: folders, Inputs: c.Inputs, Outputs: c.Outputs, MaxBatch: c.MaxBatch,
+	})
+	h.worker = worker.New(worker.Config{
+		Node: h.node, Links: h.links, Pool: pool, Costs: h.costs, Module: h.node.Blob, Env: h.supervisor.Env,
+		Outdated: func(d *deployment.Deployment, shard int, ingress string) bool {
+			return h.catalog.State().Outdated(catalog.Claim{App: d.Name, Generation: d.Generation, Shard: shard, Host: ingress})
+		},
+	})
+	h.leader, h.agent = control.NewLeader(h.node, c.Policy), fit.New(h.node, c.Log)
+	h.admin = admin.Serve(h.supervisor, h.leader, h.costs)
+	return &control.Reporter{Node: h.node, Supervisor: h.supervisor, Pool: pool, Net: c.Net, Agent: h.agent, UseFIT: c.Shedding == FIT}
+}
+
+// Name returns the host's name.
+func (h *Host) Name() string { return h.node.Name() }
+
+// Addr returns the address by which other hosts join and clients dial.
+func (h *Host) Addr() string { return h.node.Addr() }
+
+// Client manages the cluster through this host, without the network.
+func (h *Host) Client() *Client { return &Client{caller: h.node, host: h.Name()} }
+
+// Failed delivers an error if the host can no longer be a member. It should then be closed.
+func (h *Host) Failed() <-chan error { return h.node.Failed() }
+
+// Shutdown hands work over to other hosts, brings the applications that enter
+// here to a checkpoint, and closes the host. If ctx ends first it closes at once.
+func (h *Host) Shutdown(ctx context.Context) error {
+	h.links.SetDraining(true)
+	suspended := h.supervisor.Suspend(ctx)
+	pinned, drained := h.admin.DrainSelf(ctx)
+	for _, what := range pinned {
+		h.config.Log.Warn("this can run nowhere else, and waits for the host to return", slog.String("what", what))
+	}
+	if err := h.node.Leave(ctx); err != nil {
+		h.config.Log.Warn("the host could not pass on its vote", slog.String("error", err.Error()))
+	}
+	return errors.Join(suspended, drained, h.Close())
+}
+
+// Close stops the host at once. To the others it looks like a crash.
+func (h *Host) Close() error { return h.close() }
+
+func (h *Host) release() error {
+	h.cancel()
+	h.links.Close()
+	h.supervisor.Close()
+	h.worker.Close()
+	h.loops.Wait()
+	h.agent.Close()
+	h.leader.Close()
+	err := errors.Join(h.saveCosts(), h.node.Close())
+	if folders := h.supervisor.Folders; !folders.Durable {
+		err = errors.Join(err, os.RemoveAll(folders.Flows))
+	}
+	if err != nil {
+		return fmt.Errorf("closing %s: %w", h.Name(), err)
+	}
+	return nil
+}
+
+// receiver hands each message to the ingress or the worker that it is for.
+type receiver Host
+
+func (r *receiver) Receive(from string, m wire.Message) {
+	switch m := m.(type) {
+	case *wire.Batch:
+		r.worker.Accept(from, m)
+	case *wire.Ack:
+		r.post(m.Flow, from, m)
+	case *wire.Notice:
+		r.worker.Notice(m)
+		r.post(m.Flow, from, m)
+	}
+}
+
+func (r *receiver) post(flow, from string, m wire.Message) {
+	if f := r.supervisor.Flow(flow); f != nil {
+		f.Post(from, m)
+	}
+}
+
+func (r *receiver) Broken(peer string) {
+	r.worker.Broken(peer)
+	for _, f := range r.supervisor.Flows("") {
+		f.Post(r.node.Name(), &wire.Notice{Topic: wire.Broken, Log: wire.Log{Text: peer}})
+	}
+}

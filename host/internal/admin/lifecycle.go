@@ -1,0 +1,107 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/supervisor"
+	"github.com/weir/weir/host/status"
+)
+
+// removeTimeout is how long an application may take to drain before its removal is refused.
+const removeTimeout = 30 * time.Second
+
+func (s *Server) stop(ctx context.Context, app string) (None, error) {
+	d, err := s.app(ctx, app)
+	if err == nil {
+		_, err = askAll(ctx, s, d.Ingresses, hostStop, app)
+	}
+	return None{}, err
+}
+
+func (s *Server) stopOwn(_ context.Context, app string) (None, error) {
+	s.Reconcile()
+	for _, flow := range s.Flows(app) {
+		flow.Stop()
+	}
+	return None{}, nil
+}
+
+func (s *Server) wait(ctx context.Context, app string) (None, error) {
+	d, err := s.app(ctx, app)
+	if err == nil {
+		_, err = askAll(ctx, s, d.Ingresses, hostAwait, awaited{App: app, Revision: d.Revision, End: true})
+	}
+	return None{}, err
+}
+
+func (s *Server) awaitOwn(ctx context.Context, want awaited) (None, error) {
+	if err := poll(ctx, func() bool { return s.Catalog.State().Index >= want.Revision }); err != nil {
+		return None{}, err
+	}
+	s.Reconcile()
+	for _, flow := range s.Flows(want.App) {
+		if want.End {
+			select {
+			case <-flow.Done():
+			case <-ctx.Done():
+				return None{}, ctx.Err()
+			}
+		} else if err := poll(ctx, func() bool { return tookEffect(flow, want.Revision) }); err != nil {
+			return None{}, err
+		}
+	}
+	return None{}, nil
+}
+
+func tookEffect(flow *supervisor.Flow, revision uint64) bool {
+	app := flow.Report().App
+	return app.State != status.Running || app.Revision >= revision && !app.Starting || app.Waiting != ""
+}
+
+// remove lets an application drain first, so that nothing it has read is lost.
+func (s *Server) remove(ctx context.Context, r Removal) (None, error) {
+	if err := s.catchUp(ctx); err != nil {
+		return None{}, err
+	}
+	d, err := s.app(ctx, r.App)
+	if err != nil {
+		return None{}, err
+	}
+	// With its ingress down an application holds nothing, and stops when that host next hears of the catalog.
+	hosts := slices.DeleteFunc(slices.Clone(d.Ingresses), func(host string) bool {
+		_, err := hostStop.callWithin(ctx, s, host, r.App)
+		return err != nil
+	})
+	if !r.Force {
+		draining, cancel := context.WithTimeout(ctx, removeTimeout)
+		defer cancel()
+		if _, err := askAll(draining, s, hosts, hostAwait, awaited{App: r.App, Revision: d.Revision, End: true}); err != nil {
+			return None{}, fmt.Errorf("%s has stopped reading but has not drained; weir status says why, and --force drops what it holds: %w", r.App, err)
+		}
+	}
+	index, err := catalog.Propose(ctx, s.Node, catalog.Command{Remove: r.App})
+	if err == nil {
+		closing, cancel := context.WithTimeout(ctx, askTimeout)
+		defer cancel()
+		// This only lets the caller find the application's files closed.
+		_, _ = askAll(closing, s, hosts, hostAwait, awaited{App: r.App, Revision: index})
+	}
+	return None{}, err
+}
+
+func (m Method[Req, Resp]) callWithin(ctx context.Context, s *Server, host string, req Req) (Resp, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return m.Call(ctx, s.Node, host, req)
+}
+
+func (s *Server) forget(ctx context.Context, host string) (None, error) {
+	if err := s.checkHost(host); err != nil {
+		return None{}, err
+	}
+	return None{}, s.Node.Forget(ctx, host)
+}

@@ -1,0 +1,174 @@
+package control
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/cpushare"
+	"github.com/weir/weir/host/internal/fit"
+	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/supervisor"
+	"github.com/weir/weir/overlay"
+	"github.com/weir/weir/planner"
+)
+
+const (
+	reportTimeout = 500 * time.Millisecond
+	// shortfallAfter is how long a plan must fall short before that is worth a warning.
+	shortfallAfter = time.Second
+)
+
+// Reporter is a host's side of the loop.
+type Reporter struct {
+	Node       *overlay.Node
+	Supervisor *supervisor.Supervisor
+	Pool       *cpushare.Pool
+	Net        float64
+	// Agent takes part in FIT. This host's own flows follow it if UseFIT is set.
+	Agent  *fit.Agent
+	UseFIT bool
+
+	flows    map[*supervisor.Flow]*tracked
+	profiles map[string]ingress.Profile
+	plan     answer
+	// costsAt is when the leader last got profiles, and leader who that was.
+	costsAt, reportedAt, agentAt time.Time
+	leader                       string
+}
+
+// tracked is what a flow was last given.
+type tracked struct {
+	plan       uint64
+	app        planner.AppPlan
+	shortSince time.Time
+	warned     bool
+}
+
+// Run reports until ctx ends. Without a leader the flows keep their plans.
+func (r *Reporter) Run(ctx context.Context) {
+	ticker := time.NewTicker(reportInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			r.tick(ctx, time.Now())
+		}
+	}
+}
+
+func (r *Reporter) tick(ctx context.Context, now time.Time) {
+	usage := r.Pool.Usage()
+	rep := report{Host: r.Node.Name(), Available: usage.Available, Plan: r.plan.Plan}
+	r.gather(now, &rep)
+	interval := idleInterval
+	if len(r.profiles) > 0 || rep.Profiles != nil {
+		interval = 0
+	} else if usage.Available < r.Pool.Cores() {
+		interval = costInterval
+	}
+	if leader := r.Node.Leader(); leader != "" && now.Sub(r.reportedAt) >= interval {
+		r.send(ctx, now, leader, rep)
+	}
+	if now.Sub(r.agentAt) >= costInterval {
+		r.agentAt = now
+		r.updateAgent(usage)
+	}
+	for flow, t := range r.flows {
+		r.apply(flow, t)
+		r.warnOfShortfall(now, flow, t)
+	}
+}
+
+// gather fills in the arrivals and, when they are due or their shape has changed, the profiles.
+func (r *Reporter) gather(now time.Time, rep *report) {
+	flows, profiles := map[*supervisor.Flow]*tracked{}, map[string]ingress.Profile{}
+	for _, flow := range r.Supervisor.Flows("") {
+		profile, ok := flow.Profile()
+		if !ok {
+			continue
+		}
+		if flows[flow], profiles[flow.Name] = r.flows[flow], profile; flows[flow] == nil {
+			flows[flow] = &tracked{}
+		}
+		rep.Arrivals = append(rep.Arrivals, flow.Arrivals())
+	}
+	if !maps.EqualFunc(profiles, r.profiles, sameShape) || r.leader != r.Node.Leader() {
+		r.costsAt = time.Time{}
+	}
+	if r.costsAt.IsZero() || len(profiles) > 0 && now.Sub(r.costsAt) >= costInterval {
+		rep.Profiles = profiles
+	}
+	r.flows, r.profiles = flows, profiles
+}
+
+func (r *Reporter) send(ctx context.Context, now time.Time, leader string, rep report) {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	a, err := overlay.Call[report, answer](ctx, r.Node, leader, methodReport, rep)
+	if err != nil {
+		return
+	}
+	if r.reportedAt, r.leader = now, leader; rep.Profiles != nil {
+		r.costsAt = now
+	}
+	if a.Plan != r.plan.Plan {
+		r.plan = a
+	}
+}
+
+func (r *Reporter) updateAgent(usage cpushare.Usage) {
+	var demands []fit.Demand
+	for flow := range r.flows {
+		app := r.profiles[flow.Name].App
+		if app.Rate = flow.Rate(); r.UseFIT {
+			demands = append(demands, fit.Demand{App: app, Routes: flow.Routes()})
+		}
+	}
+	r.Agent.Update(planner.Host{Name: r.Node.Name(), CPU: usage.Available, Net: r.Net}, profiler.Process.HopCost().PerByte, demands)
+}
+
+// apply gives a flow the leader's routes, with the leader's shares or FIT's.
+func (r *Reporter) apply(flow *supervisor.Flow, t *tracked) {
+	app, replanned := t.app, false
+	if t.plan != r.plan.Plan {
+		t.plan = r.plan.Plan
+		if i := slices.IndexFunc(r.plan.Apps, func(p planner.AppPlan) bool { return p.Name == flow.Name }); i >= 0 {
+			app, replanned = r.plan.Apps[i], true
+		}
+	}
+	if r.UseFIT {
+		app.Keep = t.app.Keep
+		if keep, known := r.Agent.Keep(flow.Name); known && !slices.Equal(keep, app.Keep) {
+			app.Keep, app.Rate = keep, flow.Rate()
+		}
+	}
+	if !replanned && slices.Equal(app.Keep, t.app.Keep) {
+		return
+	}
+	if t.app = app; flow.SetPlan(app) && replanned {
+		replan := r.plan.Replan
+		reaction := time.Duration(replan.Reaction*float64(time.Second)) + min(max(0, time.Since(replan.Time)), reportInterval)
+		flow.Log.Printf(slog.LevelInfo, "re-planned (%s) in %v: %s", replan.Method, reaction.Round(time.Millisecond), replan.Cause)
+	}
+}
+
+// warnOfShortfall names the bottleneck of a live flow that does not fit, once for each overload.
+func (r *Reporter) warnOfShortfall(now time.Time, flow *supervisor.Flow, t *tracked) {
+	short := t.app.PlannedRate < t.app.Rate && r.plan.Bottleneck != "" && (flow.Live() || r.profiles[flow.Name].App.Rate > t.app.PlannedRate)
+	switch {
+	case !short:
+		t.shortSince, t.warned = time.Time{}, false
+	case t.shortSince.IsZero():
+		t.shortSince = now
+	case !t.warned && now.Sub(t.shortSince) >= shortfallAfter:
+		t.warned = true
+		flow.Log.Printf(slog.LevelWarn, "does not fit: the hosts can carry about %.0f of its records a second; the bottleneck is %s",
+			t.app.PlannedRate, r.plan.Bottleneck)
+	}
+}

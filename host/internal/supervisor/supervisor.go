@@ -1,0 +1,198 @@
+// Package supervisor runs the ingresses that the catalog gives to a host.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/host/internal/applog"
+	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/cpushare"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/worker"
+	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/overlay"
+)
+
+// confirmTimeout bounds one attempt to reach a quorum, and confirmPause separates two.
+const confirmTimeout, confirmPause = 5 * time.Second, 200 * time.Millisecond
+
+// Config is what a supervisor uses of its host.
+type Config struct {
+	Node    *overlay.Node
+	Catalog *catalog.Catalog
+	Links   *link.Links
+	Pool    *cpushare.Pool
+	Log     *slog.Logger
+	Folders
+	Inputs   map[string]io.Reader
+	Outputs  map[string]io.Writer
+	MaxBatch int
+}
+
+// Flow is an ingress of this host.
+type Flow struct {
+	*ingress.Ingress
+	catalog.Claim
+	Name string
+	// revision is the latest that the ingress was given.
+	revision uint64
+}
+
+// Supervisor is safe for concurrent use.
+type Supervisor struct {
+	Config
+	roster roster
+	// changing is held while ingresses are started or closed, which may take a while.
+	changing sync.Mutex
+	stopped  bool
+
+	mu    sync.RWMutex
+	flows map[string]*Flow
+}
+
+// New must be called before the node starts.
+func New(config Config) *Supervisor {
+	s := &Supervisor{Config: config, flows: map[string]*Flow{}, roster: roster{node: config.Node, catalog: config.Catalog}}
+	overlay.Handle(s.Node, worker.MethodSaved, func(_ context.Context, ask worker.SavedPart) ([]byte, error) {
+		if f := s.Flow(ask.Flow); f != nil {
+			return f.Saved(ask)
+		}
+		return nil, errors.New("the application is not here")
+	})
+	return s
+}
+
+// Flow returns the flow of that name, or nil.
+func (s *Supervisor) Flow(name string) *Flow {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.flows[name]
+}
+
+// Flows returns the flows of an application, or all if app is "".
+func (s *Supervisor) Flows(app string) []*Flow {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.flows)), func(f *Flow) bool { return app != "" && f.App != app })
+}
+
+// Reconcile starts, changes and closes ingresses to match the catalog.
+func (s *Supervisor) Reconcile() {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.stopped {
+		return
+	}
+	state := s.Catalog.State()
+	for _, f := range s.Flows("") {
+		if state.Outdated(f.Claim) {
+			f.Close()
+			s.mu.Lock()
+			delete(s.flows, f.Name)
+			s.mu.Unlock()
+		}
+	}
+	for _, d := range state.Apps {
+		for shard, host := range d.Ingresses {
+			if host == s.Node.Name() {
+				s.run(d, shard)
+			}
+		}
+	}
+}
+
+func (s *Supervisor) run(d *deployment.Deployment, shard int) {
+	f := s.Flow(d.Flow(shard))
+	if f == nil {
+		s.start(d, shard, applog.New(s.Log, d.Flow(shard)))
+		return
+	}
+	if f.revision >= d.Revision {
+		return
+	}
+	f.revision = d.Revision
+	if f.Report().App.State == status.Failed {
+		f.Close()
+		s.start(d, shard, f.Log)
+	} else {
+		f.Revise(d)
+	}
+}
+
+func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log) {
+	claim := catalog.Claim{App: d.Name, Generation: d.Generation, Shard: shard, Host: s.Node.Name()}
+	f := &Flow{Claim: claim, Name: d.Flow(shard), revision: d.Revision}
+	// The ingress may be asked for its checkpoint as soon as it runs.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f.Ingress = ingress.Start(ingress.Config{
+		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch,
+		Checkpoint: s.checkpointFile(claim), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
+		Begin: func(ctx context.Context) (*deployment.Deployment, uint64, error) { return s.confirm(ctx, claim, log) },
+	}, d)
+	s.flows[f.Name] = f
+}
+
+// confirm goes through the log, so that a host that was away cannot act on what it remembers.
+func (s *Supervisor) confirm(ctx context.Context, claim catalog.Claim, log *applog.Log) (*deployment.Deployment, uint64, error) {
+	for warned := false; ; {
+		attempt, cancel := context.WithTimeout(ctx, confirmTimeout)
+		term, err := catalog.Propose(attempt, s.Node, catalog.Command{Confirm: &claim})
+		cancel()
+		if state := s.Catalog.State(); err == nil && state.Holds(claim) {
+			return state.Apps[claim.App], term, nil
+		}
+		if err != nil && !errors.Is(err, catalog.ErrRefused) && ctx.Err() == nil && !warned {
+			warned = true
+			log.Printf(slog.LevelWarn, "waiting for a quorum of hosts before it starts: %v", err)
+		}
+		// If the claim is outdated, Reconcile is about to end ctx.
+		select {
+		case <-ctx.Done():
+			return nil, 0, fmt.Errorf("confirming the start: %w", ctx.Err())
+		case <-time.After(confirmPause):
+		}
+	}
+}
+
+// Suspend brings every ingress to a checkpoint, or gives up when ctx ends.
+func (s *Supervisor) Suspend(ctx context.Context) error {
+	flows := s.stop()
+	for _, f := range flows {
+		f.Suspend()
+	}
+	for _, f := range flows {
+		select {
+		case <-f.Done():
+		case <-ctx.Done():
+			return fmt.Errorf("%s did not reach a checkpoint, and will resume from its last: %w", f.Name, ctx.Err())
+		}
+	}
+	return nil
+}
+
+// Close closes every ingress at once.
+func (s *Supervisor) Close() {
+	var closing sync.WaitGroup
+	for _, f := range s.stop() {
+		closing.Go(f.Close)
+	}
+	closing.Wait()
+}
+
+func (s *Supervisor) stop() []*Flow {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	s.stopped = true
+	return s.Flows("")
+}

@@ -1,0 +1,103 @@
+package host
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/overlay"
+)
+
+const (
+	upkeepInterval = time.Second
+	// costsEvery intervals the cost table is stored.
+	costsEvery = 5
+	// moduleGrace is how long a module that nothing names is kept.
+	moduleGrace = 24 * time.Hour
+)
+
+func (h *Host) followCatalog(ctx context.Context) {
+	for {
+		h.supervisor.Reconcile()
+		h.worker.Sweep()
+		h.supervisor.Tidy()
+		select {
+		case <-ctx.Done():
+			return
+		case <-h.catalog.Changed():
+		}
+	}
+}
+
+// keepHouse does what is slow and can wait.
+func (h *Host) keepHouse(ctx context.Context) {
+	ticker := time.NewTicker(upkeepInterval)
+	defer ticker.Stop()
+	var copiedFor []string
+	for tick, saved := 1, true; ; tick++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if h.node.Leader() == h.Name() {
+			h.supervisor.MoveShards(ctx)
+			if alive := h.aliveHosts(); h.config.DataDir != "" && !slices.Equal(alive, copiedFor) && h.copyModules(ctx) {
+				copiedFor = alive
+			}
+		}
+		if tick%costsEvery != 0 {
+			continue
+		}
+		err := h.saveCosts()
+		if err == nil && h.node.Leader() != "" {
+			_, err = h.node.PruneBlobs(h.catalog.State().Modules(), moduleGrace)
+		}
+		if err != nil && saved {
+			h.config.Log.Warn("cannot keep the data folder up to date", slog.String("error", err.Error()))
+		}
+		saved = err == nil
+	}
+}
+
+func (h *Host) aliveHosts() (names []string) {
+	for _, m := range h.node.Members() {
+		if m.Alive {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// copyModules brings each module back to three holders, after hosts have come or gone.
+func (h *Host) copyModules(ctx context.Context) (complete bool) {
+	complete = true
+	for hash := range h.catalog.State().Modules() {
+		wasm, err := h.node.Blob(ctx, hash)
+		if err == nil {
+			_, err = overlay.PutBlob(ctx, h.node, wasm)
+		}
+		complete = complete && err == nil
+	}
+	return complete
+}
+
+func (h *Host) costsFile() string { return filepath.Join(h.config.DataDir, "costs") }
+
+func (h *Host) loadCosts() {
+	if h.config.DataDir == "" {
+		return
+	}
+	if err := h.costs.Load(h.costsFile()); err != nil {
+		h.config.Log.Warn("the cost table starts empty", slog.String("error", err.Error()))
+	}
+}
+
+func (h *Host) saveCosts() error {
+	if h.config.DataDir == "" {
+		return nil
+	}
+	return h.costs.Save(h.costsFile())
+}
