@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir/weir/host"
+	"github.com/weir/weir/tools/internal/console"
+)
+
+func init() {
+	for _, command := range []func() *cli.Command{registerCommand, deployCommand, removeCommand, drainCommand, forgetCommand} {
+		register(command)
+	}
+}
+
+func registerCommand() *cli.Command {
+	return remote{
+		name: "register", usage: "check a module and give it a name in a cluster", arguments: []string{"NAME", "FILE.wasm"},
+		help:    "Hosts fetch the module when they need it. Running applications keep the module that they\nwere deployed with until they are deployed again.",
+		example: "weir register clean clean.wasm --host 127.0.0.1:7401",
+		action: func(c *cli.Context, client *host.Client) error {
+			service, err := client.Register(c.Context, c.Args().Get(0), c.Args().Get(1))
+			if err != nil {
+				return err
+			}
+			kind := "stateless"
+			if service.Stateful {
+				kind = "stateful"
+			}
+			_, err = fmt.Fprintf(c.App.Writer, "%s: registered, %s, module %s\n", service.Name, kind, service.Hash)
+			return err
+		},
+	}.command()
+}
+
+func deployCommand() *cli.Command {
+	return remote{
+		name: "deploy", usage: "start or change an application in a cluster", arguments: []string{"APP.yaml"},
+		help: "A running application of the same name changes between two batches, with nothing lost or doubled.\n" +
+			"Sources and sinks are opened on the host deployed through, unless they name another.",
+		example: "weir deploy examples/apps/dirtiest.yaml --host 127.0.0.1:7401",
+		flags: []cli.Flag{
+			&cli.BoolFlag{Name: "discard-state", Usage: "allow a change that loses a stage's state or the source's position"},
+			&cli.BoolFlag{Name: "restart", Usage: "run from the start of the input, and write file sinks anew"},
+		},
+		action: func(c *cli.Context, client *host.Client) error {
+			app, err := host.LoadApplication(c.Args().First())
+			if err != nil {
+				return err
+			}
+			outcome, err := client.Deploy(c.Context, app, host.DeployOptions{DiscardState: c.Bool("discard-state"), Restart: c.Bool("restart")})
+			if err != nil {
+				return err
+			}
+			report, err := client.Status(c.Context)
+			if deployed, _ := report.App(app.Name()); err == nil && deployed.Waiting != "" {
+				fmt.Fprintf(c.App.ErrWriter, "warning: %s is waiting for %s\n", app.Name(), console.Indented(deployed.Waiting))
+			}
+			_, err = fmt.Fprintf(c.App.Writer, "%s: %s\n", app.Name(), outcome)
+			return err
+		},
+	}.command()
+}
+
+func removeCommand() *cli.Command {
+	return remote{
+		name: "remove", usage: "stop an application and delete its state", arguments: []string{"APP"},
+		help:    "The application stops reading, and what it has read is processed and flushed first.\nIts outputs and rejected records stay.",
+		example: "weir remove dirtiest --host 127.0.0.1:7401",
+		flags:   []cli.Flag{&cli.BoolFlag{Name: "force", Usage: "do not wait for it to drain"}},
+		action: func(c *cli.Context, client *host.Client) error {
+			if err := client.Remove(c.Context, c.Args().First(), c.Bool("force")); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintf(c.App.Writer, "%s: removed\n", c.Args().First())
+			return err
+		},
+	}.command()
+}
+
+func drainCommand() *cli.Command {
+	return remote{
+		name: "drain", usage: "move work off a host", arguments: []string{"NAME"},
+		help: "Stateful stages move with their state. The host keeps running, and takes no work that another\n" +
+			"can take until --undo or its next start.",
+		example: "weir drain b --host 127.0.0.1:7401",
+		flags:   []cli.Flag{&cli.BoolFlag{Name: "undo", Usage: "let the host take work again"}},
+		action: func(c *cli.Context, client *host.Client) error {
+			name := c.Args().First()
+			if c.Bool("undo") {
+				return client.Undrain(c.Context, name)
+			}
+			pinned, err := client.Drain(c.Context, name)
+			if err != nil {
+				return err
+			}
+			for _, what := range pinned {
+				fmt.Fprintf(c.App.ErrWriter, "warning: %s can run nowhere else, and stays on %s\n", console.Indented(what), name)
+			}
+			_, err = fmt.Fprintf(c.App.Writer, "%s: drained\n", name)
+			return err
+		},
+	}.command()
+}
+
+func forgetCommand() *cli.Command {
+	return remote{
+		name: "forget", usage: "remove a host that is gone for good", arguments: []string{"NAME"},
+		help:    "If the host is started again, it joins again.",
+		example: "weir forget b --host 127.0.0.1:7401",
+		action:  func(c *cli.Context, client *host.Client) error { return client.Forget(c.Context, c.Args().First()) },
+	}.command()
+}

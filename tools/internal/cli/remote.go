@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir/weir/host"
+)
+
+// remote describes a command that manages a cluster through one of its hosts.
+type remote struct {
+	name, usage string
+	// arguments names what the command takes, all of it required.
+	arguments     []string
+	help, example string
+	flags         []cli.Flag
+	action        func(*cli.Context, *host.Client) error
+}
+
+func (r remote) command() *cli.Command {
+	return &cli.Command{
+		Name:        r.name,
+		Usage:       r.usage,
+		UsageText:   strings.Join(slices.Concat([]string{"weir", r.name}, r.arguments, []string{"[FLAGS]"}), " "),
+		Description: r.help + "\n\nExample:\n  " + r.example,
+		Flags: append(r.flags,
+			&cli.StringFlag{Name: "host", EnvVars: []string{"WEIR_HOST"}, Required: true, Usage: "the `ADDR` of any host of the cluster"},
+			tokenFlag()),
+		Action: func(c *cli.Context) error {
+			if err := wantArguments(c, r.arguments...); err != nil {
+				return err
+			}
+			token, err := readToken(c)
+			if err != nil {
+				return err
+			}
+			client, err := host.Dial(c.Context, c.String("host"), token)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			return r.action(c, client)
+		},
+	}
+}
+
+func wantArguments(c *cli.Context, names ...string) error {
+	switch {
+	case c.NArg() < len(names):
+		return usageError("missing %s", strings.Join(names[c.NArg():], " and "))
+	case c.NArg() > len(names):
+		return usageError("unexpected argument %q", c.Args().Get(len(names)))
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/host"
+	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/tools/internal/console"
+)
+
+// startingAtOnce bounds the applications that are being deployed at the same time.
+const startingAtOnce = 8
+
+func init() { register(runCommand) }
+
+func runCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "run",
+		Usage:     "run applications on hosts in this process, until their input ends",
+		UsageText: "weir run APP.yaml... [FLAGS]",
+		Description: "The hosts talk QUIC over loopback. Ctrl-C stops reading, then drains and flushes; a second\n" +
+			"Ctrl-C exits at once. Records that are set aside go to a file in ./weir-rejected.\n\n" +
+			"Example:\n  weir run examples/apps/dirtiest.yaml --hosts 3 --report report.json",
+		Flags: []cli.Flag{
+			&cli.IntFlag{Name: "hosts", Value: 1, Usage: "the number `N` of hosts, named h1, h2 and so on"},
+			&cli.Float64Flag{Name: "cpu", Usage: "the `CORES` that each host is lent", DefaultText: "the machine, shared out"},
+			sheddingFlag(),
+			&cli.StringFlag{Name: "report", Usage: "write counts, costs and latencies to `FILE` as JSON"},
+			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print only warnings and errors"},
+		},
+		Action: runApplications,
+	}
+}
+
+func runApplications(c *cli.Context) error {
+	if n := c.Int("hosts"); n < 1 || n > host.MaxLocalHosts {
+		return usageError("--hosts is from 1 to %d, not %d", host.MaxLocalHosts, n)
+	}
+	if c.NArg() == 0 {
+		return usageError("name at least one application file")
+	}
+	if err := checkLending(c); err != nil {
+		return err
+	}
+	apps, err := loadApplications(c.Args().Slice())
+	if err != nil {
+		return err
+	}
+	// The report's file is made first, so that a long run cannot end in a mistyped path.
+	reportTo, err := createReport(c)
+	if err != nil {
+		return err
+	}
+	defer reportTo.Close()
+
+	local, err := startLocal(c)
+	if err != nil {
+		return err
+	}
+	defer local.Close()
+	report, err := runToEnd(c, local.Client, apps)
+	if err != nil {
+		return err
+	}
+	return errors.Join(writeReport(reportTo, report), summarise(c, report))
+}
+
+func startLocal(c *cli.Context) (*host.Local, error) {
+	least := slog.LevelInfo
+	if c.Bool("quiet") {
+		least = slog.LevelWarn
+	}
+	log := console.NewLogger(c.App.ErrWriter, least)
+	return host.StartLocal(c.Context, c.Int("hosts"), func(_ int, config *host.Config) {
+		config.Log, config.Shedding = slog.New(applicationsOnly{Handler: log.Handler()}), host.Shedding(c.String("shedding"))
+		config.Inputs, config.Outputs = map[string]io.Reader{"-": c.App.Reader}, map[string]io.Writer{"-": c.App.Writer}
+		if c.IsSet("cpu") {
+			config.CPU = c.Float64("cpu")
+		}
+	})
+}
+
+// applicationsOnly leaves out what embedded hosts say about themselves, unless it is an error.
+type applicationsOnly struct {
+	slog.Handler
+	ofApplication bool
+}
+
+func (h applicationsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return (h.ofApplication || level >= slog.LevelError) && h.Handler.Enabled(ctx, level)
+}
+
+func (h applicationsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
+	named := slices.ContainsFunc(attrs, func(a slog.Attr) bool { return a.Key == "app" })
+	return applicationsOnly{h.Handler.WithAttrs(attrs), h.ofApplication || named}
+}
+
+func loadApplications(paths []string) ([]*host.Application, error) {
+	var apps []*host.Application
+	for i, path := range paths {
+		app, err := host.LoadApplication(path)
+		if err != nil {
+			return nil, err
+		}
+		for j, other := range apps {
+			if other.Name() == app.Name() {
+				return nil, fmt.Errorf("%s and %s are both named %q", paths[j], paths[i], app.Name())
+			}
+			if other.ReadsStdin() && app.ReadsStdin() {
+				return nil, fmt.Errorf("%s and %s both read stdin; use one application with a split", paths[j], paths[i])
+			}
+		}
+		apps = append(apps, app)
+	}
+	return apps, nil
+}
+
+// runToEnd runs each application until its input ends or the command is interrupted. One that fails does not stop the others.
+func runToEnd(c *cli.Context, client *host.Client, apps []*host.Application) (status.Report, error) {
+	ctx := context.WithoutCancel(c.Context)
+	defer context.AfterFunc(c.Context, func() {
+		fmt.Fprintln(c.App.ErrWriter, "draining what was read; interrupt again to exit at once")
+	})()
+	refusals, starting := make([]error, len(apps)), make(chan struct{}, startingAtOnce)
+	var running errgroup.Group
+	for i, app := range apps {
+		starting <- struct{}{}
+		running.Go(func() error {
+			_, refusals[i] = client.Deploy(ctx, app, host.DeployOptions{})
+			if <-starting; refusals[i] != nil {
+				fmt.Fprintf(c.App.ErrWriter, "error: %s: %s\n", app.Name(), console.Indented(refusals[i].Error()))
+				return nil
+			}
+			defer context.AfterFunc(c.Context, func() { _ = client.Stop(ctx, app.Name()) })()
+			return client.Wait(ctx, app.Name())
+		})
+	}
+	if err := running.Wait(); err != nil {
+		return status.Report{}, err
+	}
+	report, err := client.Status(ctx)
+	ordered := make([]status.App, len(apps))
+	for i, app := range apps {
+		if ordered[i], _ = report.App(app.Name()); refusals[i] != nil {
+			ordered[i] = status.App{Name: app.Name(), State: status.Failed, Error: refusals[i].Error(), Stages: []status.Stage{}}
+		}
+	}
+	report.Apps = ordered
+	return report, err
+}
+
+// summarise closes the run, and fails if any application did.
+func summarise(c *cli.Context, report status.Report) error {
+	var failed []string
+	for _, app := range report.Apps {
+		if app.State != status.Done {
+			failed = append(failed, app.Name)
+		}
+		app.Error = "" // It was printed when it happened.
+		if started := app.State == status.Done || app.Read > 0; started && (!c.Bool("quiet") || app.Rejected > 0) {
+			fmt.Fprintln(c.App.ErrWriter, console.Summary(app))
+		}
+	}
+	if len(failed) > 0 {
+		return fmt.Errorf("%s failed", strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+type unclosed struct{ io.Writer }
+
+func (unclosed) Close() error { return nil }
+
+func createReport(c *cli.Context) (io.WriteCloser, error) {
+	switch path := c.String("report"); path {
+	case "":
+		return unclosed{io.Discard}, nil
+	case "-":
+		return unclosed{c.App.Writer}, nil
+	default:
+		return os.Create(path)
+	}
+}
+
+func writeReport(w io.WriteCloser, report status.Report) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return errors.Join(encoder.Encode(report), w.Close())
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir/weir/host"
+	"github.com/weir/weir/tools/internal/console"
+)
+
+const followInterval = 500 * time.Millisecond
+
+func init() {
+	register(statusCommand)
+	register(servicesCommand)
+	register(logsCommand)
+}
+
+func statusCommand() *cli.Command {
+	return remote{
+		name: "status", usage: "show a cluster's hosts and applications",
+		help:    "For each stage it shows what a record costs and which hosts do the work.",
+		example: "weir status --host 127.0.0.1:7401 --json",
+		flags:   []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
+		action: func(c *cli.Context, client *host.Client) error {
+			report, err := client.Status(c.Context)
+			if err != nil {
+				return err
+			}
+			if c.Bool("json") {
+				return printJSON(c, report)
+			}
+			return console.Report(c.App.Writer, report)
+		},
+	}.command()
+}
+
+func servicesCommand() *cli.Command {
+	return remote{
+		name: "services", usage: "show what each service costs on each host",
+		help:    "The JSON also holds the live hosts and the applications, and is a scenario for weir plan.",
+		example: "weir services --json --host 127.0.0.1:7401 | weir plan -",
+		flags:   []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
+		action: func(c *cli.Context, client *host.Client) error {
+			services, err := client.Services(c.Context)
+			if err != nil {
+				return err
+			}
+			if c.Bool("json") {
+				return printJSON(c, services)
+			}
+			return console.Services(c.App.Writer, services.Services)
+		},
+	}.command()
+}
+
+func logsCommand() *cli.Command {
+	return remote{
+		name: "logs", usage: "show an application's recent log", arguments: []string{"APP"},
+		help:    "It holds operators' lines, warnings and re-plans from all hosts: the last 1,000 lines.",
+		example: "weir logs dirtiest --follow --host 127.0.0.1:7401",
+		flags:   []cli.Flag{&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "keep printing new lines"}},
+		action:  printLogs,
+	}.command()
+}
+
+func printLogs(c *cli.Context, client *host.Client) error {
+	for after := (time.Time{}); c.Context.Err() == nil; {
+		lines, err := client.Logs(c.Context, c.Args().First(), after)
+		if err != nil && c.Context.Err() == nil {
+			return err
+		}
+		for _, line := range lines {
+			after = line.Time
+			fmt.Fprintf(c.App.Writer, "%s %-5s %s\n", line.Time.Local().Format("2006-01-02 15:04:05.000"), line.Level, console.Indented(line.Text))
+		}
+		if !c.Bool("follow") {
+			break
+		}
+		select {
+		case <-c.Context.Done():
+		case <-time.After(followInterval):
+		}
+	}
+	return nil
+}
