@@ -110,20 +110,7 @@ func (s *sample) findHeader(delimiter byte, fixed bool) *candidate {
 	if delimiter != 0 {
 		tried = string(delimiter)
 	}
-	byLine := make([]*candidate, len(s.lines))
-	empty := make([]bool, len(s.lines))
-	for _, delimiter := range []byte(tried) {
-		rows := s.rows(delimiter, empty)
-		for i, row := range rows {
-			if row.cells == 1 && delimiter != tried[len(tried)-1] || row.cells > 1 && delimiter == never {
-				continue
-			}
-			c := &candidate{shape: row, delimiter: delimiter, below: rows[i+1:]}
-			if rival := byLine[row.first]; rival == nil || c.cutsBetter(rival) {
-				byLine[row.first] = c
-			}
-		}
-	}
+	byLine, empty := s.candidates(tried)
 	var best *candidate
 	for line, c := range byLine {
 		if c == nil && best == nil && !empty[line] && bytes.ContainsAny(s.text(line), tried) {
@@ -134,6 +121,29 @@ func (s *sample) findHeader(delimiter byte, fixed bool) *candidate {
 		}
 	}
 	return best
+}
+
+// candidates returns for each line the best cut of the row that starts there,
+// if any, and whether it is empty. Only the last delimiter may yield one column.
+func (s *sample) candidates(tried string) (byLine []*candidate, empty []bool) {
+	byLine, empty = make([]*candidate, len(s.lines)), make([]bool, len(s.lines))
+	for n, delimiter := range []byte(tried) {
+		last := n == len(tried)-1
+		if !last && bytes.IndexByte(s.r.win.bytes()[:s.next], delimiter) < 0 || !slices.Contains(byLine, nil) && delimiter == never {
+			continue
+		}
+		rows := s.rows(delimiter, empty)
+		for i, row := range rows {
+			if row.cells == 1 && !last || row.cells > 1 && delimiter == never {
+				continue
+			}
+			c := &candidate{shape: row, delimiter: delimiter, below: rows[i+1:]}
+			if rival := byLine[row.first]; rival == nil || c.cutsBetter(rival) {
+				byLine[row.first] = c
+			}
+		}
+	}
+	return byLine, empty
 }
 
 // cutsBetter compares two ways to cut the same row.

@@ -21,7 +21,8 @@ func (r *Reader) readHeader() error {
 	if len(r.opts.Columns) > 0 {
 		above++
 	}
-	for r.state.Lines < above && r.skipLine() {
+	for more := true; more && r.state.Lines < above; {
+		more = r.skipLine()
 	}
 	if len(r.opts.Columns) > 0 {
 		r.useColumns(delimiter)

@@ -56,14 +56,14 @@ func (o *outcome) String() string {
 }
 
 // drain reads to the end, and calls after, if set, after each chunk.
-func drain(t testing.TB, r *Reader, limit int, into *outcome, after func()) {
-	t.Helper()
+func drain(tb testing.TB, r *Reader, limit int, into *outcome, after func()) {
+	tb.Helper()
 	for {
 		var chunk connector.Chunk
 		err := r.Read(&chunk, limit)
 		count, valid := chunk.Records.Count()
 		if !valid || count != chunk.Count || count > limit || (err == nil) != (count+len(chunk.Rejected) > 0) {
-			t.Fatalf("bad chunk: %d records, count %d, limit %d, valid %v, error %v", count, chunk.Count, limit, valid, err)
+			tb.Fatalf("bad chunk: %d records, count %d, limit %d, valid %v, error %v", count, chunk.Count, limit, valid, err)
 		}
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
@@ -77,19 +77,19 @@ func drain(t testing.TB, r *Reader, limit int, into *outcome, after func()) {
 	}
 }
 
-func readFrom(t testing.TB, in Input, opts Options, limit int) *outcome {
-	t.Helper()
+func readFrom(tb testing.TB, in Input, opts Options, limit int) *outcome {
+	tb.Helper()
 	var log strings.Builder
 	in.Log = slog.New(slog.NewTextHandler(&log, nil))
 	got := &outcome{}
-	drain(t, NewReader(in, opts), limit, got, nil)
+	drain(tb, NewReader(in, opts), limit, got, nil)
 	got.log = log.String()
 	return got
 }
 
-func read(t testing.TB, name, input string, opts Options) *outcome {
-	t.Helper()
-	return readFrom(t, Input{Reader: strings.NewReader(input), Name: name}, opts, abi.MaxRecord)
+func read(tb testing.TB, name, input string, opts Options) *outcome {
+	tb.Helper()
+	return readFrom(tb, Input{Reader: strings.NewReader(input), Name: name}, opts, abi.MaxRecord)
 }
 
 // pieces hands out its input so many bytes at a time.
@@ -102,43 +102,43 @@ func (p pieces) Read(into []byte) (int, error) { return p.Reader.Read(into[:min(
 
 // readEveryWay checks that neither the cuts of the input, nor the limit, nor
 // resuming after any chunk changes the outcome, which it returns.
-func readEveryWay(t testing.TB, name, input string, opts Options, live bool) *outcome {
-	t.Helper()
+func readEveryWay(tb testing.TB, name, input string, opts Options, live bool) *outcome {
+	tb.Helper()
 	open := func(size int) Input {
 		return Input{Reader: pieces{strings.NewReader(input), size}, Name: name, Live: live}
 	}
-	want := readFrom(t, open(1<<20), opts, 1<<20)
+	want := readFrom(tb, open(1<<20), opts, 1<<20)
 	for _, way := range [][2]int{{1, 1 << 20}, {1, 1}, {3, 2}, {7, 3}} {
-		if got := readFrom(t, open(way[0]), opts, way[1]); !got.equal(want) {
-			t.Fatalf("%q in pieces of %d with limit %d:\n%v\nwant\n%v", input, way[0], way[1], got, want)
+		if got := readFrom(tb, open(way[0]), opts, way[1]); !got.equal(want) {
+			tb.Fatalf("%q in pieces of %d with limit %d:\n%v\nwant\n%v", input, way[0], way[1], got, want)
 		}
 	}
 	reader, before := NewReader(open(5), opts), &outcome{}
-	drain(t, reader, 1+len(input)/400, before, func() {
+	drain(tb, reader, 1+len(input)/400, before, func() {
 		var state State
 		stored, err := json.Marshal(reader.State())
 		if err = errors.Join(err, json.Unmarshal(stored, &state)); err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 		resumed := NewReader(open(1<<20), opts)
 		if err := resumed.Resume(state); err != nil {
-			t.Fatalf("%q at %s: %v", input, stored, err)
+			tb.Fatalf("%q at %s: %v", input, stored, err)
 		}
 		got := &outcome{records: slices.Clone(before.records), rejected: slices.Clone(before.rejected), reasons: slices.Clone(before.reasons)}
-		if drain(t, resumed, 1<<20, got, nil); !got.equal(want) {
-			t.Fatalf("%q resumed at %s:\n%v\nwant\n%v", input, stored, got, want)
+		if drain(tb, resumed, 1<<20, got, nil); !got.equal(want) {
+			tb.Fatalf("%q resumed at %s:\n%v\nwant\n%v", input, stored, got, want)
 		}
 	})
 	return want
 }
 
-func zip(t testing.TB, text string) string {
-	t.Helper()
+func zip(tb testing.TB, text string) string {
+	tb.Helper()
 	var zipped bytes.Buffer
 	w := gzip.NewWriter(&zipped)
 	_, err := io.WriteString(w, text)
 	if err = errors.Join(err, w.Close()); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return zipped.String()
 }

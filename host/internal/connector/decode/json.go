@@ -42,7 +42,7 @@ func (r *Reader) stepOddLine(end, next int) bool {
 	switch cr := bytes.IndexByte(line, '\r'); {
 	case isBlank(line):
 	case len(trimMark(line)) < len(line):
-		r.win.drop(len(byteOrderMark))
+		r.win.drop(len(line) - len(trimMark(line)))
 		return true
 	case cr >= 0 && ValidJSON(line[:cr]):
 		r.state.OnlyLF, r.state.AnyEnd = false, true

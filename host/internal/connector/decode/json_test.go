@@ -23,7 +23,7 @@ func TestJSON(t *testing.T) {
 		{name: "lone brace", input: "{\"v\":1}\n{\n{\"v\":2}\n", records: list(`1: {"v":1}`, `3: {"v":2}`), rejected: list("2: {")},
 		{name: "carriage return as space", input: "1\n{\"a\":\r2}\n", records: list("1: 1", "2: {\"a\":\r2}")},
 		{name: "mixed line ends", input: "1\n2\r\n3\r4\n", records: list("1: 1", "2: 2", "3: 3", "4: 4")},
-		{name: "joined files", input: "\ufeff1\n\ufeff2\n\x1a", records: list("1: 1", "2: 2")},
+		{name: "joined files", input: "\ufeff1\n\ufeff\ufeff2\n\x1a", records: list("1: 1", "2: 2")},
 		{name: "array", input: `[{"a": "x ]"}, {"a": [1, {}]}, null, "s", 5]`,
 			records: list(`1: {"a":"x ]"}`, `1: {"a":[1,{}]}`, `1: null`, `1: "s"`, `1: 5`)},
 		{name: "empty array", input: " []\n"},

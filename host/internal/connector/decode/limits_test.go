@@ -89,7 +89,8 @@ var steadyInputs = map[string][2]string{
 }
 
 // steady returns a function that reads the next chunk of an endless input.
-func steady(t testing.TB, name string) func() int {
+func steady(tb testing.TB, name string) func() int {
+	tb.Helper()
 	block, at := strings.Repeat(steadyInputs[name][1], 4000), 0
 	endless := readerFunc(func(p []byte) (int, error) {
 		n := copy(p, block[at:])
@@ -101,7 +102,7 @@ func steady(t testing.TB, name string) func() int {
 	return func() int {
 		chunk = connector.Chunk{Records: chunk.Records[:0]}
 		if err := r.Read(&chunk, 1<<20); err != nil || chunk.Rejected != nil {
-			t.Fatal(err, chunk.Rejected)
+			tb.Fatal(err, chunk.Rejected)
 		}
 		return chunk.Count
 	}

@@ -124,7 +124,10 @@ func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
 	r.reserve(min(limit, full), full)
 	stop := w.offset() + int64(full)
 	for chunk.Count+len(chunk.Rejected) < limit && len(chunk.Records) < full &&
-		len(chunk.Rejected) < maxRejected && w.offset() < stop && r.next() {
+		len(chunk.Rejected) < maxRejected && w.offset() < stop {
+		if !r.next() {
+			break
+		}
 	}
 	return nil
 }

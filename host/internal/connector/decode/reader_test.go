@@ -170,6 +170,7 @@ func TestResumeNoticesChanges(t *testing.T) {
 
 // checkAnyInput asserts what holds for every input.
 func checkAnyInput(t *testing.T, input string, mode uint8) {
+	t.Helper()
 	opts := Options{Format: []string{"", JSON, CSV, Lines}[mode%4]}
 	if opts.Format == CSV && mode&8 != 0 {
 		opts.Columns, opts.Missing = Words{"a", "b"}, Words{"-1"}

@@ -257,4 +257,9 @@ func mostlyUTF8(text []byte) bool {
 }
 
 // trimMark removes the byte-order mark that joining files leaves at the start of a line.
-func trimMark(line []byte) []byte { return bytes.TrimPrefix(line, []byte(byteOrderMark)) }
+func trimMark(line []byte) []byte {
+	for bytes.HasPrefix(line, []byte(byteOrderMark)) {
+		line = line[len(byteOrderMark):]
+	}
+	return line
+}

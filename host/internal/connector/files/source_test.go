@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +25,7 @@ func TestResumeAfterEveryRecord(t *testing.T) {
 	put(t, dir, ".hidden", "no")
 	put(t, dir, "folder/e.csv", "no")
 	once := []string{`{"v":1.5,"w":"x"}`, `{"v":2,"w":"y\nz"}`, `{"w":"x","v":3}`, "4", "5"}
-	want := append(once[:5:5], once...)
+	want := slices.Repeat(once, 2)
 	opts := SourceOptions{File: "*", Repeat: 2}
 	opts.Resolve(dir)
 	r, done := startReading(t, opts, connector.Env{}, nil), 0.0
