@@ -35,10 +35,8 @@ func SolveShedding(p *Problem) (*Plan, error) {
 		return nil, unsolved(err)
 	}
 	space := region.NewSpace(net, trees)
-	reach, err := region.NewSolver(space, nil, nil).Push(region.Ray{Slope: p.rates()})
-	if err != nil {
-		return nil, unsolved(err)
-	}
+	// The headroom only informs, so an estimate will do if rounding gets in the way.
+	reach, _ := region.NewSolver(space, nil, nil).Push(region.Ray{Slope: p.rates()})
 	routes := &Plan{Headroom: p.headroom(space, Relative, reach)}
 	outcome := &feasible.Outcome{Keep: map[string][]float64{}, Served: map[string]float64{}}
 	for q, app := range p.Apps {

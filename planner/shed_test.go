@@ -3,6 +3,7 @@ package planner_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -206,6 +207,44 @@ func TestShedSolverIsBestOnItsOwnRoutes(t *testing.T) {
 				t.Fatalf("seed %d: %s keeps %v", seed, app.Name, app.Keep)
 			}
 		}
+	}
+}
+
+// Rates, costs and weights that span many powers of ten make the programs ill-conditioned.
+func TestShedMethodsCopeWithWideRanges(t *testing.T) {
+	seeds := []uint64{454, 2276, 2506, 2596, 2888, 3010, 3584, 5740, 7450} // These need the solver's last retries.
+	for seed := range uint64(150) {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			p, routes := drawShedding(seed, shedShape{
+				apps: 2 + int(seed%23), hosts: 2 + int(seed%11), stages: 4, routes: 1, splits: seed%2 == 0, network: seed%3 == 0,
+			})
+			r := rand.New(rand.NewPCG(seed, 1))
+			spread := func(low, high float64) float64 { return math.Pow(10, low+r.Float64()*(high-low)) }
+			for q := range p.Apps {
+				app := &p.Apps[q]
+				app.Rate, app.CPU = app.Rate*spread(-1, 3), 0
+				for s := range app.Stages {
+					app.Stages[s].CPU *= spread(-3, 1)
+					app.Stages[s].Worth *= spread(0, 3)
+				}
+			}
+			best := planner.ShedScore(p, shedBy(t, "solver", p))
+			if stated := checkedFIT(t, p, routes, planner.FITOptions{Size: 500}, best).Error; stated > planner.DefaultFITError {
+				t.Errorf("FIT states an error of %v", stated)
+			}
+			for q := range p.Apps {
+				p.Apps[q].MinShare, p.Apps[q].Lossless, p.Apps[q].Stages[1].Hosts = 0.05, r.IntN(9) == 0, nil
+			}
+			shedBy(t, "solver", p)
+			local, err := planner.ShedLocally(p, routes)
+			if err != nil {
+				t.Fatal(err)
+			}
+			checkShedPlan(t, p, local)
+		})
 	}
 }
 

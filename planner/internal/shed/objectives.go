@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weir/weir/planner/internal/region"
 	"github.com/weir/weir/planner/internal/simplex"
 )
 
@@ -11,25 +12,46 @@ import (
 const negligible = 1e-9
 
 // run meets each objective in turn without giving up what the earlier ones won.
-func (p *program) run() error {
-	for _, objective := range []func() error{
-		func() error { return p.serve(true, losslessRow) },
-		func() error { return p.serve(false, floorRow) },
-		p.score, p.keepMost, p.economize,
-	} {
-		if err := objective(); err != nil {
-			return err
+// Holding an optimum exactly can be ill-conditioned, so after a failure it
+// starts again, and holds a little less.
+func run(space *region.Space, apps []App) (p *program, err error) {
+	for _, give := range [...]float64{0, 1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4} {
+		p = newProgram(space, apps)
+		p.give = give
+		if err = p.serve(true, losslessRow); err == nil {
+			err = p.serve(false, floorRow)
+		}
+		if err == nil {
+			err = p.score()
+		}
+		if err == nil {
+			p.breakTies(p.keepMost)
+			p.breakTies(p.economize)
+			break
 		}
 	}
-	return nil
+	return p, err
+}
+
+// breakTies runs an objective that only chooses among equal scores. If rounding
+// defeats it, the solution stays as it was.
+func (p *program) breakTies(objective func() error) {
+	lp, columns := p.lp.Clone(), slices.Clone(p.columns)
+	if objective() != nil {
+		p.lp, p.columns = lp, columns
+	}
+}
+
+func (p *program) hold(variable int) {
+	p.lp.Hold(variable, p.lp.Value(variable)*(1-p.give))
+	p.lp.SetCost(variable, 0)
 }
 
 // maximize raises a variable as far as it goes, and keeps it there.
 func (p *program) maximize(variable int) error {
 	p.lp.SetCost(variable, 1)
 	err := p.optimize()
-	p.lp.Hold(variable, math.Inf(1))
-	p.lp.SetCost(variable, 0)
+	p.hold(variable)
 	return err
 }
 
@@ -92,16 +114,14 @@ func (p *program) keepMost() error {
 		// A floor under the cost keeps a slow application from vanishing in the tolerances.
 		p.lp.SetCost(o.variable, max(o.app.Rate*o.app.unit/most, 1e-6))
 	}
-	err := p.optimize()
-	for _, o := range p.outputs {
-		p.lp.Hold(o.variable, math.Inf(1))
-		p.lp.SetCost(o.variable, 0)
-	}
-	return err
+	return p.optimize()
 }
 
 // economize carries what is kept with the least CPU and the fewest hops.
 func (p *program) economize() error {
+	for _, o := range p.outputs {
+		p.hold(o.variable)
+	}
 	p.effort = 1
 	most := 0.0
 	for _, c := range p.columns {
@@ -120,7 +140,7 @@ func (p *program) economize() error {
 // kept is the fraction of o in the present solution.
 func (p *program) kept(o *output) float64 {
 	switch kept := o.floor + o.app.unit*p.lp.Value(o.variable); {
-	case kept > 1-negligible:
+	case kept > 1-negligible-2*p.give:
 		return 1
 	case kept < o.app.unit*negligible && o.floor == 0:
 		return 0

@@ -86,6 +86,8 @@ type program struct {
 	columns []column
 	// effort is what a second of route.Network.Effort takes off the objective.
 	effort float64
+	// give is the fraction of an optimum that later objectives may take back.
+	give float64
 }
 
 // newProgram leaves out the applications that have no rate or no host.

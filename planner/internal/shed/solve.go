@@ -90,8 +90,8 @@ func solve(net *route.Network, apps []App) (*Solution, error) {
 		}
 	}
 	space := region.NewSpace(net, trees)
-	p := newProgram(space, apps)
-	if err := p.run(); err != nil {
+	p, err := run(space, apps)
+	if err != nil {
 		return nil, err
 	}
 	for _, d := range p.demands {
