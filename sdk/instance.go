@@ -43,7 +43,7 @@ func start(s Service, config []byte, h host) (*instance, error) {
 func (in *instance) process(h *header, records []byte) error {
 	out := &in.out
 	out.header, out.buffer = h, out.buffer[:0]
-	in.records(records)
+	out.records(records, in.operator.Record)
 	h.cursor = 0
 	if h.flags&flagEndOfBatch != 0 {
 		if err := in.endBatch(); err != nil {
@@ -54,32 +54,36 @@ func (in *instance) process(h *header, records []byte) error {
 	return nil
 }
 
-func (in *instance) records(records []byte) {
-	out, h, process := &in.out, in.out.header, in.operator.Record
-	out.inHook = false
-	for index := uint32(0); len(records) >= recordOverhead; index++ {
-		head := readHead(records)
-		end := recordOverhead + int(uint32(head))
-		record := records[recordOverhead:end:end]
-		records = records[end:]
-		h.cursor, out.origin = index+1, uint32(head>>32)
-		mark := len(out.buffer)
-		if err := process(record, out); err != nil || out.oversize {
-			in.reject(index, mark, err)
+// records is the loop that every record passes. Few values live across the
+// call, since each would be stored and loaded again.
+func (o *Output) records(records []byte, process func([]byte, *Output) error) {
+	o.inHook, o.kept = false, 0
+	o.header.cursor = 0
+	for at := 0; at < len(records); {
+		head := readHead(records[at:])
+		start := at + recordOverhead
+		at = start + int(uint32(head))
+		o.origin = uint32(head >> 32)
+		o.header.cursor++
+		if err := process(records[start:at:at], o); err != nil || o.unsettled {
+			o.settle(err)
 		}
-		if len(out.buffer) >= flushSize {
-			out.flush()
-		}
+		o.kept = len(o.buffer)
 	}
 }
 
-// reject sets a record aside, and drops what it emitted after mark.
-func (in *instance) reject(index uint32, mark int, err error) {
-	if err == nil {
+// settle ends a record that failed, or that filled the buffer.
+func (o *Output) settle(err error) {
+	if err == nil && o.oversize {
 		err = errOversize
 	}
-	in.out.buffer, in.out.oversize = in.out.buffer[:mark], false
-	in.out.host.reject(index, err.Error())
+	if err != nil {
+		o.buffer = o.buffer[:o.kept]
+		o.host.reject(o.header.cursor-1, err.Error())
+	} else {
+		o.flush()
+	}
+	o.unsettled, o.oversize = false, false
 }
 
 func (in *instance) endBatch() error {

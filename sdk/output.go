@@ -5,10 +5,13 @@ type Output struct {
 	host   host
 	header *header
 	buffer []byte // records not yet given to the host
+	kept   int    // how much of buffer came before the record in hand
 	origin uint32 // of the record in hand
 	inHook bool
 	// oversize is set when a record was too large to emit.
 	oversize bool
+	// unsettled is set with oversize, and when buffer is due to be flushed.
+	unsettled bool
 	// wholeWindows is set by MarkWholeWindows.
 	wholeWindows bool
 }
@@ -17,12 +20,21 @@ type Output struct {
 // up to 16 MiB.
 func (o *Output) Emit(record []byte) {
 	if len(record) > maxRecord {
-		o.oversize = true
+		o.oversize, o.unsettled = true, true
 		return
 	}
-	o.buffer = append(appendHead(o.buffer, len(record), o.origin), record...)
-	if o.inHook && len(o.buffer) >= flushSize {
-		o.flush()
+	start := len(o.buffer)
+	end := start + recordOverhead + len(record)
+	if end > cap(o.buffer) {
+		o.buffer = append(o.buffer, make([]byte, end-start)...)
+	}
+	o.buffer = o.buffer[:end]
+	putHead(o.buffer[start:], uint64(o.origin)<<32|uint64(len(record)))
+	copy(o.buffer[start+recordOverhead:], record)
+	if end >= flushSize {
+		if o.unsettled = !o.inHook; o.inHook { // nothing that a hook emits is taken back
+			o.flush()
+		}
 	}
 }
 

@@ -7,29 +7,39 @@ const gapDepth = 16
 // learner parses a record in full, finding its fields and its shape.
 type learner struct {
 	reader *Reader
-	shape  *shape
+	steps  []step
 	text   []byte // with padding beyond its length
 	fixed  int    // where the fixed text since the last gap starts
 	// irregular is set when no shape can say where the fields are.
 	irregular bool
 }
 
-// learn makes s the shape of text, and reports whether text is JSON.
-func (r *Reader) learn(s *shape, text []byte) bool {
-	s.steps = s.steps[:0]
-	clear(s.spans)
-	l := learner{reader: r, shape: s, text: text}
+// learn appends the shape of text to steps, if it has one, and reports whether text is JSON.
+func (r *Reader) learn(steps []step, text []byte) (shape []step, valid bool) {
+	clear(r.found)
+	l := learner{reader: r, steps: steps, text: text}
 	end := l.value(skipSpace(text, 0), &r.root, 0)
 	if end == invalid || skipSpace(text, end) != len(text) {
-		s.steps = s.steps[:0]
-		clear(s.spans)
-		return false
+		clear(r.found)
+		return l.steps[:0], false
 	}
-	s.add(text[l.fixed:], noGap, 0)
-	if l.irregular || len(s.steps) > maxSteps {
-		s.steps = s.steps[:0]
+	l.addSteps(len(text), last)
+	if l.irregular {
+		return l.steps[:0], true
 	}
-	return true
+	return l.steps, true
+}
+
+// addSteps adds the fixed text up to end, and what follows it.
+func (l *learner) addSteps(end int, then sequel) {
+	for ; end-l.fixed > stepText && len(l.steps) < maxSteps; l.fixed += stepText {
+		l.steps = append(l.steps, newStep(l.text[l.fixed:l.fixed+stepText], moreText))
+	}
+	if end == l.fixed || len(l.steps) >= maxSteps {
+		l.irregular = true
+		return
+	}
+	l.steps = append(l.steps, newStep(l.text[l.fixed:end], then))
 }
 
 // value parses the value at start and returns its end. n is nil off the paths.
@@ -50,13 +60,13 @@ func (l *learner) value(start int, n *node, depth int) int {
 		l.irregular = l.irregular || slot != 0 || depth >= gapDepth
 	} else if end = skipValue(l.text, start, depth); end != invalid && !parent {
 		// What stands in place of a parent stays fixed text: a gap would hide an object.
-		l.shape.add(l.text[l.fixed:start], gapFor(l.text[start]), slot)
+		l.addSteps(start, gap+sequel(slot))
 		l.fixed = end
 	} else {
 		l.irregular = l.irregular || slot != 0
 	}
-	if end != invalid {
-		l.shape.spans[slot] = span{start, end}
+	if end != invalid && slot != 0 {
+		l.reader.found[slot-1].span = spanOf(start, end)
 	}
 	return end
 }
@@ -65,8 +75,8 @@ func (l *learner) value(start int, n *node, depth int) int {
 func (l *learner) forget(n *node) {
 	for i := range n.children {
 		child := &n.children[i]
-		if found := &l.shape.spans[child.slot]; child.slot != 0 && found.end != 0 {
-			*found, l.irregular = span{}, true
+		if child.slot != 0 && l.reader.found[child.slot-1].span != 0 {
+			l.reader.found[child.slot-1].span, l.irregular = 0, true
 		}
 		l.forget(child)
 	}
@@ -94,15 +104,4 @@ func (l *learner) unquote(name Value) []byte {
 	}
 	l.reader.name = name.AppendText(l.reader.name[:0])
 	return l.reader.name
-}
-
-func gapFor(first byte) gap {
-	switch kinds[first] {
-	case String:
-		return stringGap
-	case Number, Null: // a null most often stands for a missing number
-		return numberGap
-	default:
-		return otherGap
-	}
 }

@@ -17,7 +17,10 @@ var (
 // Decimal returns a number exactly, as digits ÷ 10^scale. It reports false for
 // one with an exponent or over 18 digits, and for what is not a number.
 func (v Value) Decimal() (digits int64, scale int, ok bool) {
-	if cap(v) >= 32 {
+	if v.Kind() != Number {
+		return 0, 0, false
+	}
+	if cap(v) >= spare {
 		// Up to 16 digits, then up to 8 after the point, with no jump.
 		minus := isByte(word(v, 0), '-')
 		high, low := word(v, minus), word(v, minus+8)
@@ -27,7 +30,7 @@ func (v Value) Decimal() (digits int64, scale int, ok bool) {
 		point := isByte(word(v, at), '.')
 		fraction := word(v, at+1)
 		scale = digitBytes(fraction) * point
-		if at+point+scale^len(v)|(a-1)>>8|(maxDigits-a-b-scale)>>8|(scale-point)>>8 == 0 {
+		if at+point+scale == len(v) && scale >= point && a+b+scale <= maxDigits {
 			n := (digitValue(high, a)*powers[b&15]+digitValue(low, b))*powers[scale&15] + digitValue(fraction, scale)
 			return int64(n) * int64(1-2*minus), scale, true
 		}
@@ -36,9 +39,6 @@ func (v Value) Decimal() (digits int64, scale int, ok bool) {
 }
 
 func (v Value) longDecimal() (digits int64, scale int, ok bool) {
-	if v.Kind() != Number {
-		return 0, 0, false
-	}
 	sign, count := int64(1), 0
 	if v[0] == '-' {
 		sign, v = -1, v[1:]

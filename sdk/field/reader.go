@@ -15,6 +15,8 @@
 // It accepts exactly the JSON that encoding/json does, and checks the whole
 // record, not only the fields asked for. Names are matched by letter case, and
 // of two members with one name the last counts.
+//
+// With the build tag weirasm, a Wasm build uses assembly for the usual record.
 package field
 
 import "errors"
@@ -29,29 +31,42 @@ type Path []string
 // how recent records were laid out, which makes it fastest on the records of
 // one writer. It is not safe for concurrent use.
 type Reader struct {
-	text    []byte // the record, with padding
-	spans   []span // where the fields are in text, by slot
-	slots   []int  // the slot of each path
+	text  padded  // the record
+	found []found // by path
+	steps []step  // of the shape that quick tries
+
 	root    node
-	shapes  [shapeCount]shape
-	current *shape // the shape of the last record
+	repeats [][2]int // a path's index, and that of an equal one before it
+	shapes  [shapeCount][]step
 	oldest  int    // the shape to forget next
 	scratch []byte // holds a record that has to be copied to be padded
 	name    []byte // holds a name that has to be unescaped
 }
 
-type span struct{ start, end int }
+// found is where a field is and, for a number, what Value.Decimal makes of it.
+type found struct {
+	span   span
+	digits int64
+	scale  int // or notDecimal
+}
+
+const notDecimal = -1
+
+// span is a start and an end in one word, since each access to memory counts.
+type span uint64
+
+func spanOf(start, end int) span { return span(start)<<32 | span(end) }
 
 // node is a name in the tree of paths.
 type node struct {
 	name     string
-	slot     int // 0, where nobody looks, unless a path ends here
+	slot     int // one more than the index of the path that ends here, or 0
 	children []node
 }
 
 // NewReader returns a reader of the given fields. An empty path is the record itself.
 func NewReader(paths ...Path) *Reader {
-	r := &Reader{slots: make([]int, len(paths))}
+	r := &Reader{found: make([]found, len(paths))}
 	for i, path := range paths {
 		n := &r.root
 		for _, name := range path {
@@ -62,14 +77,12 @@ func NewReader(paths ...Path) *Reader {
 		}
 		if n.slot == 0 {
 			n.slot = i + 1
+		} else {
+			r.repeats = append(r.repeats, [2]int{i, n.slot - 1})
 		}
-		r.slots[i] = n.slot
 	}
-	for i := range r.shapes {
-		r.shapes[i].spans = make([]span, len(paths)+1)
-	}
-	r.current = &r.shapes[0]
-	r.spans = r.current.spans
+	r.text = r.padCopy(nil)
+	r.decode()
 	return r
 }
 
@@ -82,47 +95,77 @@ func (n *node) child(name []byte) *node {
 	return nil
 }
 
-// Value returns the field at the i-th path given to NewReader, in the record
-// last read. It is valid until the next Read, and as long as the record is.
-func (r *Reader) Value(i int) Value {
-	s := r.spans[r.slots[i]]
-	return r.text[s.start:s.end]
-}
-
-// reread handles a record that does not have the shape of the one before.
-func (r *Reader) reread(size int) error {
-	for i := range r.shapes {
-		if s := &r.shapes[i]; s != r.current && s.match(r.text, size) {
-			r.current, r.spans = s, s.spans
-			return nil
-		}
-	}
-	s := &r.shapes[r.oldest]
-	r.current, r.spans = s, s.spans
-	if !r.learn(s, r.text[:size]) {
-		return ErrInvalid
-	}
-	r.oldest = (r.oldest + 1) % shapeCount
-	return nil
-}
-
 // Read checks that record is JSON and finds its fields. After an error they are all missing.
 func (r *Reader) Read(record []byte) error {
-	text := padInPlace(record)
-	if text == nil {
-		text = r.padCopy(record)
+	if r.text = paddedOf(record); !readablePast(record) {
+		r.text = r.padCopy(record)
 	}
-	r.text = text
-	if r.current.match(text, len(record)) {
+	if quick(r, len(record)) {
 		return nil
 	}
 	return r.reread(len(record))
 }
 
-func (r *Reader) padCopy(record []byte) []byte {
+// Value returns the field at the i-th path given to NewReader, in the record
+// last read. It is valid until the next Read, and as long as the record is.
+func (r *Reader) Value(i int) Value {
+	s := r.found[i].span
+	return r.text.bytes[s>>32 : uint32(s) : uint32(s)+spare]
+}
+
+// Decimal is r.Value(i).Decimal(), which Read has already worked out.
+func (r *Reader) Decimal(i int) (digits int64, scale int, ok bool) {
+	f := &r.found[i]
+	scale = f.scale
+	return f.digits, scale, scale != notDecimal
+}
+
+// reread handles a record that quick does not.
+func (r *Reader) reread(size int) error {
+	text := r.text.bytes[: size : size+padding]
+	shape, valid := r.findShape(text)
+	if r.steps = shape; len(r.repeats) > 0 {
+		r.steps = nil // only decode fills in repeats
+	}
+	r.decode()
+	if !valid {
+		return ErrInvalid
+	}
+	return nil
+}
+
+// findShape sets the spans of text's fields.
+func (r *Reader) findShape(text []byte) (shape []step, valid bool) {
+	for _, shape := range r.shapes {
+		if r.match(shape, text) {
+			return shape, true
+		}
+	}
+	oldest := &r.shapes[r.oldest]
+	if *oldest, valid = r.learn((*oldest)[:0], text); len(*oldest) > 0 {
+		r.oldest = (r.oldest + 1) % shapeCount
+	}
+	return *oldest, valid
+}
+
+// decode completes found from its spans.
+func (r *Reader) decode() {
+	for _, pair := range r.repeats {
+		r.found[pair[0]] = r.found[pair[1]]
+	}
+	for i := range r.found {
+		f := &r.found[i]
+		var ok bool
+		if f.digits, f.scale, ok = r.Value(i).Decimal(); !ok {
+			f.scale = notDecimal
+		}
+	}
+}
+
+func (r *Reader) padCopy(record []byte) padded {
 	var zeros [padding]byte
 	r.scratch = append(append(r.scratch[:0], record...), zeros[:]...)
-	return r.scratch
+	return paddedOf(r.scratch)
 }
 
 // Get returns one field of record. It is missing if record is not JSON.

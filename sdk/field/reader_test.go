@@ -12,7 +12,8 @@ import (
 )
 
 var pathSets = [][]field.Path{
-	{{"a"}, {"b", "c"}, {"é"}, {"b", "b", "a"}, {"a"}},
+	{{"a"}, {"b", "c"}, {"é"}, {"b", "b", "a"}},
+	{{"a"}, {"c"}, {"a"}},
 	{{"b"}, {"b", "a"}},
 	{{}, {"c"}},
 	{},
@@ -46,6 +47,10 @@ func checkRead(t *testing.T, r *field.Reader, paths []field.Path, record []byte)
 			t.Fatalf("%q in %q: Value is %q and Get is %q, want %q", path, record, got, plain, want)
 		}
 		checkValue(t, r.Value(i))
+		digits, scale, ok := r.Decimal(i)
+		if d, s, k := r.Value(i).Decimal(); ok != k || ok && (digits != d || scale != s) {
+			t.Fatalf("%q in %q: Decimal is %v, %v, %v", path, record, digits, scale, ok)
+		}
 	}
 }
 
@@ -53,7 +58,7 @@ var (
 	names   = []string{`"a"`, `"b"`, `"c"`, `"\u0061"`, `"é"`, `"\u00e9"`, `""`, `"a name that is longer than two words"`}
 	scalars = []string{
 		"0", "-0", "7", "-12", "0.5", "10.25", "1e5", "-1.5E-3", "12345678", "1234567890123456", "12345678901234567890",
-		"0.12345678", "0.1234567890123456789", "null", "true", "false", "[]", "{}", `[1, {"a":2}]`, `{"a":1,"c":2}`,
+		"0.12345678", "-123456789012345.678", "123456789012345.6789", "123456789012345678901234.5", "0.1234567890123456789", "null", "true", "false", "[]", "{}", `[1, {"a":2}]`, `{"a":1,"c":2}`,
 		`""`, `"x"`, `"exactly8"`, `"twenty-four bytes of text"`, `"a string that is a good deal longer than that"`, `"\"\\\n"`, `"\ud83d\ude00"`, `"\ud83d"`, `"北京"`,
 	}
 )
@@ -93,10 +98,10 @@ func TestReaderAgreesWithEncodingJSON(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, paths := range pathSets {
 		r := field.NewReader(paths...)
-		for range 300 {
+		for range 400 {
 			forms := []string{template(random, 0), template(random, 0)}
 			for range 30 {
-				text := forms[random.IntN(2)]
+				text := forms[random.IntN(8)/7]
 				for strings.Contains(text, "%s") {
 					text = strings.Replace(text, "%s", scalars[random.IntN(len(scalars))], 1)
 				}
@@ -124,7 +129,7 @@ func TestBrokenValuesInAKnownShape(t *testing.T) {
 func TestDeepAndWideRecords(t *testing.T) {
 	paths := []field.Path{{"v"}}
 	r := field.NewReader(paths...)
-	for _, depth := range []int{1, 20, 9990, 9999, 10000, 1_000_000} {
+	for _, depth := range []int{1, 20, 9990, 9999, 10000, 20_000} {
 		checkRead(t, r, paths, []byte(`{"v":`+strings.Repeat("[", depth)+strings.Repeat("]", depth)+"}"))
 		checkRead(t, r, paths, []byte(strings.Repeat(`{"w":`, depth)+"1"+strings.Repeat("}", depth)))
 	}

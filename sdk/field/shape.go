@@ -1,7 +1,11 @@
 package field
 
+// A shape is a valid record with its values cut out, as a list of steps.
+// Whatever has the same text round other valid values is valid too, and has its
+// fields in the same gaps.
+
 const (
-	// shapeCount is how many layouts a Reader remembers.
+	// shapeCount is how many shapes a Reader remembers.
 	shapeCount = 4
 	// maxSteps bounds the memory of a shape. Wider records are parsed in full each time.
 	maxSteps = 1024
@@ -9,88 +13,64 @@ const (
 	stepText = 16
 )
 
-// shape is a valid record with its values cut out. Whatever has the same text
-// round other valid values is valid too, with its fields in the same gaps.
-type shape struct {
-	steps []step
-	spans []span
-}
-
-// step is some fixed text, then a gap for a value.
+// step is from 1 to 16 bytes of fixed text, and what follows it.
 type step struct {
-	words, masks [2]uint64
-	size         int
-	gap          gap
-	span         *span
+	first, last uint64 // the text's first 8 bytes and, if it has more, its last 8
+	plan        plan
 }
 
-// gap says what a step's value was when the shape was learnt. It is a guess
-// at the next, where any value will do.
-type gap int
+// plan is the size of a step's text and its sequel, in one word.
+type plan int
+
+func (p plan) size() int      { return int(p & 0xff) }
+func (p plan) sequel() sequel { return sequel(p >> 8) }
+
+// sequel is what follows a step's text. Above gap, it is the gap of a wanted field.
+type sequel int
 
 const (
-	noGap gap = iota // more fixed text follows, or the end
-	stringGap
-	numberGap
-	otherGap
+	last sequel = iota
+	moreText
+	gap
 )
 
-// match reports whether the first size bytes of text have this shape, and fills in its spans.
-func (s *shape) match(text []byte, size int) bool {
-	at := 0
-	for i := range s.steps {
-		st := &s.steps[i]
-		if (word(text, at)^st.words[0])&st.masks[0]|(word(text, at+8)^st.words[1])&st.masks[1] != 0 {
-			return false
-		}
-		at += st.size
-		start, quick := at, false
-		switch st.gap {
-		case numberGap:
-			at += isByte(word(text, at), '-')
-			first := word(text, at)
-			n := digitBytes(first)
-			n += n >> 3 * digitBytes(word(text, at+8))
-			at += n
-			point := isByte(word(text, at), '.')
-			fraction := digitBytes(word(text, at+1)) * point
-			at += point + fraction
-			// No digits, a leading zero, nothing after the point, or more to come.
-			next := word(text, at)
-			quick = (n-1)|-(isByte(first, '0')*(n-1))|(fraction-point)|(isByte(next, ',')+isByte(next, '}')-1) >= 0
-		case stringGap:
-			n := plainBytes(word(text, at+1))
-			n += n >> 3 * plainBytes(word(text, at+9))
-			n += n >> 4 * plainBytes(word(text, at+17))
-			quick = isByte(word(text, at), '"')&isByte(word(text, at+1+n), '"') != 0
-			at += n + 2
-		case noGap:
-			quick = true
-		}
-		if !quick {
-			at = skipValue(text[:size], start, gapDepth)
-		}
-		if uint(at) > uint(size) { // invalid is negative
-			return false
-		}
-		*st.span = span{start, at}
-	}
-	return at == size && len(s.steps) > 0
+// index is that of the path whose gap s is.
+func (s sequel) index() int { return int(s - gap - 1) }
+
+func newStep(fixed []byte, then sequel) step {
+	return step{first: word(fixed, 0), last: word(fixed, max(len(fixed)-8, 0)), plan: plan(then)<<8 | plan(len(fixed))}
 }
 
-// add appends steps for some fixed text and the gap that follows it.
-func (s *shape) add(fixed []byte, g gap, slot int) {
-	for len(fixed) > stepText && len(s.steps) <= maxSteps {
-		s.add(fixed[:stepText], noGap, 0)
-		fixed = fixed[stepText:]
+// match reports whether text has a shape, and sets the spans of its fields.
+// Unlike quick, it takes any value in a gap.
+func (r *Reader) match(shape []step, text []byte) bool {
+	at := 0
+	for i := range shape {
+		st := &shape[i]
+		size, then := st.plan.size(), st.plan.sequel()
+		if (word(text, at)^st.first)<<(64-8*min(size, 8)) != 0 || size > 8 && word(text, at+size-8) != st.last {
+			return false
+		}
+		if i == 0 {
+			clear(r.found)
+		}
+		start := at + size
+		if at = start; then >= gap {
+			at = skipValue(text, start, gapDepth)
+		}
+		if at == invalid || at > len(text) {
+			return false
+		}
+		if then > gap {
+			r.found[then.index()].span = spanOf(start, at)
+		}
 	}
-	if len(s.steps) > maxSteps {
-		return
-	}
-	n := uint(len(fixed))
-	s.steps = append(s.steps, step{
-		words: [2]uint64{word(fixed, 0), word(fixed, 8)},
-		masks: [2]uint64{1<<(8*n) - 1, 1<<(8*(max(n, 8)-8)) - 1},
-		size:  len(fixed), gap: g, span: &s.spans[slot],
-	})
+	return at == len(text) && len(shape) > 0
 }
+
+// The keywords, as words.
+const (
+	nullWord  = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24
+	trueWord  = 't' | 'r'<<8 | 'u'<<16 | 'e'<<24
+	falseWord = 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32
+)

@@ -5,13 +5,14 @@ import (
 	"unsafe"
 )
 
-// In Go's Wasm every jump that is taken goes through a dispatch table, and
-// costs as much as dozens of arithmetic steps. So the hot paths of this package
-// look at eight bytes at a time, and branch only where something is unusual.
+// In Go's Wasm the costly things are calls, turns of a loop and accesses to
+// memory, each of which is checked. So this package looks at eight bytes at a time.
 
 const (
 	// padding is how far past the end of a record a shape may read.
 	padding = 64
+	// spare is how much of that a Value gets as capacity, to be read by the word.
+	spare = 32
 
 	ones  = 0x0101010101010101
 	highs = 0x80 * ones

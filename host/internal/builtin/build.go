@@ -20,12 +20,15 @@ import (
 
 var (
 	// buildFlags make the same bytes wherever the same Go builds the same source.
-	buildFlags = []string{"-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid="}
+	buildFlags = []string{"-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-tags=weirasm", "-ldflags=-buildid="}
 	// buildEnv overrides whatever the user has set for their own builds.
 	buildEnv = []string{
 		"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GO111MODULE=on", "GOENV=off", "GOFLAGS=", "GOWORK=off",
 		"GOEXPERIMENT=", "GOWASM=", "GOFIPS140=off", "GOPROXY=off", "GOTOOLCHAIN=local",
 	}
+
+	// defaultRoot is where the Go that built this program was.
+	defaultRoot = runtime.GOROOT() //nolint:staticcheck // only a last resort, and checked
 
 	errNoGo = errors.New("this copy of weir compiles its built-ins on first use, and found no Go on the PATH or at GOROOT; " +
 		"install Go 1.26 or later, or use a release of weir, which needs none")
@@ -63,10 +66,10 @@ func compile(ctx context.Context, source *tree, stage string) ([]byte, error) {
 }
 
 // goCommands lists the go commands to try. The one on the PATH may be too old,
-// having fetched a newer toolchain to build this program: that one is at the default GOROOT.
+// having fetched a newer toolchain to build this program: that one is at defaultRoot.
 func goCommands() []string {
 	candidates := []string{"go"}
-	for _, root := range []string{os.Getenv("GOROOT"), runtime.GOROOT()} { //nolint:staticcheck // only a last resort, and checked
+	for _, root := range []string{os.Getenv("GOROOT"), defaultRoot} {
 		if root != "" {
 			candidates = append(candidates, filepath.Join(root, "bin", "go"))
 		}

@@ -142,3 +142,31 @@ func TestUnknownNames(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSteadyPathDoesNotAllocate(t *testing.T) {
+	for name, config := range map[string]string{
+		"filter":    `{"where":"cpu > 50 and host != 'x'"}`,
+		"select":    `{"fields":{"host":"host","half":"cpu / 2"}}`,
+		"aggregate": `{"by":"host","values":{"cpu":"avg(cpu)","most":"max(mem)"},"window":"1s","time":"ts"}`,
+		"top":       `{"k":3,"by":"id"}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			stages, sent := start(t, name, config), int64(0)
+			memoryAfter := func(batches int) (total int64) {
+				for range batches {
+					records, count := readings(sent, 100, true)
+					stages.process(t, abi.Header{}, records)
+					sent += int64(count)
+				}
+				for _, operator := range stages {
+					total += operator.Memory()
+				}
+				return total
+			}
+			// A Go guest grows by 4 MiB before it collects anything.
+			if warm, later := memoryAfter(10), memoryAfter(150); later != warm {
+				t.Errorf("memory grew from %d to %d bytes", warm, later)
+			}
+		})
+	}
+}

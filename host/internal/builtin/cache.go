@@ -24,7 +24,7 @@ func load(ctx context.Context, stage string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dir, stage+"-"+source.hash+".wasm")
+	path := filepath.Join(dir, source.fileName(stage))
 	if wasm, ok := readCached(path); ok {
 		return wasm, nil
 	}

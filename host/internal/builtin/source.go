@@ -51,7 +51,7 @@ var embeddedSource = sync.OnceValues(func() (*tree, error) {
 
 func (t *tree) add(folder string, files fs.FS) error {
 	return fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+		if err != nil || path.Ext(name) != ".go" && path.Ext(name) != ".s" || strings.HasSuffix(name, "_test.go") {
 			return err
 		}
 		data, err := fs.ReadFile(files, name)
@@ -59,6 +59,9 @@ func (t *tree) add(folder string, files fs.FS) error {
 		return err
 	})
 }
+
+// fileName is that of a stage's module in the cache.
+func (t *tree) fileName(stage string) string { return stage + "-" + t.hash + ".wasm" }
 
 func (t *tree) write(dir string) error {
 	for _, f := range t.files {

@@ -25,10 +25,15 @@ type eventClock struct {
 	subject  string
 	maxAhead int64
 
-	pane   pane // of the last record
-	tag    int64
 	latest int64
 	late   int64
+
+	pane pane // of the last record
+	tag  int64
+	// The next time needs no parsing if it is one of the count whole numbers from
+	// low on: times unit, they lie in that pane, and are neither late nor too far ahead.
+	low, unit int64
+	count     uint64
 }
 
 func newEventClock(c *config.Config, q *query, index int) *eventClock {
@@ -51,6 +56,7 @@ func newEventClock(c *config.Config, q *query, index int) *eventClock {
 // place returns the packed span of a record's open windows. It returns never
 // if there are none, or with an error.
 func (e *eventClock) place(v field.Value, now int64) (int64, error) {
+	e.count = 0
 	t, err := e.parser.Parse(v)
 	if err != nil {
 		return never, errors.New(e.subject + err.Error())
@@ -66,7 +72,22 @@ func (e *eventClock) place(v field.Value, now int64) (int64, error) {
 		return e.placeLate(), nil
 	}
 	e.latest = max(e.latest, t)
+	if v[0] != '"' {
+		e.expectWholes(v, t-now, t)
+	}
 	return e.tag, nil
+}
+
+// expectWholes prepares for numbers like v, which is the time t and is this far ahead of the clock.
+func (e *eventClock) expectWholes(v field.Value, ahead, t int64) {
+	if n, scale, ok := v.Decimal(); ok && scale == 0 {
+		to := e.pane.to
+		if ahead+(to-t) > e.maxAhead {
+			to = t + (e.maxAhead - ahead)
+		}
+		low, high, unit := e.parser.Wholes(n, e.pane.from, to)
+		e.low, e.count, e.unit = low, uint64(max(high-low, 0)), unit
+	}
 }
 
 func (e *eventClock) placeLate() int64 {
@@ -85,6 +106,6 @@ func (e *eventClock) tooFarAhead(t int64) error {
 
 func (e *eventClock) endBatch() (latest, late int64) {
 	latest, late = e.latest, e.late
-	e.latest, e.late = never, 0
+	e.latest, e.late, e.count = never, 0, 0
 	return latest, late
 }

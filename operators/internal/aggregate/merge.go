@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/operators/internal/estimate"
+	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 )
@@ -30,10 +31,13 @@ type merge struct {
 	sampled bool
 	touched []*window // by the batch in hand, under shedding
 
+	words   []int64 // the cells of the chunk in hand
 	cell    cell
+	key     []byte
 	sortKey []byte
 }
 
+// cell is one of the partial's, with its part of the trailer.
 type cell struct {
 	count int64
 	key   []byte
@@ -45,7 +49,6 @@ func Merge(text []byte) (sdk.Operator, error) {
 	c := parseConfig(text)
 	q := parseQuery(c)
 	m := &merge{query: q, printer: newPrinter(q), latest: never, firstOpen: never}
-	m.cell.stats = make([]stats, len(q.measures))
 	return sdk.Operator{Record: m.chunk, EndBatch: m.endBatch, EndInput: m.endInput}, c.Err()
 }
 
@@ -56,27 +59,54 @@ func (m *merge) chunk(chunk []byte, out *sdk.Output) error {
 	m.observe(out)
 	r := wire.Reader{Data: chunk, At: len(chunkMagic)}
 	m.latest = max(m.latest, r.Int())
-	late, current := r.Int(), m.current()
-	for r.More() {
-		s := unpack(r.Int())
-		m.cell.count, m.cell.key = r.Int(), r.Bytes()
-		for i := range m.measures {
-			m.cell.stats[i].decode(&r, &m.measures[i])
+	late, cells := r.Int(), r.Bytes()
+	m.words = slices.Grow(m.words[:0], len(cells)/8)[:len(cells)/8]
+	copy(wire.Memory(m.words), cells)
+
+	width, current := cellWidth(len(m.measures)), m.current()
+	for rest := m.words; len(rest) > 0; rest = rest[width:] {
+		words, s := rest[:width], current
+		if m.time != nil {
+			if s = unpack(words[cellSpan]); s.first < m.firstOpen && !s.late {
+				late += words[cellCount]
+			}
 		}
-		if m.time == nil {
-			s = current
-		} else if s.first < m.firstOpen && !s.late {
-			late += m.cell.count
+		plain := words[0] != longKey && words[cellExtras] == 0 && !m.sampled
+		if !plain {
+			m.decode(words, &r)
 		}
 		for number := max(s.first, m.firstOpen); number <= s.last; number++ {
 			if m.recent == nil || m.recent.number != number {
 				m.recent = m.window(number)
 			}
-			m.add(m.recent)
+			if plain {
+				m.addPlain(m.recent, words)
+			} else {
+				m.add(m.recent)
+			}
 		}
 	}
 	out.AddLate(int(late))
 	return nil
+}
+
+// decode makes words, and what the trailer has of them, the cell in hand.
+func (m *merge) decode(words []int64, trailer *wire.Reader) {
+	if m.cell.count = words[cellCount]; words[0] == longKey {
+		m.cell.key = trailer.Bytes()
+	} else {
+		m.key = keys.AppendShort(m.key[:0], words[0], words[1])
+		m.cell.key = m.key
+	}
+	m.cell.stats = extend(m.cell.stats[:0], len(m.measures))
+	for i := range m.measures {
+		s, sum := &m.cell.stats[i], words[cellSums+i*sumWords:]
+		if words[cellExtras] != 0 {
+			s.decode(trailer, &m.measures[i])
+		}
+		s.n += sum[sumN]
+		s.sum.Add(sum[sumDigits], int(sum[sumScale]))
+	}
 }
 
 // observe takes in the batch's header. Arrival time never runs backwards, even if the clock does.
@@ -117,15 +147,36 @@ func (m *merge) window(number int64) *window {
 	return w
 }
 
+// group returns the index of a key's group in w, making it if need be.
+func (m *merge) group(w *window, key []byte) int {
+	index, added := w.keys.Find(key, spellingTag)
+	if !added {
+		return int(w.groupOf[index])
+	}
+	m.sortKey = appendSortKey(m.sortKey[:0], key, len(m.by))
+	return w.addSpelling(m.sortKey, len(m.measures))
+}
+
+// addPlain adds to w a cell that is all in its words.
+func (m *merge) addPlain(w *window, words []int64) {
+	start := w.short.Find(words[0], words[1], 0)
+	known := &w.short.Words[start+keys.KeyWords]
+	if *known == 0 {
+		m.key = keys.AppendShort(m.key[:0], words[0], words[1])
+		*known = int64(m.group(w, m.key) + 1)
+	}
+	g := int(*known - 1)
+	w.groups[g].count += words[cellCount]
+	for at, sum := g*len(m.measures), words[cellSums:]; len(sum) >= sumWords; at, sum = at+1, sum[sumWords:] {
+		s := &w.stats[at]
+		s.n += sum[sumN]
+		s.sum.Add(sum[sumDigits], int(sum[sumScale]))
+	}
+}
+
 // add adds the cell in hand to w.
 func (m *merge) add(w *window) {
-	var g int
-	if index, added := w.keys.Find(m.cell.key, spellingTag); added {
-		m.sortKey = appendSortKey(m.sortKey[:0], m.cell.key, len(m.by))
-		g = w.addSpelling(m.sortKey, len(m.measures))
-	} else {
-		g = int(w.groupOf[index])
-	}
+	g := m.group(w, m.cell.key)
 	w.groups[g].count += m.cell.count
 	for i := range m.cell.stats {
 		w.stats[g*len(m.cell.stats)+i].merge(&m.cell.stats[i])

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"errors"
 
+	"github.com/weir/weir/operators/internal/exact"
 	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/wire"
@@ -10,92 +11,108 @@ import (
 	"github.com/weir/weir/sdk/field"
 )
 
-// The partial sends the merge chunks. A chunk is chunkMagic, the batch's latest
-// time, a number of late records, and cells. A cell is its packed span, its
-// number of records, its key and the stats of each measure. A key is the JSON
-// of each field to group by, followed by keySeparator if there are several.
-const (
-	chunkMagic   = "weiragg1" // the last byte is the version
-	chunkSize    = 32 << 10
-	keySeparator = 0
-	// maxKey keeps a chunk, and a row, well within the size of a record.
-	maxKey = 1 << 20
-)
+// maxKey keeps a chunk, and a row, well within the size of a record.
+const maxKey = 1 << 20
 
 var errLongKey = errors.New("the fields to group by are longer than 1 MiB")
 
 type partial struct {
 	*query
-	set      fields.Set
-	keyAt    []int // indexes in set
-	numberAt []int
-	clock    *eventClock // nil unless windows go by event time
+	set     fields.Set
+	keyAt   []int       // indexes in set
+	onlyKey int         // keyAt[0] if there is no other, else -1
+	numbers []number    // by measure
+	clock   *eventClock // nil unless windows go by event time
 
-	cells  keys.Table
-	counts []int64 // by cell
-	stats  []stats // by cell, then measure
-	key    []byte
-	chunk  []byte
+	cells    keys.Rows
+	longKeys keys.Table
+	extras   []stats // for each cell that has any, one for each measure
+	key      []byte
+	chunk    []byte
+	trailer  []byte
+}
+
+type number struct {
+	index    int // in set
+	extremes bool
 }
 
 // Partial is the setup of the first stage.
 func Partial(text []byte) (sdk.Operator, error) {
 	c := parseConfig(text)
 	p := &partial{query: parseQuery(c), key: make([]byte, 0, 64)}
+	p.cells.Width = cellWidth(len(p.measures))
 	for _, path := range p.by {
 		p.keyAt = append(p.keyAt, p.set.Add(path, field.Missing))
 	}
+	if p.onlyKey = -1; len(p.keyAt) == 1 {
+		p.onlyKey = p.keyAt[0]
+	}
 	for _, m := range p.measures {
-		p.numberAt = append(p.numberAt, p.set.Add(m.path, field.Number))
+		p.numbers = append(p.numbers, number{p.set.Add(m.path, field.Number), m.extremes})
 	}
 	if p.time != nil {
 		p.clock = newEventClock(c, p.query, p.set.Add(p.time, field.Missing))
 	}
 	p.set.Start()
-	return sdk.Operator{Record: p.record, EndBatch: p.endBatch, EndInput: p.set.EndInput}, c.Err()
+	return sdk.Operator{Record: p.recorder(), EndBatch: p.endBatch, EndInput: p.set.EndInput}, c.Err()
 }
 
-func (p *partial) record(record []byte, out *sdk.Output) error {
-	if err := p.set.Read(record); err != nil {
-		return err
-	}
-	if p.set.Watching {
-		p.set.Watch(record)
-	}
-	var key []byte
-	if len(p.keyAt) == 1 {
-		key = p.set.Value(p.keyAt[0])
-	} else {
-		key = p.joinKey()
-	}
-	if len(key) > maxKey {
-		return errLongKey
-	}
-	var tag int64
-	if p.clock != nil {
-		var err error
-		if tag, err = p.clock.place(p.set.Value(p.clock.index), out.Clock()); tag == never {
+// recorder returns the operator's Record. A call is costly in Wasm, so the usual
+// record is handled right here: a short key, a whole number for a time, and
+// numbers with as many decimal places as the last. Were recorder inlined,
+// nothing would be inlined into its closure.
+//
+//nolint:gocognit // see above
+//go:noinline
+func (p *partial) recorder() func([]byte, *sdk.Output) error {
+	return func(record []byte, out *sdk.Output) error {
+		p := p // loaded once
+		if err := p.set.Read(record); err != nil {
 			return err
 		}
-	}
-	cell, added := p.cells.Find(key, tag)
-	if added {
-		p.counts, p.stats = append(p.counts, 0), extend(p.stats, len(p.measures))
-	}
-	p.counts[cell]++
-	for i, at := range p.numberAt {
-		s, v := &p.stats[cell*len(p.numberAt)+i], p.set.Value(at)
-		if digits, scale, ok := v.Decimal(); ok {
-			s.sum.Add(digits, scale)
-		} else if !s.addUnusual(v) {
-			continue
+		if p.set.Watching {
+			p.set.Watch(record)
 		}
-		s.n++
-		if extremes := p.measures[i].extremes; extremes || out.Sampled() {
-			s.addDetail(v, extremes)
+		var key []byte
+		if only := p.onlyKey; only >= 0 {
+			key = p.set.Value(only)
+		} else {
+			key = p.joinKey()
 		}
+		a, b := keys.Short(key)
+		if len(key) > keys.ShortSize {
+			if a, b = longKey, p.internKey(key); b < 0 {
+				return errLongKey
+			}
+		}
+		var tag int64
+		if e := p.clock; e != nil {
+			var err error
+			if n, scale, _ := p.set.Decimal(e.index); scale == 0 && uint64(n-e.low) < e.count {
+				tag, e.latest = e.tag, max(e.latest, n*e.unit)
+			} else if tag, err = e.place(p.set.Value(e.index), out.Clock()); tag == never {
+				return err
+			}
+		}
+		start := p.cells.Guess(a, b, tag)
+		if start < 0 || !keys.HasKey(p.cells.Words[start:], a, b, tag) {
+			start = p.cells.Find(a, b, tag)
+		}
+		cell := p.cells.Words[start:]
+		cell[cellCount]++
+		for i, number := range p.numbers {
+			sum := (*[sumWords]int64)(cell[cellSums+i*sumWords:])
+			digits, scale, ok := p.set.Decimal(number.index)
+			n, total := sum[sumN], sum[sumDigits]+digits
+			if ok && (n == 0 || sum[sumScale] == int64(scale)) && exact.Fits(total) && !number.extremes && !out.Sampled() {
+				sum[sumN], sum[sumDigits], sum[sumScale] = n+1, total, int64(scale)
+			} else {
+				p.addNumber(start, i, out.Sampled())
+			}
+		}
+		return nil
 	}
-	return nil
 }
 
 func (p *partial) joinKey() []byte {
@@ -106,30 +123,80 @@ func (p *partial) joinKey() []byte {
 	return p.key
 }
 
+// internKey returns the number of a long key, or -1 if it is too long.
+func (p *partial) internKey(key []byte) int64 {
+	if len(key) > maxKey {
+		return -1
+	}
+	index, _ := p.longKeys.Find(key, 0)
+	return int64(index)
+}
+
+// addNumber adds the i-th measure of the record, whatever it is, to the cell at start.
+func (p *partial) addNumber(start, i int, sampled bool) {
+	number := p.numbers[i]
+	v := p.set.Value(number.index)
+	if digits, scale, ok := p.set.Decimal(number.index); ok {
+		sum := (*[sumWords]int64)(p.cells.Words[start+cellSums+i*sumWords:])
+		if total, finer, fits := exact.Add(sum[sumDigits], int(sum[sumScale]), digits, scale); fits {
+			sum[sumDigits], sum[sumScale] = total, int64(finer)
+		} else {
+			p.extra(start, i).sum.Add(digits, scale)
+		}
+		sum[sumN]++
+	} else if v.Kind() != field.Number || !p.extra(start, i).addUnusual(v) {
+		return
+	}
+	if number.extremes || sampled {
+		p.extra(start, i).addDetail(v, number.extremes)
+	}
+}
+
+func (p *partial) extra(start, i int) *stats {
+	at := &p.cells.Words[start+cellExtras]
+	if *at == 0 {
+		*at, p.extras = int64(len(p.extras)+1), extend(p.extras, len(p.numbers))
+	}
+	return &p.extras[int(*at)-1+i]
+}
+
 func (p *partial) endBatch(out *sdk.Output) error {
 	latest, late := int64(never), int64(0)
 	if p.clock != nil {
 		latest, late = p.clock.endBatch()
 	}
 	// A batch with a time has a cell: its first record cannot be late here.
-	for cell := 0; cell < p.cells.Len(); late = 0 {
+	for rest := p.cells.Words; len(rest) > 0; late = 0 {
+		var size int
+		p.trailer, size = p.appendTrailer(p.trailer[:0], rest)
 		b := wire.AppendInt(wire.AppendInt(append(p.chunk[:0], chunkMagic...), latest), late)
-		for ; cell < p.cells.Len() && len(b) < chunkSize; cell++ {
-			b = p.appendCell(b, cell)
-		}
-		p.chunk = b
-		out.Emit(b)
+		p.chunk = append(wire.AppendBytes(b, wire.Memory(rest[:size])), p.trailer...)
+		out.Emit(p.chunk)
+		rest = rest[size:]
 	}
 	p.cells.Reset()
-	p.counts, p.stats = p.counts[:0], p.stats[:0]
+	p.longKeys.Reset()
+	p.extras = p.extras[:0]
 	return p.set.EndBatch(out)
 }
 
-func (p *partial) appendCell(dst []byte, cell int) []byte {
-	key, tag := p.cells.Key(cell)
-	dst = wire.AppendBytes(wire.AppendInt(wire.AppendInt(dst, tag), p.counts[cell]), key)
-	for i := range p.measures {
-		dst = p.stats[cell*len(p.measures)+i].encode(dst, &p.measures[i])
+// appendTrailer appends that of as many cells as make a chunk, and returns their size in words.
+func (p *partial) appendTrailer(dst []byte, cells []int64) (_ []byte, size int) {
+	width := p.cells.Width
+	if len(p.extras) == 0 && p.longKeys.Len() == 0 {
+		return dst, min(len(cells), (chunkSize/8/width+1)*width)
 	}
-	return dst
+	for ; size < len(cells) && 8*size+len(dst) < chunkSize; size += width {
+		cell := cells[size : size+width]
+		if cell[0] == longKey {
+			key, _ := p.longKeys.Key(int(cell[1]))
+			dst = wire.AppendBytes(dst, key)
+		}
+		if at := int(cell[cellExtras]); at != 0 {
+			for i := range p.measures {
+				dst = p.extras[at-1+i].encode(dst, &p.measures[i])
+			}
+		}
+	}
+	return dst, size
 }

@@ -47,6 +47,7 @@ func (s *stats) addUnusual(v field.Value) bool {
 	if f, ok := v.Float(); !ok || math.IsInf(f, 0) || len(v) > maxNumber {
 		return false
 	}
+	s.n++
 	s.sum.AddNumber(v)
 	return true
 }

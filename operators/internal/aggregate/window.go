@@ -20,7 +20,8 @@ const (
 type window struct {
 	number  int64
 	keys    keys.Table
-	groupOf []int32 // by index in keys
+	groupOf []int32   // by index in keys
+	short   keys.Rows // a quicker way from a short spelling to one more than its group
 	groups  []group
 	stats   []stats // by group, then measure
 
@@ -37,8 +38,10 @@ type group struct {
 
 func (w *window) reset(number int64) {
 	w.keys.Reset()
+	w.short.Reset()
+	w.short.Width = keys.KeyWords + 1
 	*w = window{
-		number: number, keys: w.keys, groupOf: w.groupOf[:0], groups: w.groups[:0], stats: w.stats[:0],
+		number: number, keys: w.keys, short: w.short, groupOf: w.groupOf[:0], groups: w.groups[:0], stats: w.stats[:0],
 		totals: w.totals[:0], touched: w.touched[:0],
 	}
 }

@@ -60,7 +60,8 @@ type Total struct {
 	// Batch gathers the batch in hand, until EndBatch.
 	Batch Moments
 
-	seen, unseen Moments
+	seen, unseen  Moments
+	weightSquares float64
 	// spread is such that a line's squares over it are that line's variance.
 	spread Moments
 	// Single batches are kept apart, weighted by w(w-1) and by w².
@@ -72,6 +73,7 @@ func (t *Total) EndBatch(d Design) {
 	b, w, n := t.Batch, d.Weight, float64(d.Size)
 	t.Batch = Moments{}
 	t.seen.Add(b, 1)
+	t.weightSquares += w * w * b.N
 	if w <= 1 {
 		return
 	}
@@ -111,13 +113,19 @@ func (t *Total) Sum(s Singles) (sum, margin float64) {
 
 // Mean estimates the mean of the values, and half its 95% interval. One sampled value has a margin of NaN.
 func (t *Total) Mean(s Singles) (mean, margin float64) {
-	n, count := t.seen.N, t.seen.N+t.unseen.N
+	n, count := t.effective(), t.seen.N+t.unseen.N
 	mean = (t.seen.Sum + t.unseen.Sum) / count
-	if n < 2 {
+	if t.seen.N < 2 {
 		return mean, math.NaN()
 	}
 	// The residuals are about the sample's own mean, which makes them too small.
 	return mean, t.margin(line{1, -mean}, s) / count * math.Sqrt(n/(n-1))
+}
+
+// effective is the number of equally weighted values that would say as much as those seen.
+func (t *Total) effective() float64 {
+	count := t.seen.N + t.unseen.N
+	return count * count / t.weightSquares
 }
 
 func (t *Total) margin(l line, s Singles) float64 {
@@ -128,13 +136,13 @@ func (t *Total) margin(l line, s Singles) float64 {
 		sum := l.sum(t.pooled)
 		singles = min(singles, (l.squares(t.pooled)-sum*sum/s.squares)*m/(m-1))
 	}
-	return student(t.seen.N-1) * math.Sqrt(max(0, l.squares(t.spread))+max(0, singles))
+	return student(t.effective()-1) * math.Sqrt(max(0, l.squares(t.spread))+max(0, singles))
 }
 
 // student is the 97.5th percentile of Student's t distribution.
 func student(freedom float64) float64 {
 	if few := [...]float64{12.706, 4.303, 3.182, 2.776}; freedom <= float64(len(few)) {
-		return few[max(1, int(freedom))-1]
+		return few[max(1, int(math.Round(freedom)))-1]
 	}
 	return 1.959964 + (2.372272+(2.822499+2.555850/freedom)/freedom)/freedom // its series in 1/freedom
 }

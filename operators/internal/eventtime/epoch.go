@@ -48,6 +48,19 @@ func (p *Parser) wholeEpoch(n int64) (int64, bool) {
 	return n * unit, near >= minSeconds*1e9 && near < maxSeconds*1e9
 }
 
+// Wholes returns the whole numbers from low up to high that Parse takes for the
+// times from one up to another, each times unit. n is one of them. They may be
+// none, if the parser does not read all such numbers alike.
+func (p *Parser) Wholes(n, from, to int64) (low, high, unit int64) {
+	power := p.unitOf(math.Abs(float64(n)))
+	unit = nanoseconds[power]
+	low, high = (max(from, 0)+unit-1)/unit, (min(to, maxSeconds*1e9)+unit-1)/unit
+	if p.layout != "" || n < 0 || p.unitOf(float64(low)) != power || p.unitOf(float64(high)) != power {
+		return 0, 0, 0
+	}
+	return low, high, unit
+}
+
 // epoch reads a number of any form, rounding down to a nanosecond.
 func (p *Parser) epoch(v field.Value) (int64, error) {
 	if n, ok := v.Int(); ok {

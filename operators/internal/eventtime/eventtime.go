@@ -33,7 +33,7 @@ type Parser struct {
 	given  string // the layout as the user wrote it
 	unit   int    // of numbers, as a power of ten of nanoseconds, or guessUnit
 	zone   *time.Location
-	last   minute
+	last   recent
 }
 
 // NewParser returns a parser for a layout, which may be "". zone is that of times that name none.
@@ -49,6 +49,9 @@ func NewParser(layout string, zone *time.Location) (*Parser, error) {
 
 // Parse returns v in nanoseconds since the Unix epoch. An error's text follows the field's name.
 func (p *Parser) Parse(v field.Value) (int64, error) {
+	if t, ok := p.last.again(v); ok {
+		return t, nil
+	}
 	if p.layout == "" {
 		if digits, scale, ok := v.Decimal(); ok && scale == 0 {
 			if t, ok := p.wholeEpoch(digits); ok {
@@ -77,6 +80,7 @@ func (p *Parser) parse(v field.Value) (int64, error) {
 	}
 	if isText && p.unit == guessUnit {
 		if t, ok := p.iso(s); ok {
+			p.last.remember(v, t)
 			return t, nil
 		}
 	}

@@ -1,42 +1,20 @@
 package eventtime
 
-import (
-	"time"
-
-	"github.com/weir/weir/operators/internal/wire"
-)
-
-// minuteSize is the length of "2006-01-02T15:04".
-const minuteSize = 16
-
-// minute is a date, hour and minute. The next record most often has the same.
-type minute struct {
-	text       [2]uint64
-	known      bool
-	utc, local int64 // in seconds since the epoch, read as UTC and in the parser's zone
-}
+import "time"
 
 // iso reads a date with the year first, then optionally a time, then optionally a zone.
 func (p *Parser) iso(s string) (int64, bool) {
-	c := cursor{text: s, at: minuteSize}
-	var text [2]uint64
-	if len(s) >= minuteSize {
-		text = [2]uint64{wire.Word([]byte(s[:8])), wire.Word([]byte(s[8:minuteSize]))}
-	}
-	if !p.last.known || text[0] != p.last.text[0] || text[1] != p.last.text[1] {
-		c.at = 0
-		p.last = c.minute(p.zone)
-		p.last.text, p.last.known = text, !c.failed && c.at == minuteSize
-	}
+	c := cursor{text: s}
+	wall := c.minute()
 	var nanos int64
 	if c.next(':') {
 		nanos = c.seconds()
 	}
-	seconds := p.last.local
-	if c.next('Z') {
-		seconds = p.last.utc
-	} else if c.at < len(s) {
-		seconds = p.last.utc - c.offset()
+	seconds := wall.Unix()
+	if c.at < len(s) {
+		seconds -= c.offset()
+	} else if p.zone != time.UTC {
+		seconds = time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), 0, 0, p.zone).Unix()
 	}
 	return seconds*1e9 + nanos, !c.failed && c.at == len(s) && inRange(seconds)
 }
@@ -80,7 +58,8 @@ func (c *cursor) number(least, most int) int {
 	return n
 }
 
-func (c *cursor) minute(zone *time.Location) minute {
+// minute reads up to the minutes, as if in UTC.
+func (c *cursor) minute() time.Time {
 	year := c.number(4, 4)
 	c.require(c.skip("-/"))
 	month := time.Month(c.number(1, 2))
@@ -93,15 +72,11 @@ func (c *cursor) minute(zone *time.Location) minute {
 		minutes = c.number(2, 2)
 	}
 	if c.require(month >= 1 && month <= 12 && day >= 1 && hours < 24 && minutes < 60); c.failed {
-		return minute{}
+		return time.Time{}
 	}
-	utc := time.Date(year, month, day, hours, minutes, 0, 0, time.UTC)
-	c.require(day <= 28 || utc.Day() == day)
-	m := minute{utc: utc.Unix(), local: utc.Unix()}
-	if zone != time.UTC {
-		m.local = time.Date(year, month, day, hours, minutes, 0, 0, zone).Unix()
-	}
-	return m
+	t := time.Date(year, month, day, hours, minutes, 0, 0, time.UTC)
+	c.require(day <= 28 || t.Day() == day)
+	return t
 }
 
 var fractionUnits = [10]int64{0, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}

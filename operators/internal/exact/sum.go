@@ -13,7 +13,7 @@ import (
 
 const (
 	// bound is above any term or total held in one word, so adding two cannot overflow.
-	bound = 1 << 62
+	bound = 1 << 61
 	// maxPrinted is the longest sum written in full. Others are rounded to a float64.
 	maxPrinted = 42
 	// minExponent is where digits are dropped, well below the least float64.
@@ -22,9 +22,8 @@ const (
 
 var (
 	powers = [32]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
-	// limits[i] bounds what can be multiplied by 10^i. It is 0 past the end of
-	// powers, which is where a negative shift lands.
-	limits = func() (l [64]int64) {
+	// limits[i] bounds what can be multiplied by 10^i.
+	limits = func() (l [32]int64) {
 		for i := range 19 {
 			l[i] = bound / powers[i]
 		}
@@ -44,26 +43,29 @@ func abs(v int64) int64 { return (v ^ v>>63) - v>>63 }
 // Reset makes s 0 and keeps its memory.
 func (s *Sum) Reset() { s.digits, s.scale, s.rest.limbs = 0, 0, s.rest.limbs[:0] }
 
-// Add adds digits ÷ 10^scale, as field.Value.Decimal gives them.
-func (s *Sum) Add(digits int64, scale int) {
-	shift := s.scale - scale
-	if total := s.digits + digits*powers[shift&31]; (abs(digits)-limits[shift&63])&(abs(total)-bound) < 0 {
-		s.digits = total
-		return
+// Fits reports whether a total may be held in one word and added to.
+func Fits(total int64) bool { return uint64(total+bound) < 2*bound }
+
+// Add adds two decimals, each digits ÷ 10^scale, if the result fits.
+func Add(a int64, aScale int, b int64, bScale int) (digits int64, scale int, ok bool) {
+	if aScale < bScale {
+		a, aScale, b, bScale = b, bScale, a, aScale
 	}
-	s.makeRoom(digits, scale)
+	shift := (aScale - bScale) & 31
+	digits = a + b*powers[shift]
+	return digits, aScale, abs(b) < limits[shift] && Fits(digits)
 }
 
-// makeRoom is Add where the term is finer than the total, or one of them is too large.
-func (s *Sum) makeRoom(digits int64, scale int) {
-	if shift := scale - s.scale; abs(s.digits) < limits[shift&63] {
-		if total := s.digits*powers[shift&31] + digits; abs(total) < bound {
-			s.digits, s.scale = total, scale
-			return
-		}
+// Add adds digits ÷ 10^scale, which must fit.
+func (s *Sum) Add(digits int64, scale int) {
+	if total := s.digits + digits; scale == s.scale && Fits(total) {
+		s.digits = total
+	} else if total, finer, ok := Add(s.digits, s.scale, digits, scale); ok {
+		s.digits, s.scale = total, finer
+	} else {
+		s.rest.add(s.digits, -s.scale)
+		s.digits, s.scale = digits, scale
 	}
-	s.rest.add(s.digits, -s.scale)
-	s.digits, s.scale = digits, scale
 }
 
 // AddNumber adds a number written in any way. It must be within the range of a float64.

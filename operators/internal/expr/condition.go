@@ -112,25 +112,20 @@ func compareValues(a, b field.Value) int {
 }
 
 func (c compiler) fieldWithNumber(index int, constant field.Value, accept outcomes) Condition {
-	set := c.set
-	limit, _ := constant.Float()
-	below, above := accept&less != 0, accept&greater != 0
+	set, limits := c.set, newThresholds(constant)
 	return func() bool {
-		v := set.Value(index)
-		f, ok := v.Float()
-		switch {
-		case !ok:
-			return false
-		case f == limit: // which the numbers themselves need not be
-			return accept.has(order.Compare(v, constant))
-		case f < limit:
-			return below
-		default:
-			return above
+		digits, scale, ok := set.Decimal(index)
+		if ok {
+			return accept&limits[scale].compare(digits) != 0
 		}
+		v := set.Value(index)
+		return v.Kind() == field.Number && accept.has(compareValues(v, constant))
 	}
 }
 
+// Were this inlined, nothing would be inlined into its closure.
+//
+//go:noinline
 func (c compiler) fieldWithText(index int, text string, same bool) Condition {
 	set := c.set
 	return func() bool {

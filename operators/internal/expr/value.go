@@ -41,7 +41,13 @@ func (c compiler) value(n *node) Value {
 func (c compiler) number(n *node) func() number {
 	switch {
 	case n.path != nil:
-		return func() number { return numberOf(c.set.Value(n.index)) }
+		set, index := c.set, n.index
+		return func() number {
+			if digits, scale, ok := set.Decimal(index); ok && scale == 0 {
+				return wholeNumber(digits)
+			}
+			return numberOf(set.Value(index))
+		}
 	case n.symbol == "" || n.kind() != field.Number:
 		constant := numberOf(n.constant)
 		return func() number { return constant }

@@ -11,7 +11,7 @@ import (
 // Set is the fields of one operator. Add them all, then call Start. For each
 // record call Read, and then Watch if Watching; call EndBatch from that hook.
 type Set struct {
-	*field.Reader
+	field.Reader
 	// Watching is true while some field has been neither seen nor warned about.
 	Watching bool
 
@@ -64,5 +64,5 @@ func (s *Set) Start() {
 	for i, w := range s.wanted {
 		paths[i] = w.path
 	}
-	s.Reader, s.Watching = field.NewReader(paths...), true
+	s.Reader, s.Watching = *field.NewReader(paths...), true
 }

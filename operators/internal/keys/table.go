@@ -12,6 +12,8 @@ import (
 const (
 	headSize = 16 // keys up to this long are compared as two words
 	minSlots = 16
+	// slotsPerKey keeps tables sparse, since each further probe is a costly turn of a loop.
+	slotsPerKey = 4
 )
 
 // Table gives each key, with its tag, the next number from 0. The zero Table is empty.
@@ -64,7 +66,7 @@ func (t *Table) Find(key []byte, tag int64) (index int, added bool) {
 	for at := hash & mask; at < uint64(len(t.slots)) && t.slots[at] != 0; at = (at + 1) & mask {
 		index = int(t.slots[at] - 1)
 		e := &t.entries[index]
-		differ := e.head[0] ^ a | e.head[1] ^ b | uint64(e.tag^tag) | uint64(e.end-e.start^len(key))
+		differ := (e.head[0] ^ a) | (e.head[1] ^ b) | uint64(e.tag^tag) | uint64((e.end-e.start)^len(key))
 		if differ == 0 && (size <= headSize || sameTail(t.text[e.start:e.end], key)) {
 			return index, false
 		}
@@ -98,7 +100,7 @@ func (t *Table) add(key []byte, e entry) int {
 	e.start, e.end = len(t.text), len(t.text)+len(key)
 	t.text, t.entries = append(t.text, key...), append(t.entries, e)
 	index := len(t.entries) - 1
-	if 4*len(t.entries) > len(t.slots) { // kept sparse, since each probe is a costly jump
+	if slotsPerKey*len(t.entries) > len(t.slots) {
 		t.slots = make([]int32, max(minSlots, 2*len(t.slots)))
 		for i := range index {
 			t.place(i)

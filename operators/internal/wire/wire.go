@@ -2,14 +2,10 @@
 // bring reflect into every module.
 package wire
 
-import "math"
-
-// Word returns the first 8 bytes of b.
-func Word(b []byte) uint64 {
-	_ = b[7]
-	return uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
-		uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-}
+import (
+	"math"
+	"unsafe"
+)
 
 // AppendInt appends v as a word.
 func AppendInt(b []byte, v int64) []byte {
@@ -21,6 +17,11 @@ func AppendFloat(b []byte, f float64) []byte { return AppendInt(b, int64(math.Fl
 
 // AppendBytes appends text after its length.
 func AppendBytes(b, text []byte) []byte { return append(AppendInt(b, int64(len(text))), text...) }
+
+// Memory returns the bytes of words, in the machine's own order.
+func Memory(words []int64) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))
+}
 
 // Reader reads what the Append functions wrote. It panics on anything else.
 type Reader struct {

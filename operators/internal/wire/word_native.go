@@ -1,0 +1,8 @@
+//go:build !wasm
+
+package wire
+
+import "encoding/binary"
+
+// Word returns the first 8 bytes of b.
+func Word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/weir/weir/operators/internal/optest"
+)
+
+func TestGroupsBecomeFields(t *testing.T) {
+	const pattern = `"pattern":"^(?P<path>\\S+) (\\w+) (?<code>\\S*)(?: (?P<note>.*))?$"`
+	lines := []string{`/a"b GET 200`, "/\xff PUT 08123 12345678901234567890", "no", "/ GET  1 "}
+	result := optest.Run(t, "{"+pattern+"}", lines...)
+	optest.Equal(t, result.Records,
+		`{"path":"/a\"b","code":200,"note":null}`,
+		`{"path":"/`+"\ufffd"+`","code":"08123","note":12345678901234567890}`,
+		`{"path":"/","code":"","note":"1 "}`)
+	if len(result.Rejected) != 1 || result.Rejected[0].Record != "no" {
+		t.Errorf("rejected %v", result.Rejected)
+	}
+
+	result = optest.Run(t, "{"+pattern+`,"text":"code","unmatched":"drop"}`, lines[0], lines[2])
+	if optest.Equal(t, result.Records, `{"path":"/a\"b","code":"200","note":null}`); len(result.Rejected) != 0 {
+		t.Errorf("rejected %v", result.Rejected)
+	}
+}
+
+func TestAlternativesMayShareAName(t *testing.T) {
+	optest.Equal(t, optest.Run(t, `{"pattern":"a(?P<n>\\d)|b(?P<n>\\d)"}`, "a1", "b2").Records, `{"n":1}`, `{"n":2}`)
+}
+
+func TestBadConfigs(t *testing.T) {
+	optest.Refuses(t, setup, map[string]string{
+		`{}`:                    `"pattern" is required`,
+		`{"pattern":"(?P<a>x"}`: "missing closing )",
+		`{"pattern":"(x)"}`:     "no named group",
+		`{"pattern":"(?P<zip>x)","text":["zap"]}`: `did you mean "zip"?`,
+		`{"pattern":"(?P<a>x)","unmatched":"no"}`: "must be reject or drop",
+	})
+}

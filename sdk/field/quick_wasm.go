@@ -1,0 +1,8 @@
+//go:build weirasm
+
+package field
+
+// quick is in quick_wasm.s. See quick.go for what it does.
+//
+//go:noescape
+func quick(r *Reader, size int) bool
