@@ -94,7 +94,7 @@ func (r *relay) serve(client net.Conn) {
 	for p := range packets {
 		time.Sleep(time.Until(p.due))
 		gate.RLock()
-		gate.RUnlock() //nolint:staticcheck,gocritic // this only waits for a Hold to end
+		gate.RUnlock() //nolint:staticcheck // this only waits for a Hold to end
 		_, _ = client.Write(p.data)
 	}
 }

@@ -83,8 +83,10 @@ func parseJSON(data []byte) (*yaml.Node, *Error) {
 	open := []*yaml.Node{{}}
 	for line, offset := 1, int64(0); ; {
 		token, err := decoder.Token()
-		if err != nil {
+		if errors.Is(err, io.EOF) {
 			return open[0].Content[0], nil
+		} else if err != nil {
+			return nil, &Error{Line: line, Err: err}
 		}
 		line += bytes.Count(data[offset:decoder.InputOffset()], []byte("\n"))
 		offset = decoder.InputOffset()

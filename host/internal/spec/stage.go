@@ -16,7 +16,7 @@ type Stage struct {
 	Module  string          `json:"module,omitempty" doc:"A .wasm file, relative to the application's file."`
 	Config  json.RawMessage `json:"config,omitempty" doc:"Given to the service as JSON."`
 	Hosts   []string        `json:"hosts,omitempty" strict:"oneOrList" doc:"The hosts on which the stage may run. Default: all that offer the service."`
-	Timeout strict.Duration `json:"timeout,omitempty" doc:"The limit on the module's own work in one call."`
+	Timeout strict.Duration `json:"timeout,omitempty" doc:"The CPU time that the module may use on one record or hook."`
 	Memory  strict.Size     `json:"memory,omitempty" doc:"The limit on the memory of one instance."`
 	Split   []Branch        `json:"split,omitempty" doc:"Branches that each get every record. A split is the last stage, in place of the sink."`
 	Line    int             `json:"line,omitempty" strict:"line"`

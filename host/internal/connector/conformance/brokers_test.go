@@ -235,6 +235,12 @@ func BenchmarkSink(b *testing.B) {
 	}
 }
 
+func BenchmarkMQTTSinkWith32Connections(b *testing.B) {
+	r := mqttKind.rig(b, defaults)
+	r.broker.SetDelay(50 * time.Millisecond)
+	measureSink(b, r, r.sink("connections: 32"))
+}
+
 func BenchmarkSource(b *testing.B) {
 	for _, k := range allKinds {
 		b.Run(k.name, func(b *testing.B) {

@@ -15,10 +15,10 @@ import (
 	"github.com/weir/weir/host/brokertest"
 )
 
-func kafkaRig(t *testing.T, partitions int) (*rig, *brokertest.Kafka) {
+func kafkaRig(t *testing.T) (*rig, *brokertest.Kafka) {
 	t.Helper()
 	t.Parallel()
-	r := kafkaKind.rig(t, brokertest.Options{Partitions: partitions})
+	r := kafkaKind.rig(t, defaults)
 	return r, r.broker.(*brokertest.Kafka)
 }
 
@@ -39,15 +39,16 @@ func natsRig(t *testing.T) (*rig, jetstream.JetStream) {
 	return r, r.broker.(*brokertest.NATS).Client()
 }
 
-func (r *rig) shard(i, of int, options string) *reader {
+// shard opens one of two, on a host of its own.
+func (r *rig) shard(i int, options string) *reader {
 	r.Helper()
-	r.env.Shard, r.env.Shards, r.env.Dir = i, of, r.TempDir()
+	r.env.Shard, r.env.Shards, r.env.Dir = i, 2, r.TempDir()
 	return r.source(options, nil)
 }
 
 func TestKafkaShardsDealPartitionsAndNoticeNewOnes(t *testing.T) {
-	r, kafka := kafkaRig(t, 1)
-	even, odd := r.shard(0, 2, ""), r.shard(1, 2, "") // the second has no partition yet
+	r, kafka := kafkaRig(t)
+	even, odd := r.shard(0, ""), r.shard(1, "") // the second has no partition yet
 	client := kafka.Client()
 	defer client.Close()
 	_, err := kadm.NewClient(client).UpdatePartitions(r.ctx, 4, "t")
@@ -59,11 +60,11 @@ func TestKafkaShardsDealPartitionsAndNoticeNewOnes(t *testing.T) {
 	odd.commit()
 	odd.take(30)
 	r.check(odd.Close())
-	r.equal(sorted(even.take(200), early, r.shard(1, 2, "").take(130)), want)
+	r.equal(sorted(even.take(200), early, r.shard(1, "").take(130)), want)
 }
 
 func TestKafkaStoresOffsetsOnlyOnCommitEvenThroughAnOutage(t *testing.T) {
-	r, kafka := kafkaRig(t, 1)
+	r, kafka := kafkaRig(t)
 	stored := func() int64 {
 		client := kafka.Client()
 		defer client.Close()
@@ -87,7 +88,7 @@ func TestKafkaStoresOffsetsOnlyOnCommitEvenThroughAnOutage(t *testing.T) {
 }
 
 func TestKafkaTellsOfDeletedRecordsAndNewTopics(t *testing.T) {
-	r, kafka := kafkaRig(t, 1)
+	r, kafka := kafkaRig(t)
 	first := r.source("", nil)
 	r.broker.Publish("t", numbered(0, 10)...)
 	first.take(3)
@@ -107,7 +108,7 @@ func TestKafkaTellsOfDeletedRecordsAndNewTopics(t *testing.T) {
 }
 
 func TestKafkaKeys(t *testing.T) {
-	r, kafka := kafkaRig(t, 1)
+	r, kafka := kafkaRig(t)
 	r.check(r.deliver(r.sink("key: at.station"), `{"at":{"station":"Gu\u0063heng"}}`, `{"at.station":7}`, `{"at":null}`, "text"))
 	client := kafka.Client(kgo.ConsumeTopics("t"))
 	defer client.Close()
@@ -122,7 +123,7 @@ func TestKafkaKeys(t *testing.T) {
 
 func TestJetStreamGivesADeadShardsMessagesToAnother(t *testing.T) {
 	r, _ := natsRig(t)
-	dying, want := r.shard(0, 2, "ack_wait: 1s"), numbered(0, 200)
+	dying, want := r.shard(0, "ack_wait: 1s"), numbered(0, 200)
 	r.broker.Publish("t", want...)
 	early := dying.take(50)
 	dying.commit()
@@ -130,12 +131,12 @@ func TestJetStreamGivesADeadShardsMessagesToAnother(t *testing.T) {
 	r.broker.Stop() // so that it cannot hand anything back
 	r.check(dying.Close())
 	r.broker.Start()
-	r.equal(sorted(early, r.shard(1, 2, "").take(150)), want)
+	r.equal(sorted(early, r.shard(1, "").take(150)), want)
 }
 
-func TestJetStreamShardsShareOneConsumerAndKeepWhatTheyHold(t *testing.T) {
+func TestJetStreamShardsShareOneConsumerAndGiveBackOnClose(t *testing.T) {
 	r, js := natsRig(t)
-	one, two, want := r.shard(0, 2, "ack_wait: 1h"), r.shard(1, 2, "ack_wait: 1h"), numbered(0, 400)
+	one, two, want := r.shard(0, "ack_wait: 1h"), r.shard(1, "ack_wait: 1h"), numbered(0, 400)
 	consumer, err := js.Consumer(r.ctx, "t", "weir-app")
 	r.check(err)
 	info := func() *jetstream.ConsumerInfo {
@@ -153,6 +154,18 @@ func TestJetStreamShardsShareOneConsumerAndKeepWhatTheyHold(t *testing.T) {
 	r.equal(sorted(early, two.take(len(want)-1)), want)
 	two.commit()
 	brokertest.Eventually(t, "all to be acknowledged", func() bool { return info().NumAckPending == 0 })
+}
+
+func TestJetStreamKeepsHoldOfWhatAwaitsACheckpoint(t *testing.T) {
+	r, js := natsRig(t)
+	said, err := js.Conn().SubscribeSync("$JS.ACK.>")
+	r.check(err)
+	source := r.shard(0, "ack_wait: 1s")
+	r.broker.Publish("t", "1")
+	source.take(1)
+	first, err := said.NextMsgWithContext(r.ctx)
+	r.check(err)
+	r.equal([]string{string(first.Data)}, []string{"+WPI"})
 }
 
 func TestJetStreamAdoptsAConsumerAndEmptiesAWorkQueue(t *testing.T) {

@@ -29,7 +29,7 @@ func Open(dir, name string, size strict.Size, from connector.Mark, log *slog.Log
 	if dir == "" {
 		return nil, errors.New("the host gave no folder for the spool")
 	}
-	s := &Spool{dir: dir, name: name, limit: int64(cmp.Or(size, DefaultSize)), log: log}
+	s := &Spool{dir: dir, name: name, limit: int64(cmp.Or(size, defaultSize)), log: log}
 	if err := s.recover(mark); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the spool: %w", err), s.Close())
 	}

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// DefaultSize and MinSize are bounds on a spool's files, in bytes.
-	DefaultSize, MinSize strict.Size = 256 << 20, 64 << 10
+	// defaultSize and minSize are bounds on a spool's files, in bytes.
+	defaultSize, minSize strict.Size = 256 << 20, 64 << 10
 	// Space is freed a segment at a time. One is closed at this fraction of the
 	// spool, or at maxSegment, which bounds the scan after a crash.
 	segmentsPerSpool = 8
@@ -74,8 +74,8 @@ type Spool struct {
 
 // CheckSize validates a `spool` option, which may be 0 for the default.
 func CheckSize(size strict.Size) error {
-	if size != 0 && size < MinSize {
-		return strict.At("spool", fmt.Errorf("spool must be at least %v", MinSize))
+	if size != 0 && size < minSize {
+		return strict.At("spool", fmt.Errorf("spool must be at least %v", minSize))
 	}
 	return nil
 }

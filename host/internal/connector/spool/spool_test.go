@@ -25,7 +25,7 @@ func check(t *testing.T, err error) {
 
 func open(t *testing.T, dir string, from connector.Mark) *Spool {
 	t.Helper()
-	s, err := Open(dir, "test", MinSize, from, slog.New(slog.DiscardHandler))
+	s, err := Open(dir, "test", minSize, from, slog.New(slog.DiscardHandler))
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -85,6 +85,14 @@ func segmentFiles(dir string) (paths []string, size int64) {
 	return paths, size
 }
 
+func randomRecords(random *rand.Rand, first int) []string {
+	records := make([]string, 1+random.IntN(8))
+	for i := range records {
+		records[i] = fmt.Sprint(first+i, strings.Repeat("x", random.IntN(1500)))
+	}
+	return records
+}
+
 func TestBehavesLikeAListThroughRandomUseAndCrashes(t *testing.T) {
 	for seed := range uint64(4) {
 		random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
@@ -95,10 +103,7 @@ func TestBehavesLikeAListThroughRandomUseAndCrashes(t *testing.T) {
 		for range 300 {
 			switch op := random.IntN(20); {
 			case op < 9:
-				records := make([]string, 1+random.IntN(8))
-				for i := range records {
-					records[i] = fmt.Sprint(len(list)+i, strings.Repeat("x", random.IntN(1500)))
-				}
+				records := randomRecords(random, len(list))
 				if err := s.Append(frameOf(records...)); errors.Is(err, ErrFull) && committed < len(list) {
 					refusals++
 				} else {
@@ -121,7 +126,7 @@ func TestBehavesLikeAListThroughRandomUseAndCrashes(t *testing.T) {
 				check(t, s.Close())
 				s = open(t, dir, mark)
 			}
-			if _, size := segmentFiles(dir); size > int64(MinSize) {
+			if _, size := segmentFiles(dir); size > int64(minSize) {
 				t.Fatalf("seed %d: the spool takes %d bytes", seed, size)
 			}
 		}
@@ -141,7 +146,7 @@ func TestATailTornAnywhereCostsOnlyTheLastWrite(t *testing.T) {
 	whole, err := os.ReadFile(paths[0])
 	check(t, err)
 	first := len(segmentMagic) + int(frameOf("a").Size())
-	for size := range len(whole) {
+	for size := range whole {
 		tails := [][]byte{whole[:size]}
 		if size >= first { // a power cut can also leave zeros
 			tails = append(tails, append(slices.Clone(whole[:size]), make([]byte, 100)...))
@@ -178,7 +183,7 @@ func TestDamageIsNamedAndCanBeMovedAway(t *testing.T) {
 	s := open(t, dir, nil)
 	var records []string
 	for i := range 3 {
-		records = append(records, strings.Repeat(strconv.Itoa(i), int(MinSize/segmentsPerSpool)))
+		records = append(records, strings.Repeat(strconv.Itoa(i), int(minSize/segmentsPerSpool)))
 		check(t, s.Append(frameOf(records[i])))
 	}
 	check(t, s.Close())
@@ -218,7 +223,7 @@ func TestOtherVersionsAreRefused(t *testing.T) {
 }
 
 func TestAnEmptySpoolTakesAFrameLargerThanItself(t *testing.T) {
-	s, large := open(t, t.TempDir(), nil), strings.Repeat("x", 2*int(MinSize))
+	s, large := open(t, t.TempDir(), nil), strings.Repeat("x", 2*int(minSize))
 	check(t, s.Append(frameOf(large)))
 	if err := s.Append(frameOf("a")); !errors.Is(err, ErrFull) {
 		t.Errorf("got %v", err)
