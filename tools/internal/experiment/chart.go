@@ -53,6 +53,9 @@ func (c *Chart) Save(path string) error {
 	if p.Y.Min = min(p.Y.Min, 0); p.Y.Max > 0 {
 		p.Y.Max *= 1 + 0.07*float64(len(c.Series)) // room for the legend
 	}
+	if p.X.Max > p.X.Min {
+		p.X.Max += (p.X.Max - p.X.Min) / 30 // room for the last label
+	}
 	return p.Save(17*vg.Centimeter, 12*vg.Centimeter, path)
 }
 
