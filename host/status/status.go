@@ -84,8 +84,9 @@ type App struct {
 	Missed int64 `json:"missed"`
 	// ShedAtSplits counts the records kept for some branches but not for others.
 	ShedAtSplits int64 `json:"shed_at_splits"`
-	// Held counts the records queued or in flight.
-	Held int64 `json:"held"`
+	// Held counts the records queued or in flight, and Checkpointed those read before the last checkpoint.
+	Held         int64 `json:"held"`
+	Checkpointed int64 `json:"checkpointed"`
 	// Resent counts the batches sent more than once, and Recoveries the returns to a checkpoint.
 	Resent     int64 `json:"resent"`
 	Recoveries int64 `json:"recoveries"`

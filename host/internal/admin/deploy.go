@@ -40,8 +40,8 @@ func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error
 	if old != nil {
 		was, d.Revision = s.appStatus(ctx, old), old.Revision
 	}
-	// An application that has finished, or never read a record, has nothing to carry over.
-	afresh := old == nil || req.Restart || was.State == status.Done || was.State == status.Failed && was.Read == 0
+	// An application that has finished, or that failed before its first record, has nothing to carry over.
+	afresh := old == nil || req.Restart || was.State == status.Done || was.State == status.Failed && was.Read == 0 && len(was.Sinks) > 0
 	if !afresh {
 		d.KeepBuiltins(old)
 	}

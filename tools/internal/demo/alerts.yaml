@@ -1,0 +1,9 @@
+name: alerts
+source: {stream: alerts, format: jsonl}
+stages:
+  - service: spin # stands for a costly calibration
+    config: {rounds: 2000}
+    hosts: [h1, h2, h3]
+  - service: filter
+    config: {where: CO > 3000}
+sink: {stream: alerts}

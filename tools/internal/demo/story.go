@@ -1,0 +1,194 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/tools/internal/console"
+)
+
+// The applications' rates, as fractions of what all hosts together can carry.
+const (
+	calmAlerts, calmRanking = 0.08, 0.2
+	burstAlerts             = 0.48
+	overloadRanking         = 1.8
+)
+
+const columns = "   %9s %8s  %-24s %9s %8s %5s  %s"
+
+// moment is the cluster at one time.
+type moment struct {
+	at              time.Time
+	alerts, ranking status.App
+	status.Report
+}
+
+// Tell runs the story to its end.
+func (d *Demo) Tell(ctx context.Context) error {
+	capacity, err := d.measure(ctx)
+	if err != nil {
+		return err
+	}
+	pace := func(alerts, ranking float64) {
+		d.alerts.perSecond.Store(int64(max(1, alerts*capacity)))
+		d.ranking.perSecond.Store(int64(max(1, ranking*capacity)))
+	}
+	for _, chapter := range []func(context.Context, func(alerts, ranking float64)) error{d.calm, d.burst, d.overload, d.recovery} {
+		if err := chapter(ctx, pace); err != nil {
+			return err
+		}
+	}
+	return d.settle(ctx)
+}
+
+// measure returns the readings a second that the hosts can carry.
+func (d *Demo) measure(ctx context.Context) (capacity float64, err error) {
+	d.say("A city's air-quality sensors feed two applications, on %d hosts that talk QUIC.", hosts)
+	d.say("  alerts   spin → filter            reports high readings, and may lose nothing")
+	d.say("  ranking  spin → aggregate → top   names the dirtiest stations, and may shed to stay timely")
+	d.say("\n1. Measuring. Each stage is a Wasm module, and nobody declares what it costs.")
+	d.alerts.perSecond.Store(firstRate)
+	d.ranking.perSecond.Store(firstRate)
+	var m moment
+	for beats := 0; beats < 2 || m.ranking.Latency.Count < firstRate/5; beats++ {
+		if m, err = d.after(ctx, d.beat); err != nil {
+			return 0, err
+		}
+	}
+	for _, stage := range m.ranking.Stages[:2] {
+		d.say("   %-18s %s of CPU a record", stage.Service, console.Seconds(stage.CPU))
+	}
+	cores := m.Hosts[0].CPU
+	capacity = hosts * cores / m.ranking.Stages[0].CPU
+	d.say("   Each host is lent %.2g cores, so together they can carry about %s.", cores, console.Rate(capacity))
+	return capacity, nil
+}
+
+func (d *Demo) calm(ctx context.Context, pace func(alerts, ranking float64)) error {
+	d.say("\n2. An ordinary day. The planner divides the hosts so that both have room to grow.")
+	pace(calmAlerts, calmRanking)
+	_, _, err := d.watch(ctx, 3)
+	return err
+}
+
+func (d *Demo) burst(ctx context.Context, pace func(alerts, ranking float64)) error {
+	d.say("\n3. A fire: the alerts' sensors report %.0f times as often.", burstAlerts/calmAlerts)
+	pace(burstAlerts, calmRanking)
+	before, after, err := d.watch(ctx, 5)
+	if err != nil {
+		return err
+	}
+	if after.Plan != nil {
+		for _, replan := range after.Plan.Replans {
+			if replan.Time.After(before.at) {
+				d.say("   Re-routed %s after the burst began (%s; %s).", console.Seconds(replan.Time.Sub(before.at).Seconds()), replan.Cause, replan.Method)
+				break
+			}
+		}
+	}
+	shed := after.alerts.Shed + after.ranking.Shed - before.alerts.Shed - before.ranking.Shed
+	d.say("   Readings shed during the burst: %s.", console.Count(shed))
+	return nil
+}
+
+func (d *Demo) overload(ctx context.Context, pace func(alerts, ranking float64)) error {
+	d.say("\n4. Smog: the ranking gets %.0f times its readings, more than any routing can carry.", overloadRanking/calmRanking)
+	pace(calmAlerts, overloadRanking)
+	_, after, err := d.watch(ctx, 8)
+	if err != nil {
+		return err
+	}
+	d.say("   It sheds at random to hold its latency at %s. Alerts are served first, and shed %s.",
+		console.Seconds(after.ranking.Target), console.Count(after.alerts.Shed))
+	var leaders []string
+	rows := d.board.latest()
+	for _, r := range rows {
+		leaders = append(leaders, fmt.Sprintf("%s %.0f ± %.0f", r.Station, r.CO, r.Margin))
+	}
+	if len(rows) > 0 {
+		d.say("   Mean CO, from %s of the last second's readings: %s.", console.Percent(rows[0].Kept), strings.Join(leaders, ", "))
+	}
+	return nil
+}
+
+func (d *Demo) recovery(ctx context.Context, pace func(alerts, ranking float64)) error {
+	d.say("\n5. The air clears.")
+	pace(calmAlerts, calmRanking)
+	_, _, err := d.watch(ctx, 3)
+	return err
+}
+
+// settle ends the input and accounts for every reading.
+func (d *Demo) settle(ctx context.Context) error {
+	d.stopSensors()
+	if err := errors.Join(d.Wait(ctx, "alerts"), d.Wait(ctx, "ranking")); err != nil {
+		return err
+	}
+	m, err := d.after(ctx, 0)
+	if err != nil {
+		return err
+	}
+	d.say("")
+	for _, account := range []struct {
+		status.App
+		sent int64
+	}{{m.alerts, d.alerts.sent.Load()}, {m.ranking, d.ranking.sent.Load()}} {
+		processed := account.Stages[0].In
+		d.say("%-8s %s readings sent = %s processed + %s shed", account.Name+":", console.Count(account.sent), console.Count(processed), console.Count(account.Shed))
+		if lost := account.sent - processed - account.Shed; lost != 0 {
+			return fmt.Errorf("%s cannot account for %d readings", account.Name, lost)
+		}
+	}
+	return nil
+}
+
+// watch prints a line for each beat, and returns the moments before the first and after the last.
+func (d *Demo) watch(ctx context.Context, beats int) (first, last moment, err error) {
+	if first, err = d.after(ctx, 0); err != nil {
+		return first, last, err
+	}
+	d.say(columns, "alerts", "latency", "its hosts", "ranking", "latency", "shed", "its hosts")
+	for last = first; beats > 0; beats-- {
+		next, err := d.after(ctx, d.beat)
+		if err != nil {
+			return first, last, err
+		}
+		span := next.at.Sub(last.at).Seconds()
+		read := float64(next.ranking.Read - last.ranking.Read)
+		d.say(columns,
+			console.Rate(float64(next.alerts.Read-last.alerts.Read)/span), latency(last.alerts, next.alerts), console.Shares(next.alerts.Stages[0].Shares),
+			console.Rate(read/span), latency(last.ranking, next.ranking), console.Percent(float64(next.ranking.Shed-last.ranking.Shed)/max(1, read)),
+			console.Shares(next.ranking.Stages[0].Shares))
+		last = next
+	}
+	return first, last, nil
+}
+
+func latency(before, after status.App) string {
+	a, b := before.Latency, after.Latency
+	return console.Seconds((b.Mean*float64(b.Count) - a.Mean*float64(a.Count)) / float64(max(1, b.Count-a.Count)))
+}
+
+func (d *Demo) after(ctx context.Context, wait time.Duration) (m moment, err error) {
+	select {
+	case <-ctx.Done():
+		return m, ctx.Err()
+	case <-time.After(wait):
+	}
+	m.at = time.Now()
+	if m.Report, err = d.Status(ctx); err != nil {
+		return m, err
+	}
+	for _, app := range m.Apps {
+		if app.State == status.Failed {
+			return m, fmt.Errorf("%s failed: %s", app.Name, app.Error)
+		}
+	}
+	m.alerts, _ = m.App("alerts")
+	m.ranking, _ = m.App("ranking")
+	return m, nil
+}
