@@ -1,8 +1,15 @@
 package sandbox
 
 import (
+	"context"
 	"fmt"
+	"runtime"
 	"testing"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/weir/weir/host/internal/cpuclock"
 	"github.com/weir/weir/host/internal/sandbox/wasmtest"
@@ -92,4 +99,46 @@ func BenchmarkSnapshot(b *testing.B) {
 		must(b, err)
 	})
 	b.ReportMetric(float64(len(snapshot)), "bytes")
+}
+
+// BenchmarkAgainstPlain reports the sandbox's CPU as a share of that of the
+// same Go guest, unrewritten and unguarded, on wazero alone.
+func BenchmarkAgainstPlain(b *testing.B) {
+	const config = `"filter"`
+	wasm, err := goWasm()
+	must(b, err)
+	ctx, in := b.Context(), readings(800)
+	r := wazero.NewRuntime(ctx)
+	defer r.Close(ctx)
+	wasi_snapshot_preview1.MustInstantiate(ctx, r)
+	imports := r.NewHostModuleBuilder(weirModule)
+	for name, f := range hostFunctions[weirModule] {
+		imports.NewFunctionBuilder().WithGoFunction(api.GoFunc(func(context.Context, []uint64) {}), valueTypes(f.params), nil).Export(name)
+	}
+	_, err = imports.Instantiate(ctx)
+	must(b, err)
+	plain, err := r.InstantiateWithConfig(ctx, wasm, wazero.NewModuleConfig().WithStartFunctions(exportInitialize))
+	must(b, err)
+	buffer, processPlain := plain.ExportedFunction(exportBuffer), plain.ExportedFunction(exportProcess)
+	call := func(f api.Function, input []byte) {
+		address, err := buffer.Call(ctx, uint64(len(input)))
+		must(b, err)
+		plain.Memory().Write(uint32(address[0]), input)
+		_, err = f.Call(ctx, address[0], uint64(len(input)))
+		must(b, err)
+	}
+	call(plain.ExportedFunction(exportConfigure), []byte(config))
+	input := append(make([]byte, abi.HeaderSize), in.Records...)
+
+	o := start(b, goGuest(b, statelessGo), Options{Config: []byte(config)})
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var guarded, unguarded time.Duration
+	for b.Loop() {
+		guarded += process(b, o, in).CPU
+		began := cpuclock.Thread()
+		call(processPlain, input)
+		unguarded += cpuclock.Thread() - began
+	}
+	b.ReportMetric(float64(guarded)/float64(unguarded), "ratio")
 }

@@ -8,7 +8,8 @@ type function struct {
 	list      []instruction
 	text      code // of the instructions in list
 	depth     int  // open blocks, the function's own included
-	joins     int  // blocks, branches and calls
+	loops     int
+	joins     int // blocks, branches and calls
 }
 
 // instruction is one checked instruction, with its indexes renumbered.
@@ -42,6 +43,7 @@ func (f *function) rewrite() code {
 		for f.depth > 0 && f.err == nil {
 			f.readInstruction()
 		}
+		f.limit("loops in one function", uint64(f.loops), maxLoops)
 		tangle := uint64(f.variables+len(f.globals)+len(f.dropped)) * uint64(f.joins)
 		f.limit("variables times branches in one function", tangle, maxTangle)
 	})

@@ -38,7 +38,10 @@ func (f *function) readInstruction() {
 func (f *function) readControl(in *instruction) {
 	switch f.text = f.text.op(in.op); in.op {
 	case opUnreachable, opNop, opElse, opReturn:
-	case opBlock, opLoop, opIf:
+	case opLoop:
+		f.loops++
+		fallthrough
+	case opBlock, opIf:
 		f.depth++
 		f.joins++
 		f.readBlockType(in)

@@ -14,6 +14,7 @@ const (
 	maxDropped   = 1_000   // data segments that code may drop
 	maxBody      = 2 << 20 // bytes of one function
 	maxLocals    = 50_000  // of one function
+	maxLoops     = 2_000   // of one function; compile time grows with their square
 	maxAllLocals = 4 << 20
 	maxName      = 256 // bytes of a function's name that a stack trace keeps
 

@@ -86,6 +86,7 @@ func TestRefusals(t *testing.T) {
 		{"4294967295 types are declared in 0 bytes", withSection(1, w.U32(huge))},
 		{"bytes are declared but", withSection(11, w.Code{1, 1}, w.U32(huge))},
 		{"locals in one function", w.Join(oneFunction, w.Section(10, w.Vector(w.Sized(w.Join(w.Code{1}, w.U32(huge), w.Code{0x7f}, w.End)))))},
+		{"loops in one function", withBody(w.Repeat(5000, w.Loop()))},
 		{"branch targets", withBody(w.Op(0x0e, huge))},
 		{"table entries", withSection(4, w.Code{1, 0x70, 0}, w.U32(huge))},
 		{"data segments", withSection(12, w.U32(huge))},
