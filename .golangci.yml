@@ -33,6 +33,12 @@ linters:
       statements: 50
     gocognit:
       min-complexity: 30
+    staticcheck:
+      # The default, less QF1008: naming an embedded field is often clearer.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
+    thelper:
+      # A function that takes t may be the body of a subtest, whose own lines should be reported.
+      test: {begin: false}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -58,7 +58,7 @@ func (b *bench) timeRecords(ctx context.Context) error {
 	tolerate("it failed when given the sample again", err)
 	if !b.row.Stateful {
 		tolerate("it is declared stateless, but failed on fresh instances", b.checkStateless(ctx))
-	} else if b.count >= smallSample {
+	} else if b.count >= smallRecords || len(b.records) >= smallBytes {
 		rounds, err = b.restart(ctx)
 		tolerate("it failed on a second run", err)
 	}

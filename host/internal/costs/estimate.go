@@ -100,7 +100,7 @@ func meanOf(groups round) (mean, low, high float64) {
 
 // spread is the coefficient of variation of a record's cost among batches, weighted by their records.
 func spread(rounds []round) float64 {
-	batches := round(slices.DeleteFunc(slices.Concat(rounds...), func(t timing) bool { return t.records == 0 }))
+	batches := slices.DeleteFunc(slices.Concat(rounds...), func(t timing) bool { return t.records == 0 })
 	total := batches.sum()
 	if total.cpu == 0 {
 		return 0

@@ -22,9 +22,10 @@ const (
 
 	// The first 1/warmUpShare of the batches, or of the duration, is not timed.
 	warmUpShare = 10
-	// A stateful stage that got fewer than smallSample records is timed on one
-	// instance fed them over and over, since a new instance would never get warm.
-	smallSample = 1000
+	// A stateful stage that got less than both of these is timed on one instance
+	// fed the sample over and over, since a new instance would never get warm.
+	smallRecords = 1000
+	smallBytes   = 256 << 10
 	// emptyBatches is how many are timed for the fixed cost of a batch.
 	emptyBatches = 101
 

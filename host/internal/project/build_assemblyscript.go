@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // These turn what AssemblyScript would ask of JavaScript into calls to the SDK.
@@ -25,8 +26,8 @@ func compileAssemblyScript(ctx context.Context, j job) error {
 		return err
 	}
 	// --debug keeps the names of functions, for stack traces.
-	args := append(asc[1:], entries[0], "--outFile", j.output, "--optimizeLevel", "3", "--shrinkLevel", "0", "--debug")
-	return run(j.command(ctx, asc[0], append(args, ascFlags...)...))
+	args := []string{entries[0], "--outFile", j.output, "--optimizeLevel", "3", "--shrinkLevel", "0", "--debug"}
+	return run(j.command(ctx, asc[0], slices.Concat(asc[1:], args, ascFlags)...))
 }
 
 // findAsc returns the command that runs the compiler: the project's own, else

@@ -1,0 +1,104 @@
+//go:build unix
+
+package cli
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/tools/internal/weirtest"
+)
+
+// fencedBlock matches a block of code, and the file that the sentence before it names, if any.
+var fencedBlock = regexp.MustCompile("(?s)(?:`([^`\n]+)`:\n\n)?```(\\w+)\n(.*?)```")
+
+// TestTutorial writes the page's files, runs its commands, and looks for the output that it shows.
+func TestTutorial(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(weirtest.Root(t), "docs", "tutorial.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir, output, checked := t.TempDir(), "", 0
+	for _, block := range fencedBlock.FindAllStringSubmatch(string(page), -1) {
+		switch file, kind, text := block[1], block[2], block[3]; kind {
+		case "sh":
+			output = runScript(t, dir, strings.ReplaceAll(text, "127.0.0.1:7400", unusedUDPAddress(t)))
+		case "text":
+			if checked++; !strings.Contains(output, text) {
+				t.Fatalf("the page shows\n%s\nbut the commands before it printed\n%s", text, output)
+			}
+		default:
+			if err := os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("the page shows no output")
+	}
+}
+
+// TestNewOperators follows each new operator's README, and runs its own test.
+func TestNewOperators(t *testing.T) {
+	for language, tools := range map[string][]string{
+		"go": {"go"}, "rust": {"cargo", "cc"}, "c": {"clang", "make"}, "assemblyscript": {"asc", "npm"},
+	} {
+		t.Run(language, func(t *testing.T) {
+			weirtest.Need(t, tools...)
+			dir := filepath.Join(t.TempDir(), "it's test")
+			runScript(t, ".", "weir new "+shellWord(dir)+" --lang "+language)
+			built := weirtest.Run(t, dir, "build")
+			if strings.Contains(built.Stderr, "is not installed") {
+				weirtest.Missing(t, errors.New(built.Stderr))
+			}
+			readme, _ := os.ReadFile(filepath.Join(dir, "README.md"))
+			sample, _ := os.ReadFile(filepath.Join(dir, "sample.jsonl"))
+			commands := strings.NewReplacer("weir profile", "weir profile --duration 10ms", "weir build", "test -s operator.wasm #").
+				Replace(fencedBlock.FindStringSubmatch(string(readme))[3])
+			if output := runScript(t, dir, commands); !strings.Contains(output, string(sample)) || strings.Contains(output, "warning") {
+				t.Errorf("the README's commands printed:\n%s", output)
+			}
+			runScript(t, dir, regexp.MustCompile("`(.*)` runs its test").FindStringSubmatch(string(readme))[1])
+		})
+	}
+}
+
+// runScript runs shell commands with weir on the PATH, and ends whatever they leave running.
+func runScript(t *testing.T, dir, script string) string {
+	t.Helper()
+	path := filepath.Dir(weirtest.Binary(t)) + ":" + os.Getenv("PATH")
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	shell := exec.CommandContext(ctx, "sh", "-ec", script)
+	shell.Dir, shell.Env = dir, append(os.Environ(), "PATH="+path)
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
+	shell.WaitDelay = time.Minute
+	output, err := shell.CombinedOutput()
+	if err != nil {
+		if shell.Process != nil {
+			_ = shell.Cancel()
+		}
+		t.Fatalf("%s\n%v\n%s", script, err, output)
+	}
+	return string(output)
+}
+
+func unusedUDPAddress(t *testing.T) string {
+	t.Helper()
+	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	return conn.LocalAddr().String()
+}
