@@ -38,6 +38,7 @@ func (c *cluster) plainCluster(n int) []*host {
 
 // loop runs a benchmark, and reports the CPU time of all hosts together.
 func loop(b *testing.B, step func()) {
+	b.Helper()
 	before := cpuTime()
 	for b.Loop() {
 		step()

@@ -52,6 +52,6 @@ func (c *Client) Close() error {
 	return nil
 }
 
-func (c *Client) route(context.Context, string) (*link.Endpoint, string, error) {
-	return c.endpoint, c.host.ID, nil
+func (c *Client) route(ctx context.Context, _ string) (*link.Endpoint, string, error) {
+	return c.endpoint, c.host.ID, ctx.Err()
 }

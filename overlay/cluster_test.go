@@ -264,7 +264,7 @@ func TestAHostCatchesUpFromASnapshot(t *testing.T) {
 	c.propose(hosts[0], "y")
 	check(t, hosts[0].Close())
 	hosts = []*host{c.restart(hosts[0]), c.restart(hosts[1])}
-	c.agree(hosts, append(want, "y")...)
+	c.agree(hosts, slices.Concat(want, []string{"y"})...)
 }
 
 func TestRecoverOverridesEveryOtherLog(t *testing.T) {
@@ -291,7 +291,7 @@ func TestRecoverOverridesEveryOtherLog(t *testing.T) {
 	c.split(old)
 	c.propose(old[0], "also lost")
 	c.network.Heal()
-	hosts = append(old, survivor)
+	hosts = []*host{old[0], old[1], survivor}
 	c.agree(hosts, "shared", "recovered")
 	c.settled(hosts, 3)
 	c.propose(old[1], "together")

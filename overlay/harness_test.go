@@ -64,15 +64,17 @@ type cluster struct {
 	prepare func(*overlay.Node) // registers handlers
 }
 
-func inMemory(t testing.TB) *cluster {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
-	t.Cleanup(cancel)
-	return &cluster{t: t, ctx: ctx, token: overlay.NewToken(), network: overlaytest.NewNetwork(1), prepare: func(*overlay.Node) {}}
+func inMemory(tb testing.TB) *cluster {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), 3*patience)
+	tb.Cleanup(cancel)
+	return &cluster{t: tb, ctx: ctx, token: overlay.NewToken(), network: overlaytest.NewNetwork(1), prepare: func(*overlay.Node) {}}
 }
 
-func onDisk(t testing.TB) *cluster {
-	c := inMemory(t)
-	c.root = t.TempDir()
+func onDisk(tb testing.TB) *cluster {
+	tb.Helper()
+	c := inMemory(tb)
+	c.root = tb.TempDir()
 	return c
 }
 
@@ -204,28 +206,28 @@ func (h *host) names(matches func(overlay.Member) bool) (names []string) {
 	return names
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
+func eventually(tb testing.TB, what string, holds func() bool) {
+	tb.Helper()
 	poll := time.NewTicker(10 * time.Millisecond)
 	defer poll.Stop()
 	for deadline := time.Now().Add(patience); !holds(); <-poll.C {
 		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
+			tb.Fatalf("gave up waiting until %s", what)
 		}
 	}
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
+func check(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
 // wantError checks an error's identity, unless target is nil, and a part of its text.
-func wantError(t testing.TB, err, target error, text string) {
-	t.Helper()
+func wantError(tb testing.TB, err, target error, text string) {
+	tb.Helper()
 	if err == nil || target != nil && !errors.Is(err, target) || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got error %v; want %v with %q", err, target, text)
+		tb.Fatalf("got error %v; want %v with %q", err, target, text)
 	}
 }

@@ -68,7 +68,6 @@ func TestStreamsCarryBytesThroughLossAndAreCounted(t *testing.T) {
 }
 
 func TestFinishedStreamsAndCallsDoNotUseUpTheConnection(t *testing.T) {
-	t.Parallel()
 	c := inMemory(t)
 	c.prepare = serveEcho
 	hosts := c.form(2)

@@ -31,10 +31,12 @@ const (
 
 	// quorumWait is how long a request looks for a leader. It covers an election and a split vote.
 	quorumWait = 8 * time.Second
+	// joinWait bounds a join that the leader is slow to get to.
+	joinWait = 2 * time.Minute
 	// stepTimeout is how long the leader waits for one entry or hand-over before it is tried again.
 	stepTimeout = 2 * time.Second
 	// leaveWait bounds the attempt to give up one's vote.
-	leaveWait = 5 * time.Second
+	leaveWait = 20 * time.Second
 	// pingTimeout is how long a host has to show that it is there.
 	pingTimeout = time.Second
 	retryPause  = 25 * time.Millisecond

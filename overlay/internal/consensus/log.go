@@ -9,7 +9,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -64,7 +63,7 @@ type Log struct {
 	introducer   atomic.Pointer[string]
 
 	progress    progress
-	reviewing   sync.Mutex
+	reviewing   chan struct{} // a lock that can be given up on
 	settledTerm atomic.Uint64
 }
 
@@ -73,6 +72,7 @@ func New(options Options) *Log {
 	l := &Log{
 		endpoint: options.Endpoint, store: options.Store, logger: options.Log, alive: options.Alive, onFault: options.OnFault,
 		machine: newMachine(options.State), life: tasks.NewGroup(), committed: make(chan struct{}, 1),
+		reviewing: make(chan struct{}, 1),
 	}
 	l.transport = &transport{log: l, incoming: make(chan raft.RPC)}
 	l.machine.onFault = options.OnFault
@@ -117,9 +117,7 @@ func (l *Log) Start(self Member, found bool) error {
 func (l *Log) serve() {
 	link.Handle(l.endpoint, methodRaft, l.transport.receive)
 	link.Handle(l.endpoint, methodPing, func(context.Context, []byte) ([]byte, error) { return nil, nil })
-	link.Handle(l.endpoint, methodJoin, func(ctx context.Context, m Member) (uint64, error) {
-		return askLeader[Member, uint64](ctx, l, methodAdmit, m)
-	})
+	link.Handle(l.endpoint, methodJoin, l.sponsor)
 	link.Handle(l.endpoint, methodAdmit, l.admit)
 	link.Handle(l.endpoint, methodPropose, l.acceptProposal)
 	link.Handle(l.endpoint, methodDepart, l.release)
@@ -138,9 +136,11 @@ func (l *Log) observe(observation *raft.Observation) bool {
 func (l *Log) noteApplied(index uint64) {
 	l.store.SetApplied(index)
 	l.changed.Notify()
-	select {
-	case l.committed <- struct{}{}:
-	default:
+	if index == l.machine.lastEntry.Load() { // a change of configuration takes effect without its commit
+		select {
+		case l.committed <- struct{}{}:
+		default:
+		}
 	}
 }
 

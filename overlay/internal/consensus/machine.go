@@ -37,6 +37,7 @@ type machine struct {
 
 	roster         atomic.Pointer[Roster]
 	applied        atomic.Uint64
+	lastEntry      atomic.Uint64 // like applied, but not moved by raft's changes of configuration
 	generation     atomic.Uint64 // 0, or the index at which the log was last recovered
 	configurations atomic.Uint64 // counts raft's changes of configuration
 	delivered      uint64        // the last index that raft has handed over
@@ -88,6 +89,9 @@ func (m *machine) advance(index uint64, kind raft.LogType, data []byte) error {
 	if err != nil {
 		m.broken = fmt.Errorf("log entry %d: %w", index, err)
 		return m.broken
+	}
+	if kind == raft.LogCommand {
+		m.lastEntry.Store(index)
 	}
 	m.applied.Store(index)
 	m.onChange(index)
@@ -211,6 +215,7 @@ func (m *machine) Restore(content io.ReadCloser) error {
 	}
 	m.roster.Store(&header.Roster)
 	m.generation.Store(header.Generation)
+	m.lastEntry.Store(header.Applied)
 	m.applied.Store(header.Applied)
 	m.onChange(header.Applied)
 

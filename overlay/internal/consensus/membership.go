@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/overlay/internal/fault"
 	"github.com/weir/weir/overlay/internal/link"
@@ -19,28 +20,54 @@ func (l *Log) Announce(ctx context.Context, via string) error {
 	var index uint64
 	var err error
 	if via == "" {
-		index, err = askLeader[Member, uint64](ctx, l, methodAdmit, l.self)
+		index, err = l.sponsor(ctx, l.self)
 	} else {
-		bounded, cancel := l.life.Bind(ctx, 2*quorumWait)
+		bounded, cancel := l.life.Bind(ctx, joinWait)
 		defer cancel()
 		index, err = link.Call[Member, uint64](bounded, l.endpoint, via, link.Control, methodJoin, l.self)
 	}
 	if err != nil {
 		return err
 	}
-	for {
+	return l.catchUp(ctx, index)
+}
+
+// catchUp waits until an index is applied here, for as long as there is reason to hope.
+func (l *Log) catchUp(ctx context.Context, index uint64) error {
+	for began := time.Now(); ; {
 		before, _ := l.store.Log.LastIndex()
-		bounded, cancel := l.life.Bind(ctx, 2*quorumWait)
+		bounded, cancel := l.life.Bind(ctx, quorumWait)
 		err := l.changed.Until(bounded, func() bool { return l.machine.applied.Load() >= index })
 		cancel()
 		if err == nil {
 			l.announced.Store(true)
 			return nil
 		}
-		if after, _ := l.store.Log.LastIndex(); after == before {
+		after, _ := l.store.Log.LastIndex()
+		hopeful := after != before || l.store.Trouble() == nil && time.Since(began) < joinWait
+		if !hopeful || ctx.Err() != nil || l.life.Context().Err() != nil {
 			return l.gaveUp(ctx, "this host was admitted, but the log does not reach it")
 		}
 	}
+}
+
+// sponsor asks the leader to admit a host. In a crowd or on a starved machine that takes long,
+// so it keeps asking for as long as a quorum seems to be there.
+func (l *Log) sponsor(ctx context.Context, m Member) (uint64, error) {
+	ctx, cancel := l.life.Bind(ctx, joinWait)
+	defer cancel()
+	for {
+		index, err := askLeader[Member, uint64](ctx, l, methodAdmit, m)
+		if !errors.Is(err, fault.ErrNoQuorum) || ctx.Err() != nil || !l.quorumPossible() {
+			return index, err
+		}
+	}
+}
+
+// quorumPossible reports whether nothing that this host knows of rules a quorum out.
+func (l *Log) quorumPossible() bool {
+	voters := len(l.Voters())
+	return voters-len(l.absentVoters()) > voters/2 && !l.stuckOnDisk()
 }
 
 // stayAnnounced announces a host that has resumed, and again whenever the cluster may have lost sight of it:
@@ -122,14 +149,14 @@ func (l *Log) admit(ctx context.Context, m Member) (uint64, error) {
 	if holder, _ = l.Roster().Named(m.Name); holder.ID != m.ID {
 		return 0, duplicate(holder, "")
 	}
-	if err := l.review(ctx); err != nil {
-		return 0, err
+	// If the newcomer is due a vote, it gets it before it is told that it has joined, unless that
+	// is slow. The regular review finishes what is left.
+	brief, cancel := context.WithTimeout(ctx, quorumWait/2)
+	defer cancel()
+	if l.review(brief) == nil && m.ID != l.self.ID && l.awaitCaughtUp(brief, m.ID) {
+		_ = l.review(brief)
 	}
-	// If the newcomer is due a vote, it gets it before it is told that it has joined.
-	if m.ID != l.self.ID && l.awaitCaughtUp(ctx, m.ID) {
-		_ = l.review(ctx) // the regular review tries again
-	}
-	return l.machine.applied.Load(), nil
+	return l.machine.lastEntry.Load(), nil
 }
 
 // checkVacant lets a new folder take the name of a host that is gone, as after a reinstall.
@@ -170,16 +197,27 @@ func (l *Log) changeRoster(ctx context.Context, change rosterChange) error {
 func (l *Log) Leave(ctx context.Context) error {
 	l.leaving.Store(true)
 	wait := leaveWait
-	if voters := len(l.Voters()); voters-len(l.absentVoters()) <= voters/2 {
-		wait = 0
-	} else if !l.Voter(l.self.ID) {
+	if !l.Voter(l.self.ID) {
 		wait = pingTimeout
 	}
-	bounded, cancel := context.WithTimeout(ctx, wait)
+	bounded, cancel := l.life.Bind(ctx, wait)
 	defer cancel()
+	// When all hosts are stopped at once, the quorum may go while this one is asking.
+	l.life.Go(func() {
+		for l.quorumPossible() && tasks.Pause(bounded, retryPause, nil) {
+			continue
+		}
+		cancel()
+	})
 	gone := l.self
 	gone.Left = true
-	_, err := askLeader[Member, uint64](bounded, l, methodDepart, gone)
+	err := fault.ErrNoQuorum
+	for errors.Is(err, fault.ErrNoQuorum) && bounded.Err() == nil {
+		_, err = askLeader[Member, uint64](bounded, l, methodDepart, gone)
+	}
+	if err != nil {
+		err = l.gaveUp(ctx, l.describeVoters())
+	}
 	if err != nil && l.Voter(l.self.ID) {
 		return fmt.Errorf("this host keeps its vote: %w", err)
 	}
@@ -202,7 +240,7 @@ func (l *Log) release(ctx context.Context, m Member) (uint64, error) {
 	if l.Voter(m.ID) && len(l.Voters()) > 1 {
 		return 0, errors.New("the vote has not moved yet")
 	}
-	return l.machine.applied.Load(), nil
+	return l.machine.lastEntry.Load(), nil
 }
 
 // Forget removes a member that is not running, and returns once that is applied here.
@@ -233,5 +271,5 @@ func (l *Log) expel(ctx context.Context, id string) (uint64, error) {
 		}
 	}
 	err := l.review(ctx)
-	return l.machine.applied.Load(), err
+	return l.machine.lastEntry.Load(), err
 }

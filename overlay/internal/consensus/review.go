@@ -111,10 +111,17 @@ func (l *Log) reviewRegularly() {
 
 // review brings raft's configuration in line with the roster, and with who answers.
 func (l *Log) review(ctx context.Context) error {
-	l.reviewing.Lock()
-	defer l.reviewing.Unlock()
+	select {
+	case l.reviewing <- struct{}{}:
+		defer func() { <-l.reviewing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	answers := map[string]bool{}
 	for {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if err := l.settle(ctx); err != nil {
 			return err
 		}
@@ -125,9 +132,6 @@ func (l *Log) review(ctx context.Context) error {
 		}
 		if next.action != add && l.rollCall(ctx, seats, next.id, answers) {
 			continue
-		}
-		if err := ctx.Err(); err != nil {
-			return err // the roll call may have been cut short
 		}
 		if err := l.take(ctx, next); err != nil {
 			return err

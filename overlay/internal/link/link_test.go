@@ -25,18 +25,20 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func guest(t testing.TB, secret Secret) *Endpoint {
+func guest(tb testing.TB, secret Secret) *Endpoint {
+	tb.Helper()
 	e := must(New(must(net.ListenPacket("udp", "127.0.0.1:0")), secret, slog.New(slog.DiscardHandler)))
-	t.Cleanup(e.Close)
+	tb.Cleanup(e.Close)
 	return e
 }
 
-func listening(t testing.TB, version int) (*Endpoint, string) {
-	e := guest(t, secret)
+func listening(tb testing.TB, version int) (*Endpoint, string) {
+	tb.Helper()
+	e := guest(tb, secret)
 	addr := e.socket.LocalAddr().String()
 	hello := Hello{Version: version, Cluster: "cluster", Peer: Peer{ID: "id", Name: "private-name", Addr: addr, Boot: 1}}
 	if err := errors.Join(e.Become(hello), e.Listen()); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	Handle(e, "echo", func(_ context.Context, body []byte) ([]byte, error) { return body, nil })
 	return e, addr
