@@ -62,7 +62,7 @@ func (o *origins) emit(records []byte) {
 
 func TestOriginsCursorAndHooksOverPartsOfABatch(t *testing.T) {
 	var cursors []uint32
-	emit := func(out *Output) error {
+	emit := func(out *Output) error { //nolint:unparam // it is a hook
 		cursors = append(cursors, out.header.cursor)
 		out.Emit(nil)
 		return nil

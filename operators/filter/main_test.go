@@ -19,11 +19,12 @@ func where(condition string) string {
 
 func TestConditions(t *testing.T) {
 	const record = `{"v":5,"w":5.0,"s":"caf\u00e9","t":"it's \"x\"","on":true,"off":false,"none":null,"PM2.5":7,"\u0065sc":1,` +
-		`"a":{"b":2,"c d":3},"list":[1, 2],"id":12345678901234567891,"big":9007199254740993,"温度":20,"and":1}`
+		`"a":{"b":2,"c d":3},"list":[1, 2],"id":12345678901234567891,"big":9007199254740993,"温度":20,"and":1,"p":"plain"}`
 	for want, conditions := range map[bool][]string{
 		true: {
 			"v > 4", "v >= 5", "4 < v", "v = 5", "v == 5e0", "v <> 6", "v == w", "v > -1", "v > .5", "-v < 0", "1 < 2",
 			`s == "café"`, `s != 'cafe'`, `s > "cafe"`, `'café' == s`, `t == 'it\'s "x"'`, "esc == 1", "温度 > 19", "`and` == 1",
+			`p == "plain"`, `p != "plainer than the longest short key"`, `p != "plai"`,
 			"on", "not off", "on == true", "on != off", "none == null", "v != null", "`PM2.5` == 7", "a.b == 2", "a.`c d` == 3",
 			"id == 12345678901234567891", "id > 12345678901234567890", "id % 10 == 1", "big - 1 == 9007199254740992", "big != 9007199254740992",
 			"v + 1 * 2 == 7", "(v + 1) * 2 == 12", "v / 2 == 2.5", "v % 2 == 1", "v - 2 - 1 == 2", "list == list",
@@ -122,7 +123,7 @@ func TestWarnings(t *testing.T) {
 	} {
 		h := optest.Start(t, where(condition))
 		batch := sdk.Batch{Records: []string{record, record, record}}
-		logs := append(optest.Process(t, h, batch).Logs, optest.Process(t, h, batch).Logs...)
+		logs := slices.Concat(optest.Process(t, h, batch).Logs, optest.Process(t, h, batch).Logs)
 		if want == "" && len(logs) > 0 || want != "" && (len(logs) != 1 || !strings.Contains(logs[0].Text, want)) {
 			t.Errorf("%s logged %v, want %q", condition, logs, want)
 		}

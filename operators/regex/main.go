@@ -86,8 +86,9 @@ func (e *extractor) record(record []byte, out *sdk.Output) error {
 	for i, column := range e.columns {
 		b = column.appendValue(e.labels.Append(b, i), record, match)
 	}
-	e.row = append(b, '}')
-	out.Emit(e.row)
+	b = append(b, '}')
+	out.Emit(b)
+	e.row = b
 	return nil
 }
 

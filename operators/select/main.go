@@ -72,7 +72,8 @@ func (s *selector) record(record []byte, out *sdk.Output) error {
 	for i, value := range s.values {
 		b = row.AppendValue(s.labels.Append(b, i), value())
 	}
-	s.row = append(b, '}')
-	out.Emit(s.row)
+	b = append(b, '}')
+	out.Emit(b)
+	s.row = b
 	return nil
 }

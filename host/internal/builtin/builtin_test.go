@@ -1,6 +1,7 @@
 package builtin_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -16,44 +17,44 @@ var today = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 // service is the stages of a built-in, running in the sandbox.
 type service []*sandbox.Operator
 
-func load(t testing.TB, stage string) *sandbox.Module {
-	t.Helper()
-	wasm, err := builtin.Module(t.Context(), stage)
+func load(tb testing.TB, stage string) *sandbox.Module {
+	tb.Helper()
+	wasm, err := builtin.Module(tb.Context(), stage)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
-	module, err := sandbox.Load(t.Context(), wasm)
+	module, err := sandbox.Load(tb.Context(), wasm)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
-	t.Cleanup(module.Close)
+	tb.Cleanup(module.Close)
 	return module
 }
 
-func start(t testing.TB, name, config string) service {
-	t.Helper()
+func start(tb testing.TB, name, config string) service {
+	tb.Helper()
 	stages, _ := builtin.Stages(name)
 	var s service
 	for _, stage := range stages {
-		operator, err := load(t, stage).Start(t.Context(), sandbox.Options{Config: []byte(config)})
+		operator, err := load(tb, stage).Start(tb.Context(), sandbox.Options{Config: []byte(config)})
 		if err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
-		t.Cleanup(operator.Close)
+		tb.Cleanup(operator.Close)
 		s = append(s, operator)
 	}
 	return s
 }
 
 // process returns the last stage's result, with the CPU, logs and rejects of all.
-func (s service) process(t testing.TB, header abi.Header, records abi.Records) sandbox.Result {
-	t.Helper()
+func (s service) process(tb testing.TB, header abi.Header, records abi.Records) sandbox.Result {
+	tb.Helper()
 	header.Clock, header.Weight = today, max(header.Weight, 1)
 	all := sandbox.Result{Header: header, Records: records}
 	for _, operator := range s {
-		result, err := operator.Process(t.Context(), sandbox.Input{Header: all.Header, Records: all.Records}, nil)
+		result, err := operator.Process(tb.Context(), sandbox.Input{Header: all.Header, Records: all.Records}, nil)
 		if err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 		all.Header, all.Records, all.CPU = result.Header, result.Records, all.CPU+result.CPU
 		all.Logs, all.Rejected = append(all.Logs, result.Logs...), append(all.Rejected, result.Rejected...)
@@ -168,5 +169,29 @@ func TestTheSteadyPathDoesNotAllocate(t *testing.T) {
 				t.Errorf("memory grew from %d to %d bytes", warm, later)
 			}
 		})
+	}
+}
+
+func TestTooManyGroupsFailRatherThanLoseRecords(t *testing.T) {
+	const config = `{"by":"k","values":{"n":"count()"}}`
+	partial := start(t, "aggregate", config)[:1]
+	merge, err := load(t, "aggregate.merge").Start(t.Context(), sandbox.Options{Config: []byte(config), Memory: 12 << 20})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer merge.Close()
+	for key := 0; err == nil && key < 1_000_000; {
+		var records abi.Records
+		for ; len(records) < 32<<10; key++ {
+			records = records.Append(0, fmt.Appendf(nil, `{"k":%d}`, key))
+		}
+		cells := partial.process(t, abi.Header{}, records)
+		var result sandbox.Result
+		if result, err = merge.Process(t.Context(), sandbox.Input{Header: cells.Header, Records: cells.Records}, nil); len(result.Rejected) > 0 {
+			t.Fatalf("cells were set aside: %s", result.Rejected[0].Reason)
+		}
+	}
+	if err == nil || !strings.Contains(err.Error(), "memory") {
+		t.Errorf("got %v", err)
 	}
 }

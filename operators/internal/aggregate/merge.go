@@ -31,6 +31,7 @@ type merge struct {
 	sampled bool
 	touched []*window // by the batch in hand, under shedding
 
+	inbox   []byte  // the chunks of the batch in hand
 	words   []int64 // the cells of the chunk in hand
 	cell    cell
 	key     []byte
@@ -48,16 +49,23 @@ type cell struct {
 func Merge(text []byte) (sdk.Operator, error) {
 	c := parseConfig(text)
 	q := parseQuery(c)
-	m := &merge{query: q, printer: newPrinter(q), latest: never, firstOpen: never}
-	return sdk.Operator{Record: m.chunk, EndBatch: m.endBatch, EndInput: m.endInput}, c.Err()
+	m := &merge{query: q, inbox: make([]byte, 0, 4*chunkSize), printer: newPrinter(q), latest: never, firstOpen: never}
+	return sdk.Operator{Record: m.receive, EndBatch: m.endBatch, EndInput: m.endInput}, c.Err()
 }
 
-func (m *merge) chunk(chunk []byte, out *sdk.Output) error {
+// receive leaves the work to endBatch. Running out of memory there fails the
+// application, whereas here it would set a chunk aside and leave wrong rows.
+func (m *merge) receive(chunk []byte, _ *sdk.Output) error {
 	if len(chunk) < len(chunkMagic) || string(chunk[:len(chunkMagic)]) != chunkMagic {
 		return errNotChunk
 	}
-	m.observe(out)
-	r := wire.Reader{Data: chunk, At: len(chunkMagic)}
+	m.inbox = wire.AppendBytes(m.inbox, chunk[len(chunkMagic):])
+	return nil
+}
+
+// addChunk returns the number of late records.
+func (m *merge) addChunk(chunk []byte) int64 {
+	r := wire.Reader{Data: chunk}
 	m.latest = max(m.latest, r.Int())
 	late, cells := r.Int(), r.Bytes()
 	m.words = slices.Grow(m.words[:0], len(cells)/8)[:len(cells)/8]
@@ -86,8 +94,7 @@ func (m *merge) chunk(chunk []byte, out *sdk.Output) error {
 			}
 		}
 	}
-	out.AddLate(int(late))
-	return nil
+	return late
 }
 
 // decode makes words, and what the trailer has of them, the cell in hand.
@@ -188,6 +195,10 @@ func (m *merge) add(w *window) {
 
 func (m *merge) endBatch(out *sdk.Output) error {
 	m.observe(out)
+	for r := (wire.Reader{Data: m.inbox}); r.More(); {
+		out.AddLate(int(m.addChunk(r.Bytes())))
+	}
+	m.inbox = m.inbox[:0]
 	if m.sampled {
 		m.endSample(estimate.Design{Weight: out.Weight(), Size: out.Sample()})
 	}

@@ -63,7 +63,6 @@ func Partial(text []byte) (sdk.Operator, error) {
 // numbers with as many decimal places as the last. Were recorder inlined,
 // nothing would be inlined into its closure.
 //
-//nolint:gocognit // see above
 //go:noinline
 func (p *partial) recorder() func([]byte, *sdk.Output) error {
 	return func(record []byte, out *sdk.Output) error {

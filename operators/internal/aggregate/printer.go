@@ -59,8 +59,9 @@ func (p *printer) emit(w *window, sampled bool, out *sdk.Output) {
 		if sampled {
 			b = p.appendMargins(b, totals[0].Kept())
 		}
-		p.row = append(b, '}')
-		out.Emit(p.row)
+		b = append(b, '}')
+		out.Emit(b)
+		p.row = b
 	}
 }
 

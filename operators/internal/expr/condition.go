@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/weir/weir/operators/internal/fields"
+	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/order"
 	"github.com/weir/weir/sdk/field"
 )
@@ -127,9 +128,23 @@ func (c compiler) fieldWithNumber(index int, constant field.Value, accept outcom
 //
 //go:noinline
 func (c compiler) fieldWithText(index int, text string, same bool) Condition {
-	set := c.set
+	set, quoted := c.set, field.AppendString(make([]byte, 0, keys.ShortSize), []byte(text))
+	wantA, wantB := keys.Short(quoted)
+	short := len(quoted) <= keys.ShortSize
 	return func() bool {
 		v := set.Value(index)
-		return v.Kind() == field.String && v.Is(text) == same
+		if v.Kind() != field.String {
+			return false
+		}
+		if a, b := keys.Short(v); len(v) <= keys.ShortSize && !hasBackslash(a) && !hasBackslash(b) {
+			return (short && a == wantA && b == wantB) == same
+		}
+		return v.Is(text) == same
 	}
+}
+
+func hasBackslash(word int64) bool {
+	const ones = 0x0101010101010101
+	w := uint64(word) ^ '\\'*ones
+	return (w-ones)&^w&(0x80*ones) != 0
 }
