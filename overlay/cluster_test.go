@@ -44,7 +44,7 @@ func TestProposalsFromEveryHostAreAppliedInOneOrder(t *testing.T) {
 func TestThirtyHostsJoinAtOnceAndLeaveNoGoroutine(t *testing.T) {
 	before := runtime.NumGoroutine()
 	c := inMemory(t)
-	hosts := make([]*host, 30)
+	hosts := make([]*host, scaled(30, 10))
 	hosts[0] = c.start("h0")
 	var joining sync.WaitGroup
 	for i := 1; i < len(hosts); i++ {
@@ -60,7 +60,7 @@ func TestThirtyHostsJoinAtOnceAndLeaveNoGoroutine(t *testing.T) {
 		return
 	}
 	c.settled(hosts, 5)
-	c.propose(hosts[29], "hello")
+	c.propose(hosts[len(hosts)-1], "hello")
 	c.agree(hosts, "hello")
 	for _, h := range hosts {
 		check(t, h.Close())

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,14 @@ import (
 
 // patience bounds every wait. Only a failing test uses it up.
 const patience = 90 * time.Second
+
+// scaled shrinks a size under the race detector, with which 30 idle hosts need more than a core.
+func scaled(full, reduced int) int {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return reduced
+	}
+	return full
+}
 
 // journal is a state machine that lists its commands.
 type journal struct {

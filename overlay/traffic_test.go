@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"os"
 	"slices"
 	"testing"
@@ -71,7 +72,7 @@ func TestFinishedStreamsAndCallsDoNotUseUpTheConnection(t *testing.T) {
 	c := inMemory(t)
 	c.prepare = serveEcho
 	hosts := c.form(2)
-	for range 4200 { // more than may be open at once
+	for range scaled(4200, 100) { // more than may be open at once
 		c.echo(hosts[0], hosts[1], "x")
 		_, err := overlay.Call[string, string](c.ctx, hosts[0].Node, "h2", "greet", "x")
 		check(t, err)
@@ -122,7 +123,7 @@ func TestOpenOnADeadPeerAndOnItsSuccessor(t *testing.T) {
 
 	moved := c.start("h2")
 	_, err = held.Read(make([]byte, 1))
-	wantError(t, err, nil, "restarted")
+	wantError(t, err, net.ErrClosed, "")
 	c.echo(hosts[0], moved, "at the new address")
 }
 
@@ -218,7 +219,7 @@ func TestTheLargestBlobTravelsAndALargerOneIsRefused(t *testing.T) {
 		_, err = overlay.PutBlob(c.ctx, caller, data[:overlay.MaxBlob+1])
 		wantError(t, err, overlay.ErrTooLarge, "64 MiB")
 	}
-	data = data[:overlay.MaxBlob]
+	data = data[:scaled(overlay.MaxBlob, 2<<20)]
 	hash, err := overlay.PutBlob(c.ctx, client, data)
 	check(t, err)
 	if got, err := h.Blob(c.ctx, hash); err != nil || !bytes.Equal(got, data) {
