@@ -87,7 +87,9 @@ type App struct {
 	// Held counts the records queued or in flight, and Checkpointed those read before the last checkpoint.
 	Held         int64 `json:"held"`
 	Checkpointed int64 `json:"checkpointed"`
-	// Resent counts the batches sent more than once, and Recoveries the returns to a checkpoint.
+	// Resent counts the batches sent more than once, Refused those that a host
+	// had no room for, and Recoveries the returns to a checkpoint.
+	Refused    int64 `json:"refused"`
 	Resent     int64 `json:"resent"`
 	Recoveries int64 `json:"recoveries"`
 	// RejectedFile is where the ingress's host keeps the records set aside.

@@ -28,7 +28,7 @@ func (in *Ingress) Report() Report {
 		Name: in.d.Name, State: in.state, Ingress: in.d.Ingresses, Revision: in.d.Revision,
 		Read: arrived.Read, Shed: arrived.Shed, Missed: arrived.Missed,
 		Rejected: t.Rejected, Written: t.Written, ShedAtSplits: t.ShedAtSplits, Held: int64(in.held()),
-		Resent: in.window.resent, Recoveries: in.recoveries, RecentRejected: slices.Clone(in.ledger.rejects.recent),
+		Resent: in.window.resent, Refused: in.window.refusals, Recoveries: in.recoveries, RecentRejected: slices.Clone(in.ledger.rejects.recent),
 		RejectedFile: in.ledger.rejects.mark().Path, Checkpointed: in.saver.last.Totals.Read, Stages: []status.Stage{},
 	}}
 	switch in.state {
@@ -96,7 +96,7 @@ func addShard(app *status.App, shard status.App) {
 	app.Rejected, app.Written, app.Held = app.Rejected+shard.Rejected, app.Written+shard.Written, app.Held+shard.Held
 	app.Resent, app.Recoveries, app.Rate = app.Resent+shard.Resent, app.Recoveries+shard.Recoveries, app.Rate+shard.Rate
 	app.ShedAtSplits, app.RecentRejected = app.ShedAtSplits+shard.ShedAtSplits, slices.Concat(app.RecentRejected, shard.RecentRejected)
-	app.Checkpointed += shard.Checkpointed
+	app.Checkpointed, app.Refused = app.Checkpointed+shard.Checkpointed, app.Refused+shard.Refused
 	app.Shedding, app.Starting, app.Revision = app.Shedding || shard.Shedding, app.Starting || shard.Starting, min(app.Revision, shard.Revision)
 	app.Error, app.Waiting, app.RejectedFile = max(app.Error, shard.Error), max(app.Waiting, shard.Waiting), max(app.RejectedFile, shard.RejectedFile)
 	if shard.State == status.Failed || app.State == status.Done {

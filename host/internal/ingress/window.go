@@ -25,9 +25,10 @@ type window struct {
 	closedAt, movedAt time.Time
 	patience          time.Duration
 	// told is the low that the homes know, and clock the last batch's, which never runs backwards.
-	told   uint64
-	clock  int64
-	resent int64
+	told  uint64
+	clock int64
+	// resent and refusals count batches, for reports.
+	resent, refusals int64
 }
 
 func (w *window) next() uint64 { return w.low + uint64(len(w.flights)) }
@@ -66,6 +67,7 @@ func (w *window) recallVia(host string) {
 func (w *window) refused(seq uint64) {
 	if f := w.find(seq); f != nil {
 		w.recall(f)
+		w.refusals++
 		if reach := max(1, float64(seq-w.low)/2); w.reach == 0 || reach < w.reach {
 			w.reach = reach
 		}
