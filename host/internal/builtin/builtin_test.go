@@ -1,3 +1,7 @@
+// These tests start no goroutines, and compiling seven modules under the race detector takes minutes.
+
+//go:build !race
+
 package builtin_test
 
 import (
