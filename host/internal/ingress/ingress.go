@@ -205,7 +205,10 @@ func (in *Ingress) background(work func() (outcome func())) {
 func (in *Ingress) fail(err error) {
 	if in.state == status.Running {
 		in.state, in.failure, in.exit = status.Failed, err, true
-		in.Log.Printf(slog.LevelError, "failed: %v", err)
+		// A failure to start is the answer to Deploy, which is all that an embedded host has to tell.
+		if in.sources.started || in.Checkpoint != "" {
+			in.Log.Printf(slog.LevelError, "failed: %v", err)
+		}
 		in.inbox.poke()
 	}
 }

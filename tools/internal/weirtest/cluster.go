@@ -1,0 +1,98 @@
+package weirtest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/weir/weir/host/status"
+)
+
+// Cluster is weir host processes on loopback, managed with the weir command.
+type Cluster struct {
+	// Dir is the working folder of the hosts and the commands. The token is in its file "token".
+	Dir   string
+	Hosts map[string]*Process
+	Addrs map[string]string
+	tb    testing.TB
+	flags []string
+}
+
+// NewCluster starts hosts h1 to hn, with further flags, and waits for them to have their voters.
+func NewCluster(tb testing.TB, n int, flags ...string) *Cluster {
+	tb.Helper()
+	c := &Cluster{Dir: tb.TempDir(), Hosts: map[string]*Process{}, Addrs: map[string]string{}, tb: tb, flags: flags}
+	c.Append("token", Run(tb, c.Dir, "token").Stdout)
+	for i := range n {
+		c.StartHost(fmt.Sprint("h", i+1))
+	}
+	Eventually(tb, "the voters", func() bool {
+		voters := slices.DeleteFunc(c.Status("h1").Hosts, func(h status.Host) bool { return !h.Voter })
+		return len(voters) == min(5, n-1+n%2)
+	})
+	return c
+}
+
+// StartHost starts a new host, or an old one again at its address.
+func (c *Cluster) StartHost(name string) {
+	c.tb.Helper()
+	args := []string{"host", "--name", name, "--listen", cmp.Or(c.Addrs[name], "127.0.0.1:0"), "--data", name, "--token-file", "token"}
+	if c.Addrs[name] == "" && len(c.Hosts) > 0 {
+		args = append(args, "--join", c.Addrs["h1"])
+	}
+	c.Hosts[name] = Start(c.tb, c.Dir, append(args, c.flags...)...)
+	c.Addrs[name] = c.Hosts[name].Await(`the host is ready.* addr=(\S+)`)[1]
+}
+
+// Try runs a command through a host.
+func (c *Cluster) Try(via string, args ...string) Result {
+	c.tb.Helper()
+	return Run(c.tb, c.Dir, slices.Concat(args, []string{"--host", c.Addrs[via], "--token-file", "token"})...)
+}
+
+// Run is Try for a command that must succeed. It returns what that printed.
+func (c *Cluster) Run(via string, args ...string) string {
+	c.tb.Helper()
+	result := c.Try(via, args...)
+	if result.Status != 0 {
+		c.tb.Fatalf("weir %v: status %d\n%s", args, result.Status, result.Stderr)
+	}
+	return result.Stdout
+}
+
+// Status returns the report that a host gives.
+func (c *Cluster) Status(via string) (report status.Report) {
+	c.tb.Helper()
+	Check(c.tb, json.Unmarshal([]byte(c.Run(via, "status", "--json")), &report))
+	return report
+}
+
+// Await waits until an application meets a condition. It must not fail meanwhile.
+func (c *Cluster) Await(via, name, what string, met func(status.App) bool) (app status.App) {
+	c.tb.Helper()
+	Eventually(c.tb, what, func() bool {
+		var found bool
+		if app, found = c.Status(via).App(name); app.State == status.Failed {
+			c.tb.Fatalf("%s failed: %s", name, app.Error)
+		}
+		return found && met(app)
+	})
+	return app
+}
+
+// Append adds text to a file in Dir.
+func (c *Cluster) Append(name, text string) {
+	c.tb.Helper()
+	file, err := os.OpenFile(filepath.Join(c.Dir, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	Check(c.tb, err)
+	_, err = file.WriteString(text)
+	Check(c.tb, err)
+	Check(c.tb, file.Close())
+}
+
+// Read returns what a file in Dir holds.
+func (c *Cluster) Read(name string) string { return Contents(filepath.Join(c.Dir, name)) }

@@ -1,0 +1,173 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/tools/internal/weirtest"
+)
+
+// folder makes a folder of files from names and contents in turn.
+func folder(t *testing.T, files ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for i := 0; i < len(files); i += 2 {
+		weirtest.Check(t, os.WriteFile(filepath.Join(dir, files[i]), []byte(files[i+1]), 0o600))
+	}
+	return dir
+}
+
+func readReport(t *testing.T, dir string) (report status.Report) {
+	t.Helper()
+	weirtest.Check(t, json.Unmarshal([]byte(weirtest.Contents(filepath.Join(dir, "report.json"))), &report))
+	return report
+}
+
+// numbered returns records from one number up to another, a second apart in eights.
+func numbered(from, to int) string {
+	var text strings.Builder
+	for i := from; i < to; i++ {
+		fmt.Fprintf(&text, `{"k":"s%d","v":%d,"t":%d}`+"\n", i%7, i, 1_700_000_000+i/8)
+	}
+	return text.String()
+}
+
+func TestTheDemoAccountsForEveryReading(t *testing.T) {
+	result := weirtest.Run(t, t.TempDir(), "demo", "--beat", "300ms")
+	for _, want := range []string{
+		`spin +\S+ .s of CPU a record`, `Re-routed \S+ \S+ after the burst`, `Steelworks \d+ ± \d+`,
+		`alerts: +[\d,]+ readings sent = [\d,]+ processed \+ 0 shed`, `ranking: +[\d,]+ readings sent = [\d,]+ processed \+ [1-9][\d,]* shed`,
+	} {
+		if result.Status != 0 || !regexp.MustCompile(want).MatchString(result.Stdout) {
+			t.Fatalf("want status 0 and %s, got %+v", want, result)
+		}
+	}
+}
+
+func TestBeijingsDirtiestStations(t *testing.T) {
+	data := filepath.Join(weirtest.Root(t), "..", "shared", "data", "beijing-air")
+	if _, err := os.Stat(data); err != nil {
+		t.Skip(err)
+	}
+	dir := folder(t, "app.yaml", fmt.Sprintf(`
+source: {file: %q}
+stages:
+  - {service: aggregate, config: {by: station, values: {co: avg(CO)}}}
+  - {service: top, config: {k: 10, by: co}}
+sink: {file: "-"}`, filepath.Join(data, "*.csv")))
+	result := weirtest.Run(t, dir, "run", "app.yaml", "--hosts", "3", "--report", "report.json")
+	var got []string
+	for line := range strings.Lines(result.Stdout) {
+		var row struct {
+			Station string
+			CO      float64
+		}
+		weirtest.Check(t, json.Unmarshal([]byte(line), &row))
+		got = append(got, fmt.Sprintf("%s %.1f", row.Station, row.CO))
+	}
+	const want = "Wanliu 2100.9, Nongzhanguan 2002.1, Gucheng 1987.4, Wanshouxigong 1981.9, Aotizhongxin 1972.6, " +
+		"Tiantan 1956.3, Dongsi 1911.7, Shunyi 1909.7, Guanyuan 1812.5, Changping 1789.7"
+	if app := readReport(t, dir).Apps[0]; strings.Join(got, ", ") != want || app.Read != 34560 || app.Stages[0].Service != "aggregate.partial" {
+		t.Errorf("got %v and %+v", got, app)
+	}
+}
+
+func TestCostlyWorkSpreadsAndTheOutputIsTheSame(t *testing.T) {
+	dir := folder(t, "in.jsonl", numbered(0, 4000),
+		"app.yaml", "source: {file: in.jsonl}\nstages: [{service: spin, config: {rounds: 2000, keep: 0.5}}]\nsink: {file: '-'}")
+	one := weirtest.Run(t, dir, "run", "app.yaml")
+	four := weirtest.Run(t, dir, "run", "--hosts", "4", "app.yaml", "--cpu", "0.1", "--report", "report.json")
+	report := readReport(t, dir)
+	if stage := report.Apps[0].Stages[0]; len(report.Hosts) != 4 || len(stage.Hosts) != 4 || stage.CPU <= 0 || math.Abs(stage.Selectivity-0.5) > 0.05 {
+		t.Errorf("the report has %+v", stage)
+	}
+	if one.Status != 0 || one.Stdout == "" || four.Stdout != one.Stdout {
+		t.Errorf("one host wrote %d bytes and four wrote %d\n%s", len(one.Stdout), len(four.Stdout), one.Stderr)
+	}
+}
+
+func TestCtrlCDrainsAndFlushes(t *testing.T) {
+	dir := folder(t, "app.yaml", `
+source: {file: "-"}
+stages:
+  - split:
+    - sink: {file: copy.jsonl}
+    - stages: [{service: aggregate, config: {values: {n: count()}}}]
+      sink: {file: "-"}`)
+	run := weirtest.Start(t, dir, "run", "app.yaml", "--hosts", "2", "--report", "report.json")
+	_, err := io.WriteString(run.Stdin, numbered(0, 500))
+	weirtest.Check(t, err)
+	weirtest.Eventually(t, "the copy", func() bool { return weirtest.Contents(filepath.Join(dir, "copy.jsonl")) == numbered(0, 500) })
+	run.Signal(os.Interrupt)
+	if code := run.Wait(); code != 0 || run.Stdout() != `{"n":500}`+"\n" || readReport(t, dir).Apps[0].State != status.Done {
+		t.Errorf("status %d, and the output %q", code, run.Stdout())
+	}
+}
+
+func TestABadRecordIsSetAsideInAFileThatStderrNames(t *testing.T) {
+	dir := folder(t, "in.jsonl", "{\"v\":1}\n{\"v\":12x}\x1b[2J\n{\"v\":3}\n", "app.yaml", "source: {file: in.jsonl}\nsink: {file: '-'}")
+	result := weirtest.Run(t, dir, "run", "app.yaml")
+	named := regexp.MustCompile(`set aside go to (\S+)`).FindStringSubmatch(result.Stderr)
+	if result.Status != 0 || result.Stdout != "{\"v\":1}\n{\"v\":3}\n" || named == nil || !strings.Contains(result.Stderr, "in.jsonl:2") {
+		t.Fatalf("%+v", result)
+	}
+	var rejected status.Rejection
+	weirtest.Check(t, json.Unmarshal([]byte(weirtest.Contents(named[1])), &rejected))
+	if rejected.Record != "{\"v\":12x}\x1b[2J" || rejected.Position != 2 || rejected.Reason == "" || strings.Contains(result.Stderr, "\x1b") {
+		t.Errorf("%+v\n%q", rejected, result.Stderr)
+	}
+}
+
+func TestOneApplicationFailsAndTheOtherFinishes(t *testing.T) {
+	dir := folder(t, "in.jsonl", numbered(0, 10),
+		"good.yaml", "source: {file: in.jsonl}\nsink: {file: '-'}", "bad.yaml", "source: {file: missing.jsonl}\nsink: {file: '-'}")
+	result := weirtest.Run(t, dir, "run", "bad.yaml", "good.yaml", "--report", "report.json")
+	apps := readReport(t, dir).Apps
+	if result.Status != 1 || result.Stdout != numbered(0, 10) || apps[0].State != status.Failed || apps[1].State != status.Done {
+		t.Errorf("%+v\n%+v", result, apps)
+	}
+	if n := strings.Count(result.Stderr, "missing.jsonl"); n != 1 {
+		t.Errorf("the cause is given %d times:\n%s", n, result.Stderr)
+	}
+}
+
+func TestWrongCallsAndWrongFiles(t *testing.T) {
+	t.Setenv("WEIR_TOKEN", "")
+	t.Setenv("WEIR_HOST", "")
+	dir := folder(t, "app.yaml", "source: {file: '-'}\nsink: {file: '-'}", "typo.yaml", "source: {file: '-'}\nsnik: {file: '-'}",
+		"config.yaml", "source: {file: '-'}\nstages:\n- {service: top, config: {k: 0, by: v}}\nsink: {file: '-'}")
+	for _, c := range []struct {
+		call   string
+		status int
+		want   string
+	}{
+		{"run", 2, "application file"},
+		{"run app.yaml --hosts 0", 2, "--hosts"},
+		{"run app.yaml --cpu -1", 2, "--cpu"},
+		{"run app.yaml --cpu NaN", 2, "--cpu"},
+		{"run app.yaml --shedding luck", 2, "--shedding"},
+		{"run app.yaml --report no/such/folder", 1, "no/such/folder"},
+		{"run app.yaml app.yaml", 1, "both named"},
+		{"run none.yaml", 1, "none.yaml"},
+		{"run typo.yaml", 1, `typo.yaml:2: unknown key "snik"; did you mean "sink"?`},
+		{"check config.yaml", 1, "config.yaml:3: top"},
+		{"status", 2, "--host"},
+		{"status --host 127.0.0.1:1", 2, "WEIR_TOKEN"},
+		{"logs --host 127.0.0.1:1", 2, "missing APP"},
+		{"host --name a --listen 127.0.0.1:0 --data d --net fast", 2, "--net"},
+	} {
+		if got := weirtest.Run(t, dir, strings.Fields(c.call)...); got.Status != c.status || !strings.Contains(got.Stderr, c.want) || got.Stdout != "" {
+			t.Errorf("weir %s: want status %d and %q, got %+v", c.call, c.status, c.want, got)
+		}
+	}
+}
