@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/sandbox"
 )
 
 // Start makes an instance of the stage, from a snapshot unless that is nil.
 func (s Step) Start(ctx context.Context, module *sandbox.Module, snapshot []byte) (*sandbox.Operator, error) {
-	return module.Start(ctx, sandbox.Options{Config: s.Config, Timeout: s.Timeout, Memory: s.Memory, Snapshot: snapshot})
+	options := sandbox.Options{Config: s.Config, Timeout: s.Timeout, Memory: s.Memory, Snapshot: snapshot}
+	if s.Builtin {
+		options.Timeout, options.Memory = builtin.Limits(s.Service, s.Timeout, s.Memory)
+	}
+	return module.Start(ctx, options)
 }
 
 // Try checks that the stage can start, in an application of that many shards.
