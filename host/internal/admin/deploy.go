@@ -62,6 +62,12 @@ func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error
 		}
 		afresh = !d.SameInput(old)
 	}
+	if afresh && old != nil {
+		// What a source has acknowledged exists nowhere else.
+		if err := s.awaitDrained(ctx, old, s.stopReachable(ctx, old)); err != nil {
+			return "", err
+		}
+	}
 	if afresh {
 		return Started, s.commit(ctx, d, old == nil)
 	}

@@ -3,16 +3,18 @@ package admin
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/supervisor"
 	"github.com/weir/weir/host/status"
 )
 
-// removeTimeout is how long an application may take to drain before its removal is refused.
-const removeTimeout = 30 * time.Second
+// drainTimeout is how long an application may take to drain before its removal or replacement is refused.
+const drainTimeout = 30 * time.Second
 
 func (s *Server) stop(ctx context.Context, app string) (None, error) {
 	d, err := s.app(ctx, app)
@@ -71,16 +73,10 @@ func (s *Server) remove(ctx context.Context, r Removal) (None, error) {
 	if err != nil {
 		return None{}, err
 	}
-	// With its ingress down an application holds nothing, and stops when that host next hears of the catalog.
-	hosts := slices.DeleteFunc(slices.Clone(d.Ingresses), func(host string) bool {
-		_, err := hostStop.callWithin(ctx, s, host, r.App)
-		return err != nil
-	})
+	hosts := s.stopReachable(ctx, d)
 	if !r.Force {
-		draining, cancel := context.WithTimeout(ctx, removeTimeout)
-		defer cancel()
-		if _, err := askAll(draining, s, hosts, hostAwait, awaited{App: r.App, Revision: d.Revision, End: true}); err != nil {
-			return None{}, fmt.Errorf("%s has stopped reading but has not drained; weir status says why, and --force drops what it holds: %w", r.App, err)
+		if err := s.awaitDrained(ctx, d, hosts); err != nil {
+			return None{}, err
 		}
 	}
 	index, err := catalog.Propose(ctx, s.Node, catalog.Command{Remove: r.App})
@@ -93,10 +89,21 @@ func (s *Server) remove(ctx context.Context, r Removal) (None, error) {
 	return None{}, err
 }
 
-func (m Method[Req, Resp]) callWithin(ctx context.Context, s *Server, host string, req Req) (Resp, error) {
+// stopReachable ends the input on the ingresses that answer, and returns those. The others close when they next hear of the catalog.
+func (s *Server) stopReachable(ctx context.Context, d *deployment.Deployment) (hosts []string) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	return m.Call(ctx, s.Node, host, req)
+	answers, _ := askAll(ctx, s, d.Ingresses, hostStop, d.Name)
+	return slices.Collect(maps.Keys(answers))
+}
+
+func (s *Server) awaitDrained(ctx context.Context, d *deployment.Deployment, hosts []string) error {
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	if _, err := askAll(ctx, s, hosts, hostAwait, awaited{App: d.Name, Revision: d.Revision, End: true}); err != nil {
+		return fmt.Errorf("%s has stopped reading but has not yet drained; try again, or drop what it holds with weir remove --force: %w", d.Name, err)
+	}
+	return nil
 }
 
 func (s *Server) forget(ctx context.Context, host string) (None, error) {

@@ -43,7 +43,7 @@ func (a *App) checkFiles() error {
 			}
 		}
 		for _, source := range a.Sources {
-			if matched, _ := filepath.Match(source.File, path); matched || source.isFile() && sameFile(path, source.File) {
+			if source.isFile() && source.Reads(path) {
 				return fmt.Errorf("%s would be both written and read (by the source %s); write to another name or folder", path, source.File)
 			}
 		}

@@ -124,6 +124,7 @@ func TestFaultsNameLineAndCause(t *testing.T) {
 		{in + out + "stages:\n" + strings.Repeat("- service: a\n", 300), ":260: an application has at most 256 stages"},
 		{sink("file: in.csv"), "both written and read"},
 		{"source: {file: '*.csv'}\nsink: {file: out.csv}", "both written and read"},
+		{"source: {file: 'g/**/*.csv'}\nsink: {file: g/a/b/out.csv}", "both written and read"},
 		{out + "source:\n- {file: a, host: x}\n- {file: b, host: y}", ":4: the sources of an application share one host"},
 		{out + "source:\n- {file: '-'}\n- {file: '-'}", ":4: stdin is listed twice"},
 		{in + hook + "shards: 2", ":3: shards needs exactly one source"},

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,13 +16,6 @@ import (
 	"github.com/weir/weir/tools/internal/weirtest"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 var address = regexp.MustCompile(`127\.0\.0\.1:\d+`)
 
 // example copies one to a folder of its own, with its every address replaced by the test's.
@@ -32,86 +24,29 @@ func example(t *testing.T, name, addr, extra string) (dir string) {
 	dir = t.TempDir()
 	for from, to := range map[string]string{name + ".yaml": "app.yaml", "readings.csv": "readings.csv"} {
 		text, err := os.ReadFile(filepath.Join(weirtest.Root(t), "examples", "connectors", from))
-		check(t, err)
+		weirtest.Check(t, err)
 		if to == "app.yaml" {
 			if !address.Match(text) {
 				t.Fatalf("%s has no address to replace", from)
 			}
 			text = append(address.ReplaceAllLiteral(text, []byte(addr)), extra...)
 		}
-		check(t, os.WriteFile(filepath.Join(dir, to), text, 0o600))
+		weirtest.Check(t, os.WriteFile(filepath.Join(dir, to), text, 0o600))
 	}
 	return dir
 }
 
-type process struct {
-	t      *testing.T
-	dir    string
-	cmd    *exec.Cmd
-	exited chan struct{}
-}
-
-func start(t *testing.T, dir string, flags ...string) *process {
+func start(t *testing.T, dir string, flags ...string) *weirtest.Process {
 	t.Helper()
-	return startCommand(t, dir, append([]string{"run", "app.yaml"}, flags...)...)
+	return weirtest.Start(t, dir, append([]string{"run", "app.yaml"}, flags...)...)
 }
 
-func startCommand(t *testing.T, dir string, args ...string) *process {
+func interrupt(t *testing.T, run *weirtest.Process) {
 	t.Helper()
-	p := &process{t, dir, exec.CommandContext(t.Context(), weirtest.Binary(t), args...), make(chan struct{})}
-	stdout, err := os.Create(filepath.Join(dir, "stdout"))
-	check(t, err)
-	defer stdout.Close()
-	stderr, err := os.Create(filepath.Join(dir, "stderr"))
-	check(t, err)
-	defer stderr.Close()
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, stdout, stderr
-	p.cmd.Env = append(os.Environ(), "TMPDIR="+dir) // a killed run leaves its folder behind
-	check(t, p.cmd.Start())
-	go func() {
-		_ = p.cmd.Wait()
-		close(p.exited)
-	}()
-	t.Cleanup(func() {
-		if <-p.exited; t.Failed() {
-			t.Log(p.read("stderr"))
-		}
-	})
-	return p
-}
-
-func (p *process) read(name string) string {
-	text, _ := os.ReadFile(filepath.Join(p.dir, name))
-	return string(text)
-}
-
-// await returns the first match of a pattern in stderr.
-func (p *process) await(pattern string) (match []string) {
-	p.t.Helper()
-	brokertest.Eventually(p.t, pattern, func() bool {
-		select {
-		case <-p.exited:
-			p.t.Fatalf("weir ended before it said %s", pattern)
-		default:
-		}
-		match = regexp.MustCompile(pattern).FindStringSubmatch(p.read("stderr"))
-		return match != nil
-	})
-	return match
-}
-
-func (p *process) interrupt() {
-	p.t.Helper()
-	check(p.t, p.cmd.Process.Signal(os.Interrupt))
-	if <-p.exited; !p.cmd.ProcessState.Success() {
-		p.t.Errorf("after Ctrl-C: %v", p.cmd.ProcessState)
+	run.Signal(os.Interrupt)
+	if status := run.Wait(); status != 0 {
+		t.Errorf("after Ctrl-C the status is %d", status)
 	}
-}
-
-func (p *process) kill() {
-	p.t.Helper()
-	check(p.t, p.cmd.Process.Kill())
-	<-p.exited
 }
 
 // readings returns numbered readings, of which those with an odd number are high.
@@ -157,7 +92,7 @@ func TestASecondRunGoesOnWhereTheFirstStopped(t *testing.T) {
 			if got := awaitAlerts(t, broker, end); got != end/2 {
 				t.Errorf("%d alerts for %d readings", got, end)
 			}
-			run.interrupt()
+			interrupt(t, run)
 		}
 	})
 }
@@ -169,30 +104,30 @@ func TestShardsLoseNothingToAKillAndABrokerRestart(t *testing.T) {
 		run := start(t, dir, "--hosts", "2")
 		broker.Publish("readings", readings(0, 4000)...)
 		awaitAlerts(t, broker, 2)
-		run.kill()
+		run.Kill()
 
 		run = start(t, dir, "--hosts", "2")
 		broker.Publish("readings", readings(4000, 8000)...)
-		run.await("reading")
+		run.Await("reading")
 		broker.Stop()
-		run.await("unavailable")
+		run.Await("unavailable")
 		broker.Start()
 		broker.Publish("readings", readings(8000, 9000)...)
 		awaitAlerts(t, broker, 9000)
-		run.interrupt()
+		interrupt(t, run)
 	})
 }
 
 func TestMQTT(t *testing.T) {
 	broker := brokertest.NewMosquitto(t, brokertest.Options{Topics: []string{"alerts"}})
 	run := start(t, example(t, "mqtt", broker.Addr(), ""))
-	run.await("subscribed")
+	run.Await("subscribed")
 	broker.Publish("readings/north", readings(0, 500)...)
 	broker.Stop()
 	broker.Start()
 	broker.Publish("readings/south", readings(500, 1000)...)
 	awaitAlerts(t, broker, 1000)
-	run.interrupt()
+	interrupt(t, run)
 	if first := broker.Await("alerts", func([]string) bool { return true })[0]; !strings.HasPrefix(first, `{"topic":"readings/north","n":1,`) {
 		t.Errorf("the first alert is %s", first)
 	}
@@ -202,13 +137,13 @@ const listening = `listening for records.*http://(127\.0\.0\.1:[1-9]\d*)`
 
 func TestTheWebhookFeedsTheListener(t *testing.T) {
 	listener := start(t, example(t, "http", "127.0.0.1:0", ""))
-	addr := listener.await(listening)[1]
+	addr := listener.Await(listening)[1]
 	if result := weirtest.Run(t, example(t, "webhook", addr, ""), "run", "app.yaml"); result.Status != 0 {
 		t.Fatalf("%+v", result)
 	}
-	listener.interrupt()
+	interrupt(t, listener)
 	want := []string{`{"station":"harbour","CO":1300}`, `{"station":"north","CO":1100}`}
-	if got := strings.Fields(listener.read("stdout")); !slices.Equal(got, want) {
+	if got := strings.Fields(listener.Stdout()); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

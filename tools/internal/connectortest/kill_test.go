@@ -3,55 +3,104 @@
 package connectortest
 
 import (
-	"net"
 	"net/http"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/weir/weir/host/brokertest"
+	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/tools/internal/weirtest"
 )
 
-func TestAKilledHostWritesEveryAnsweredRecordOnce(t *testing.T) {
-	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "app.yaml"), []byte("source: {http: '127.0.0.1:0'}\nsink: {file: out.jsonl}\n"), 0o600))
-	free, err := net.ListenPacket("udp", "127.0.0.1:0")
-	check(t, err)
-	addr := free.LocalAddr().String()
-	check(t, free.Close())
-	t.Setenv("WEIR_TOKEN", strings.TrimSpace(weirtest.Run(t, dir, "token").Stdout))
-	arguments := []string{"host", "--name", "a", "--listen", addr, "--data", "data"}
-	host := startCommand(t, dir, arguments...)
-	brokertest.Eventually(t, "the deployment", func() bool { return weirtest.Run(t, dir, "deploy", "app.yaml", "--host", addr).Status == 0 })
+func lines(from, to int) string { return strings.Join(readings(from, to), "\n") + "\n" }
 
-	url, lines := "http://"+host.await(listening)[1], func(from, to int) string { return strings.Join(readings(from, to), "\n") + "\n" }
+func post(url, body string) bool {
+	response, err := http.Post("http://"+url, "application/x-ndjson", strings.NewReader(body))
+	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+}
+
+func TestAKilledHostWritesEveryAnsweredRecordOnce(t *testing.T) {
+	c := weirtest.NewCluster(t, 1)
+	c.Append("app.yaml", "source: {http: '127.0.0.1:0'}\nsink: {file: out.jsonl}\n")
+	c.Run("h1", "deploy", "app.yaml")
+
+	url := c.Hosts["h1"].Await(listening)[1]
 	var answered atomic.Int64
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		for n := 0; ; n += 10 {
-			response, err := http.Post(url, "application/x-ndjson", strings.NewReader(lines(n, n+10)))
-			if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
-				return
-			}
+		for n := 0; post(url, lines(n, n+10)); n += 10 {
 			answered.Add(10)
 		}
 	}()
-	brokertest.Eventually(t, "answers", func() bool { return answered.Load() >= 3000 })
-	host.kill()
+	weirtest.Eventually(t, "answers", func() bool { return answered.Load() >= 3000 })
+	c.Hosts["h1"].Kill()
 	<-sent
 
-	host = startCommand(t, dir, arguments...)
-	response, err := http.Post("http://"+host.await(listening)[1], "application/json", strings.NewReader(`"end"`))
-	check(t, err)
-	check(t, response.Body.Close())
-	brokertest.Eventually(t, "the last record", func() bool { return strings.HasSuffix(host.read("out.jsonl"), "\"end\"\n") })
+	c.StartHost("h1")
+	if !post(c.Hosts["h1"].Await(listening)[1], `"end"`) {
+		t.Fatal("the restarted host takes no record")
+	}
+	weirtest.Eventually(t, "the last record", func() bool { return strings.HasSuffix(c.Read("out.jsonl"), "\"end\"\n") })
 	// The request that was under way may have been stored too.
-	got, n := strings.TrimSuffix(host.read("out.jsonl"), "\"end\"\n"), int(answered.Load())
+	got, n := strings.TrimSuffix(c.Read("out.jsonl"), "\"end\"\n"), int(answered.Load())
 	if got != lines(0, n) && got != lines(0, n+10) {
 		t.Errorf("%d records were answered, and %d lines written", n, strings.Count(got, "\n"))
 	}
+}
+
+func TestAnsweredRecordsAreWrittenBeforeAnApplicationStartsAgain(t *testing.T) {
+	c := weirtest.NewCluster(t, 1, "--cpu", "0.2")
+	c.Append("app.yaml", "source: {http: '127.0.0.1:0'}\nstages: [{service: spin, config: {rounds: 1000}}]\nsink: {file: out.jsonl, append: true}\n")
+	c.Run("h1", "deploy", "app.yaml")
+	if !post(c.Hosts["h1"].Await(listening)[1], lines(0, 4000)) {
+		t.Fatal("the records were refused")
+	}
+	c.Run("h1", "deploy", "app.yaml", "--restart")
+	if got := c.Read("out.jsonl"); got != lines(0, 4000) {
+		t.Errorf("%d of 4000 lines were written", strings.Count(got, "\n"))
+	}
+}
+
+func TestAKilledIngressAndARestartedBrokerChangeNoOutput(t *testing.T) {
+	sources := map[string]string{"kafka": "kafka: {topic: readings, brokers: '", "jetstream": "jetstream: {stream: readings, url: 'nats://"}
+	eachLog(t, func(t *testing.T, name string, broker brokertest.Broker) {
+		t.Helper()
+		c := weirtest.NewCluster(t, 1)
+		c.Append("app.yaml", "source: {"+sources[name]+broker.Addr()+"'}}\nsink: {file: out.jsonl}\n")
+		c.Run("h1", "deploy", "app.yaml")
+		broker.Publish("readings", readings(0, 1000)...)
+		c.Await("h1", "app", "a checkpoint", func(a status.App) bool { return a.Checkpointed > 0 })
+		broker.Publish("readings", readings(1000, 2000)...)
+		c.Await("h1", "app", "more output", func(a status.App) bool { return a.Written > 1000 })
+		c.Hosts["h1"].Kill()
+		broker.Stop()
+		c.StartHost("h1")
+		broker.Start()
+		broker.Publish("readings", readings(2000, 3000)...)
+		c.Await("h1", "app", "all the output", func(a status.App) bool { return a.Written >= 3000 })
+		if got := slices.Sorted(strings.Lines(c.Read("out.jsonl"))); !slices.Equal(got, slices.Sorted(strings.Lines(lines(0, 3000)))) {
+			t.Errorf("the %d lines written are not the 3000 published, each once", len(got))
+		}
+	})
+}
+
+func TestADeadHostsShardMovesOn(t *testing.T) {
+	eachLog(t, func(t *testing.T, name string, broker brokertest.Broker) {
+		t.Helper()
+		c, app := weirtest.NewCluster(t, 3), name+"-alerts"
+		c.Run("h1", "deploy", filepath.Join(example(t, name, broker.Addr(), "shards: 3\n"), "app.yaml"))
+		broker.Publish("readings", readings(0, 3000)...)
+		before := c.Await("h1", app, "some output", func(a status.App) bool { return a.Written > 0 })
+		c.Hosts["h3"].Kill()
+		broker.Publish("readings", readings(3000, 6000)...)
+		after := c.Await("h1", app, "the shard to move", func(a status.App) bool { return !slices.Contains(a.Ingress, "h3") })
+		awaitAlerts(t, broker, 6000)
+		if !slices.Equal(slices.Sorted(slices.Values(before.Ingress)), []string{"h1", "h2", "h3"}) || len(after.Ingress) != 3 {
+			t.Errorf("the shards went from %v to %v", before.Ingress, after.Ingress)
+		}
+	})
 }
