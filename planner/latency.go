@@ -11,7 +11,7 @@ const (
 	// maxGain is the largest step that one delivery may take towards its estimate.
 	maxGain = 0.5
 	// idleSamples unqueued deliveries in a row must miss the target before it counts as out of reach.
-	idleSamples = 8
+	idleSamples = 5
 	// relaxation is the multiple of the idle latency aimed for when the target
 	// is out of reach. It leaves enough in flight to keep the hosts busy.
 	relaxation = 3
@@ -24,14 +24,15 @@ const (
 type LatencyController struct {
 	target time.Duration
 	limit  float64
-	// idle holds the latest latencies of batches that queued behind nothing.
+	// idle holds the latest transit times of batches that queued behind nothing.
 	idle []time.Duration
 }
 
 // Delivery is one batch's outcome.
 type Delivery struct {
 	Records int
-	Latency time.Duration
+	// Latency is from arrival to delivery, and Transit the part of it after the batch left the ingress.
+	Latency, Transit time.Duration
 	// Limit is the n under which the batch was admitted, or 0 if none applied.
 	Limit float64
 	// Limited says that n was what held records back at that time.
@@ -78,11 +79,11 @@ func (c *LatencyController) Observe(d Delivery) {
 	if d.Records == 0 {
 		return
 	}
-	if idle, _ := c.Unreachable(); d.Alone || d.Latency < idle {
+	if idle, _ := c.Unreachable(); d.Alone || d.Transit < idle {
 		if len(c.idle) == idleSamples {
 			c.idle = slices.Delete(c.idle, 0, 1)
 		}
-		c.idle = append(c.idle, d.Latency)
+		c.idle = append(c.idle, d.Transit)
 	}
 	if d.Limit == 0 {
 		return

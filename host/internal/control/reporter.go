@@ -46,6 +46,8 @@ type tracked struct {
 	app        planner.AppPlan
 	shortSince time.Time
 	warned     bool
+	// fitError is the largest error that FIT has been said to guarantee in this overload.
+	fitError float64
 }
 
 // Run reports until ctx ends. Without a leader the flows keep their plans.
@@ -146,6 +148,7 @@ func (r *Reporter) apply(flow *supervisor.Flow, t *tracked) {
 		app.Keep = t.app.Keep
 		if keep, known := r.Agent.Keep(flow.Name); known && !slices.Equal(keep, app.Keep) {
 			app.Keep, app.Rate = keep, flow.Rate()
+			r.reportGuarantee(flow, t)
 		}
 	}
 	if !replanned && slices.Equal(app.Keep, t.app.Keep) {
@@ -155,6 +158,18 @@ func (r *Reporter) apply(flow *supervisor.Flow, t *tracked) {
 		replan := r.plan.Replan
 		reaction := time.Duration(replan.Reaction*float64(time.Second)) + min(max(0, time.Since(replan.Time)), reportInterval)
 		flow.Log.Printf(slog.LevelInfo, "re-planned (%s) in %v: %s", replan.Method, reaction.Round(time.Millisecond), replan.Cause)
+	}
+}
+
+// reportGuarantee logs when FIT cannot prove its usual bound, and again each time the error doubles.
+func (r *Reporter) reportGuarantee(flow *supervisor.Flow, t *tracked) {
+	switch bound, _ := r.Agent.Guarantee(flow.Name); {
+	case bound == 0:
+		t.fitError = 0
+	case bound > max(fit.ErrorBound, 2*t.fitError):
+		t.fitError = bound
+		flow.Log.Printf(slog.LevelWarn, "too many applications compete for FIT's table: their shares are now within %.1f%% of the best, not %.0f%%",
+			100*bound, 100*fit.ErrorBound)
 	}
 }
 

@@ -23,7 +23,7 @@ func TestSharesFollowRatesCostsAndRoutesWithNoLeader(t *testing.T) {
 
 	c.offer(twoServers("a", "b", 1)...)
 	c.untilScore(0.6)
-	if bound, ok := c.hosts["b"].Guarantee("two"); ok && bound > errorBound {
+	if bound, ok := c.hosts["b"].Guarantee("two"); ok && bound > ErrorBound {
 		t.Errorf("the stated error is %v", bound)
 	}
 	c.offer(twoServers("a", "b", 10)...)

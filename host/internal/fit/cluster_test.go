@@ -150,7 +150,7 @@ func (c *cluster) untilScore(best float64) (keeps [][]float64) {
 			return false
 		}
 		score := planner.ShedScore(c.problem(keeps))
-		return c.fits(keeps) && score >= best*(1-errorBound) && score <= best*(1+1e-6)
+		return c.fits(keeps) && score >= best*(1-ErrorBound) && score <= best*(1+1e-6)
 	})
 	return keeps
 }

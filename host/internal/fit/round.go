@@ -63,7 +63,7 @@ func (r *runner) round(ctx context.Context, hosts []string) error {
 		return err
 	}
 	if r.outcome == nil || !maps.Equal(n.revisions, r.revisions) {
-		options := planner.FITOptions{Error: errorBound, Size: tableSize, Passes: pricePasses}
+		options := planner.FITOptions{Error: ErrorBound, Size: tableSize, Passes: pricePasses}
 		if r.outcome != nil {
 			options.Previous = r.outcome.Keep
 		}

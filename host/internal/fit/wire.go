@@ -18,8 +18,8 @@ const (
 )
 
 const (
-	// errorBound is tighter than the planner's default, because measured costs add errors of their own.
-	errorBound = 0.02
+	// ErrorBound is tighter than the planner's default, because measured costs add errors of their own.
+	ErrorBound = 0.02
 	// tableSize keeps a table under 100 KB on the wire.
 	tableSize = 4096
 	// pricePasses bounds a round's trips along the chain when tableSize is too small.

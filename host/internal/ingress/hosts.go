@@ -22,6 +22,8 @@ type Host struct {
 	// CPU is the cores that it lends, and Ingresses the flows that enter there.
 	CPU       float64
 	Ingresses int
+	// Net is the bytes a second that it lends each way, or 0 for no limit.
+	Net float64
 }
 
 func (h Host) mayRun(step deployment.Step) bool {

@@ -8,9 +8,6 @@ import (
 	"github.com/weir/weir/planner"
 )
 
-// minWeight, in cores, is the least claim of a flow that may shed.
-const minWeight = 1e-4
-
 // router deals batches to the routes of the plan that can be used.
 type router struct {
 	plan   planner.AppPlan
@@ -18,13 +15,7 @@ type router struct {
 	// hosts are those in any route, and hops the mean changes of host on a route.
 	hosts []string
 	hops  float64
-	// keep is each step's Hop.Keep, or nil. kept is the fraction of the input that reaches each.
-	keep, kept []float64
-	// overloaded says that the plan cannot carry this flow's rate.
-	overloaded bool
-	// weights are the flow's claims on the hosts, as of weighedAt.
-	weights   map[string]float64
-	weighedAt time.Time
+	allotment
 }
 
 type route struct {
@@ -38,25 +29,15 @@ func (in *Ingress) SetPlan(plan planner.AppPlan) (moved bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	before := in.shares()
-	if in.shedder != nil && share(plan.Keep) > 2*share(in.router.plan.Keep) {
-		in.shedder.controller.Forget()
-	}
 	in.router.plan = plan
 	in.reroute()
+	in.followShare()
 	for step, after := range in.shares() {
 		for host, share := range after {
 			moved = moved || share > before[step][host]+0.01
 		}
 	}
 	return moved
-}
-
-// share is the fraction of the input that the ingress must let in.
-func share(keep []float64) float64 {
-	if len(keep) == 0 {
-		return 1
-	}
-	return slices.Max(keep)
 }
 
 // Routes returns the routes in use.
@@ -141,32 +122,6 @@ func (in *Ingress) nearestRoute() []string {
 	return hosts
 }
 
-// divideAtSplits turns the plan's fraction for each output into a fraction of each step's parent.
-// The ingress's own fraction is left to the latency controller.
-func (in *Ingress) divideAtSplits() {
-	r := &in.router
-	r.keep, r.kept, r.overloaded = nil, nil, false
-	if in.shedder == nil || len(r.plan.Keep) != len(in.sinks) {
-		return
-	}
-	r.kept, r.overloaded = make([]float64, len(in.d.Steps)), share(r.plan.Keep) < 0.999
-	for i, sink := range in.sinks {
-		for _, step := range in.d.Path(sink) {
-			r.kept[step] = max(r.kept[step], r.plan.Keep[i])
-		}
-	}
-	r.keep = make([]float64, len(in.d.Steps))
-	for i, step := range in.d.Steps {
-		above := share(r.plan.Keep)
-		if step.Parent != planner.Ingress {
-			above = r.kept[step.Parent]
-		}
-		if r.keep[i] = 1; r.kept[i] < 0.999*above {
-			r.keep[i] = r.kept[i] / above
-		}
-	}
-}
-
 // route picks the route that is furthest behind its share.
 func (in *Ingress) route(f *flight) []wire.Hop {
 	r, records := &in.router, float64(f.count())
@@ -182,39 +137,13 @@ func (in *Ingress) route(f *flight) []wire.Hop {
 	for step, host := range best.Hosts {
 		hops[step] = wire.Hop{Host: host, Weight: 1, Keep: 1, Proven: in.ledger.steps[step].proven()}
 		if in.shedder != nil {
-			hops[step].Weight = max(minWeight, r.weights[host])
+			hops[step].Weight = r.weightOn(host)
 		}
 		if f.keep != nil {
 			hops[step].Keep = f.keep[step]
 		}
 	}
 	return hops
-}
-
-// weigh sets the claim on each host to the CPU that the plan gives the flow
-// there. Hosts serve flows in these proportions, which is what enforces the
-// shares: the controller only decides how long the flow's own queue is.
-func (in *Ingress) weigh(now time.Time) {
-	r := &in.router
-	if in.shedder == nil || now.Sub(r.weighedAt) < horizon {
-		return
-	}
-	r.weights, r.weighedAt = map[string]float64{}, now
-	rate := in.intake.rate.rate(now)
-	if r.kept != nil && r.plan.Rate > 0 {
-		rate = r.plan.Rate
-	}
-	for step, cost := range in.ledger.costs.perInput(in.d) {
-		if in.d.Steps[step].Sink != nil {
-			continue
-		}
-		if r.kept != nil {
-			cost *= r.kept[step]
-		}
-		for _, route := range r.routes {
-			r.weights[route.Hosts[step]] += rate * route.Share * cost
-		}
-	}
 }
 
 // shares returns the fraction of each step's records that each host is to take.

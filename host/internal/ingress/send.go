@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir/weir/host/internal/link"
 	"github.com/weir/weir/host/internal/wire"
-	"github.com/weir/weir/planner"
 )
 
 func (in *Ingress) launch(now time.Time, f *flight) {
@@ -81,9 +80,7 @@ func (in *Ingress) deliver(now time.Time) {
 		}
 		in.count(now, f, trail)
 		if in.shedder != nil {
-			in.shedder.controller.Observe(planner.Delivery{
-				Records: f.count(), Latency: f.latency(now), Limit: f.limit, Limited: f.dropped, Alone: f.alone,
-			})
+			in.observe(now, f)
 		}
 		// Only a home on another host can be lost without this ingress being lost too.
 		w.pop(now, in.Checkpoint != "" && in.remoteHomes)

@@ -13,7 +13,11 @@ const (
 	// calmAfter without a drop ends shedding.
 	calmAfter = time.Second
 	// A sample is drawn from the arrivals of a tenth of the target, within these bounds.
-	minSampleSpan, maxSampleSpan = 5 * time.Millisecond, 100 * time.Millisecond
+	minSampleSpan, maxSampleSpan = 5 * time.Millisecond, 50 * time.Millisecond
+	// probeEvery targets, a flow whose own target is out of reach drains, to see whether it still is.
+	probeEvery = 20
+	// maxHalvings keeps the chance of being kept within a word.
+	maxHalvings = 62
 )
 
 // shedder decides how many live records are kept. Until a backlog threatens
@@ -23,6 +27,10 @@ type shedder struct {
 	active     bool
 	// overSince is when the backlog first threatened the target, or zero.
 	overSince, sampledAt, droppedAt time.Time
+	// probeAt is when the idle latency is next measured, or zero while the target is within reach.
+	probeAt time.Time
+	// ration is the records that a rationed flow may still keep, as of sampledAt.
+	ration float64
 	// shedBefore is the count of shed records when shedding began.
 	shedBefore int64
 }
@@ -33,87 +41,172 @@ type limited struct {
 	dropped, alone bool
 }
 
+func (s *shedder) span() time.Duration {
+	return min(maxSampleSpan, max(minSampleSpan, s.controller.Target()/10))
+}
+
 // shed reports whether the flow is shedding. If so it has cut what may be kept.
 func (in *Ingress) shed(now time.Time) bool {
-	s := in.shedder
-	in.reportUnreachable()
+	s, q := in.shedder, &in.intake.live
 	if !s.active && !in.beginShedding(now) {
 		return false
 	}
-	q := &in.intake.live
-	if q.bytes > intakeBytes && q.count > 1 && q.halvings < 62 {
+	if q.bytes > intakeBytes && q.count > 1 && q.halvings < maxHalvings {
 		in.dropped(now, q.halve())
 	}
-	span := min(maxSampleSpan, max(minSampleSpan, s.controller.Target()/10))
-	room := int(s.controller.Limit()) - in.window.records
-	switch wait := s.sampledAt.Add(span).Sub(now); {
-	case wait > 0:
-		in.alarm.Reset(wait)
-	case len(q.pieces) > 0 && room > 0 && in.mayCut() && in.windowOpen(now):
-		in.cutSample(now, room)
+	if len(q.pieces) > 0 {
+		// Waiting from the first arrival, not from the last sample, gathers all of a clump.
+		wait := max(s.sampledAt.Sub(now), q.pieces[0].arrived.Sub(now)) + s.span()
+		if wait > 0 {
+			in.alarm.Reset(wait)
+		} else if room := in.roomForSample(now); room > 0 {
+			in.cutSample(now, room)
+		}
 	}
-	if len(q.pieces) == 0 && now.Sub(s.droppedAt) > calmAfter {
+	if len(q.pieces) == 0 && now.Sub(s.droppedAt) > max(calmAfter, in.longestLull()) {
 		s.active, s.overSince = false, time.Time{}
-		in.Log.Printf(slog.LevelInfo, "the overload is over: shedding has stopped, after %d records", in.intake.arrived.Shed-s.shedBefore)
+		if shed := in.intake.arrived.Shed - s.shedBefore; shed > 0 {
+			in.Log.Printf(slog.LevelInfo, "the overload is over: shedding has stopped, after %d records", shed)
+		}
 	}
 	return s.active
 }
 
-func (in *Ingress) beginShedding(now time.Time) bool {
-	s, q := in.shedder, &in.intake.live
-	target, throughput := s.controller.Target(), in.window.throughput.rate(now)
-	over := q.bytes > intakeBytes
-	if q.count > 0 && !over && (!in.mayCut() || !in.windowOpen(now)) {
-		oldest := q.pieces[0].arrived
-		if len(in.window.flights) > 0 && len(in.window.flights[0].spans) > 0 {
-			oldest = in.window.flights[0].spans[0].arrived
-		}
-		over = now.Sub(oldest) > target/2 && float64(in.held()) > throughput*target.Seconds()
+// longestLull is how long a flow that is short of its rate may go without a drop while its queue grows to the target.
+func (in *Ingress) longestLull() time.Duration {
+	if in.router.short {
+		return 2 * in.shedder.controller.Target()
 	}
+	return 0
+}
+
+func (in *Ingress) beginShedding(now time.Time) bool {
+	s, r := in.shedder, &in.router
+	if !in.mustShed(now) {
+		return false
+	}
+	throughput := in.window.throughput.rate(now)
+	if r.short {
+		throughput = r.allowed
+	} else if cost := in.ledger.costs.perRecord; cost > 0 && now.Sub(in.window.movedAt) > s.controller.Target() {
+		throughput = in.Pool.Cores() / cost
+	}
+	in.restartController(throughput)
+	s.active, s.droppedAt, s.sampledAt, s.shedBefore = true, now, now.Add(-s.span()), in.intake.arrived.Shed
+	return true
+}
+
+// mustShed reports whether a backlog threatens the target, and re-routing will not clear it.
+func (in *Ingress) mustShed(now time.Time) bool {
+	s, r, q := in.shedder, &in.router, &in.intake.live
+	if r.short && q.count > 0 && (r.rationed || float64(in.held()) > r.allowed*s.controller.Target().Seconds()) {
+		return true
+	}
+	full := q.bytes > intakeBytes
+	over := full || in.backlogged(now)
 	switch {
 	case q.count == 0 || !over && now.Sub(in.window.closedAt) > tickInterval:
 		s.overSince = time.Time{}
 	case over && s.overSince.IsZero():
 		s.overSince = now
 	}
-	if !over || s.overSince.IsZero() || !in.router.overloaded && now.Sub(s.overSince) < reroutingGrace {
+	if !over || s.overSince.IsZero() {
 		return false
 	}
-	if cost := in.ledger.costs.perRecord; cost > 0 && now.Sub(in.window.movedAt) > target {
-		throughput = in.Pool.Cores() / cost
+	catchingUp := !full && in.window.throughput.rate(now) > in.intake.rate.rate(now)
+	return r.short || now.Sub(s.overSince) >= reroutingGrace && !catchingUp
+}
+
+// backlogged reports whether records wait for the window, and more are held than the target has time for.
+func (in *Ingress) backlogged(now time.Time) bool {
+	q, w, target := &in.intake.live, &in.window, in.shedder.controller.Target()
+	if q.count == 0 || in.mayCut() && in.windowOpen(now) {
+		return false
 	}
-	s.controller.Start(throughput)
-	s.active, s.droppedAt, s.shedBefore = true, now, in.intake.arrived.Shed
-	in.Log.Printf(slog.LevelWarn, "overloaded: shedding records at random to hold the latency at %v", target)
-	return true
+	oldest := q.pieces[0].arrived
+	if len(w.flights) > 0 && len(w.flights[0].spans) > 0 {
+		oldest = w.flights[0].spans[0].arrived
+	}
+	return now.Sub(oldest) > target/2 && float64(in.held()) > w.throughput.rate(now)*target.Seconds()
+}
+
+// restartController sets n for a throughput. Batches in flight then say nothing about it.
+func (in *Ingress) restartController(throughput float64) {
+	in.shedder.controller.Start(throughput)
+	for _, f := range in.window.flights {
+		f.limit = 0
+	}
+}
+
+// roomForSample returns how many of the queued records may be kept, or 0 if the sample should wait.
+func (in *Ingress) roomForSample(now time.Time) int {
+	s, q := in.shedder, &in.intake.live
+	if !in.mayCut() || !in.windowOpen(now) || s.probing(now) && in.window.records > 0 {
+		return 0
+	}
+	limit := s.controller.Limit()
+	room := int(limit) - in.window.records
+	if in.router.rationed {
+		room = min(room, int(in.rationAt(now)))
+	}
+	// A few records that stood for a whole span would outweigh all others in an estimate.
+	if usual := limit * float64(s.span()) / float64(s.controller.Target()); room < q.count && float64(room) < usual/2 {
+		return 0
+	}
+	return max(0, room)
+}
+
+func (s *shedder) probing(now time.Time) bool { return !s.probeAt.IsZero() && now.After(s.probeAt) }
+
+// rationAt lets at most a target's worth of an unused ration be made up for.
+func (in *Ingress) rationAt(now time.Time) float64 {
+	s, rate := in.shedder, netFill*in.router.allowed
+	return min(s.ration+rate*now.Sub(s.sampledAt).Seconds(), max(1, rate*s.controller.Target().Seconds()))
 }
 
 // cutSample keeps at most room of the queued records, and cuts them all.
 func (in *Ingress) cutSample(now time.Time, room int) {
 	s, q := in.shedder, &in.intake.live
-	if q.count > room {
-		in.dropped(now, q.sample(room))
+	keep := min(room, q.count)
+	if s.ration = in.rationAt(now) - float64(keep); !in.router.rationed {
+		s.ration = 0
 	}
-	weight := q.weight()
-	admitted := limited{limit: s.controller.Limit(), dropped: weight > 1}
-	if admitted.dropped {
-		// The window's bytes may bind before n does.
-		admitted.limit = min(admitted.limit, float64(in.window.records+q.count+1))
+	// Bytes or a ration may bind before n does.
+	limit := s.controller.Limit()
+	dropped := keep < q.count || q.halvings > 0
+	if dropped {
+		limit = min(limit, float64(in.window.records+keep+1))
 	}
-	// Several batches for each host keep them all busy and the latency even.
-	limit := max(1, min(in.batchLimit(), int(s.controller.Limit())/(batchesPerHost*len(in.router.hosts))))
 	// A checkpoint that ends the epoch must not come in the middle of a sample.
-	for in.sampling = true; len(q.pieces) > 0; {
-		f := in.cut(now, q.take(limit), weight)
-		f.limit, f.dropped = admitted.limit, admitted.dropped
+	in.sampling = true
+	for stratum := range q.strata(keep, in.sampleBatch(), s.probing(now)) {
+		in.dropped(now, stratum.shed)
+		f := in.cut(now, stratum.pieces, stratum.weight)
+		f.limit, f.dropped = limit, dropped
 		in.launch(now, f)
 	}
 	in.sampling, s.sampledAt, q.halvings = false, now, 0
+	if s.probing(now) {
+		s.probeAt = now.Add(probeEvery * s.controller.Target())
+	}
+}
+
+// sampleBatch is the most records in a batch of a sample. Several batches for each host keep them all busy and the latency even.
+func (in *Ingress) sampleBatch() int {
+	perBatch := in.shedder.controller.Limit() / float64(batchesPerHost*len(in.router.hosts))
+	return max(1, min(int(perBatch), in.batchLimit()))
 }
 
 func (in *Ingress) dropped(now time.Time, records int) {
+	if records == 0 {
+		return
+	}
+	s := in.shedder
+	if in.intake.arrived.Shed == s.shedBefore {
+		in.Log.Printf(slog.LevelWarn, "overloaded: shedding records at random to hold the latency at %v", s.controller.Target().Round(10*time.Microsecond))
+	}
 	in.intake.arrived.Shed += int64(records)
-	in.shedder.droppedAt = now
+	s.droppedAt = now
 }
 
 // alone reports whether the next batch's latency will show what an idle flow can do.
@@ -125,11 +218,23 @@ func (in *Ingress) alone(now time.Time) bool {
 	return in.window.records == 0 || unqueued && 2*in.window.fastest > time.Duration(in.d.Shed.Latency)
 }
 
-func (in *Ingress) reportUnreachable() {
+// observe tells the controller of a delivery, and reports a target that is out of reach.
+func (in *Ingress) observe(now time.Time, f *flight) {
 	s := in.shedder
-	if idle, unreachable := s.controller.Unreachable(); unreachable {
+	s.controller.Observe(planner.Delivery{
+		Records: f.count(), Latency: f.latency(now), Transit: now.Sub(f.sentAt), Limit: f.limit, Limited: f.dropped, Alone: f.alone,
+	})
+	idle, unreachable := s.controller.Unreachable()
+	switch {
+	case !unreachable:
+		s.probeAt = time.Time{}
+	case s.probeAt.IsZero():
+		s.probeAt = now.Add(probeEvery * s.controller.Target())
+		if rate := in.router.carried(); s.active && rate > 0 {
+			in.restartController(rate)
+		}
 		in.ledger.warnOnce(in.Log, "unreachable",
-			"the latency target of %v cannot be met: a record takes %v even with nothing queued; aiming for %v instead",
+			"the latency target of %v cannot be met: a record takes %v even with none ahead of it; aiming for %v instead",
 			time.Duration(in.d.Shed.Latency), idle.Round(10*time.Microsecond), s.controller.Target().Round(10*time.Microsecond))
 	}
 }

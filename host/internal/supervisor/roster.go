@@ -42,7 +42,7 @@ func (r *roster) hosts() []ingress.Host {
 	r.list, r.at, r.index = nil, time.Now(), state.Index
 	for _, m := range catalog.Members(r.node) {
 		if m.CPU > 0 {
-			r.list = append(r.list, ingress.Host{Name: m.Name, Alive: m.Alive, Services: m.Services, CPU: m.CPU, Ingresses: ingresses[m.Name]})
+			r.list = append(r.list, ingress.Host{Name: m.Name, Alive: m.Alive, Services: m.Services, CPU: m.CPU, Net: m.Net, Ingresses: ingresses[m.Name]})
 		}
 	}
 	slices.SortFunc(r.list, func(a, b ingress.Host) int { return cmp.Compare(a.Name, b.Name) })
