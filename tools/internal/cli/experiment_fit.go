@@ -18,7 +18,8 @@ func fitCommand() *cli.Command {
 		Usage:     "compare the shedding solver, FIT and local shedding",
 		UsageText: "weir experiment fit [FLAGS]",
 		Description: "Reports each method's weighted output against load, and FIT's table size, time and error\n" +
-			"against its bound and the number of inputs, as tables, CSV files and plots.\n\n" +
+			"against its bound and the number of inputs, as tables, CSV files and plots. The part live runs\n" +
+			"the two-server example on real hosts, for about 40 s.\n\n" +
 			"Example:\n  weir experiment fit --parts load --out results",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write CSV files and plots to `DIR`"},
@@ -26,6 +27,9 @@ func fitCommand() *cli.Command {
 			&cli.StringFlag{Name: "scenario", Usage: "in the part load, scale the rates of this `FILE` in place of the built-in workloads"},
 			&cli.IntFlag{Name: "seeds", Value: o.Seeds, Destination: &o.Seeds, Usage: "repeat on `N` random problems"},
 			&cli.IntFlag{Name: "size", Value: o.Size, Destination: &o.Size, Usage: "in the part bound, the most `CELLS` in a table"},
+			&cli.StringFlag{Name: "loads", Value: commaList(o.Loads), Usage: "in the part live, a `LIST` of multiples of capacity"},
+			&cli.DurationFlag{Name: "hold", Value: o.Hold, Destination: &o.Hold, Usage: "in the part live, the `TIME` for which each load is measured"},
+			coresFlag(&o.Cores),
 		},
 		Action: func(c *cli.Context) error { return runFIT(c, o) },
 	}
@@ -36,6 +40,9 @@ func runFIT(c *cli.Context, o fit.Options) (err error) {
 		return usageError("unexpected argument %q", c.Args().First())
 	}
 	o.Parts, o.Results, o.Log = strings.Split(c.String("parts"), ","), c.App.Writer, c.App.ErrWriter
+	if o.Loads, err = numbersFlag(c, "loads"); err != nil {
+		return err
+	}
 	if err := o.Validate(); err != nil {
 		return usageError("%v", err)
 	}

@@ -10,13 +10,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/tools/internal/experiment"
+	"github.com/weir/weir/tools/internal/experiment/live"
 )
 
 // maxSeeds keeps the problems of a workload, which are held at once, within memory.
 const maxSeeds = 1000
+
+// maxLiveLoad keeps the feeds within the speed of one process.
+const maxLiveLoad = 100
 
 // Options say what to run and where the results go.
 type Options struct {
@@ -29,13 +34,21 @@ type Options struct {
 	Size int
 	// Scenario replaces the workloads of the part "load", unless it is nil.
 	Scenario *planner.Problem
+	// The part "live" measures each of Loads for Hold, after as long to settle.
+	// Its cases run side by side while they lend at most Cores together.
+	Loads []float64
+	Hold  time.Duration
+	Cores float64
 	// Results gets the tables, and Log the progress.
 	Results, Log io.Writer
 }
 
 // Defaults returns the options of the figures in docs/fit.md.
 func Defaults() Options {
-	return Options{Dir: "results", Parts: PartNames(), Seeds: 20, Size: 1 << 20, Results: io.Discard, Log: io.Discard}
+	return Options{
+		Dir: "results", Parts: PartNames(), Seeds: 20, Size: 1 << 20,
+		Loads: []float64{0.8, 2, 4, 10}, Hold: 5 * time.Second, Cores: live.DefaultCores(), Results: io.Discard, Log: io.Discard,
+	}
 }
 
 // part is one question: a table, and charts drawn from it.
@@ -50,6 +63,7 @@ var parts = []part{
 	{"load", "Weighted output a second, and as a percentage of the optimum, against load (1 is capacity)", againstLoad, loadCharts},
 	{"bound", "Tables alone against the error bound, at 3 times capacity", againstBound, boundCharts},
 	{"inputs", "FIT with its defaults against the number of inputs, at 3 times capacity", againstInputs, inputCharts},
+	{"live", "Records a second out of the two servers, on live hosts (the example has a load of 4)", onLiveHosts, liveCharts},
 }
 
 // PartNames lists the parts.
@@ -73,6 +87,14 @@ func (o Options) Validate() error {
 	}
 	if o.Size < 1 || o.Size > planner.MaxFITSize {
 		return fmt.Errorf("the table size must be from 1 to %d, not %d", planner.MaxFITSize, o.Size)
+	}
+	for _, load := range o.Loads {
+		if !(load > 0 && load <= maxLiveLoad) {
+			return fmt.Errorf("a load must be above 0 and at most %d, not %v", maxLiveLoad, load)
+		}
+	}
+	if o.Hold <= 0 || o.Hold > time.Hour || !(o.Cores > 0) {
+		return fmt.Errorf("hold must be above 0 and at most an hour, and cores above 0, not %v and %v", o.Hold, o.Cores)
 	}
 	return nil
 }

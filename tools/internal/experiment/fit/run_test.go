@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/tools/internal/experiment"
 )
@@ -17,6 +18,7 @@ func small(t *testing.T) Options {
 	t.Helper()
 	o := Defaults()
 	o.Dir, o.Seeds, o.Size = t.TempDir(), 1, 3000
+	o.Loads, o.Hold = []float64{4}, 200*time.Millisecond
 	return o
 }
 
@@ -63,6 +65,7 @@ func TestRunWritesTablesAndPlots(t *testing.T) {
 	for name, want := range map[string]string{
 		"fit-load.csv": "scenario,10,0.6,", "fit-load-scenario.svg": "<svg", "fit-bound.csv": "inputs,bound_percent,cells",
 		"fit-bound-size.svg": "5 inputs", "fit-inputs.csv": "\n200,50,", "fit-inputs-time.svg": "solver_ms",
+		"fit-live.csv": "\n4,local,", "fit-live-output.svg": "solver",
 	} {
 		if data, err := os.ReadFile(filepath.Join(o.Dir, name)); err != nil || !strings.Contains(string(data), want) {
 			t.Errorf("%s lacks %q: %v", name, want, err)

@@ -100,7 +100,13 @@ func (c *Cluster) Finish(ctx context.Context) (status.Report, error) {
 // Close stops the feeds and the hosts at once.
 func (c *Cluster) Close() error {
 	c.endFeeds()
-	return c.Local.Close()
+	err := c.Local.Close()
+	for _, app := range c.apps {
+		if pipe, ok := app.Input.(*io.PipeReader); ok {
+			_ = pipe.Close() // It frees the read in progress, and cannot fail.
+		}
+	}
+	return err
 }
 
 func (c *Cluster) endFeeds() {
