@@ -1,0 +1,81 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/planner"
+)
+
+// region is the rates that two applications can have together, while the others keep theirs.
+type region struct {
+	// Names lists what the axes can be: the applications planned for, each shard on its own.
+	Names []string `json:"names"`
+	X     string   `json:"x"`
+	Y     string   `json:"y"`
+	// Corners run from the y axis to the x axis. Without them, Note says why.
+	Corners [][2]float64 `json:"corners,omitempty"`
+	Note    string       `json:"note,omitempty"`
+	// Trail is the recent pairs of rates. The last is the present.
+	Trail [][2]float64 `json:"trail,omitempty"`
+}
+
+func (c *cluster) region(ctx context.Context, query url.Values) (region, error) {
+	select {
+	case c.solving <- struct{}{}:
+		defer func() { <-c.solving }()
+	case <-ctx.Done():
+		return region{}, errors.New("another region is still being worked out")
+	}
+	problem, err := c.client.Problem(ctx)
+	if err != nil {
+		return region{}, err
+	}
+	return c.history.Load().region(problem, query.Get("x"), query.Get("y")), nil
+}
+
+func (h *history) region(problem *planner.Problem, x, y string) region {
+	r := region{Names: []string{}}
+	for _, app := range problem.Apps {
+		r.Names = append(r.Names, app.Name)
+	}
+	if len(r.Names) < 2 {
+		r.Note = "it takes two running applications"
+		return r
+	}
+	r.X = choose(r.Names, x, "")
+	r.Y = choose(r.Names, y, r.X)
+	corners, err := planner.Boundary(problem, r.X, r.Y)
+	if err != nil {
+		r.Note = err.Error()
+	} else if len(corners) == 0 {
+		r.Note = "the other applications alone need more than the hosts lend"
+	}
+	r.Corners = corners
+	xs, ys := h.shardRates(r.X), h.shardRates(r.Y)
+	for back := min(len(xs), len(ys)); back > 0; back-- {
+		r.Trail = append(r.Trail, [2]float64{xs[len(xs)-back], ys[len(ys)-back]})
+	}
+	return r
+}
+
+// choose returns wanted if it can, and else the first name that is not taken.
+func choose(names []string, wanted, taken string) string {
+	if wanted != taken && slices.Contains(names, wanted) {
+		return wanted
+	}
+	return names[slices.IndexFunc(names, func(name string) bool { return name != taken })]
+}
+
+// shardRates gives a shard, named as in "app#2", an even part of its application's recent rates.
+func (h *history) shardRates(shard string) (rates []float64) {
+	name, _, _ := strings.Cut(shard, "#")
+	app, _ := h.report.App(name)
+	for _, p := range h.recent(name, trailPoints) {
+		rates = append(rates, p.Rate/float64(max(1, len(app.Ingress))))
+	}
+	return rates
+}

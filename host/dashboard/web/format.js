@@ -1,0 +1,54 @@
+// Writes numbers and names for people.
+
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const timeOfDay = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+
+/** @param {number} n */
+export const count = (n) => whole.format(n);
+
+/** @param {number} n */
+export const digits = (n) => threeDigits.format(n);
+
+/** @param {number} n */
+export const compact = (n) => short.format(n);
+
+/** @param {number} n */
+export const rate = (n) => `${n < 10 ? digits(n) : count(n)}/s`;
+
+/** @param {number} fraction */
+export const percent = (fraction) => (fraction > 0 && fraction < 0.005 ? "<1%" : `${count(100 * fraction)}%`);
+
+/** @param {number} s */
+export function seconds(s) {
+  if (s === 0) return "0";
+  if (s < 999.5e-9) return `${digits(s * 1e9)} ns`;
+  if (s < 999.5e-6) return `${digits(s * 1e6)} µs`;
+  return s < 999.5e-3 ? `${digits(s * 1e3)} ms` : `${digits(s)} s`;
+}
+
+/** Beyond a hundredfold the figure says nothing: the rates are close to zero. @param {number} c */
+export const headroom = (c) => (c > 100 ? "over 100-fold" : percent(c));
+
+/** @param {string} time in RFC 3339 */
+export const unix = (time) => Date.parse(time) / 1e3;
+
+/** @param {number} unixSeconds */
+export const clock = (unixSeconds) => timeOfDay.format(unixSeconds * 1e3);
+
+/** @param {number} n @param {string} noun */
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/** Names a few, with the verb that agrees. @param {{name: string}[]} things @param {string} one @param {string} many */
+export function subject(things, one, many) {
+  const names = things.slice(0, 3).map((thing) => thing.name);
+  if (things.length > names.length) names.push(`${things.length - names.length} more`);
+  return `${new Intl.ListFormat("en-GB").format(names)} ${things.length === 1 ? one : many}`;
+}
+
+/** Orders h2 before h10. */
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+/** @param {string} text */
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).trimEnd().replace(/[.?]?$/, (end) => end || ".");

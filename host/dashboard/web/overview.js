@@ -1,0 +1,99 @@
+// The parts of the page that are about the whole cluster.
+
+import { html, note, table } from "./dom.js";
+import { byName, clock, count, digits, headroom, percent, plural, rate, seconds, unix } from "./format.js";
+
+/** A host that gets less than this part of what it lends is starved, and one that uses this part of what it gets is full. */
+const starvedBelow = 0.7, fullAbove = 0.85;
+const shownReplans = 50;
+
+/** @param {string} name */
+export const appLink = (name) => `#${encodeURIComponent(name)}`;
+
+/** @param {Host} host */
+export const starved = (host) => host.alive && host.available < starvedBelow * host.cpu;
+
+/** Gives each host a hue far from its neighbours'. @param {Host[]} hosts */
+export function hues(hosts) {
+  const names = hosts.map((host) => host.name).toSorted(byName);
+  return new Map(names.map((name, i) => [name, (250 + 137.5 * i) % 360]));
+}
+
+/** @param {View} view */
+export function totals({ hosts, apps }) {
+  const up = hosts.filter((host) => host.alive);
+  /** @param {"load" | "cpu"} key */
+  const cores = (key) => up.reduce((sum, host) => sum + host[key], 0);
+  return `${up.length} of ${plural(hosts.length, "host")} up · ${plural(apps.length, "application")} · ` +
+    `${cores("load").toFixed(2)} of ${digits(cores("cpu"))} cores in use`;
+}
+
+/** Hosts that are down come first. @param {Host[]} hosts */
+export function hostRows(hosts) {
+  const hue = hues(hosts);
+  return hosts.toSorted((a, b) => Number(a.alive) - Number(b.alive) || byName(a.name, b.name)).map((host) => {
+    const role = [host.leader && "leader", host.draining && "draining", starved(host) && `gets ${host.available.toFixed(2)}`];
+    return html("li", { "data-host": host.name, title: `${host.name} at ${host.addr}` },
+      html("span", { class: "name" }, html("i", { class: "swatch", "--hue": hue.get(host.name) }), host.name, " ",
+        html("small", {}, role.filter(Boolean).join(", "))),
+      loadBar(host),
+      host.alive
+        ? html("span", { class: "number" }, `${host.load.toFixed(2)} / ${digits(host.cpu)}`)
+        : html("span", { class: "number state bad" }, "down"));
+  });
+}
+
+/** The hatched end is what the host lends but does not get. @param {Host} host */
+function loadBar({ name, alive, load, available, cpu }) {
+  const used = alive ? Math.min(1, load / cpu) : 0;
+  return html("span", {
+    class: alive && load > fullAbove * available ? "bar full" : "bar",
+    role: "meter", "aria-label": `Load of ${name}`, "aria-valuenow": Math.round(100 * used),
+    "--used": used, "--lost": alive ? Math.max(0, 1 - available / cpu) : 1,
+  });
+}
+
+/** @param {Condition} app @returns {{level: Level, word: string}} */
+function condition(app) {
+  if (app.state !== "running") return { level: app.state === "done" ? "quiet" : "bad", word: app.state };
+  if (app.waiting) return { level: "warn", word: "waiting" };
+  if (app.shedding) return { level: "warn", word: "shedding" };
+  return app.starting ? { level: "quiet", word: "starting" } : { level: "good", word: "running" };
+}
+
+/** @param {Condition} app */
+export function stateLabel(app) {
+  const { level, word } = condition(app);
+  return html("span", { class: `state ${level}` }, word === "running" && app.progress > 0 ? `${percent(app.progress)} read` : word);
+}
+
+/** Only one row is a stop for the Tab key; the arrow keys reach the others. @param {View} view @param {string} filter */
+export function appRows({ apps, app: chosen }, filter) {
+  const rows = apps
+    .filter((app) => `${app.name} ${condition(app).word}`.toLowerCase().includes(filter.trim().toLowerCase()))
+    .toSorted((a, b) => byName(a.name, b.name));
+  if (rows.length === 0) return [html("li", { class: "muted" }, apps.length > 0 ? "None matches." : "None is deployed.")];
+  const stop = rows.find((app) => app.name === chosen?.name) ?? rows[0];
+  return rows.map((app) => html("li", {},
+    html("a", { href: appLink(app.name), tabindex: app === stop ? 0 : -1, "aria-current": String(app.name === chosen?.name) },
+      html("span", { class: "name" }, app.name),
+      html("span", { class: "number muted" }, app.state === "running" && rate(app.now.rate)),
+      stateLabel(app))));
+}
+
+/** @param {Replan[]} replans */
+export function replanTable(replans) {
+  if (replans.length === 0) return note("No plan has been made.");
+  return table(["Time", "Cause", "By", "#Took", "#Headroom"], replans.slice(-shownReplans).toReversed().map((replan) =>
+    [clock(unix(replan.time)), replan.cause, replan.method, replan.reaction > 0 ? seconds(replan.reaction) : "–", headroom(replan.headroom)]));
+}
+
+/** @param {Service[]} services */
+export function costTable(services) {
+  const measured = services.filter((service) => service.records > 0);
+  if (measured.length === 0) return note("No service has run yet.");
+  return table(["Service", "#CPU/record", "#Slowest host", "#Selectivity", "#Bytes out"], measured.map((service) => {
+    const [slowest] = Object.entries(service.hosts ?? {}).toSorted(([, a], [, b]) => b.cpu - a.cpu);
+    return [service.name, seconds(service.cpu), slowest && `${slowest[0]}, ${seconds(slowest[1].cpu)}`, digits(service.selectivity), count(service.bytes)];
+  }));
+}
