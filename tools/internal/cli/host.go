@@ -35,7 +35,7 @@ func hostCommand() *cli.Command {
 			"Example:\n  export WEIR_TOKEN=$(weir token)\n" +
 			"  weir host --name a --listen 127.0.0.1:7401 --data a.weir &\n" +
 			"  weir host --name b --listen 127.0.0.1:7402 --data b.weir --join 127.0.0.1:7401 --cpu 0.5 &",
-		Flags: []cli.Flag{
+		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "name", Required: true, Usage: "a `NAME` that no other host has"},
 			&cli.StringFlag{Name: "listen", Required: true, Usage: "the UDP `ADDR` for peers and commands, such as 0.0.0.0:7400"},
 			&cli.StringFlag{Name: "data", Required: true, Usage: "the `DIR` for the catalog, modules and checkpoints"},
@@ -48,7 +48,7 @@ func hostCommand() *cli.Command {
 			tokenFlag(),
 			&cli.StringFlag{Name: "log-format", Value: "text", Usage: "write the log as `text` or json"},
 			&cli.StringFlag{Name: "log-level", Value: "info", Usage: "the least `LEVEL` to log: debug, info, warn or error"},
-		},
+		}, httpFlags("")...),
 		Action: runHost,
 	}
 }
@@ -73,9 +73,20 @@ func runHost(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	page, err := listenHTTP(c, config.Log)
+	if err != nil {
+		return err
+	}
+	if page != nil {
+		defer page.Close()
+		config.Log.Info("serving the dashboard and metrics", slog.String("url", page.URL()))
+	}
 	h, err := host.Start(c.Context, config)
 	if err != nil {
 		return err
+	}
+	if page != nil {
+		page.Watch(h.Client(), h)
 	}
 	config.Log.Info("the host is ready", slog.String("name", h.Name()), slog.String("addr", h.Addr()))
 	select {

@@ -32,13 +32,13 @@ func runCommand() *cli.Command {
 		Description: "The hosts talk QUIC over loopback. Ctrl-C stops reading, then drains and flushes; a second\n" +
 			"Ctrl-C exits at once. Records that are set aside go to a file in ./weir-rejected.\n\n" +
 			"Example:\n  weir run examples/apps/dirtiest.yaml --hosts 3 --report report.json",
-		Flags: []cli.Flag{
+		Flags: append([]cli.Flag{
 			&cli.IntFlag{Name: "hosts", Value: 1, Usage: "the number `N` of hosts, named h1, h2 and so on"},
 			&cli.Float64Flag{Name: "cpu", Usage: "the `CORES` that each host is lent", DefaultText: "the machine, shared out"},
 			sheddingFlag(),
 			&cli.StringFlag{Name: "report", Usage: "write counts, costs and latencies to `FILE` as JSON"},
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print only warnings and errors"},
-		},
+		}, httpFlags("")...),
 		Action: runApplications,
 	}
 }
@@ -64,24 +64,44 @@ func runApplications(c *cli.Context) error {
 	}
 	defer reportTo.Close()
 
-	local, err := startLocal(c)
+	progress := newProgress(c, apps)
+	local, stop, err := startWatched(c)
 	if err != nil {
 		return err
 	}
-	defer local.Close()
+	defer stop()
+	hide := progress.follow(c.Context, local.Client)
 	report, err := runToEnd(c, local.Client, apps)
-	if err != nil {
+	if hide(); err != nil {
 		return err
 	}
 	return errors.Join(writeReport(reportTo, report), summarise(c, report))
 }
 
-func startLocal(c *cli.Context) (*host.Local, error) {
+// startWatched starts the hosts and, if it was asked for, their dashboard.
+func startWatched(c *cli.Context) (local *host.Local, stop func(), err error) {
 	least := slog.LevelInfo
 	if c.Bool("quiet") {
 		least = slog.LevelWarn
 	}
 	log := console.NewLogger(c.App.ErrWriter, least)
+	page, err := listenHTTP(c, log)
+	if err != nil {
+		return nil, nil, err
+	}
+	if page == nil {
+		local, err = startLocal(c, log)
+		return local, func() { _ = local.Close() }, err
+	}
+	if local, err = startLocal(c, log); err != nil {
+		return nil, nil, errors.Join(err, page.Close())
+	}
+	page.Watch(local.Client, local.Hosts...)
+	log.Info("the dashboard is at " + page.URL())
+	return local, func() { _, _ = page.Close(), local.Close() }, nil
+}
+
+func startLocal(c *cli.Context, log *slog.Logger) (*host.Local, error) {
 	return host.StartLocal(c.Context, c.Int("hosts"), func(_ int, config *host.Config) {
 		config.Log, config.Shedding = slog.New(applicationsOnly{Handler: log.Handler()}), host.Shedding(c.String("shedding"))
 		config.Inputs, config.Outputs = map[string]io.Reader{"-": c.App.Reader}, map[string]io.Writer{"-": c.App.Writer}

@@ -22,9 +22,16 @@ func statusCommand() *cli.Command {
 	return remote{
 		name: "status", usage: "show a cluster's hosts and applications",
 		help:    "For each stage it shows what a record costs and which hosts do the work.",
-		example: "weir status --host 127.0.0.1:7401 --json",
-		flags:   []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
+		example: "weir status --host 127.0.0.1:7401 --watch",
+		flags: []cli.Flag{
+			&cli.BoolFlag{Name: "json", Usage: "print JSON; with --watch, a report a line"},
+			&cli.BoolFlag{Name: "watch", Aliases: []string{"w"}, Usage: "keep it up to date, until Ctrl-C"},
+			&cli.DurationFlag{Name: "interval", Value: time.Second, Usage: "the `TIME` between two reports of --watch", Action: checkInterval},
+		},
 		action: func(c *cli.Context, client *host.Client) error {
+			if c.Bool("watch") {
+				return watchStatus(c, client)
+			}
 			report, err := client.Status(c.Context)
 			if err != nil {
 				return err
@@ -76,12 +83,8 @@ func printLogs(c *cli.Context, client *host.Client) error {
 			after = line.Time
 			fmt.Fprintf(c.App.Writer, "%s %-5s %s\n", line.Time.Local().Format("2006-01-02 15:04:05.000"), line.Level, console.Indented(line.Text))
 		}
-		if !c.Bool("follow") {
+		if !c.Bool("follow") || !pause(c.Context, followInterval) {
 			break
-		}
-		select {
-		case <-c.Context.Done():
-		case <-time.After(followInterval):
 		}
 	}
 	return nil

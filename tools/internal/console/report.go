@@ -39,6 +39,9 @@ func Report(w io.Writer, r status.Report) error {
 	if !slices.ContainsFunc(r.Hosts, func(h status.Host) bool { return h.Leader }) {
 		fmt.Fprintln(w, "\nThere is no leader: running applications keep their plans, and nothing can be changed.")
 	}
+	if r.Plan != nil && r.Plan.Bottleneck != "" {
+		fmt.Fprintf(w, "\nThe hosts are full: the limit is %s.\n", Plain(r.Plan.Bottleneck))
+	}
 	if len(r.Apps) == 0 {
 		fmt.Fprintln(w, "\nNo application is deployed.")
 	}
