@@ -3,7 +3,7 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 WASM_PACKAGES = ./sdk/... ./operators/... ./examples/...
 
-.PHONY: build install test race lint vet cross clean
+.PHONY: build install test race lint vet cross dist dist-test clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./tools/weir
@@ -18,17 +18,25 @@ test:
 race:
 	CGO_ENABLED=1 $(GO) test -race -timeout 30m ./...
 
+# The second run sees the files built only for Wasm, whose exports "unused" takes for dead code.
 lint: vet
 	$(GOLANGCI_LINT) run ./...
-	GOOS=wasip1 GOARCH=wasm $(GOLANGCI_LINT) run --tests=false $(WASM_PACKAGES)
+	GOOS=wasip1 GOARCH=wasm $(GOLANGCI_LINT) run --tests=false --disable unused $(WASM_PACKAGES)
 
 vet:
 	$(GO) vet ./...
-	GOOS=wasip1 GOARCH=wasm $(GO) vet -tests=false ./sdk
 
 cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build ./...
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) build ./...
+
+# Release archives and their checksums, in dist/. For fewer than all six: make dist TARGETS=linux/amd64,darwin/arm64
+dist:
+	$(GO) run ./tools/internal/dist -targets '$(TARGETS)' -version '$(VERSION)'
+
+# Tries this machine's archive with no Go on the PATH, and go install from a clone of the last commit.
+dist-test:
+	CGO_ENABLED=0 $(GO) test -count=1 -timeout 30m ./tools/internal/dist -installs
 
 clean:
 	rm -rf bin dist

@@ -90,6 +90,16 @@ func run(command *exec.Cmd) error {
 	return nil
 }
 
+// compile runs a compiler, and returns its messages too.
+func (j job) compile(ctx context.Context, program string, args ...string) (string, error) {
+	var messages bytes.Buffer
+	command := j.command(ctx, program, args...)
+	command.Stderr = io.MultiWriter(j.progress, &messages)
+	command.Stdout = command.Stderr
+	err := run(command)
+	return messages.String(), err
+}
+
 // ask runs a program and returns its standard output, trimmed.
 func (j job) ask(ctx context.Context, program string, args ...string) (string, error) {
 	var stdout bytes.Buffer

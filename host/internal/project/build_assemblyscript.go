@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // These turn what AssemblyScript would ask of JavaScript into calls to the SDK.
@@ -27,7 +28,11 @@ func compileAssemblyScript(ctx context.Context, j job) error {
 	}
 	// --debug keeps the names of functions, for stack traces.
 	args := []string{entries[0], "--outFile", j.output, "--optimizeLevel", "3", "--shrinkLevel", "0", "--debug"}
-	return run(j.command(ctx, asc[0], slices.Concat(asc[1:], args, ascFlags)...))
+	messages, err := j.compile(ctx, asc[0], slices.Concat(asc[1:], args, ascFlags)...)
+	if strings.Contains(messages, "'weirAbort' not found") {
+		return fmt.Errorf(`%s lacks the line export * from "./weir/exports"`, entries[0])
+	}
+	return err
 }
 
 // findAsc returns the command that runs the compiler: the project's own, else

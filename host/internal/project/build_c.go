@@ -2,7 +2,6 @@ package project
 
 import (
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,15 +41,12 @@ func compileC(ctx context.Context, j job) error {
 	if err != nil {
 		return err
 	}
-	var messages strings.Builder
-	command := j.command(ctx, clang, args...)
-	command.Stderr = io.MultiWriter(j.progress, &messages)
-	command.Stdout = command.Stderr
-	if err = run(command); err == nil {
+	messages, err := j.compile(ctx, clang, args...)
+	if err == nil {
 		return nil
 	}
 	for _, gap := range toolchainGaps {
-		if strings.Contains(messages.String(), gap.symptom) {
+		if strings.Contains(messages, gap.symptom) {
 			return &MissingError{gap.what, install}
 		}
 	}

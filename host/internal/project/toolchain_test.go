@@ -15,13 +15,18 @@ func build(t *testing.T, dir string, language *Language) []byte {
 	t.Helper()
 	var messages strings.Builder
 	wasm, err := Build(t.Context(), dir, language, &messages)
-	if _, missing := errors.AsType[*MissingError](err); missing && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
+	skipIfMissing(t, err)
 	if err != nil || messages.Len() > 0 {
 		t.Fatalf("building %s: %v\n%s", dir, err, &messages)
 	}
 	return wasm
+}
+
+func skipIfMissing(t *testing.T, err error) {
+	t.Helper()
+	if _, missing := errors.AsType[*MissingError](err); missing && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
 }
 
 func TestMissingToolchainNamesItsInstaller(t *testing.T) {
@@ -46,6 +51,18 @@ func TestMissingCLibraryNamesItsInstaller(t *testing.T) {
 	t.Setenv("WEIR_CFLAGS", "--sysroot="+t.TempDir())
 	_, err := Build(t.Context(), "../../../examples/operators/c/threshold", C, io.Discard)
 	if _, ok := errors.AsType[*MissingError](err); !ok {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAssemblyScriptWithoutExportsIsExplained(t *testing.T) {
+	dir := t.TempDir()
+	if err := (fileSet{"index.ts": "export function f(): void {}"}).write(dir); err != nil {
+		t.Fatal(err)
+	}
+	_, err := Build(t.Context(), dir, AssemblyScript, io.Discard)
+	skipIfMissing(t, err)
+	if err == nil || !strings.Contains(err.Error(), "./weir/exports") {
 		t.Errorf("got %v", err)
 	}
 }

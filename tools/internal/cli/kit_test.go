@@ -54,6 +54,7 @@ func TestKitCommands(t *testing.T) {
 		{profile + "--csv", 0, "name,cpu,selectivity,bytes,", ""},
 		{profile + "--compare dear.csv", 0, "faster", ""},
 		{profile + "--json --compare cheap.csv", 1, `"name": "filter"`, "regression"},
+		{profile + "--compare cheap.csv", 1, "slower", "measuring again"},
 		{profile + "--config {}", 2, "", "one for each service"},
 		{profile + "--json --csv", 2, "", "choose one"},
 		{"profile live.yaml", 1, "", "--input"},

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,11 +60,10 @@ func profileServices(c *cli.Context) error {
 			return err
 		}
 	}
-	costs, err := measureCosts(c)
+	table, err := measureUntilSure(c, earlier)
 	if err != nil {
 		return err
 	}
-	table := costtable.New(costs)
 	if err := printCosts(c, table); err != nil || !c.IsSet("compare") {
 		return err
 	}
@@ -71,6 +73,39 @@ func profileServices(c *cli.Context) error {
 	}
 	fmt.Fprintln(comparison)
 	return table.Compare(comparison, earlier, c.Float64("tolerance"))
+}
+
+// measureUntilSure measures again while a service seems slower than in the earlier
+// table, and keeps its best: a shared machine can be slow for seconds at a time.
+func measureUntilSure(c *cli.Context, earlier costtable.Table) (costtable.Table, error) {
+	const retries = 2
+	best, err := measureCosts(c)
+	if err != nil || len(earlier.Services) == 0 {
+		return costtable.New(best), err
+	}
+	for range retries {
+		verdict := costtable.New(best).Compare(io.Discard, earlier, c.Float64("tolerance"))
+		if !errors.Is(verdict, costtable.ErrRegression) || !rereadable(c.String("input")) {
+			break
+		}
+		fmt.Fprintln(c.App.ErrWriter, "Slower than before; measuring again to be sure")
+		again, err := measureCosts(c)
+		if err != nil {
+			break // such as an application that reads stdin; the first verdict stands
+		}
+		for i := range min(len(best), len(again)) {
+			if again[i].CPU < best[i].CPU {
+				best[i] = again[i]
+			}
+		}
+	}
+	return costtable.New(best), c.Err()
+}
+
+// rereadable is false for stdin and pipes.
+func rereadable(input string) bool {
+	info, err := os.Stat(input)
+	return input != "-" && (err != nil || info.Mode().IsRegular())
 }
 
 func measureCosts(c *cli.Context) ([]kit.Cost, error) {

@@ -11,6 +11,9 @@ import (
 	"github.com/weir/weir/host/kit"
 )
 
+// ErrRegression is wrapped in the error of a comparison that finds a service slower.
+var ErrRegression = errors.New("regression")
+
 // Compare writes how each service has changed since an earlier table. It returns
 // an error if any is slower: by more than the tolerance, a fraction, and beyond
 // both intervals. Services are matched by name, unless each table has only one.
@@ -44,7 +47,7 @@ func (t Table) Compare(w io.Writer, earlier Table, tolerance float64) error {
 	case compared == 0:
 		return errors.New("the earlier table has a cost for none of these services")
 	case len(slower) > 0:
-		return fmt.Errorf("regression: over %.3g%% more CPU per record in %s", 100*tolerance, strings.Join(slower, ", "))
+		return fmt.Errorf("%w: over %.3g%% more CPU per record in %s", ErrRegression, 100*tolerance, strings.Join(slower, ", "))
 	}
 	return nil
 }
