@@ -9,7 +9,7 @@ import { clock, compact, percent, rate, seconds, unix } from "./format.js";
  */
 
 const height = 150;
-const font = "11px system-ui, sans-serif";
+const font = `11px ${getComputedStyle(document.body).fontFamily}`;
 
 /** @type {Kind[]} */
 const kinds = [
@@ -84,8 +84,11 @@ class Chart {
     const size = 3.5 * devicePixelRatio;
     ctx.save();
     ctx.fillStyle = paint(this.caption, "--mark");
+    // Re-plans that come close together share a mark.
+    let free = bbox.left;
     for (const x of this.marks.map((time) => Math.round(plot.valToPos(time, "x", true)))) {
-      if (x < bbox.left || x > bbox.left + bbox.width) continue;
+      if (x < free || x > bbox.left + bbox.width) continue;
+      free = x + 4 * size;
       ctx.globalAlpha = 0.18;
       ctx.fillRect(x, bbox.top, 1, bbox.height);
       ctx.globalAlpha = 1;

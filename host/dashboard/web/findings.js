@@ -93,7 +93,7 @@ function shedding(view) {
     app: name,
     what: subject(hit, "is overloaded", "are overloaded"),
     why: shortage(view),
-    doing: `Shedding ${percent(now.shed)} of the ${rate(now.rate)} of ${name} at random, to hold its latency at ${seconds(now.target)}.`,
+    doing: `Shedding ${percent(now.shed)} of ${name}'s records at random, to hold its latency at ${seconds(now.target)}.`,
   };
 }
 

@@ -23,9 +23,9 @@ export const percent = (fraction) => (fraction > 0 && fraction < 0.005 ? "<1%" :
 /** @param {number} s */
 export function seconds(s) {
   if (s === 0) return "0";
-  if (s < 999.5e-9) return `${digits(s * 1e9)} ns`;
-  if (s < 999.5e-6) return `${digits(s * 1e6)} µs`;
-  return s < 999.5e-3 ? `${digits(s * 1e3)} ms` : `${digits(s)} s`;
+  if (s < 999.5e-9) return `${digits(s * 1e9)}\u00a0ns`;
+  if (s < 999.5e-6) return `${digits(s * 1e6)}\u00a0µs`;
+  return s < 999.5e-3 ? `${digits(s * 1e3)}\u00a0ms` : `${digits(s)}\u00a0s`;
 }
 
 /** Beyond a hundredfold the figure says nothing: the rates are close to zero. @param {number} c */
@@ -42,7 +42,7 @@ export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** Names a few, with the verb that agrees. @param {{name: string}[]} things @param {string} one @param {string} many */
 export function subject(things, one, many) {
-  const names = things.slice(0, 3).map((thing) => thing.name);
+  const names = things.slice(0, things.length > 4 ? 3 : 4).map((thing) => thing.name);
   if (things.length > names.length) names.push(`${things.length - names.length} more`);
   return `${new Intl.ListFormat("en-GB").format(names)} ${things.length === 1 ? one : many}`;
 }

@@ -81,18 +81,23 @@ export function appRows({ apps, app: chosen }, filter) {
       stateLabel(app))));
 }
 
-/** @param {Replan[]} replans */
+/** A run of re-plans for one cause is one row, with the figures of the last. @param {Replan[]} replans */
 export function replanTable(replans) {
   if (replans.length === 0) return note("No plan has been made.");
-  return table(["Time", "Cause", "By", "#Took", "#Headroom"], replans.slice(-shownReplans).toReversed().map((replan) =>
-    [clock(unix(replan.time)), replan.cause, replan.method, replan.reaction > 0 ? seconds(replan.reaction) : "–", headroom(replan.headroom)]));
+  const ends = replans.flatMap((replan, i) => (replans[i + 1]?.cause === replan.cause ? [] : [i]));
+  const rows = ends.map((end, i) => {
+    const replan = replans[end], times = end - (ends[i - 1] ?? -1);
+    return [clock(unix(replan.time)), html("span", {}, replan.cause, times > 1 && html("small", {}, `\u00a0×${times}`)),
+      replan.method, replan.reaction > 0 ? seconds(replan.reaction) : "–", headroom(replan.headroom)];
+  });
+  return table(["Time", "Cause", "By", "#Took", "#Headroom"], rows.slice(-shownReplans).toReversed());
 }
 
 /** @param {Service[]} services */
 export function costTable(services) {
   const measured = services.filter((service) => service.records > 0);
   if (measured.length === 0) return note("No service has run yet.");
-  return table(["Service", "#CPU/record", "#Slowest host", "#Selectivity", "#Bytes out"], measured.map((service) => {
+  return table(["Service", "#CPU/record", "#Slowest host", "#Selectivity", "#Bytes"], measured.map((service) => {
     const [slowest] = Object.entries(service.hosts ?? {}).toSorted(([, a], [, b]) => b.cpu - a.cpu);
     return [service.name, seconds(service.cpu), slowest && `${slowest[0]}, ${seconds(slowest[1].cpu)}`, digits(service.selectivity), count(service.bytes)];
   }));
