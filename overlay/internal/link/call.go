@@ -43,7 +43,7 @@ func Call[Req, Resp any](ctx context.Context, e *Endpoint, id string, lane Lane,
 	if id == e.id {
 		body, err = e.callSelf(ctx, name, body)
 	} else {
-		body, err = e.callPeer(ctx, id, lane, name, body)
+		body, err = whileBusy(ctx, func() ([]byte, error) { return e.callPeer(ctx, id, lane, name, body) })
 	}
 	if err != nil {
 		return none, err

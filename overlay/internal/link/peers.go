@@ -144,7 +144,7 @@ func (e *Endpoint) connOrAttempt(id string, lane Lane) (*conn, *attempt, error) 
 
 // Greet connects to whoever is at an address, and makes that host a known peer.
 func (e *Endpoint) Greet(ctx context.Context, addr string) (Hello, error) {
-	return e.dial(ctx, addr, "", Control)
+	return whileBusy(ctx, func() (Hello, error) { return e.dial(ctx, addr, "", Control) })
 }
 
 // dial connects to addr. If id is not empty, only that peer will do.
@@ -185,13 +185,15 @@ func (e *Endpoint) dial(ctx context.Context, addr, id string, lane Lane) (Hello,
 
 func (e *Endpoint) explainDial(addr string, err error) error {
 	var (
-		refused *quic.TransportError
+		closed  *quic.TransportError
 		timeout net.Error
 	)
 	switch {
 	case e.loops.Context().Err() != nil:
 		return fault.ErrClosed
-	case errors.As(err, &refused) && refused.ErrorCode == noApplicationProtocol:
+	case refused(err):
+		return fmt.Errorf("%s: %w", addr, errBusy)
+	case errors.As(err, &closed) && closed.ErrorCode == noApplicationProtocol:
 		return fmt.Errorf("%s: %w: what listens there does not speak protocol %d of Weir", addr, fault.ErrVersion, Version)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("%w from %s: %w", fault.ErrUnreachable, addr, err)

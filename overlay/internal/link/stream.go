@@ -80,10 +80,11 @@ func (e *Endpoint) HandleStream(protocol string, handler func(*Stream)) {
 
 // Open returns a stream once the peer has accepted it.
 func (e *Endpoint) Open(ctx context.Context, id string, lane Lane, protocol string) (*Stream, error) {
-	s, err := e.openOnce(ctx, id, lane, protocol)
+	open := func() (*Stream, error) { return e.openOnce(ctx, id, lane, protocol) }
+	s, err := whileBusy(ctx, open)
 	if errors.Is(err, errConnectionLost) {
 		// The connection may have been to an earlier process. No handler has been given any data.
-		return e.openOnce(ctx, id, lane, protocol)
+		return whileBusy(ctx, open)
 	}
 	return s, err
 }
@@ -136,6 +137,8 @@ func (e *Endpoint) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	case e.loops.Context().Err() != nil:
 		return fault.ErrClosed
+	case refused(err):
+		return errBusy
 	case errors.Is(err, net.ErrClosed): // all of quic-go's connection errors
 		return fmt.Errorf("%w (%v)", errConnectionLost, err) //nolint:errorlint // quic-go's types are not part of the API
 	}
