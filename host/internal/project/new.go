@@ -107,7 +107,7 @@ func sdkFiles(language *Language) (fileSet, error) {
 // Go code that embeds the other languages.
 func belongs(name string, language *Language) bool {
 	if language.Name == "go" {
-		return path.Ext(name) == ".go" && name != "source.go" && !strings.HasPrefix(name, "internal/sourcefs/")
+		return (path.Ext(name) == ".go" || path.Ext(name) == ".s") && name != "source.go" && !strings.HasPrefix(name, "internal/sourcefs/")
 	}
 	return name != "Cargo.lock" && !strings.HasPrefix(name, "tests/") && !strings.HasPrefix(name, "target/")
 }
