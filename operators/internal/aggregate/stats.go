@@ -31,8 +31,8 @@ type extreme struct {
 func extend(all []stats, n int) []stats {
 	for range n {
 		if len(all) == cap(all) {
-			all = append(all, stats{})
-			continue
+			// A module's memory never shrinks, so append's small steps would leave four times the size behind.
+			all = append(make([]stats, 0, max(n, 2*len(all))), all...)
 		}
 		all = all[:len(all)+1]
 		s := &all[len(all)-1]

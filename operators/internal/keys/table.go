@@ -102,6 +102,7 @@ func (t *Table) add(key []byte, e entry) int {
 	index := len(t.entries) - 1
 	if slotsPerKey*len(t.entries) > len(t.slots) {
 		t.slots = make([]int32, max(minSlots, 2*len(t.slots)))
+		t.entries = append(make([]entry, 0, len(t.slots)/slotsPerKey+1), t.entries...)
 		for i := range index {
 			t.place(i)
 		}

@@ -28,11 +28,35 @@ func (r *Reader) stepJSON() bool {
 	}
 	if line := r.win.bytes()[:end]; ValidJSON(line) {
 		r.state.JSONLines = true
+		r.shape.Learn(line)
 		r.emit(line)
 		r.dropLine(next)
 		return true
 	}
 	return r.stepOddLine(end, next)
+}
+
+// takeAlike adds the lines at hand that have the shape of the last, as stepJSON would, while
+// the chunk has under limit records and full bytes, and the input is before stop.
+func (r *Reader) takeAlike(limit, full int, stop int64) {
+	if s := &r.state; !s.JSONLines || !s.OnlyLF || s.AfterCR || s.InArray || r.opts.Array == "split" {
+		return
+	}
+	b, records, first := r.win.bytes(), r.chunk.Records, r.origin()
+	at, lines, before := 0, 0, int(stop-r.win.offset())
+	for limit -= r.chunk.Count + len(r.chunk.Rejected); lines < limit && len(records) < full && at < before; lines++ {
+		n := r.shape.Match(b[at:])
+		next := at + n
+		if is(b, next, '\r') {
+			next++
+		}
+		if n < 0 || n > abi.MaxRecord || !is(b, next, '\n') {
+			break
+		}
+		records, at = records.Append(first+uint32(lines), b[at:at+n]), next+1
+	}
+	r.chunk.Records, r.chunk.Count, r.state.Lines = records, r.chunk.Count+lines, r.state.Lines+int64(lines)
+	r.win.drop(at)
 }
 
 // stepOddLine deals with a line that is not a JSON value.

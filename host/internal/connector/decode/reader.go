@@ -48,6 +48,7 @@ type Reader struct {
 	// err is why the reader could not start.
 	err   error
 	chunk *connector.Chunk
+	shape Shape
 	// told holds the formats of the messages logged so far.
 	told map[string]bool
 	// converted and compacted are scratch space for one record.
@@ -123,9 +124,12 @@ func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
 	}
 	r.reserve(min(limit, full), full)
 	stop := w.offset() + int64(full)
-	for chunk.Count+len(chunk.Rejected) < limit && len(chunk.Records) < full &&
-		len(chunk.Rejected) < maxRejected && w.offset() < stop {
-		if !r.next() {
+	hasRoom := func() bool {
+		return chunk.Count+len(chunk.Rejected) < limit && len(chunk.Records) < full &&
+			len(chunk.Rejected) < maxRejected && w.offset() < stop
+	}
+	for hasRoom() {
+		if r.takeAlike(limit, full, stop); !hasRoom() || !r.next() {
 			break
 		}
 	}

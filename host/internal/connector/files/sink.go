@@ -41,6 +41,7 @@ type sink struct {
 	// table is nil unless the format is CSV, and zipper unless it is compressed.
 	table    *csvWriter
 	onlyJSON bool
+	shape    decode.Shape
 	zipper   *gzip.Writer
 	// bare means that a compressed output has no gzip member yet.
 	bare   bool
@@ -96,8 +97,10 @@ func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refu
 	for len(records) > 0 && s.err == nil {
 		var origin uint32
 		var record []byte
-		origin, record, records = records.Next()
-		if reason := s.add(record); reason != "" {
+		ahead := records[abi.RecordOverhead:]
+		if origin, record, records = records.Next(); s.onlyJSON && s.shape.Match(ahead) == len(record) {
+			s.lines = append(append(s.lines, record...), '\n')
+		} else if reason := s.add(record); reason != "" {
 			refused = append(refused, connector.Refused{Origin: origin, Bytes: bytes.Clone(record), Reason: reason})
 		}
 		if len(s.lines) >= sinkBytes {
@@ -125,7 +128,9 @@ func (s *sink) add(record []byte) (reason string) {
 	default:
 		return "the record holds a line break, so it would be read back as several"
 	}
-	s.lines = append(s.lines, '\n')
+	if s.lines = append(s.lines, '\n'); s.onlyJSON {
+		s.shape.Learn(record)
+	}
 	return ""
 }
 
