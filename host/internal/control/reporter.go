@@ -20,6 +20,10 @@ const (
 	reportTimeout = 500 * time.Millisecond
 	// shortfallAfter is how long a plan must fall short before that is worth a warning.
 	shortfallAfter = time.Second
+	// settling is how long a new flow's re-plans are routine: its hosts get ready one by one, and its costs are unknown.
+	settling = 2 * time.Second
+	// A re-plan of a flow that reads files is routine unless it moves fileShift of a stage.
+	fileShift = 0.2
 )
 
 // Reporter is a host's side of the loop.
@@ -42,6 +46,7 @@ type Reporter struct {
 
 // tracked is what a flow was last given.
 type tracked struct {
+	since      time.Time
 	plan       uint64
 	app        planner.AppPlan
 	shortSince time.Time
@@ -82,7 +87,7 @@ func (r *Reporter) tick(ctx context.Context, now time.Time) {
 		r.updateAgent(usage)
 	}
 	for flow, t := range r.flows {
-		r.apply(flow, t)
+		r.apply(now, flow, t)
 		r.warnOfShortfall(now, flow, t)
 	}
 }
@@ -96,7 +101,7 @@ func (r *Reporter) gather(now time.Time, rep *report) {
 			continue
 		}
 		if flows[flow], profiles[flow.Name] = r.flows[flow], profile; flows[flow] == nil {
-			flows[flow] = &tracked{}
+			flows[flow] = &tracked{since: now}
 		}
 		rep.Arrivals = append(rep.Arrivals, flow.Arrivals())
 	}
@@ -136,7 +141,7 @@ func (r *Reporter) updateAgent(usage cpushare.Usage) {
 }
 
 // apply gives a flow the leader's routes, with the leader's shares or FIT's.
-func (r *Reporter) apply(flow *supervisor.Flow, t *tracked) {
+func (r *Reporter) apply(now time.Time, flow *supervisor.Flow, t *tracked) {
 	app, replanned := t.app, false
 	if t.plan != r.plan.Plan {
 		t.plan = r.plan.Plan
@@ -154,11 +159,20 @@ func (r *Reporter) apply(flow *supervisor.Flow, t *tracked) {
 	if !replanned && slices.Equal(app.Keep, t.app.Keep) {
 		return
 	}
+	level := replanLevel(now.Sub(t.since), flow.Live(), planner.Shift(t.app.Routes, app.Routes))
 	if t.app = app; flow.SetPlan(app) && replanned {
 		replan := r.plan.Replan
 		reaction := time.Duration(replan.Reaction*float64(time.Second)) + min(max(0, time.Since(replan.Time)), reportInterval)
-		flow.Log.Printf(slog.LevelInfo, "re-planned (%s) in %v: %s", replan.Method, reaction.Round(time.Millisecond), replan.Cause)
+		flow.Log.Printf(level, "re-planned (%s) in %d ms: %s", replan.Method, max(1, reaction.Milliseconds()), replan.Cause)
 	}
+}
+
+// replanLevel keeps routine re-plans out of the host's log. The application's own log has them all.
+func replanLevel(age time.Duration, live bool, shift float64) slog.Level {
+	if age < settling || !live && shift < fileShift {
+		return slog.LevelDebug
+	}
+	return slog.LevelInfo
 }
 
 // reportGuarantee logs when FIT cannot prove its usual bound, and again each time the error doubles.

@@ -18,8 +18,10 @@ func burstCommand() *cli.Command {
 		UsageText: "weir experiment burst [FLAGS]",
 		Description: "Draws clusters that can carry twice their base rates, makes applications burst, and reports\n" +
 			"missed records, delay and reaction time for each policy, as tables, CSV files and plots.\n\n" +
-			"Example:\n  weir experiment burst --parts few --policies barre,frozen --out results",
+			"Examples:\n  weir experiment burst --parts few --policies barre,frozen --out results\n" +
+			"  weir experiment burst --live --parts all --levels 80 --policies barre,reserve --seeds 2",
 		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "live", Usage: "use real hosts in this process, about 10 s a trial, and then simulate the same trials"},
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write CSV files and plots to `DIR`"},
 			&cli.StringFlag{Name: "parts", Value: strings.Join(o.Parts, ","), Usage: "a `LIST` of " + strings.Join(burst.PartNames(), ", ")},
 			&cli.StringFlag{Name: "policies", Value: strings.Join(o.Policies, ","), Usage: "the `LIST` to compare"},
@@ -28,7 +30,10 @@ func burstCommand() *cli.Command {
 			&cli.IntFlag{Name: "apps", Value: o.Apps, Destination: &o.Apps, Usage: "`N` applications"},
 			&cli.IntFlag{Name: "hosts", Value: o.Hosts, Destination: &o.Hosts, Usage: "`N` hosts"},
 			&cli.IntFlag{Name: "seeds", Value: o.Seeds, Destination: &o.Seeds, Usage: "repeat on `N` random clusters"},
-			&cli.Float64Flag{Name: "cores", Value: o.Cores, Destination: &o.Cores, Usage: "the `CORES` of all hosts together"},
+			&cli.Uint64Flag{Name: "first-seed", Value: o.FirstSeed, Destination: &o.FirstSeed, Usage: "draw the first cluster from seed `N`"},
+			&cli.Float64Flag{
+				Name: "cores", Value: o.Cores, Destination: &o.Cores, DefaultText: "1, or live 40% of the machine", Usage: "the `CORES` of all hosts together",
+			},
 			&cli.DurationFlag{Name: "warmup", Value: o.Warmup, Destination: &o.Warmup, Usage: "`TIME` before records count"},
 			&cli.DurationFlag{Name: "length", Value: o.Length, Destination: &o.Length, Usage: "`TIME` that a burst lasts"},
 			&cli.DurationFlag{Name: "buffer", Value: o.Buffer, Destination: &o.Buffer, Usage: "`TIME` of input that an application may hold"},
@@ -54,8 +59,15 @@ func runBurst(c *cli.Context, o burst.Options) error {
 			o.Parts = append(o.Parts, "trace")
 		}
 	}
+	runners := []burst.Runner{burst.Simulator{}}
+	if c.Bool("live") {
+		live := new(burst.Live)
+		if runners = []burst.Runner{live, live.Twin()}; !c.IsSet("cores") {
+			o.Cores = burst.LiveCores()
+		}
+	}
 	if err := o.Validate(); err != nil {
 		return usageError("%v", err)
 	}
-	return burst.Run(c.Context, burst.Simulator{}, o)
+	return burst.Run(c.Context, o, runners...)
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/weir/weir/planner"
@@ -34,7 +35,8 @@ type app struct {
 	reaching []float64 // records into each stage, per input record
 
 	routes      []route
-	due         float64 // the fraction of a record carried over, when they are evenly spaced
+	due         float64   // the fraction of a record carried over, when they are evenly spaced
+	rates       []float64 // at each cut within the last Buffer
 	unreported  float64
 	held        float64
 	outstanding []*batch
@@ -47,7 +49,7 @@ func newApp(w *world, spec *planner.App, random *rand.Rand) *app {
 			a.reaching[s] = a.reaching[stage.Parent] * spec.Stages[stage.Parent].Selectivity
 		}
 	}
-	w.after(linger/2+time.Duration(random.Int64N(int64(linger))), a.cut)
+	w.after(w.Linger/2+time.Duration(random.Int64N(int64(w.Linger))), a.cut)
 	return a
 }
 
@@ -69,7 +71,7 @@ func (a *app) setRoutes(routes []planner.Route) error {
 }
 
 func (a *app) arrivals(rate float64) float64 {
-	mean := rate * linger.Seconds()
+	mean := rate * a.world.Linger.Seconds()
 	if a.world.Even || mean == 0 {
 		whole, fraction := math.Modf(a.due + mean)
 		a.due = fraction
@@ -81,12 +83,12 @@ func (a *app) arrivals(rate float64) float64 {
 // cut makes a batch of the records that have arrived and fit the buffer.
 func (a *app) cut() {
 	w := a.world
-	if w.now+linger < w.Duration {
-		w.after(linger, a.cut)
+	if w.now+w.Linger < w.Duration {
+		w.after(w.Linger, a.cut)
 	}
 	rate := w.Rates[a.Name].At(w.now, a.Rate)
 	offered := a.arrivals(rate)
-	admitted := min(offered, max(0, math.Floor(w.Buffer.Seconds()*rate-a.held)+1))
+	admitted := min(offered, max(0, math.Floor(a.buffer(rate)-a.held)+1))
 	if len(a.routes) == 0 {
 		admitted = 0
 	}
@@ -99,10 +101,18 @@ func (a *app) cut() {
 	if admitted == 0 {
 		return
 	}
-	b := &batch{app: a, hosts: a.deal(admitted), records: admitted, arrived: w.now - linger/2, counted: counted, stages: len(a.Stages)}
+	b := &batch{app: a, hosts: a.deal(admitted), records: admitted, arrived: w.now - w.Linger/2, counted: counted, stages: len(a.Stages)}
 	a.held, a.outstanding = a.held+admitted, append(a.outstanding, b)
 	b.forward(planner.Ingress, w.hosts[a.Host])
 	a.deliver()
+}
+
+// buffer takes the rate of the latest batch, and returns the records that were due within the last Buffer.
+func (a *app) buffer(rate float64) float64 {
+	if a.rates = append(a.rates, rate); time.Duration(len(a.rates)-1)*a.world.Linger >= a.world.Buffer {
+		a.rates = a.rates[1:]
+	}
+	return stat.Mean(a.rates, nil) * a.world.Buffer.Seconds()
 }
 
 // deal picks the route that is farthest behind its share.
@@ -124,7 +134,7 @@ func (a *app) deliver() {
 		b := a.outstanding[0]
 		a.held, a.outstanding = a.held-b.records, a.outstanding[1:]
 		if b.counted {
-			a.world.delays = append(a.world.delays, delay{a.world.now - b.arrived, b.records})
+			a.world.delays = append(a.world.delays, Delay{a.world.now - b.arrived, b.records})
 		}
 	}
 }

@@ -30,11 +30,6 @@ func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
 func (a *agenda) Push(e any)   { *a = append(*a, e.(event)) }
 func (a *agenda) Pop() any     { *a = (*a)[:len(*a)-1]; return nil }
 
-type delay struct {
-	time    time.Duration
-	records float64
-}
-
 type world struct {
 	*Trial
 	now    time.Duration
@@ -47,7 +42,7 @@ type world struct {
 
 	hosts  map[string]*host
 	apps   []*app
-	delays []delay
+	delays []Delay
 	result Result
 }
 
@@ -56,6 +51,7 @@ func Run(ctx context.Context, t Trial) (Result, error) {
 	if err := t.validate(); err != nil {
 		return Result{}, err
 	}
+	t.Linger = cmp.Or(t.Linger, defaultLinger)
 	w := &world{Trial: &t, hosts: map[string]*host{}, work: t.random(0), measuring: t.random(1)}
 	for _, h := range t.Problem.Hosts {
 		w.hosts[h.Name] = &host{Host: h, world: w, shares: map[*app]*share{}}
@@ -74,7 +70,7 @@ func Run(ctx context.Context, t Trial) (Result, error) {
 		w.now = next.at
 		next.fire()
 	}
-	w.summarize()
+	w.result.Summarize(w.delays, t.Deadline)
 	return w.result, w.err
 }
 
@@ -159,7 +155,7 @@ func (w *world) step(o planner.Observation) {
 }
 
 func (w *world) install(d planner.Decision) {
-	w.result.Replans = append(w.result.Replans, Replan{At: w.now, Cause: d.Cause, Method: d.Method})
+	w.result.Replans = append(w.result.Replans, NewReplan(w.now, d))
 	for q, planned := range d.Plan.Apps {
 		if q >= len(w.apps) || w.apps[q].Name != planned.Name {
 			w.err = fmt.Errorf("the plan has application %q out of place", planned.Name)
@@ -167,19 +163,4 @@ func (w *world) install(d planner.Decision) {
 		}
 		w.err = cmp.Or(w.err, w.apps[q].setRoutes(planned.Routes))
 	}
-}
-
-func (w *world) summarize() {
-	slices.SortFunc(w.delays, func(a, b delay) int { return cmp.Compare(a.time, b.time) })
-	delivered, seen, mean := w.result.Offered-w.result.Missed, 0.0, 0.0
-	for _, d := range w.delays {
-		if seen < 0.99*delivered {
-			w.result.P99Delay = d.time
-		}
-		if d.time <= w.Deadline {
-			w.result.OnTime += d.records
-		}
-		seen, mean = seen+d.records, mean+d.time.Seconds()*d.records/delivered
-	}
-	w.result.MeanDelay = seconds(mean)
 }

@@ -8,6 +8,8 @@
 package sim
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/planner"
@@ -18,8 +20,8 @@ const (
 	ReportEvery = 50 * time.Millisecond
 	// problemEvery is how often the policy is given fresh costs and capacities.
 	problemEvery = 250 * time.Millisecond
-	// linger is how long an ingress gathers a batch.
-	linger = 5 * time.Millisecond
+	// defaultLinger is that of a live host that lends a core or more.
+	defaultLinger = 5 * time.Millisecond
 	// transit is the time that a message takes between two hosts, once sent.
 	transit = 200 * time.Microsecond
 	// costNoise is the relative deviation of a batch's work, and of each cost that the policy is shown.
@@ -57,13 +59,15 @@ type Trial struct {
 	CPU map[string]Schedule
 	// Records arrive until Duration, and count if they arrive after Warmup.
 	Warmup, Duration time.Duration
-	// Buffer bounds what an application holds, queued or in flight, to this long at its current rate.
+	// Buffer bounds what an application holds, queued or in flight, to the records of this long.
 	Buffer time.Duration
 	// Deadline is the delay up to which a record is on time.
 	Deadline time.Duration
 	// Even spaces records evenly, as a paced source does. Otherwise they are a Poisson process.
 	Even bool
-	Seed uint64
+	// Linger is how long an ingress gathers a batch. Default: 5 ms.
+	Linger time.Duration
+	Seed   uint64
 }
 
 // Result covers the records that arrived after the warm-up.
@@ -77,9 +81,42 @@ type Result struct {
 	Replans []Replan
 }
 
+// Delay is the time that some records took.
+type Delay struct {
+	Time    time.Duration
+	Records float64
+}
+
+// Summarize sets OnTime and the delays from those of the records delivered, which it sorts.
+func (r *Result) Summarize(delays []Delay, deadline time.Duration) {
+	slices.SortFunc(delays, func(a, b Delay) int { return cmp.Compare(a.Time, b.Time) })
+	delivered, seen, mean := r.Offered-r.Missed, 0.0, 0.0
+	for _, d := range delays {
+		if seen < 0.99*delivered {
+			r.P99Delay = d.Time
+		}
+		if d.Time <= deadline {
+			r.OnTime += d.Records
+		}
+		seen, mean = seen+d.Records, mean+d.Time.Seconds()*d.Records/delivered
+	}
+	r.MeanDelay = seconds(mean)
+}
+
 // Replan is a change of plan.
 type Replan struct {
 	// At is when the routes came into force.
 	At            time.Duration
 	Cause, Method string
+	// Rates are those planned for, by application.
+	Rates map[string]float64
+}
+
+// NewReplan describes a decision that has a plan.
+func NewReplan(at time.Duration, d planner.Decision) Replan {
+	r := Replan{At: at, Cause: d.Cause, Method: d.Method, Rates: map[string]float64{}}
+	for _, app := range d.Plan.Apps {
+		r.Rates[app.Name] = app.Rate
+	}
+	return r
 }

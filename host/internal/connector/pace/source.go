@@ -63,7 +63,8 @@ type source struct {
 func (s *source) Live() bool { return true }
 
 func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) error {
-	if s.start.IsZero() {
+	fresh := s.start.IsZero()
+	if fresh {
 		s.start = time.Now().Add(-s.resumed)
 	}
 	first, exists := s.schedule.timeOf(s.sent)
@@ -81,8 +82,13 @@ func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) er
 	if !draining {
 		limit = int(min(int64(limit), min(s.released, s.schedule.due(first+maxSpan))-s.sent))
 	}
+	asked := time.Now()
 	if err := s.Source.Read(ctx, chunk, max(limit, 1)); err != nil {
 		return err
+	}
+	if fresh {
+		// The wait for a pipe's first record is not made up for.
+		s.start = s.start.Add(time.Since(asked))
 	}
 	s.sent += int64(chunk.Count + len(chunk.Rejected))
 	now := time.Since(s.start)

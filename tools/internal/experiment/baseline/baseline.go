@@ -12,7 +12,7 @@ import (
 // Reserve is the fraction of every resource that reservation holds back.
 const Reserve = 0.2
 
-// Each constructor takes the warm-up: the time, from the first step, for which the
+// Each constructor takes the warm-up: the time, from the last change of applications, for which the
 // policy plans for every fresh problem, because live costs are still being measured.
 // It keeps the last of those, so that later noise in the costs does it no harm.
 
@@ -65,10 +65,10 @@ type policy struct {
 func (p *policy) Step(o planner.Observation) planner.Decision {
 	var d planner.Decision
 	if o.Problem != nil {
-		if p.problem == nil {
+		if p.problem == nil || !sameApps(p.problem, o.Problem) {
 			p.start = o.Now
 		}
-		if o.Now-p.start <= p.warmup || !sameMembers(p.problem, o.Problem) {
+		if o.Now-p.start <= p.warmup || !sameHosts(p.problem, o.Problem) {
 			d.Cause, p.problem = "start", o.Problem
 		}
 	}
@@ -108,9 +108,12 @@ func (p *policy) current() *planner.Problem {
 	return &c
 }
 
-func sameMembers(a, b *planner.Problem) bool {
-	return slices.EqualFunc(a.Hosts, b.Hosts, func(x, y planner.Host) bool { return x.Name == y.Name }) &&
-		slices.EqualFunc(a.Apps, b.Apps, func(x, y planner.App) bool { return x.Name == y.Name })
+func sameHosts(a, b *planner.Problem) bool {
+	return slices.EqualFunc(a.Hosts, b.Hosts, func(x, y planner.Host) bool { return x.Name == y.Name })
+}
+
+func sameApps(a, b *planner.Problem) bool {
+	return slices.EqualFunc(a.Apps, b.Apps, func(x, y planner.App) bool { return x.Name == y.Name })
 }
 
 // reserved plans for rates so much higher that Reserve is left at the real ones.

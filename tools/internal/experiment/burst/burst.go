@@ -30,6 +30,8 @@ type Runner interface {
 	Name() string
 	// Parallel is how many trials may run at once.
 	Parallel() int
+	// Fit turns a drawn cluster into the one that trials use.
+	Fit(context.Context, *planner.Problem) (*planner.Problem, error)
 	Run(context.Context, sim.Trial) (sim.Result, error)
 }
 
@@ -42,12 +44,17 @@ func (Simulator) Name() string { return "sim" }
 // Parallel implements Runner.
 func (Simulator) Parallel() int { return runtime.GOMAXPROCS(0) }
 
+// Fit implements Runner.
+func (Simulator) Fit(_ context.Context, p *planner.Problem) (*planner.Problem, error) { return p, nil }
+
 // Run implements Runner.
 func (Simulator) Run(ctx context.Context, t sim.Trial) (sim.Result, error) { return sim.Run(ctx, t) }
 
 // Options say what to run. Start from Defaults.
 type Options struct {
 	Apps, Hosts, Seeds int
+	// FirstSeed is the seed of the first cluster.
+	FirstSeed uint64
 	// Cores is the CPU of all hosts together.
 	Cores float64
 	// Parts and Policies are names from PartNames and PolicyNames.
@@ -68,7 +75,7 @@ type Options struct {
 // Defaults is the paper's setting.
 func Defaults() Options {
 	return Options{
-		Apps: 11, Hosts: 12, Seeds: 5, Cores: 1, Parts: []string{"all", "few", "index"}, Policies: PolicyNames(),
+		Apps: 11, Hosts: 12, Seeds: 5, FirstSeed: 1, Cores: 1, Parts: []string{"all", "few", "index"}, Policies: PolicyNames(),
 		Warmup: 2 * time.Second, Length: 5 * time.Second, Buffer: 250 * time.Millisecond, Deadline: 100 * time.Millisecond,
 		Dir: "burst-results", Results: io.Discard, Log: io.Discard,
 	}
@@ -119,8 +126,8 @@ func among(kind string, chosen, known []string) error {
 	return nil
 }
 
-// Run runs the chosen parts, prints a table for each and saves it as CSV and as plots.
-func Run(ctx context.Context, runner Runner, o Options) error {
+// Run runs the chosen parts with each runner, prints a table for each and saves it as CSV and as plots.
+func Run(ctx context.Context, o Options, runners ...Runner) error {
 	if err := o.Validate(); err != nil {
 		return err
 	}
@@ -131,12 +138,14 @@ func Run(ctx context.Context, runner Runner, o Options) error {
 		if !slices.Contains(o.Parts, w.name) {
 			continue
 		}
-		s := newSweep(&o, w, runner)
-		if err := s.run(ctx); err != nil {
-			return err
-		}
-		if err := s.report(); err != nil {
-			return err
+		for _, runner := range runners {
+			s := newSweep(&o, w, runner)
+			if err := s.run(ctx); err != nil {
+				return err
+			}
+			if err := s.report(); err != nil {
+				return err
+			}
 		}
 	}
 	if slices.Contains(o.Parts, "index") {

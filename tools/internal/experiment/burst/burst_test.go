@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-// outcome is the mean over seeds of what a policy achieves.
-type outcome struct{ missed, onTime, delay, reaction float64 }
+// means is the mean over seeds of what a policy achieves.
+type means struct{ missed, onTime, delay, reaction float64 }
 
-func compare(t *testing.T, w workload, level float64, policies ...string) map[string]outcome {
+func compare(t *testing.T, w workload, level float64, policies ...string) map[string]means {
 	t.Helper()
 	o := Defaults()
 	o.Seeds, o.Levels, o.Policies, o.Warmup, o.Length = 2, []float64{level}, policies, time.Second, 4*time.Second
@@ -21,9 +21,9 @@ func compare(t *testing.T, w workload, level float64, policies ...string) map[st
 	if err := s.run(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	outcomes := map[string]outcome{}
+	outcomes := map[string]means{}
 	for _, row := range s.table().Rows {
-		outcomes[row.Keys[1]] = outcome{row.Values[0].Mean, row.Values[1].Mean, row.Values[2].Mean, row.Values[4].Mean}
+		outcomes[row.Keys[1]] = means{row.Values[0].Mean, row.Values[1].Mean, row.Values[2].Mean, row.Values[4].Mean}
 	}
 	return outcomes
 }

@@ -29,7 +29,7 @@ func measureIndex(ctx context.Context, o *Options) error {
 	for _, apps := range sizes {
 		var runs [][]float64
 		for seed := range uint64(o.Seeds) {
-			run, err := indexRun(ctx, o, apps, seed+1)
+			run, err := indexRun(ctx, o, apps, o.FirstSeed+seed)
 			if err != nil {
 				return err
 			}

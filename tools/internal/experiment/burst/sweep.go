@@ -22,22 +22,28 @@ type cell struct {
 	level  float64
 }
 
+// outcome is a trial's result, with the reaction time in milliseconds, or NaN if there was none.
+type outcome struct {
+	sim.Result
+	reaction float64
+}
+
 // sweep is one workload at every level, under every policy, for every seed.
 type sweep struct {
 	*Options
 	workload
 	runner  Runner
-	results map[cell][]sim.Result // by seed
+	results map[cell][]outcome // by seed
 }
 
 func newSweep(o *Options, w workload, runner Runner) *sweep {
 	if len(o.Levels) > 0 {
 		w.levels = slices.Compact(slices.Sorted(slices.Values(o.Levels)))
 	}
-	s := &sweep{Options: o, workload: w, runner: runner, results: map[cell][]sim.Result{}}
+	s := &sweep{Options: o, workload: w, runner: runner, results: map[cell][]outcome{}}
 	for _, level := range w.levels {
 		for _, policy := range o.Policies {
-			s.results[cell{policy, level}] = make([]sim.Result, o.Seeds)
+			s.results[cell{policy, level}] = make([]outcome, o.Seeds)
 		}
 	}
 	return s
@@ -48,16 +54,19 @@ func (s *sweep) run(parent context.Context) error {
 	group, ctx := errgroup.WithContext(parent)
 	group.SetLimit(s.runner.Parallel())
 	for seed := uint64(0); seed < uint64(s.Seeds) && ctx.Err() == nil; seed++ {
-		at, err := s.loads(seed)
+		at, err := s.loads(ctx, s.FirstSeed+seed)
 		if err != nil {
 			group.Go(func() error { return err })
 			break
 		}
 		for c, results := range s.results {
-			group.Go(func() (err error) {
-				if results[seed], err = s.runner.Run(ctx, s.trial(c.policy, at(c.level), seed)); err != nil {
-					return fmt.Errorf("%s at %v with seed %d: %w", c.policy, c.level, seed+1, err)
+			group.Go(func() error {
+				trial := s.trial(c.policy, at(c.level), s.FirstSeed+seed)
+				result, err := s.runner.Run(ctx, trial)
+				if err != nil {
+					return fmt.Errorf("%s at %v with seed %d: %w", c.policy, c.level, trial.Seed, err)
 				}
+				results[seed] = outcome{result, s.reaction(trial, result)}
 				progress.Done()
 				return nil
 			})
@@ -66,24 +75,27 @@ func (s *sweep) run(parent context.Context) error {
 	return cmp.Or(group.Wait(), parent.Err())
 }
 
-func (s *sweep) loads(seed uint64) (func(level float64) load, error) {
-	p, err := Cluster(seed+1, s.Apps, s.Hosts, s.Cores)
+func (s *sweep) loads(ctx context.Context, seed uint64) (func(level float64) load, error) {
+	p, err := Cluster(seed, s.Apps, s.Hosts, s.Cores)
+	if err == nil {
+		p, err = s.runner.Fit(ctx, p)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return s.prepare(s.Options, p, rand.New(rand.NewPCG(seed+1, 1)))
+	return s.prepare(s.Options, p, rand.New(rand.NewPCG(seed, 1)))
 }
 
 func (s *sweep) trial(policy string, l load, seed uint64) sim.Trial {
 	return sim.Trial{
-		Problem: l.problem, Rates: l.rates, Policy: policies[policy](s.settling()), Seed: seed + 1,
+		Problem: l.problem, Rates: l.rates, Policy: policies[policy](s.settling()), Seed: seed,
 		Warmup: s.Warmup, Duration: s.duration(), Buffer: s.Buffer, Deadline: s.Deadline, Even: s.Even,
 	}
 }
 
 // settling is how long a baseline follows the measured costs. The simulator shows it the true ones at once.
 func (s *sweep) settling() time.Duration {
-	if _, simulated := s.runner.(Simulator); simulated {
+	if _, isLive := s.runner.(*Live); !isLive {
 		return 0
 	}
 	return s.Warmup * 3 / 4
@@ -96,18 +108,37 @@ var measures = []struct{ name, label string }{
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
+// reaction is the time from the scheduled start of the burst until a plan is in force
+// that has followed at least half of each rate's change, if that is a clear one.
+func (s *sweep) reaction(t sim.Trial, r sim.Result) float64 {
+	const clearChange = 0.15
+	changes, start := map[string][2]float64{}, s.burstStart()
+	for _, app := range t.Problem.Apps {
+		if to := t.Rates[app.Name].At(s.burstStart(), app.Rate); math.Abs(to-app.Rate) > clearChange*app.Rate {
+			changes[app.Name] = [2]float64{app.Rate, to}
+		}
+	}
+	for _, replan := range r.Replans {
+		followed := len(changes) > 0 && replan.At > start && replan.At < start+s.Length
+		for app, change := range changes {
+			followed = followed && (replan.Rates[app]-change[0])/(change[1]-change[0]) >= 0.5
+		}
+		if followed {
+			return milliseconds(replan.At - start)
+		}
+	}
+	return math.NaN()
+}
+
 // measure gives a result's value for each of measures.
-func (s *sweep) measure(r sim.Result, level float64) []float64 {
-	reaction, replans := math.NaN(), 0.0
+func (s *sweep) measure(r outcome) []float64 {
+	replans := 0.0
 	for _, replan := range r.Replans {
 		if replan.At >= s.Warmup {
 			replans++
 		}
-		if since := replan.At - s.burstStart(); math.IsNaN(reaction) && level > 0 && since > 0 && since < s.Length {
-			reaction = milliseconds(since)
-		}
 	}
-	return []float64{100 * r.Missed / r.Offered, 100 * r.OnTime / r.Offered, milliseconds(r.MeanDelay), milliseconds(r.P99Delay), reaction, replans}
+	return []float64{100 * r.Missed / r.Offered, 100 * r.OnTime / r.Offered, milliseconds(r.MeanDelay), milliseconds(r.P99Delay), r.reaction, replans}
 }
 
 func (s *sweep) table() *experiment.Table {
@@ -119,7 +150,7 @@ func (s *sweep) table() *experiment.Table {
 		for _, policy := range s.Policies {
 			var runs [][]float64
 			for _, r := range s.results[cell{policy, level}] {
-				runs = append(runs, s.measure(r, level))
+				runs = append(runs, s.measure(r))
 			}
 			table.Add([]string{strconv.FormatFloat(level, 'f', -1, 64), policy}, runs)
 		}
@@ -144,6 +175,9 @@ func (s *sweep) report() error {
 		if err := chart.Save(stem + "-" + m.name + ".svg"); err != nil {
 			return err
 		}
+	}
+	if s.results[cell{s.Policies[0], s.levels[0]}][0].MissedBy == nil {
+		return nil
 	}
 	return s.timeline(title).Save(stem + "-timeline.svg")
 }
