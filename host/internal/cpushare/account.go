@@ -67,7 +67,7 @@ func (a *Account) Acquire(ctx context.Context) {
 func (a *Account) Yield(ctx context.Context, cpu time.Duration) {
 	a.pool.mu.Lock()
 	a.pay(cpu)
-	a.pool.busy--
+	a.pool.occupy(-1)
 	a.queue(ctx)
 }
 
@@ -76,7 +76,7 @@ func (a *Account) Release(cpu time.Duration) {
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
 	a.pay(cpu)
-	a.pool.busy--
+	a.pool.occupy(-1)
 	a.pool.dispatch()
 }
 

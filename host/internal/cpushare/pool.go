@@ -103,7 +103,7 @@ func (p *Pool) dispatch() {
 		t := p.waiting[next]
 		p.waiting = slices.Delete(p.waiting, next, next+1)
 		p.advance(t.account)
-		p.busy++
+		p.occupy(1)
 		close(t.granted)
 	}
 }
@@ -122,7 +122,7 @@ func (p *Pool) await(ctx context.Context, a *Account) {
 		defer p.mu.Unlock()
 		if i := slices.Index(p.waiting, t); i >= 0 {
 			p.waiting = slices.Delete(p.waiting, i, i+1)
-			p.busy++
+			p.occupy(1)
 		}
 	}
 }

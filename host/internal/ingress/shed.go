@@ -16,6 +16,8 @@ const (
 	minSampleSpan, maxSampleSpan = 5 * time.Millisecond, 50 * time.Millisecond
 	// probeEvery targets, a flow whose own target is out of reach drains, to see whether it still is.
 	probeEvery = 20
+	// longBatch times the usual work may go in a batch of a sample, since it is going to queue anyway.
+	longBatch = 4
 	// maxHalvings keeps the chance of being kept within a word.
 	maxHalvings = 62
 )
@@ -149,8 +151,9 @@ func (in *Ingress) roomForSample(now time.Time) int {
 	if in.router.rationed {
 		room = min(room, int(in.rationAt(now)))
 	}
-	// A few records that stood for a whole span would outweigh all others in an estimate.
-	if usual := limit * float64(s.span()) / float64(s.controller.Target()); room < q.count && float64(room) < usual/2 {
+	// A few records that stood for a whole span would outweigh all others in an estimate, and waste a hop.
+	usual := int(limit * float64(s.span()) / float64(s.controller.Target()))
+	if room < min(q.count, max(usual/2, in.sampleBatch())) {
 		return 0
 	}
 	return max(0, room)
@@ -191,10 +194,13 @@ func (in *Ingress) cutSample(now time.Time, room int) {
 	}
 }
 
-// sampleBatch is the most records in a batch of a sample. Several batches for each host keep them all busy and the latency even.
+// sampleBatch is the size of a sample's batches. Several for each route keep all hosts busy and the latency even.
 func (in *Ingress) sampleBatch() int {
-	perBatch := in.shedder.controller.Limit() / float64(batchesPerHost*len(in.router.hosts))
-	return max(1, min(int(perBatch), in.batchLimit()))
+	size := int(in.shedder.controller.Limit()) / (batchesPerHost * (1 + len(in.router.routes)))
+	if in.MaxBatch > 0 {
+		size = min(size, in.MaxBatch)
+	}
+	return max(1, min(size, longBatch*in.batchLimit()))
 }
 
 func (in *Ingress) dropped(now time.Time, records int) {

@@ -16,7 +16,7 @@ type stratum struct {
 	shed   int
 }
 
-// strata empties the queue into batches of at most size records, which keep keep of
+// strata empties the queue into batches of about size records, which keep keep of
 // them in all, as evenly as whole numbers allow. With probe the first has one record.
 func (q *queue) strata(keep, size int, probe bool) iter.Seq[stratum] {
 	return func(yield func(stratum) bool) {
@@ -25,7 +25,7 @@ func (q *queue) strata(keep, size int, probe bool) iter.Seq[stratum] {
 			size = min(size, max(1, int(float64(connector.ChunkBytes)*float64(q.count)/float64(q.recordBytes()))))
 		}
 		for ; len(q.pieces) > 0; probe = false {
-			k := keep / max(1, (keep+size-1)/size)
+			k := keep / max(1, (keep+size/2)/size)
 			if probe {
 				k = min(1, keep)
 			}

@@ -1,0 +1,129 @@
+package cpushare
+
+import (
+	"context"
+	"math"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const turnCPU = 2 * time.Millisecond
+
+// claim is a flow that always has work between two moments. Its work takes virtual time.
+type claim struct {
+	class       int
+	weight      float64
+	from, until time.Duration
+	// turn is the CPU of each turn. Default: turnCPU.
+	turn time.Duration
+}
+
+// compete returns the cores that each claim got in the last half of span.
+func compete(t *testing.T, cores float64, span time.Duration, claims ...claim) []float64 {
+	t.Helper()
+	got := make([]float64, len(claims))
+	synctest.Test(t, func(t *testing.T) {
+		t.Helper()
+		pool, began := NewPool(cores, []float64{100, 1}), time.Now()
+		var running sync.WaitGroup
+		for i, c := range claims {
+			running.Go(func() {
+				account, turn := pool.NewAccount(), max(c.turn, turnCPU)
+				account.Claim(c.class, c.weight)
+				time.Sleep(c.from)
+				account.Acquire(t.Context())
+				for time.Since(began) < span && (c.until == 0 || time.Since(began) < c.until) {
+					if time.Sleep(turn); time.Since(began) > span/2 {
+						got[i] += 2 * turn.Seconds() / span.Seconds()
+					}
+					account.Yield(t.Context(), turn)
+				}
+				account.Release(0)
+			})
+		}
+		running.Wait()
+	})
+	return got
+}
+
+func TestDivision(t *testing.T) {
+	const span = 20 * time.Second
+	for name, c := range map[string]struct {
+		cores  float64
+		claims []claim
+		want   []float64
+	}{
+		"a host keeps to what it lends": {0.25, []claim{{weight: 1}}, []float64{0.25}},
+		"weights divide it":             {0.5, []claim{{weight: 1}, {weight: 4}}, []float64{0.1, 0.4}},
+		"a tiny weight is not starved":  {1, []claim{{weight: 0.01}, {weight: 0.99}}, []float64{0.01, 0.99}},
+		"long turns gain nothing":       {0.5, []claim{{weight: 1, turn: 20 * time.Millisecond}, {weight: 1}}, []float64{0.25, 0.25}},
+		"the first class comes first":   {1, []claim{{class: 1, weight: 50}, {weight: 0.1}}, []float64{1.0 / 101, 100.0 / 101}},
+		"what one leaves, others take":  {0.5, []claim{{weight: 9, until: span / 4}, {class: 1, weight: 0.001}}, []float64{0, 0.5}},
+		"idleness earns no credit":      {0.5, []claim{{weight: 1, from: span / 2}, {weight: 1}}, []float64{0.25, 0.25}},
+		"nor does an idle class":        {1, []claim{{class: 1, weight: 1, from: span / 2}, {weight: 1}}, []float64{0.011, 0.989}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for i, got := range compete(t, c.cores, span, c.claims...) {
+				if math.Abs(got-c.want[i]) > 0.05*c.want[i] {
+					t.Errorf("claim %d got %.4f cores, want %.4f", i, got, c.want[i])
+				}
+			}
+		})
+	}
+}
+
+func TestDebtDelaysTheNextTurnUnlessItIsCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, began := NewPool(0.5, []float64{1}), time.Now()
+		account := pool.NewAccount()
+		pool.Charge(time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		account.Acquire(ctx)
+		account.Release(0)
+		cancelled := time.Since(began)
+		account.Acquire(t.Context())
+		account.Release(0)
+		if paid := time.Since(began); cancelled != time.Second || paid.Round(time.Millisecond) != 2*time.Second || pool.busy != 0 {
+			t.Errorf("gave up after %v, got a turn after %v, and left %d running", cancelled, paid, pool.busy)
+		}
+	})
+}
+
+func TestContentionLowersWhatIsAvailableForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := NewPool(1, []float64{1})
+		pool.Usage()
+		pool.Ran(time.Second, 4*time.Second)
+		if got := pool.Usage().Available; math.Abs(got-0.25) > 0.02 {
+			t.Errorf("%v cores while three quarters went to others", got)
+		}
+		time.Sleep(10 * gaugeSpan)
+		if got := pool.Usage().Available; got < 0.99 {
+			t.Errorf("%v cores after a rest", got)
+		}
+	})
+}
+
+func TestAProcessorIsKeptFreeOfGuests(t *testing.T) {
+	for _, c := range []struct {
+		fixed       bool
+		turns, want int
+	}{{false, 1, 2}, {false, 2, 3}, {false, 4, 5}, {false, 100, 8}, {true, 4, 2}} {
+		now := 2
+		p := newProcessors(func(n int) int {
+			if n > 0 {
+				now = n
+			}
+			return now
+		}, c.fixed)
+		for range c.turns {
+			p.add(1)
+		}
+		if p.add(-c.turns); now != c.want {
+			t.Errorf("%+v: GOMAXPROCS is %d", c, now)
+		}
+	}
+}
