@@ -3,7 +3,7 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 WASM_PACKAGES = ./sdk/... ./operators/... ./examples/...
 
-.PHONY: build install test race lint vet cross dist dist-test clean
+.PHONY: bench build install test race lint vet cross dist dist-test clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./tools/weir
@@ -37,6 +37,10 @@ dist:
 # Tries this machine's archive with no Go on the PATH, and go install from a clone of the last commit.
 dist-test:
 	CGO_ENABLED=0 $(GO) test -count=1 -timeout 30m ./tools/internal/dist -installs
+
+# Weir beside Bento and plain Go; see docs/performance.md. For a short run: make bench BENCH='-records 500000 -workloads filter'
+bench:
+	$(GO) run ./tools/bench $(BENCH)
 
 clean:
 	rm -rf bin dist

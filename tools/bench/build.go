@@ -41,7 +41,7 @@ func (b *bench) prepare() error {
 
 func (b *bench) build(names ...string) error {
 	for _, name := range names {
-		if b.made[name] || strings.HasPrefix(name, bento) && !b.withBento() {
+		if b.made[name] || strings.HasPrefix(name, bento) && !b.withBento() || b.reuse && b.has(name) {
 			continue
 		}
 		fmt.Fprintln(b.progress, "building", name)
@@ -51,6 +51,15 @@ func (b *bench) build(names ...string) error {
 		b.made[name] = true
 	}
 	return nil
+}
+
+func (b *bench) has(name string) bool {
+	path := b.program(name)
+	if strings.HasSuffix(name, ".wasm") {
+		path = b.path(name)
+	}
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func (b *bench) buildOne(name string) error {

@@ -25,8 +25,8 @@ type options struct {
 	phase      time.Duration
 	rate, apps int
 	// dir keeps programs and inputs between runs.
-	dir       string
-	buildOnly bool
+	dir              string
+	buildOnly, reuse bool
 }
 
 func main() {
@@ -56,6 +56,7 @@ func parse(args []string) (o options, err error) {
 	flags.IntVar(&o.apps, "apps", 200, "applications on one host")
 	flags.StringVar(&o.dir, "dir", filepath.Join("bin", "bench"), "the folder for programs, inputs and outputs")
 	flags.BoolVar(&o.buildOnly, "build-only", false, "build the programs and measure nothing")
+	flags.BoolVar(&o.reuse, "reuse", false, "build only the programs that -dir lacks")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}

@@ -47,6 +47,7 @@ func (b *bench) measure(c contender) (usage, error) {
 		}
 	}
 	cmd, explain := b.command(c)
+	cmd.Stdout = cmd.Stderr // Bento logs there.
 	began := time.Now()
 	if err := cmd.Run(); err != nil {
 		return usage{}, explain(err)

@@ -1,8 +1,13 @@
 //! The benchmark's filter as a Rust guest for Bento. It reads fields as Weir's guest
 //! does, and reuses one buffer so that Bento has nothing to free.
 
+// The whole crate would import Weir's host functions, which Bento lacks.
+#[path = "../../../../../sdk/rust/src/field/mod.rs"]
+#[allow(dead_code, unused_imports)]
+mod field;
+
+use field::Reader;
 use std::cell::RefCell;
-use weir::field::Reader;
 
 thread_local! {
     static READER: Reader<1> = Reader::new([&["value"]]);
