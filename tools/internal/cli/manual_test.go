@@ -21,30 +21,51 @@ import (
 // fencedBlock matches a block of code, and the file that the sentence before it names, if any.
 var fencedBlock = regexp.MustCompile("(?s)(?:`([^`\n]+)`:\n\n)?```(\\w+)\n(.*?)```")
 
-// TestTutorial writes the page's files, runs its commands, and looks for the output that it shows.
 func TestTutorial(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(weirtest.Root(t), "docs", "tutorial.md"))
-	if err != nil {
-		t.Fatal(err)
+	followPage(t, t.TempDir(), "docs/tutorial.md", "127.0.0.1:7400", unusedUDPAddress(t))
+}
+
+// The README's make test would run this test again, and its go install is tried by make dist-test: both get a dry run.
+func TestREADME(t *testing.T) {
+	dir, root := t.TempDir(), weirtest.Root(t)
+	weirtest.Need(t, "make")
+	weirtest.Check(t, os.Symlink(filepath.Join(root, "examples"), filepath.Join(dir, "examples")))
+	output := followPage(t, dir, "README.md",
+		"go run ./tools/weir demo", "go run -C "+shellWord(root)+" -buildvcs=false ./tools/weir demo --beat 50ms",
+		"make test", "make -n -C "+shellWord(root)+" test",
+		"go install ./tools/weir", "go install -C "+shellWord(root)+" -buildvcs=false -n ./tools/weir 2>/dev/null",
+		"127.0.0.1:7401", unusedUDPAddress(t), "127.0.0.1:7402", "127.0.0.1:0", "127.0.0.1:7403", "127.0.0.1:0", ":8080", ":0")
+	for _, want := range []string{"readings sent =", `"celsius"`, "dirtiest: started", "up, leader"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("%q is not in what the commands printed:\n%s", want, output)
+		}
 	}
-	dir, output, checked := t.TempDir(), "", 0
-	for _, block := range fencedBlock.FindAllStringSubmatch(string(page), -1) {
-		switch file, kind, text := block[1], block[2], block[3]; kind {
-		case "sh":
-			output = runScript(t, dir, strings.ReplaceAll(text, "127.0.0.1:7400", unusedUDPAddress(t)))
-		case "text":
-			if checked++; !strings.Contains(output, text) {
-				t.Fatalf("the page shows\n%s\nbut the commands before it printed\n%s", text, output)
-			}
-		default:
-			if err := os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600); err != nil {
-				t.Fatal(err)
-			}
+}
+
+// followPage writes a page's files, runs its commands, and looks for the output that it shows. It returns all
+// that was printed. Blocks of commands that follow each other share a shell. Swaps are pairs of old and new text.
+func followPage(t *testing.T, dir, name string, swaps ...string) (printed string) {
+	t.Helper()
+	page := strings.NewReplacer(swaps...).Replace(weirtest.Contents(filepath.Join(weirtest.Root(t), name)))
+	script, checked := "", 0
+	for _, block := range fencedBlock.FindAllStringSubmatch(page, -1) {
+		file, kind, text := block[1], block[2], block[3]
+		if kind == "sh" {
+			script += text
+			continue
+		}
+		output := runScript(t, dir, script)
+		script, printed = "", printed+output
+		if kind != "text" {
+			weirtest.Check(t, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600))
+		} else if checked++; !strings.Contains(output, text) {
+			t.Fatalf("the page shows\n%s\nbut the commands before it printed\n%s", text, output)
 		}
 	}
 	if checked == 0 {
-		t.Error("the page shows no output")
+		t.Errorf("%s shows no output", name)
 	}
+	return printed + runScript(t, dir, script)
 }
 
 // TestNewOperators follows each new operator's README, and runs its own test.
