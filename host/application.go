@@ -48,6 +48,40 @@ func (a *Application) ReadsStdin() bool {
 	return slices.ContainsFunc(a.spec.Sources, func(s spec.Source) bool { return s.File == "-" })
 }
 
+// Reads reports whether a source would read the file at path.
+func (a *Application) Reads(path string) bool { return a.spec.Files().Reads(path) }
+
+// Writes reports whether the application would write the file at path, or stdout if path is "-".
+func (a *Application) Writes(path string) bool {
+	if path == "-" {
+		return a.spec.WritesStdout()
+	}
+	return a.spec.Files().Writes(path)
+}
+
+// CheckTogether reports why applications cannot run at the same time on one
+// machine: two have the same name or read stdin, or one writes a file that another needs.
+func CheckTogether(apps ...*Application) error {
+	files := make([]*spec.Files, len(apps))
+	for i, app := range apps {
+		files[i] = app.spec.Files()
+	}
+	for i, a := range apps {
+		for j, b := range apps {
+			switch path, use := files[i].Overwrites(files[j]); {
+			case i == j:
+			case a.Name() == b.Name():
+				return fmt.Errorf("%s and %s are both named %q", a.spec.File, b.spec.File, a.Name())
+			case a.ReadsStdin() && b.ReadsStdin():
+				return fmt.Errorf("%s and %s both read stdin; use one application with a split", a.spec.File, b.spec.File)
+			case path != "":
+				return fmt.Errorf("%s writes %s, which %s %s; use another file, or run them one after the other", a.spec.File, path, b.spec.File, use)
+			}
+		}
+	}
+	return nil
+}
+
 // Check starts each built-in and module once with its config, with no cluster.
 // It returns the registered services that it could not check.
 func (a *Application) Check(ctx context.Context) (unchecked []string, err error) {

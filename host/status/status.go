@@ -71,6 +71,8 @@ type App struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Starting says that hosts are still being prepared.
 	Starting bool `json:"starting,omitempty"`
+	// Stopped says that the application is done because it was told to stop, not because its input ended.
+	Stopped bool `json:"stopped,omitempty"`
 	// Ingress lists the host of each shard.
 	Ingress []string `json:"ingress"`
 	// Revision rises with each change that has taken effect.

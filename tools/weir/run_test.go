@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -109,7 +110,7 @@ stages:
 	weirtest.Check(t, err)
 	weirtest.Eventually(t, "the copy", func() bool { return weirtest.Contents(filepath.Join(dir, "copy.jsonl")) == numbered(0, 500) })
 	run.Signal(os.Interrupt)
-	if code := run.Wait(); code != 0 || run.Stdout() != `{"n":500}`+"\n" || readReport(t, dir).Apps[0].State != status.Done {
+	if code := run.Wait(); code != 0 || run.Stdout() != `{"n":500}`+"\n" || !readReport(t, dir).Apps[0].Stopped {
 		t.Errorf("status %d, and the output %q", code, run.Stdout())
 	}
 }
@@ -138,6 +139,34 @@ func TestOneApplicationFailsAndTheOtherFinishes(t *testing.T) {
 	}
 	if n := strings.Count(result.Stderr, "missing.jsonl"); n != 1 {
 		t.Errorf("the cause is given %d times:\n%s", n, result.Stderr)
+	}
+}
+
+func TestARunDestroysNoFileThatItNeeds(t *testing.T) {
+	const copyTo = "source: {file: in.jsonl}\nsink: {file: %s}\n"
+	dir := folder(t, "in.jsonl", "{}\n", "out.jsonl", "{\"old\":1}\n",
+		"a.yaml", fmt.Sprintf(copyTo, "out.jsonl"), "b.yaml", fmt.Sprintf(copyTo, "link.jsonl"), "self.yaml", fmt.Sprintf(copyTo, "self.yaml"),
+		"rejects.yaml", fmt.Sprintf(copyTo, "'-'")+"rejected: out.jsonl", "glob.yaml", "source: {file: '*.jsonl'}\nsink: {file: '-'}",
+		"stdin.yaml", "source: {file: '-'}\nsink: {file: out.jsonl}")
+	weirtest.Check(t, os.Symlink("out.jsonl", filepath.Join(dir, "link.jsonl")))
+	for call, want := range map[string]string{
+		"a.yaml b.yaml":             "which b.yaml writes",
+		"a.yaml rejects.yaml":       "which rejects.yaml writes",
+		"glob.yaml a.yaml":          "which glob.yaml reads",
+		"a.yaml --report in.jsonl":  "--report would write over in.jsonl",
+		"a.yaml --report out.jsonl": "--report would write over out.jsonl",
+		"a.yaml --report a.yaml":    "--report would write over a.yaml",
+		"self.yaml":                 "its own file",
+		"stdin.yaml < out.jsonl":    "stdin comes from a file",
+		"glob.yaml >> out.jsonl":    "stdout goes to a file",
+	} {
+		shell := exec.CommandContext(t.Context(), "sh", "-c", `"$0" run `+call, weirtest.Binary(t))
+		shell.Dir = dir
+		said, err := shell.CombinedOutput()
+		kept := weirtest.Contents(filepath.Join(dir, "in.jsonl")) + weirtest.Contents(filepath.Join(dir, "out.jsonl"))
+		if err == nil || !strings.Contains(string(said), want) || kept != "{}\n{\"old\":1}\n" {
+			t.Errorf("weir run %s: want %q, got %v and %q, and the files hold %q", call, want, err, said, kept)
+		}
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/host/internal/builtin"
@@ -40,8 +39,7 @@ func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error
 	if old != nil {
 		was, d.Revision = s.appStatus(ctx, old), old.Revision
 	}
-	// An application that has finished, or that failed before its first record, has nothing to carry over.
-	afresh := old == nil || req.Restart || was.State == status.Done || was.State == status.Failed && was.Read == 0 && len(was.Sinks) > 0
+	afresh := old == nil || req.Restart || spent(old, was, d)
 	if !afresh {
 		d.KeepBuiltins(old)
 	}
@@ -50,50 +48,102 @@ func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error
 	if err == nil {
 		err = s.place(d, old)
 	}
+	if err == nil {
+		err = s.checkFiles(ctx, state, d)
+	}
 	if err != nil {
 		return "", err
 	}
-	if !afresh {
+	if d.Inherit(old); !afresh {
 		if d.Equal(old) && was.State != status.Failed {
 			return Unchanged, nil
 		}
 		if lost := d.Discards(old); lost != "" && !req.DiscardState {
 			return "", fmt.Errorf("this change would discard state: %s; deploy with --discard-state to allow it", lost)
 		}
-		afresh = !d.SameInput(old)
+		if d.SameInput(old) {
+			return Changed, s.change(ctx, d, old)
+		}
 	}
-	if afresh && old != nil {
-		// What a source has acknowledged exists nowhere else.
-		if err := s.awaitDrained(ctx, old, s.stopReachable(ctx, old)); err != nil {
+	if old != nil {
+		if err := s.retire(ctx, req, old, was); err != nil {
 			return "", err
 		}
 	}
-	if afresh {
-		return Started, s.commit(ctx, d, old == nil)
-	}
-	d.Generation = old.Generation
-	return Changed, s.commit(ctx, d, false)
+	return Started, s.start(ctx, d, old == nil)
 }
 
-// commit puts d in the catalog and waits for it to take effect. A new application that cannot start is taken out again.
-func (s *Server) commit(ctx context.Context, d *deployment.Deployment, isNew bool) (err error) {
-	if d.Revision, err = catalog.Propose(ctx, s.Node, catalog.Command{Deploy: d}); err != nil {
+// spent reports whether old has nothing to carry over to d: it has finished, or it failed before its first record.
+func spent(old *deployment.Deployment, was status.App, d *deployment.Deployment) bool {
+	unread := was.Read == 0 && len(was.Sinks) > 0 && (!old.Spools() || !d.SameSources(old))
+	return was.State == status.Done || was.State == status.Failed && unread
+}
+
+// retire drains an application that is about to start over.
+func (s *Server) retire(ctx context.Context, req DeployRequest, old *deployment.Deployment, was status.App) error {
+	if was.Stopped && was.Written > 0 && req.Deployment.ReplacesFiles() && !req.Restart && !req.DiscardState {
+		return fmt.Errorf("%s was stopped before its input ended, and cannot go on; deploy with --restart to start over and write its file sinks anew", old.Name)
+	}
+	if err := s.awaitDrained(ctx, old, s.stopReachable(ctx, old)); err != nil || req.DiscardState || !req.Restart {
 		return err
 	}
-	d.Generation = cmp.Or(d.Generation, d.Revision)
-	starting, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	if _, err := askAll(starting, s, d.Ingresses, hostAwait, awaited{App: d.Name, Revision: d.Revision}); err != nil {
-		return fmt.Errorf("%s is deployed, but has not yet taken effect: %w", d.Name, err)
+	if err := checkSpool(old, s.appStatus(ctx, old)); err != nil {
+		return fmt.Errorf("%w, or drop them by adding --discard-state", err)
 	}
-	app := s.appStatus(ctx, d)
-	if app.State != status.Failed || app.Read > 0 {
-		return nil
+	return nil
+}
+
+// start runs d from nothing. A new application that cannot start is taken out again.
+func (s *Server) start(ctx context.Context, d *deployment.Deployment, isNew bool) error {
+	app, err := s.commit(ctx, d)
+	if err != nil || app.State != status.Failed || app.Read > 0 {
+		return err
 	}
 	if isNew {
 		_, err = catalog.Propose(ctx, s.Node, catalog.Command{Remove: d.Name})
 	}
 	return errors.Join(errors.New(app.Error), err)
+}
+
+func (s *Server) change(ctx context.Context, d, old *deployment.Deployment) error {
+	d.Generation = old.Generation
+	app, err := s.commit(ctx, d)
+	if err == nil && app.State == status.Failed {
+		err = fmt.Errorf("%s is deployed, but has failed: %s", d.Name, app.Error)
+	}
+	return err
+}
+
+// commit puts d in the catalog and waits for it to take effect.
+func (s *Server) commit(ctx context.Context, d *deployment.Deployment) (app status.App, err error) {
+	if d.Revision, err = catalog.Propose(ctx, s.Node, catalog.Command{Deploy: d}); err != nil {
+		return app, err
+	}
+	d.Generation = cmp.Or(d.Generation, d.Revision)
+	starting, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if _, err := askAll(starting, s, d.Ingresses, hostAwait, awaited{App: d.Name, Revision: d.Revision}); err != nil {
+		return app, fmt.Errorf("%s is deployed, but has not yet taken effect: %w", d.Name, err)
+	}
+	return s.appStatus(ctx, d), nil
+}
+
+// checkFiles refuses to write over a file that another application still needs.
+func (s *Server) checkFiles(ctx context.Context, state *catalog.State, d *deployment.Deployment) error {
+	machines := map[string]string{}
+	for _, m := range catalog.Members(s.Node) {
+		machines[m.Name] = cmp.Or(m.Machine, m.Name)
+	}
+	files := d.Files(machines)
+	for name, other := range state.Apps {
+		if name == d.Name {
+			continue
+		}
+		if path, use := files.Overwrites(other.Files(machines)); path != "" && s.appStatus(ctx, other).State != status.Done {
+			return fmt.Errorf("%s: %s would be written over, but the application %s %s it; use another file, or remove %s", d.File, path, name, use, name)
+		}
+	}
+	return nil
 }
 
 // checkStages pins registered services and starts each stage once, so that a
@@ -132,71 +182,4 @@ func (s *Server) load(ctx context.Context, hash string) (*sandbox.Module, error)
 		return nil, err
 	}
 	return sandbox.Load(ctx, wasm)
-}
-
-// place chooses the ingresses and checks that every step has a host. An
-// application stays where it is, whichever host it is changed through.
-func (s *Server) place(d, old *deployment.Deployment) error {
-	switch named := d.Sources[0].Host; {
-	case named != "":
-		if err := s.checkHost(named); err != nil {
-			return fmt.Errorf("%s: source: %w", d.File, err)
-		}
-		d.Ingresses[0] = named
-	case old != nil && len(old.Ingresses) == len(d.Ingresses) && s.checkHost(old.Ingresses[0]) == nil:
-		d.Ingresses = slices.Clone(old.Ingresses)
-	case len(d.Ingresses) == 1:
-		d.Ingresses[0] = s.Node.Name()
-	default:
-		for shard := range d.Ingresses {
-			d.Ingresses[shard] = cmp.Or(s.PlaceShard(d.Ingresses[:shard]), s.Node.Name())
-		}
-	}
-	members := catalog.Members(s.Node)
-	for _, host := range d.Ingresses {
-		if len(d.Ingresses) == 1 && !slices.ContainsFunc(members, func(m catalog.Member) bool { return m.Name == host && m.Alive }) {
-			return fmt.Errorf("%s: its source is on %s, which is down", d.Name, host)
-		}
-	}
-	for i := range d.Steps {
-		if step := &d.Steps[i]; step.Sink != nil && len(step.Hosts) == 0 && len(d.Ingresses) == 1 {
-			step.Hosts = []string{s.defaultSinkHost(*step, d, old)}
-		}
-		if err := s.checkPlace(d.Steps[i], members); err != nil {
-			return fmt.Errorf("%s: %w", d.Describe(i), err)
-		}
-	}
-	return nil
-}
-
-func (s *Server) defaultSinkHost(sink deployment.Step, d, old *deployment.Deployment) string {
-	if old == nil {
-		return s.Node.Name()
-	}
-	for _, was := range old.Steps {
-		if was.Sink != nil && was.Sink.Host == "" && was.Sink.String() == sink.Sink.String() && len(was.Hosts) == 1 && s.checkHost(was.Hosts[0]) == nil {
-			return was.Hosts[0]
-		}
-	}
-	if d.Sources[0].Host == "" {
-		return d.Ingresses[0]
-	}
-	return s.Node.Name()
-}
-
-func (s *Server) checkPlace(step deployment.Step, members []catalog.Member) error {
-	for _, host := range step.Hosts {
-		if err := s.checkHost(host); err != nil {
-			return err
-		}
-	}
-	if step.Sink != nil || slices.ContainsFunc(members, func(m catalog.Member) bool {
-		return (len(step.Hosts) == 0 || slices.Contains(step.Hosts, m.Name)) && step.OfferedBy(m.Services)
-	}) {
-		return nil
-	}
-	if len(step.Hosts) > 0 {
-		return fmt.Errorf("none of its hosts (%s) offers %s", strings.Join(step.Hosts, ", "), step.Offered)
-	}
-	return fmt.Errorf("no host offers %s; see weir host --services", step.Offered)
 }

@@ -61,7 +61,7 @@ func (s *Server) awaitOwn(ctx context.Context, want awaited) (None, error) {
 
 func tookEffect(flow *supervisor.Flow, revision uint64) bool {
 	app := flow.Report().App
-	return app.State != status.Running || app.Revision >= revision && !app.Starting || app.Waiting != ""
+	return app.State != status.Running || app.Revision >= revision && (!app.Starting || app.Waiting != "")
 }
 
 // remove lets an application drain first, so that nothing it has read is lost.
@@ -77,6 +77,9 @@ func (s *Server) remove(ctx context.Context, r Removal) (None, error) {
 	if !r.Force {
 		if err := s.awaitDrained(ctx, d, hosts); err != nil {
 			return None{}, err
+		}
+		if err := checkSpool(d, s.appStatus(ctx, d)); err != nil {
+			return None{}, fmt.Errorf("%w, or drop them with weir remove --force", err)
 		}
 	}
 	index, err := catalog.Propose(ctx, s.Node, catalog.Command{Remove: r.App})
@@ -104,6 +107,17 @@ func (s *Server) awaitDrained(ctx context.Context, d *deployment.Deployment, hos
 		return fmt.Errorf("%s has stopped reading but has not yet drained; try again, or drop what it holds with weir remove --force: %w", d.Name, err)
 	}
 	return nil
+}
+
+// checkSpool refuses to let go of an application that could not drain what its source has acknowledged.
+func checkSpool(d *deployment.Deployment, app status.App) error {
+	switch {
+	case !d.Spools() || app.State == status.Done:
+		return nil
+	case app.State == status.Failed:
+		return fmt.Errorf("%s has failed, and may hold records that its source has acknowledged; mend it and deploy it again", d.Name)
+	}
+	return fmt.Errorf("%s does not answer, and may hold records that the source of %s has acknowledged; start that host", d.Ingresses[0], d.Name)
 }
 
 func (s *Server) forget(ctx context.Context, host string) (None, error) {

@@ -75,6 +75,8 @@ type Command struct {
 	// Move makes a claim true, and Confirm fails unless it is.
 	Move    *Claim `json:"move,omitempty"`
 	Confirm *Claim `json:"confirm,omitempty"`
+	// Stored goes with Confirm, and says that the host has a checkpoint.
+	Stored bool `json:"stored,omitempty"`
 }
 
 type result struct {
@@ -164,6 +166,9 @@ func (s *State) apply(command []byte) error {
 		}
 	case c.Confirm != nil && !s.Holds(*c.Confirm):
 		return errors.New("the application was removed or moved")
+	case c.Confirm != nil && c.Stored:
+		stored := *s.Apps[c.Confirm.App]
+		stored.Stored, s.Apps[stored.Name] = true, &stored
 	}
 	maps.Copy(s.Services, c.Register)
 	delete(s.Apps, c.Remove)
@@ -173,7 +178,7 @@ func (s *State) apply(command []byte) error {
 func (s *State) deploy(d *deployment.Deployment) error {
 	var current uint64
 	if old := s.Apps[d.Name]; old != nil {
-		current = old.Revision
+		current, d.Stored = old.Revision, old.Stored && d.Generation == old.Generation
 	}
 	if d.Revision != current {
 		return fmt.Errorf("someone else changed %s at the same time; deploy it again", d.Name)

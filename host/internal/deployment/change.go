@@ -2,31 +2,10 @@ package deployment
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
 )
-
-// Keys identifies each step across revisions. A checkpoint files a step's
-// snapshot, mark and counts under its key, so they follow the step when others
-// are added or removed round it.
-func (d *Deployment) Keys() []string {
-	keys := make([]string, len(d.Steps))
-	seen := map[string]int{}
-	for i, step := range d.Steps {
-		key := "stage " + step.Service
-		switch {
-		case step.Sink != nil:
-			key = fmt.Sprintf("sink %s on %v", step.Sink, step.Hosts)
-		case step.Stateful:
-			key = fmt.Sprintf("state %s %x", step.Module, sha256.Sum256(canonical(step.Config)))
-		}
-		keys[i] = fmt.Sprintf("%s #%d", key, seen[key])
-		seen[key]++
-	}
-	return keys
-}
 
 // KeepBuiltins pins each unchanged built-in stage to the module that it already
 // runs, so that deploying with another release of Weir discards no state.
@@ -41,31 +20,42 @@ func (d *Deployment) KeepBuiltins(old *Deployment) {
 	}
 }
 
+// SameSources reports whether d has the sources of old.
+func (d *Deployment) SameSources(old *Deployment) bool { return same(d.Sources, old.Sources) }
+
 // SameInput reports whether d can go on reading where old stopped.
 func (d *Deployment) SameInput(old *Deployment) bool {
-	return same(d.Sources, old.Sources) && slices.Equal(d.Ingresses, old.Ingresses)
+	return d.SameSources(old) && slices.Equal(d.Ingresses, old.Ingresses)
 }
 
-// Discards says what state of old would be lost by changing it to d, or "" if none would.
+// Discards says what state of old would be lost by changing it to d, or "" if none would. It comes after Inherit.
 func (d *Deployment) Discards(old *Deployment) string {
 	if !d.SameInput(old) {
 		return "the source changed, so it would be read from its start and file sinks written anew"
 	}
 	keys := d.Keys()
-	for i, key := range old.Keys() {
-		if old.Steps[i].Stateful && !slices.Contains(keys, key) {
+	for i, was := range old.Steps {
+		switch {
+		case slices.Contains(keys, was.Key):
+		case was.Stateful:
 			return fmt.Sprintf("%s is stateful, and its module or config changed or it was removed", old.Describe(i))
+		case slices.ContainsFunc(d.Steps, was.sharesFile):
+			return fmt.Sprintf("the format of %s changed, so the file would be written anew", old.Describe(i))
 		}
 	}
 	return ""
 }
 
+func (s Step) sharesFile(other Step) bool {
+	return s.Sink != nil && other.Sink != nil && s.Sink.Path() != "" && s.Sink.Path() == other.Sink.Path() && slices.Equal(s.Hosts, other.Hosts)
+}
+
 // Equal reports whether d does the same as old, wherever it was read from.
 func (d *Deployment) Equal(old *Deployment) bool {
 	bare := func(d Deployment) Deployment {
-		d.File, d.Generation, d.Revision, d.Steps = "", 0, 0, slices.Clone(d.Steps)
+		d.File, d.Generation, d.Revision, d.Stored, d.Steps = "", 0, 0, false, slices.Clone(d.Steps)
 		for i := range d.Steps {
-			d.Steps[i].Line = 0
+			d.Steps[i].Line, d.Steps[i].Key = 0, ""
 		}
 		return d
 	}

@@ -27,12 +27,16 @@ type Deployment struct {
 	Rejected   string        `json:"rejected,omitempty"`
 	// Ingresses has the host of each shard.
 	Ingresses []string `json:"ingresses"`
+	// Stored says that the ingress has written a checkpoint, so that a missing one was lost.
+	Stored bool `json:"stored,omitempty"`
 	// Steps are listed depth first.
 	Steps []Step `json:"steps"`
 }
 
 // Step is a stage or a sink.
 type Step struct {
+	// Key identifies the step across revisions. A checkpoint files its snapshot, mark and counts under it.
+	Key string `json:"key"`
 	// Parent is the step that feeds this one, or planner.Ingress.
 	Parent int `json:"parent"`
 	// Hosts is where the step may run. If it is empty a stage runs anywhere, and a sink at the ingress.

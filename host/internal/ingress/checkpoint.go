@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/statefile"
 	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/host/status"
@@ -33,9 +34,13 @@ type checkpoint struct {
 	Totals    totals            `json:"totals"`
 	Rejects   rejectsMark       `json:"rejects"`
 	Homes     map[string]string `json:"homes"`
+	// Stopped says that the flow is done because it was told to stop.
+	Stopped bool `json:"stopped,omitempty"`
 	// Keys names the file's further sections, which saved holds: snapshots and sinks' marks.
 	Keys  []string `json:"keys"`
 	saved map[string][]byte
+	// found says that it was read from disk.
+	found bool
 }
 
 // saver takes one checkpoint at a time.
@@ -64,11 +69,36 @@ func loadCheckpoint(path string, generation uint64) (checkpoint, error) {
 			c.Positions[i] = nil
 		}
 	}
-	c.saved = map[string][]byte{}
+	c.saved, c.found = map[string][]byte{}, true
 	for i, blob := range blobs {
 		c.saved[c.Keys[i]] = blob
 	}
 	return c, err
+}
+
+func unusable(cause error) error {
+	return fmt.Errorf("%w; restore it, or start again with weir deploy --restart", cause)
+}
+
+// begin confirms the start. A flow's first start stores a checkpoint and tells the catalog,
+// so that a later one which finds none does not start over and empty its sinks. Shards move without theirs.
+func (in *Ingress) begin(last checkpoint) (*deployment.Deployment, uint64, error) {
+	d, term, err := in.Begin(in.ctx, last.found)
+	switch {
+	case err != nil || last.found || len(d.Ingresses) > 1:
+		return d, term, err
+	case d.Stored:
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.saver.last = checkpoint{}
+		return nil, 0, unusable(fmt.Errorf("the checkpoint %s is missing", in.Checkpoint))
+	case in.Checkpoint == "":
+		return d, term, nil
+	}
+	if err := last.write(in.Checkpoint); err != nil {
+		return nil, 0, fmt.Errorf("storing the first checkpoint: %w", err)
+	}
+	return in.Begin(in.ctx, true)
 }
 
 func (c checkpoint) write(path string) error {
@@ -86,10 +116,6 @@ func (in *Ingress) resume(c checkpoint) {
 	in.intake.arrived = c.Totals.counts
 	in.intake.positions = make([]connector.Mark, len(in.d.Sources))
 	copy(in.intake.positions, c.Positions)
-	in.ledger.rejects.path = in.RejectedFile
-	if in.d.Rejected != "" {
-		in.ledger.rejects.path = in.d.Rejected
-	}
 	in.ledger.totals = c.Totals.clone()
 	in.ledger.bind(in.keys)
 	if c.Done {
@@ -112,6 +138,11 @@ func (in *Ingress) commits() bool {
 	return in.sources.any(func(s *source) bool { return s.live && !s.paced && in.intake.positions[s.index] != nil })
 }
 
+// replayable reports whether every source can be read again from a checkpoint, as a pipe cannot.
+func (in *Ingress) replayable() bool {
+	return !in.sources.any(func(s *source) bool { return s.live && s.unmarked })
+}
+
 func (in *Ingress) checkpointDue(now time.Time) bool {
 	s, w := &in.saver, &in.window
 	switch {
@@ -130,6 +161,7 @@ func (in *Ingress) commit(f *flight, trail wire.Trail) {
 		Positions: f.positions, Totals: in.ledger.totals.clone(), Rejects: in.ledger.rejects.mark(),
 		Homes: map[string]string{}, saved: map[string][]byte{},
 	}
+	c.Stopped = c.Done && in.sources.cutShort
 	var cost time.Duration
 	for _, visit := range trail {
 		if len(visit.Saved) > 0 {

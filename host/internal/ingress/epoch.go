@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -30,9 +29,8 @@ type epoch struct {
 	stateful     bool
 
 	// homes has the host of each ordered step. It is nil between epochs.
-	homes       []string
-	remoteHomes bool
-	members     map[string]*member
+	homes   []string
+	members map[string]*member
 	// usable lists the hosts that can take each step now.
 	usable [][]string
 
@@ -51,6 +49,7 @@ func (in *Ingress) adopt(d *deployment.Deployment) {
 	in.roots, in.sinks = d.Children(planner.Ingress), d.Sinks()
 	in.usable = make([][]string, len(d.Steps))
 	in.ledger.bind(in.keys)
+	in.ledger.rejects.name(d.RejectedFile(in.Env.Shard))
 	in.ledger.costs = newCosts(len(d.Steps))
 	switch {
 	case d.Shed == nil || !in.sources.live():
@@ -89,18 +88,30 @@ func (in *Ingress) Revise(d *deployment.Deployment) {
 		warming.Wait()
 		return func() {
 			if d.Revision > in.d.Revision && (in.revision == nil || d.Revision > in.revision.Revision) {
-				in.revision, in.handover = d, true
+				in.revision, in.revisedAt, in.handover = d, time.Now(), true
 			}
 		}
 	})
 }
 
+// revisionStuck reports whether a change waits for a checkpoint that does not come. The change may well be the mend.
+func (in *Ingress) revisionStuck(now time.Time) bool {
+	patience := lostAfter
+	if in.waiting == "" {
+		patience = max(2*lostAfter, 4*in.window.latency)
+	}
+	return in.revision != nil && in.Checkpoint != "" && min(now.Sub(in.revisedAt), now.Sub(in.window.deliveredAt)) >= patience
+}
+
 // beginEpoch chooses the homes. It reports false if some step has none yet.
 func (in *Ingress) beginEpoch(hosts []Host) bool {
-	if in.revision != nil && len(in.window.flights) == 0 {
+	if in.revision != nil {
+		for _, f := range in.window.flights {
+			f.keep = nil
+		}
 		in.adopt(in.revision)
 		in.Log.Printf(slog.LevelInfo, "changed to revision %d", in.revision.Revision)
-		in.revision = nil
+		in.revision, in.waiting = nil, ""
 	}
 	homes := make([]string, len(in.d.Steps))
 	for i, step := range in.d.Steps {
@@ -114,8 +125,7 @@ func (in *Ingress) beginEpoch(hosts []Host) bool {
 	}
 	in.number++
 	in.homes, in.members = homes, map[string]*member{}
-	in.remoteHomes = slices.ContainsFunc(homes, func(home string) bool { return home != "" && home != in.Links.Self() })
-	in.handover = in.revision != nil
+	in.handover = false
 	return true
 }
 
@@ -144,7 +154,7 @@ func (in *Ingress) endEpoch() {
 	}
 }
 
-// recover returns to the last checkpoint, because a home has lost its state or cannot be reached.
+// recover returns to the last checkpoint, because a home has lost its state or the epoch cannot end otherwise.
 func (in *Ingress) recover(cause string) {
 	if in.flowing {
 		if in.Checkpoint == "" {

@@ -5,14 +5,19 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/host/internal/link"
 )
 
 // checkHomes ends the epoch, at once or at a checkpoint, if a home must change.
-func (in *Ingress) checkHomes(hosts []Host) {
-	if in.handover && !in.flowing && len(in.window.flights) == 0 {
+func (in *Ingress) checkHomes(now time.Time, hosts []Host) {
+	if in.handover && !in.flowing && (len(in.window.flights) == 0 || in.revision != nil) {
 		in.endEpoch()
+		return
+	}
+	if in.revisionStuck(now) {
+		in.recover("nothing is being delivered, and a change is waiting")
 		return
 	}
 	for step, home := range in.homes {

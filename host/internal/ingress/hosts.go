@@ -47,7 +47,7 @@ type member struct {
 func (in *Ingress) survey(now time.Time) {
 	hosts := in.Hosts()
 	if in.homes != nil && !in.saver.writing {
-		in.checkHomes(hosts)
+		in.checkHomes(now, hosts)
 	}
 	if in.exit || in.homes == nil && !in.beginEpoch(hosts) {
 		return
@@ -94,6 +94,9 @@ func (in *Ingress) lacking(step int) string {
 	}
 	if home := in.homes[step]; home != "" {
 		return fmt.Sprintf("%s, which has %s", home, in.d.Describe(step))
+	}
+	if failure != "" {
+		return fmt.Sprintf("a host that can run %s; one cannot: %s", in.d.Describe(step), failure)
 	}
 	return "a host that can run " + in.d.Describe(step)
 }

@@ -37,7 +37,8 @@ type Config struct {
 	Hosts func() []Host
 	// Begin confirms with the catalog that the flow is still this host's. It returns the
 	// latest revision, and a term above any that it returned before. It waits for a quorum.
-	Begin func(context.Context) (d *deployment.Deployment, term uint64, err error)
+	// stored tells the catalog that the flow has a checkpoint.
+	Begin func(ctx context.Context, stored bool) (d *deployment.Deployment, term uint64, err error)
 }
 
 // Ingress is safe for concurrent use.
@@ -64,13 +65,15 @@ type Ingress struct {
 	epoch
 	// revision is the deployment to change to, if any.
 	revision *deployment.Deployment
-	sources  sources
-	intake   intake
-	window   window
-	router   router
-	shedder  *shedder // nil if the flow is lossless
-	ledger   ledger
-	saver    saver
+	// revisedAt is when revision was set.
+	revisedAt time.Time
+	sources   sources
+	intake    intake
+	window    window
+	router    router
+	shedder   *shedder // nil if the flow is lossless
+	ledger    ledger
+	saver     saver
 }
 
 // Start runs shard Env.Shard of a deployment, from its checkpoint if it has one.
@@ -78,7 +81,7 @@ func Start(config Config, d *deployment.Deployment) *Ingress {
 	in := &Ingress{Config: config, flow: d.Flow(config.Env.Shard), state: status.Running, done: make(chan struct{})}
 	in.ctx, in.cancel = context.WithCancel(context.Background())
 	in.room.L, in.inbox.wake, in.alarm = &in.mu, make(chan struct{}, 1), time.NewTimer(tickInterval)
-	in.ledger.logged = map[string]int{}
+	in.ledger.logged, in.ledger.rejects.path = map[string]int{}, config.RejectedFile
 	in.adopt(d)
 	go in.run(d.Generation)
 	return in
@@ -111,7 +114,7 @@ func (in *Ingress) run(generation uint64) {
 func (in *Ingress) open(generation uint64) error {
 	last, err := loadCheckpoint(in.Checkpoint, generation)
 	if err != nil {
-		return fmt.Errorf("%w; restore it, or start again with weir deploy --restart", err)
+		return unusable(err)
 	}
 	in.mu.Lock()
 	in.resume(last)
@@ -119,7 +122,7 @@ func (in *Ingress) open(generation uint64) error {
 	if last.Done {
 		return nil
 	}
-	d, term, err := in.Begin(in.ctx)
+	d, term, err := in.begin(last)
 	if err != nil {
 		return err
 	}
@@ -175,6 +178,8 @@ func (in *Ingress) step(tick bool) (exit bool) {
 		in.chase(now)
 	}
 	in.advance(now)
+	// A flow that is held up cannot reach a checkpoint, and loses nothing by going back to the last.
+	in.exit = in.exit || in.suspending && in.waiting != "" && !in.saver.writing && in.replayable()
 	return in.exit
 }
 

@@ -95,6 +95,9 @@ func (in *Ingress) admit(now time.Time, s *source, chunk *connector.Chunk, cpu t
 	if !chunk.Arrived.IsZero() {
 		p.arrived = chunk.Arrived
 	}
+	if chunk.Count > 0 {
+		s.unmarked = chunk.Mark == nil
+	}
 	offered := float64(chunk.Count)
 	if s.paced {
 		offered, s.backlog = offered+float64(chunk.Backlog-s.backlog), chunk.Backlog

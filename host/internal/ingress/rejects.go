@@ -25,7 +25,9 @@ const (
 
 // rejects is the file of records set aside. It commits as a file sink does.
 type rejects struct {
-	path   string
+	path string
+	// named says that the application chose the path.
+	named  bool
 	file   *os.File // nil until there is something to write
 	size   int64
 	recent []status.Rejection
@@ -45,13 +47,29 @@ func (r *rejects) mark() rejectsMark {
 	return rejectsMark{Path: r.path, Size: r.size}
 }
 
+// name changes to the file that the application names, if it names one.
+func (r *rejects) name(path string) {
+	if r.named = path != ""; r.named && path != r.path {
+		r.close()
+		r.path, r.size = path, 0
+	}
+}
+
+// device reports whether the path is one such as /dev/stderr, which may lead to a file that is not ours to cut.
+func (r *rejects) device() bool {
+	return strings.HasPrefix(r.path, "/dev/") && !strings.HasPrefix(r.path, "/dev/shm/")
+}
+
 // rewind forgets what was written after the mark. A file that its user has removed or emptied starts again.
 func (r *rejects) rewind(mark rejectsMark) error {
+	if r.named && mark.Path != r.path {
+		mark = rejectsMark{}
+	}
 	written := r.size > 0 || mark.Size > 0
 	if r.size, r.recent = mark.Size, nil; mark.Path != "" {
 		r.path = mark.Path
 	}
-	if !written {
+	if !written || r.device() {
 		return nil
 	}
 	info, err := os.Stat(r.path)
@@ -78,7 +96,9 @@ func (r *rejects) write(rejections []status.Rejection) error {
 		return err
 	}
 	if _, err := r.file.Write(lines.Bytes()); err != nil {
-		_ = r.file.Truncate(r.size) // The write is repeated whole.
+		if !r.device() {
+			_ = r.file.Truncate(r.size) // The write is repeated whole.
+		}
 		return err
 	}
 	r.size += int64(lines.Len())
@@ -92,10 +112,15 @@ func (r *rejects) write(rejections []status.Rejection) error {
 
 func (r *rejects) open() (err error) {
 	if r.file != nil {
-		return nil
+		held, _ := r.file.Stat()
+		if listed, _ := os.Stat(r.path); r.device() || os.SameFile(held, listed) {
+			return nil
+		}
+		r.close() // Its user has removed or renamed it.
+		r.size = 0
 	}
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if r.size == 0 {
+	if r.size == 0 && !r.device() {
 		flags |= os.O_TRUNC
 	}
 	if err = os.MkdirAll(filepath.Dir(r.path), 0o750); err == nil {
@@ -107,6 +132,7 @@ func (r *rejects) open() (err error) {
 func (r *rejects) close() {
 	if r.file != nil {
 		_ = r.file.Close() // It has no buffer.
+		r.file = nil
 	}
 }
 
@@ -114,10 +140,14 @@ func syncRejects(file *os.File) error {
 	if file == nil {
 		return nil
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return err
+	info, err := file.Stat()
+	if err == nil && info.Mode().IsRegular() {
+		err = file.Sync()
 	}
-	return file.Sync()
+	if errors.Is(err, os.ErrClosed) {
+		return nil // Another file has taken its place.
+	}
+	return err
 }
 
 // setAside writes a delivered batch's rejected records. If it cannot, the batch must wait.

@@ -38,7 +38,7 @@ func (in *Ingress) Report() Report {
 	case status.Failed:
 		r.App.Error = in.failure.Error()
 	case status.Done:
-		r.App.Progress = 1
+		r.App.Progress, r.App.Stopped = 1, in.saver.last.Stopped
 	}
 	if in.d.Shed != nil {
 		r.App.Target = time.Duration(in.d.Shed.Latency).Seconds()
@@ -99,6 +99,7 @@ func addShard(app *status.App, shard status.App) {
 	app.Checkpointed, app.Refused = app.Checkpointed+shard.Checkpointed, app.Refused+shard.Refused
 	app.Shedding, app.Starting, app.Revision = app.Shedding || shard.Shedding, app.Starting || shard.Starting, min(app.Revision, shard.Revision)
 	app.Error, app.Waiting, app.RejectedFile = max(app.Error, shard.Error), max(app.Waiting, shard.Waiting), max(app.RejectedFile, shard.RejectedFile)
+	app.Stopped = app.Stopped || shard.Stopped
 	if shard.State == status.Failed || app.State == status.Done {
 		app.State = shard.State
 	}

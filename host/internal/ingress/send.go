@@ -82,8 +82,7 @@ func (in *Ingress) deliver(now time.Time) {
 		if in.shedder != nil {
 			in.observe(now, f)
 		}
-		// Only a home on another host can be lost without this ingress being lost too.
-		w.pop(now, in.Checkpoint != "" && in.remoteHomes)
+		w.pop(now, in.Checkpoint != "")
 		if f.positions != nil && !in.exit {
 			in.commit(f, trail)
 		}

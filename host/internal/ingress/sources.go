@@ -20,6 +20,8 @@ import (
 type sources struct {
 	list             []*source
 	started, stopped bool
+	// cutShort says that they were stopped before their end.
+	cutShort bool
 	// heldBack says that a source had to wait since the planner was last told.
 	heldBack bool
 	// offered counts arrivals since then, a paced source's overdue records included.
@@ -34,6 +36,8 @@ type source struct {
 	live, paced bool
 	buffer      *buffer // nil unless the pace has one
 
+	// unmarked says that the last records came with no position to return to.
+	unmarked       bool
 	ended, blocked bool
 	backlog        int64
 	done           float64
@@ -151,7 +155,7 @@ func (in *Ingress) hasRoom(s *source) bool {
 }
 
 func (s *sources) stop() {
-	s.stopped = true
+	s.stopped, s.cutShort = true, s.cutShort || !s.started || !s.ended()
 	for _, source := range s.list {
 		source.Stop()
 	}

@@ -23,6 +23,7 @@ type window struct {
 	latency, fastest time.Duration
 	// closedAt is when records last waited for the window, and movedAt when it last advanced or was chased.
 	closedAt, movedAt time.Time
+	deliveredAt       time.Time
 	patience          time.Duration
 	// told is the low that the homes know, and clock the last batch's, which never runs backwards.
 	told  uint64
@@ -80,7 +81,7 @@ func (w *window) pop(now time.Time, retain bool) {
 	w.recall(f)
 	w.flights[0] = nil
 	w.flights, w.low, w.records, w.unsent = w.flights[1:], w.low+1, w.records-f.count(), w.unsent-1
-	w.movedAt, w.patience, f.acks = now, 0, nil
+	w.movedAt, w.deliveredAt, w.patience, f.acks = now, now, 0, nil
 	if w.reach > 0 {
 		w.reach += 1 / w.reach
 	}

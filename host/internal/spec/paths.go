@@ -38,7 +38,7 @@ func (a *App) checkFiles() error {
 			return nil
 		}
 		for _, other := range written {
-			if sameFile(path, other) {
+			if find("", path).is(find("", other)) {
 				return fmt.Errorf("%s is already written by another sink", path)
 			}
 		}
@@ -57,14 +57,4 @@ func (a *App) checkFiles() error {
 		return strict.At("rejected", errors.New("rejected must be a file"))
 	}
 	return strict.At("rejected", claim(a.Rejected))
-}
-
-// sameFile also sees through links to a regular file that exists here.
-func sameFile(a, b string) bool {
-	if filepath.Clean(a) == filepath.Clean(b) {
-		return true
-	}
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
 }

@@ -138,16 +138,18 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	f.Ingress = ingress.Start(ingress.Config{
 		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch,
 		Checkpoint: s.checkpointFile(claim), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
-		Begin: func(ctx context.Context) (*deployment.Deployment, uint64, error) { return s.confirm(ctx, claim, log) },
+		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
+			return s.confirm(ctx, claim, stored, log)
+		},
 	}, d)
 	s.flows[f.Name] = f
 }
 
 // confirm goes through the log, so that a host that was away cannot act on what it remembers.
-func (s *Supervisor) confirm(ctx context.Context, claim catalog.Claim, log *applog.Log) (*deployment.Deployment, uint64, error) {
+func (s *Supervisor) confirm(ctx context.Context, claim catalog.Claim, stored bool, log *applog.Log) (*deployment.Deployment, uint64, error) {
 	for warned := false; ; {
 		attempt, cancel := context.WithTimeout(ctx, confirmTimeout)
-		term, err := catalog.Propose(attempt, s.Node, catalog.Command{Confirm: &claim})
+		term, err := catalog.Propose(attempt, s.Node, catalog.Command{Confirm: &claim, Stored: stored})
 		cancel()
 		if state := s.Catalog.State(); err == nil && state.Holds(claim) {
 			return state.Apps[claim.App], term, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
@@ -31,6 +32,8 @@ type flow struct {
 	marks          map[int][]byte
 	failure        error
 	running        sync.WaitGroup
+	// failed is repeated for every later batch, in case the ingress did not get it.
+	failed atomic.Pointer[wire.Notice]
 
 	mu      sync.Mutex
 	ready   queue // batches that a stage can take now
@@ -123,7 +126,8 @@ func (f *flow) notify(n wire.Notice) {
 
 func (f *flow) fail(step int, err error) {
 	if f.ctx.Err() == nil {
-		f.notify(wire.Notice{Topic: wire.Failed, Step: step, Log: wire.Log{Text: err.Error()}})
+		f.failed.CompareAndSwap(nil, &wire.Notice{Topic: wire.Failed, Step: step, Log: wire.Log{Text: err.Error()}})
+		f.notify(*f.failed.Load())
 	}
 }
 

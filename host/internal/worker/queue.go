@@ -57,6 +57,10 @@ func (f *flow) accept(b *wire.Batch) bool {
 	if len(b.Route) != len(f.components) || f.components[b.Step] == nil {
 		return false
 	}
+	if failed := f.failed.Load(); failed != nil {
+		f.notify(*failed)
+		return true
+	}
 	c := f.components[b.Step]
 	f.update(func() []*wire.Batch {
 		f.claim(b)

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host"
+	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/tools/internal/console"
 )
 
@@ -71,13 +73,25 @@ func removeCommand() *cli.Command {
 		example: "weir remove dirtiest --host 127.0.0.1:7401",
 		flags:   []cli.Flag{&cli.BoolFlag{Name: "force", Usage: "do not wait for it to drain"}},
 		action: func(c *cli.Context, client *host.Client) error {
+			before, err := client.Status(c.Context)
+			if err != nil {
+				return err
+			}
 			if err := client.Remove(c.Context, c.Args().First(), c.Bool("force")); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(c.App.Writer, "%s: removed\n", c.Args().First())
+			if app, _ := before.App(c.Args().First()); !c.Bool("force") && !canDrain(before, app) {
+				fmt.Fprintf(c.App.ErrWriter, "warning: %s was not running, so its open windows were not flushed\n", app.Name)
+			}
+			_, err = fmt.Fprintf(c.App.Writer, "%s: removed\n", c.Args().First())
 			return err
 		},
 	}.command()
+}
+
+func canDrain(report status.Report, app status.App) bool {
+	down := slices.ContainsFunc(report.Hosts, func(h status.Host) bool { return !h.Alive && slices.Contains(app.Ingress, h.Name) })
+	return app.State == status.Done || app.State == status.Running && !down
 }
 
 func drainCommand() *cli.Command {

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 
@@ -53,7 +51,7 @@ func runApplications(c *cli.Context) error {
 	if err := checkLending(c); err != nil {
 		return err
 	}
-	apps, err := loadApplications(c.Args().Slice())
+	apps, err := loadApplications(c)
 	if err != nil {
 		return err
 	}
@@ -126,26 +124,6 @@ func (h applicationsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return applicationsOnly{h.Handler.WithAttrs(attrs), h.ofApplication || named}
 }
 
-func loadApplications(paths []string) ([]*host.Application, error) {
-	var apps []*host.Application
-	for i, path := range paths {
-		app, err := host.LoadApplication(path)
-		if err != nil {
-			return nil, err
-		}
-		for j, other := range apps {
-			if other.Name() == app.Name() {
-				return nil, fmt.Errorf("%s and %s are both named %q", paths[j], paths[i], app.Name())
-			}
-			if other.ReadsStdin() && app.ReadsStdin() {
-				return nil, fmt.Errorf("%s and %s both read stdin; use one application with a split", paths[j], paths[i])
-			}
-		}
-		apps = append(apps, app)
-	}
-	return apps, nil
-}
-
 // runToEnd runs each application until its input ends or the command is interrupted. One that fails does not stop the others.
 func runToEnd(c *cli.Context, client *host.Client, apps []*host.Application) (status.Report, error) {
 	ctx := context.WithoutCancel(c.Context)
@@ -157,7 +135,7 @@ func runToEnd(c *cli.Context, client *host.Client, apps []*host.Application) (st
 	for i, app := range apps {
 		starting <- struct{}{}
 		running.Go(func() error {
-			_, refusals[i] = client.Deploy(ctx, app, host.DeployOptions{})
+			refusals[i] = deployUnlessInterrupted(c.Context, client, app)
 			if <-starting; refusals[i] != nil {
 				fmt.Fprintf(c.App.ErrWriter, "error: %s: %s\n", app.Name(), console.Indented(refusals[i].Error()))
 				return nil
@@ -180,6 +158,20 @@ func runToEnd(c *cli.Context, client *host.Client, apps []*host.Application) (st
 	return report, err
 }
 
+// deployUnlessInterrupted leaves the sinks as they are if the interrupt comes before the application is in the catalog.
+func deployUnlessInterrupted(ctx context.Context, client *host.Client, app *host.Application) error {
+	if ctx.Err() == nil {
+		_, err := client.Deploy(ctx, app, host.DeployOptions{})
+		if err == nil || ctx.Err() == nil {
+			return err
+		}
+		if client.Stop(context.WithoutCancel(ctx), app.Name()) == nil {
+			return nil
+		}
+	}
+	return errors.New("interrupted before it started")
+}
+
 // summarise closes the run, and fails if any application did.
 func summarise(c *cli.Context, report status.Report) error {
 	var failed []string
@@ -196,26 +188,4 @@ func summarise(c *cli.Context, report status.Report) error {
 		return fmt.Errorf("%s failed", strings.Join(failed, ", "))
 	}
 	return nil
-}
-
-type unclosed struct{ io.Writer }
-
-func (unclosed) Close() error { return nil }
-
-func createReport(c *cli.Context) (io.WriteCloser, error) {
-	switch path := c.String("report"); path {
-	case "":
-		return unclosed{io.Discard}, nil
-	case "-":
-		return unclosed{c.App.Writer}, nil
-	default:
-		return os.Create(path)
-	}
-}
-
-func writeReport(w io.WriteCloser, report status.Report) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return errors.Join(encoder.Encode(report), w.Close())
 }

@@ -84,6 +84,9 @@ func Summary(app status.App) string {
 			text += fmt.Sprintf(", %s %s", other.verb, Count(other.n))
 		}
 	}
+	if app.Stopped {
+		text += "; stopped before its input ended"
+	}
 	if app.State == status.Running {
 		text += "; " + Rate(app.Rate)
 	}

@@ -82,6 +82,18 @@ func (o SinkOptions) Path() string {
 	return o.File
 }
 
+// Encoding is the same for sinks of which one could go on writing the other's file.
+func (o SinkOptions) Encoding() string {
+	encoding := decode.Lines
+	if o.format() == decode.CSV {
+		encoding = fmt.Sprintf("csv %q %q", o.Delimiter, o.Columns)
+	}
+	if o.compressed() {
+		encoding += " gzip"
+	}
+	return encoding
+}
+
 func (o SinkOptions) format() string {
 	if ext := decode.Extension(o.File); ext == ".csv" || ext == ".tsv" {
 		return cmp.Or(o.Format, decode.CSV)

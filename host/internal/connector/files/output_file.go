@@ -14,6 +14,8 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 )
 
+const resumeRemedy = "deploy again with the file put back or with another name for it, or start over with weir deploy --restart"
+
 func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *sinkMark) (output, error) {
 	name := streamName(o.File, o.Stream)
 	if o.File == "/dev/stdout" && env.Outputs[standard] != nil {
@@ -31,7 +33,7 @@ func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *si
 	case err == nil && !info.Mode().IsRegular():
 		return openDevice(ctx, o.File, info.Mode())
 	case err != nil && mark != nil && mark.Size > 0:
-		return nil, fmt.Errorf("cannot resume writing after the checkpoint's %d bytes: %w", mark.Size, err)
+		return nil, fmt.Errorf("cannot resume writing after the checkpoint's %d bytes: %w; %s", mark.Size, err, resumeRemedy)
 	}
 	return o.openRegular(ctx, env, mark)
 }
@@ -99,7 +101,8 @@ func lock(ctx context.Context, file *os.File) error {
 
 func (f *fileOutput) rewind(mark sinkMark) error {
 	if mark.Size < 0 || f.size < mark.Size {
-		return fmt.Errorf("cannot resume writing %s: it has %d bytes, fewer than the %d at the checkpoint", f.file.Name(), f.size, mark.Size)
+		return fmt.Errorf("cannot resume writing %s: it has %d bytes, fewer than the %d at the checkpoint; %s",
+			f.file.Name(), f.size, mark.Size, resumeRemedy)
 	}
 	f.size = mark.Size
 	witness, err := f.witness()
@@ -107,7 +110,7 @@ func (f *fileOutput) rewind(mark sinkMark) error {
 		return err
 	}
 	if crc32.ChecksumIEEE(witness) != mark.Sum {
-		return fmt.Errorf("cannot resume writing %s: it has changed since the checkpoint", f.file.Name())
+		return fmt.Errorf("cannot resume writing %s: it has changed since the checkpoint; %s", f.file.Name(), resumeRemedy)
 	}
 	return f.file.Truncate(f.size)
 }
