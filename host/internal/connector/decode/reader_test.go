@@ -131,6 +131,23 @@ func TestLiveInputIsNotReadAhead(t *testing.T) {
 	}
 }
 
+func TestEmptyWritesToAPipeEndNothing(t *testing.T) {
+	for _, input := range []string{"{}\n", zip(t, "{}\n")} {
+		in, feed := io.Pipe()
+		go func() {
+			half := len(input) / 2
+			for _, part := range slices.Concat([]string{input[:half]}, make([]string, 120), []string{input[half:]}) {
+				_, _ = io.WriteString(feed, part)
+			}
+		}()
+		var chunk connector.Chunk
+		if err := NewReader(Input{Reader: in, Name: "stream", Live: true}, Options{}).Read(&chunk, 1); err != nil || chunk.Count != 1 {
+			t.Errorf("%q: got %d records and %v", input, chunk.Count, err)
+		}
+		_ = in.Close()
+	}
+}
+
 type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

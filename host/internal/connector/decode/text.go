@@ -117,7 +117,7 @@ func (l *lookahead) Read(p []byte) (int, error) {
 	if l.err != nil {
 		return 0, l.err
 	}
-	return l.in.Read(p)
+	return readSome(l.in, p)
 }
 
 func (l *lookahead) markedEncoding() encoding.Encoding {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"time"
 
 	"github.com/weir/weir/sdk/abi"
 )
@@ -64,14 +65,16 @@ func (w *window) more() bool {
 	return n > 0
 }
 
+// readSome waits through reads of nothing, which an io.Pipe gives for each empty write.
 func readSome(in io.Reader, p []byte) (int, error) {
-	const patience = 100 // as in bufio
-	for range patience {
-		if n, err := in.Read(p); n > 0 || err != nil {
+	for empty := 0; ; empty++ {
+		if n, err := in.Read(p); n > 0 || err != nil || len(p) == 0 {
 			return n, err
 		}
+		if empty > 100 {
+			time.Sleep(time.Millisecond) // The reader may not block at all.
+		}
 	}
-	return 0, io.ErrNoProgress
 }
 
 func (w *window) makeRoom() {
