@@ -250,6 +250,21 @@ func TestADamagedCheckpointIsNamedAndKept(t *testing.T) {
 	s.finish()
 }
 
+func TestACheckpointThatCannotBeStoredShowsInTheStatus(t *testing.T) {
+	t.Parallel()
+	s := startStream(newCluster(t, 1, nil), "h1", filterAbove(10))
+	s.feed()
+	s.await("h1", "app", "a checkpoint", func(a status.App) bool { return a.Checkpointed == int64(s.fed+s.broken) })
+	files, _ := filepath.Glob(s.path("h1/flows/*/checkpoint"))
+	obstacle := files[0] + ".new"
+	s.await("h1", "app", "the obstacle in place", func(status.App) bool { return os.MkdirAll(filepath.Join(obstacle, "x"), 0o700) == nil })
+	s.feed()
+	s.await("h1", "app", "why it waits", func(a status.App) bool { return strings.Contains(a.Waiting, obstacle) })
+	s.must(os.RemoveAll(obstacle))
+	s.await("h1", "app", "that it goes on", func(a status.App) bool { return a.Waiting == "" })
+	s.finish()
+}
+
 // A seeded run of crashes, restarts, partitions and drains, one at a time.
 func TestRandomFaults(t *testing.T) {
 	s, _ := remoteStream(t)

@@ -51,6 +51,8 @@ type saver struct {
 	// changed says that there is something new to store, and unsaved that last itself is not stored.
 	changed, unsaved bool
 	dueAt            time.Time
+	// obstacle is why the checkpoint that is being written cannot be, if it cannot.
+	obstacle string
 }
 
 func loadCheckpoint(path string, generation uint64) (checkpoint, error) {
@@ -201,6 +203,9 @@ func (in *Ingress) save(c checkpoint, then func()) {
 			}
 			if !failed {
 				in.Log.Printf(slog.LevelError, "cannot store a checkpoint, and will keep trying: %v", err)
+				in.mu.Lock()
+				in.saver.obstacle = "a checkpoint to be stored: " + err.Error()
+				in.mu.Unlock()
 			}
 			select {
 			case <-in.ctx.Done():
@@ -210,7 +215,7 @@ func (in *Ingress) save(c checkpoint, then func()) {
 		}
 		in.commitPositions(c.Positions)
 		return func() {
-			in.saver.last, in.saver.writing, in.saver.unsaved = c, false, false
+			in.saver.last, in.saver.writing, in.saver.unsaved, in.saver.obstacle = c, false, false, ""
 			then()
 			if !in.flowing && !in.exit {
 				in.survey(time.Now())

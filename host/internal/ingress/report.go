@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,7 +34,8 @@ func (in *Ingress) Report() Report {
 	}}
 	switch in.state {
 	case status.Running:
-		r.App.Waiting, r.App.Rate, r.App.Progress = in.waiting, in.intake.rate.rate(time.Now()), in.sources.progress()
+		r.App.Waiting = cmp.Or(in.waiting, in.saver.obstacle)
+		r.App.Rate, r.App.Progress = in.intake.rate.rate(time.Now()), in.sources.progress()
 		r.App.Starting, r.App.Shedding = !in.flowing, in.shedder != nil && in.shedder.active
 	case status.Failed:
 		r.App.Error = in.failure.Error()
