@@ -179,7 +179,7 @@ func (b *barre) readArrivals(reports []Arrivals) *event {
 		if ago == 0 && !flipped && !d.drifted(rateDrift) {
 			continue
 		}
-		if first != nil {
+		if b.doubtHops(a.App); first != nil {
 			others++
 			continue
 		}

@@ -10,6 +10,8 @@ import (
 	"github.com/weir/weir/planner/internal/watch"
 )
 
+const hopCost = "hop cost"
+
 // cluster is a policy's steady view of the noisy problems that it is shown.
 // Problem and space are replaced, never changed, so jobs may hold them.
 type cluster struct {
@@ -17,14 +19,21 @@ type cluster struct {
 	space   *region.Space
 	levels  []watch.Level // in the order of Problem.measures
 	settled time.Duration
+	// hopLevels has the index of each application's HopCPU in levels.
+	hopLevels map[string]int
 }
 
 // read takes a fresh problem. It returns what changed in its shape, or else what jumped in value, if anything.
 func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string) {
 	p := raw.tidy()
 	if reshaped = p.difference(c.problem); reshaped != "" {
-		c.levels, c.settled = c.levels[:0], now
-		p.measures(func(v *float64, _, _ string) { c.levels = append(c.levels, watch.NewLevel(*v)) })
+		c.levels, c.settled, c.hopLevels = c.levels[:0], now, map[string]int{}
+		p.measures(func(v *float64, what, whose string) {
+			if what == hopCost {
+				c.hopLevels[whose] = len(c.levels)
+			}
+			c.levels = append(c.levels, watch.NewLevel(*v))
+		})
 		c.problem, c.space = p, p.space()
 		return reshaped, ""
 	}
@@ -37,6 +46,9 @@ func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string
 	})
 	return "", jumped
 }
+
+// doubtHops prepares for the cost of an application's hops to move, as it does when a new rate changes the size of its batches.
+func (c *cluster) doubtHops(app string) { c.levels[c.hopLevels[app]].Doubt() }
 
 // settle brings problem and space up to date with the levels.
 func (c *cluster) settle(now time.Duration) {
@@ -65,9 +77,9 @@ func (p *Problem) measures(visit func(v *float64, what, whose string)) {
 	visit(&p.HopCPU, "cost", "a hop")
 	for q := range p.Apps {
 		a := &p.Apps[q]
-		for _, v := range [...]*float64{&a.CPU, &a.HopCPU, &a.Bytes} {
-			visit(v, "cost", a.Name)
-		}
+		visit(&a.CPU, "cost", a.Name)
+		visit(&a.HopCPU, hopCost, a.Name)
+		visit(&a.Bytes, "cost", a.Name)
 		for s := range a.Stages {
 			stage := &a.Stages[s]
 			for _, v := range [...]*float64{&stage.CPU, &stage.Selectivity, &stage.Bytes, &stage.Worth} {

@@ -168,7 +168,7 @@ func TestAnUnreachableTargetIsReportedAndNotChased(t *testing.T) {
 			s.run(load, 20*time.Second)
 			got := s.run(load, 10*time.Second)
 			idle, unreachable := s.Unreachable()
-			if !unreachable || (idle - s.delay).Abs() > 5*time.Millisecond || got.usage < 0.95*min(1, load) || got.mean > 1.05*s.Target().Seconds() {
+			if !unreachable || (idle-s.delay).Abs() > 5*time.Millisecond || got.usage < 0.95*min(1, load) || got.mean > 1.05*s.Target().Seconds() {
 				t.Errorf("idle %v (%v), mean %.3f s, %.0f%% useful work", idle, unreachable, got.mean, 100*got.usage)
 			}
 			s.delay = 0

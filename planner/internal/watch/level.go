@@ -5,6 +5,8 @@ import "math"
 const (
 	// settling is the time constant with which a Level follows its readings.
 	settling = 3.0
+	// youth is the fraction of a Level's age that bounds its time constant: first readings are the roughest.
+	youth = 0.25
 	// leap is the ratio that one reading proves a change by, and shift the
 	// ratio that shiftReadings in a row do.
 	leap, shift, shiftReadings = 1.9, 1.3, 3
@@ -14,7 +16,8 @@ const (
 type Level struct {
 	Value   float64
 	reading float64
-	run     int // readings in a row beyond shift; negative if below
+	run     int     // readings in a row beyond shift; negative if below
+	age     float64 // since the start, a jump or Doubt
 }
 
 // NewLevel starts at a reading.
@@ -38,7 +41,12 @@ func (l *Level) Read(reading float64) bool {
 	return true
 }
 
+// Doubt says that the measurement is about to move, so that Value follows closely for a while.
+func (l *Level) Doubt() { l.age = 0 }
+
 // Settle moves Value towards the last reading as time passes.
 func (l *Level) Settle(elapsed float64) {
-	l.Value += (l.reading - l.Value) * (1 - math.Exp(-elapsed/settling))
+	if l.age += elapsed; elapsed > 0 {
+		l.Value += (l.reading - l.Value) * (1 - math.Exp(-elapsed/min(settling, youth*l.age)))
+	}
 }

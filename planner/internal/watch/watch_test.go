@@ -75,8 +75,23 @@ func TestLevelSmoothsNoiseAndFollowsSteps(t *testing.T) {
 	if !l.Read(1.5) || !l.Read(0.5) || l.Value != 0.5 {
 		t.Error("it missed a step")
 	}
+	l.Settle(settling / youth)
 	l.Read(0.6)
 	if l.Settle(settling); l.Value < 0.55 || l.Value > 0.59 {
 		t.Errorf("it settled to %v", l.Value)
+	}
+}
+
+func TestADoubtedLevelFollowsClosely(t *testing.T) {
+	steady := NewLevel(1)
+	steady.Settle(60)
+	doubted := steady
+	doubted.Doubt()
+	for _, l := range []*Level{&steady, &doubted} {
+		l.Read(0.8)
+		l.Settle(0.25)
+	}
+	if steady.Value < 0.98 || doubted.Value > 0.81 {
+		t.Errorf("the steady level is at %v, and the doubted one at %v", steady.Value, doubted.Value)
 	}
 }

@@ -19,7 +19,7 @@ type share struct {
 	used  float64
 }
 
-// host is one server as fast as all its cores. It serves the application that has used it least.
+// host is one server, behind a token bucket if it lends less than a core. It serves the application that has used it least.
 type host struct {
 	planner.Host
 	world   *world
@@ -27,6 +27,8 @@ type host struct {
 	waiting []*share
 	level   float64 // what the application in service had used: an idle one earns no credit beyond it
 	busy    bool
+	// funded is when the bucket is out of debt. The further back that lies, the more it has saved.
+	funded time.Duration
 
 	outFree, inFree time.Duration
 }
@@ -53,18 +55,35 @@ func (h *host) serve() {
 	if h.busy || len(h.waiting) == 0 {
 		return
 	}
+	w := h.world
+	if h.funded > w.now {
+		h.busy = true
+		w.after(h.funded-w.now, h.resume)
+		return
+	}
 	s := slices.MinFunc(h.waiting, func(a, b *share) int { return cmp.Compare(a.used, b.used) })
 	next := s.tasks[0]
 	if s.tasks = s.tasks[1:]; len(s.tasks) == 0 {
 		h.waiting = slices.DeleteFunc(h.waiting, func(other *share) bool { return other == s })
 	}
 	h.busy, h.level, s.used = true, s.used, s.used+next.cpu
-	cores := h.world.CPU[h.Name].At(h.world.now, h.CPU)
-	h.world.after(seconds(next.cpu/(cores*cmp.Or(h.Speed, 1))), func() {
-		h.busy = false
+	cores, cpu := w.CPU[h.Name].At(w.now, h.CPU), next.cpu/cmp.Or(h.Speed, 1)
+	h.funded = max(h.funded, w.now-savings(cores)) + seconds(cpu/cores)
+	// What the savings do not cover runs at the rate of the allowance.
+	w.after(max(seconds(cpu/max(1, cores)), h.funded-w.now-seconds(turn.Seconds()/cores)), func() {
 		next.done()
-		h.serve()
+		h.resume()
 	})
+}
+
+func (h *host) resume() {
+	h.busy = false
+	h.serve()
+}
+
+// savings is how long a bucket takes to fill.
+func savings(cores float64) time.Duration {
+	return max(savingSpan, seconds(leastSaved.Seconds()/cores))
 }
 
 // send calls arrived once the bytes have passed this host's link out and the other's link in.

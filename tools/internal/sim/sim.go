@@ -54,7 +54,7 @@ func Run(ctx context.Context, t Trial) (Result, error) {
 	t.Linger = cmp.Or(t.Linger, defaultLinger)
 	w := &world{Trial: &t, hosts: map[string]*host{}, work: t.random(0), measuring: t.random(1)}
 	for _, h := range t.Problem.Hosts {
-		w.hosts[h.Name] = &host{Host: h, world: w, shares: map[*app]*share{}}
+		w.hosts[h.Name] = &host{Host: h, world: w, funded: -savings(h.CPU), shares: map[*app]*share{}}
 	}
 	for q := range t.Problem.Apps {
 		w.apps = append(w.apps, newApp(w, &t.Problem.Apps[q], t.random(uint64(2+q))))
@@ -130,6 +130,7 @@ func (w *world) measure() *planner.Problem {
 			stages[s].CPU = noisy(stages[s].CPU, w.measuring)
 		}
 		p.Apps[q].Stages = stages
+		p.Apps[q].HopCPU *= p.Apps[q].Rate / max(1, w.apps[q].lately)
 	}
 	return &p
 }

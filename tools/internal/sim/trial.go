@@ -2,8 +2,8 @@
 // The same trial always gives the same result.
 //
 // It follows the live runtime: an ingress cuts a batch after a short linger and
-// deals it to a route by share, a host shares its CPU fairly among applications,
-// and batches are delivered in order. It does not model failures, shedding,
+// deals it to a route by share, a host shares a token bucket of CPU fairly among
+// applications, and batches are delivered in order. It does not model failures, shedding,
 // shared machines or the ingress's own cost.
 package sim
 
@@ -22,6 +22,12 @@ const (
 	problemEvery = 250 * time.Millisecond
 	// defaultLinger is that of a live host that lends a core or more.
 	defaultLinger = 5 * time.Millisecond
+	// rateMemory is the time over which an ingress averages its rate.
+	rateMemory = 300 * time.Millisecond
+	// A host that lends less than a core saves up its allowance for savingSpan, or until it has leastSaved.
+	savingSpan, leastSaved = 50 * time.Millisecond, 8 * time.Millisecond
+	// turn is the CPU that a host runs at a time, on credit if need be.
+	turn = 2 * time.Millisecond
 	// transit is the time that a message takes between two hosts, once sent.
 	transit = 200 * time.Microsecond
 	// costNoise is the relative deviation of a batch's work, and of each cost that the policy is shown.
@@ -50,7 +56,8 @@ func (s Schedule) At(t time.Duration, before float64) float64 {
 
 // Trial is one run of a cluster.
 type Trial struct {
-	// Problem has the true costs and the declared rates.
+	// Problem has the true costs and the declared rates. An application's HopCPU
+	// holds at its declared rate: a batch of any size pays the same.
 	Problem *planner.Problem
 	Policy  planner.Policy
 	// Rates change the records a second offered to applications, by name.

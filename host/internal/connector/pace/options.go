@@ -18,6 +18,8 @@ const (
 	maxTrace = 64 << 20
 	// tick is the least time between wake-ups, so that a high rate yields few large chunks.
 	tick = time.Millisecond
+	// A source that may keep records waiting anyway wakes ticksPerBuffer times in that span, and at least every longTick.
+	ticksPerBuffer, longTick = 50, 5 * time.Millisecond
 	// maxSpan is how much of the schedule one chunk covers, and so the error of its one arrival time.
 	maxSpan = 20 * time.Millisecond
 )

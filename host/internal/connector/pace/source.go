@@ -44,13 +44,15 @@ func (o Options) Open(from connector.Mark, open func(from connector.Mark) (conne
 	}
 	return &source{
 		Source: inner, schedule: newSchedule(steps), stopped: make(chan struct{}),
-		sent: place.Sent, resumed: place.Elapsed, woke: -tick,
+		sent: place.Sent, resumed: place.Elapsed, woke: -longTick,
+		tick: min(max(tick, time.Duration(o.Buffer)/ticksPerBuffer), longTick),
 	}, nil
 }
 
 type source struct {
 	connector.Source
 	schedule schedule
+	tick     time.Duration
 	stopped  chan struct{}
 	stop     sync.Once
 
@@ -69,7 +71,7 @@ func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) er
 	}
 	first, exists := s.schedule.timeOf(s.sent)
 	if s.released <= s.sent {
-		if err := s.sleep(ctx, max(first, s.woke+tick)); err != nil {
+		if err := s.sleep(ctx, max(first, s.woke+s.tick)); err != nil {
 			return err
 		}
 		s.woke = time.Since(s.start)

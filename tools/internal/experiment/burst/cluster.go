@@ -62,17 +62,32 @@ func drawService(random *rand.Rand, name string, hosts []planner.Host) planner.S
 	return service
 }
 
-// withRates returns a copy of p with each application at the given rate.
+// withRates returns a copy of p with each application at the given rate, which must be above 0.
+// Batches are cut by time, so their hops cost the same a second at any rate.
 func withRates(p *planner.Problem, rate func(q int) float64) *planner.Problem {
 	c := *p
 	c.Apps = slices.Clone(p.Apps)
 	for q := range c.Apps {
 		c.Apps[q].Rate = rate(q)
+		c.Apps[q].HopCPU *= p.Apps[q].Rate / c.Apps[q].Rate
 	}
 	return &c
 }
 
-// capacity is the factor by which all of p's rates can be multiplied.
+// utmost returns the factor at which p's rates just fit, given an estimate that takes
+// the cost of hops as they are at one factor. It is exact at once if hops are free.
+func utmost(p *planner.Problem, estimate func(at float64) (float64, error)) (factor float64, err error) {
+	const rounds = 12
+	factor = 1
+	for range rounds {
+		if factor, err = estimate(factor); err != nil || p.Apps[0].HopCPU == 0 {
+			break
+		}
+	}
+	return factor, err
+}
+
+// capacity is the factor by which all of p's rates can be multiplied at today's costs.
 func capacity(p *planner.Problem) (float64, error) {
 	plan, err := planner.Solve(p, planner.Relative)
 	if err != nil {

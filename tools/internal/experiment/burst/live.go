@@ -31,7 +31,6 @@ type Live struct {
 	spin live.Spin
 	// hop is the CPU seconds that each end of a hop adds to a batch, with half of a call into a stage.
 	hop float64
-	dbg *planLog //DBG
 }
 
 // Name implements Runner.
@@ -59,7 +58,6 @@ type liveTrial struct {
 
 func (l *Live) run(ctx context.Context, trial sim.Trial) (result sim.Result, last status.Report, err error) {
 	t := &liveTrial{Trial: trial, release: make(chan struct{}), plans: newPlanLog(trial.Policy)}
-	l.dbg = t.plans //DBG
 	if err := t.start(ctx); err != nil {
 		return result, last, err
 	}

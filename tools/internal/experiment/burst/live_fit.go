@@ -66,11 +66,11 @@ func fitted(p *planner.Problem, hop float64) (*planner.Problem, error) {
 	low, high := 0.0, 1.0
 	for range 16 {
 		middle := (low + high) / 2
-		room, err := capacity(withGates(p, hop, middle))
+		room, err := capacity(withRates(withGates(p, hop, middle), func(q int) float64 { return 2 * p.Apps[q].Rate }))
 		if err != nil {
 			return nil, err
 		}
-		if room >= 2 {
+		if room >= 1 {
 			low = middle
 		} else {
 			high = middle
@@ -82,7 +82,7 @@ func fitted(p *planner.Problem, hop float64) (*planner.Problem, error) {
 	return withGates(p, hop, low), nil
 }
 
-// withGates returns p with a gate and a sink for each application, hops at their cost for twice its rate, and its stages scaled.
+// withGates returns p with a gate and a sink for each application, hops at their cost, and its stages scaled.
 func withGates(p *planner.Problem, hop, scale float64) *planner.Problem {
 	c := &planner.Problem{Hosts: slices.Clone(p.Hosts), Apps: slices.Clone(p.Apps)}
 	for q := range c.Apps {
@@ -90,7 +90,7 @@ func withGates(p *planner.Problem, hop, scale float64) *planner.Problem {
 			c.Hosts = append(c.Hosts, planner.Host{Name: fmt.Sprint("gate", q/appsPerGate+1), CPU: appsPerGate * gateCoresPerApp})
 		}
 		app := &c.Apps[q]
-		app.Host, app.HopCPU, app.Stages = c.Hosts[len(c.Hosts)-1].Name, hop/(2*app.Rate*liveLinger.Seconds()), slices.Clone(app.Stages)
+		app.Host, app.HopCPU, app.Stages = c.Hosts[len(c.Hosts)-1].Name, hop/(app.Rate*liveLinger.Seconds()), slices.Clone(app.Stages)
 		for s := range app.Stages {
 			app.Stages[s].CPU *= scale
 		}

@@ -12,16 +12,14 @@ import (
 	"github.com/weir/weir/tools/internal/sim"
 )
 
-// loggedShift is how much of a stage must move to a host for the ingress to log the re-plan.
-const loggedShift = 0.01
-
 // planLog is a policy that notes the decisions of another, and when each ingress took new routes.
 type planLog struct {
 	policy planner.Policy
 
 	mu        sync.Mutex
 	decisions []decision
-	rerouted  map[string][]time.Time
+	// reported and rerouted hold, by application, when the leader heard from its ingress, and when that logged new routes.
+	reported, rerouted map[string][]time.Time
 }
 
 type decision struct {
@@ -30,37 +28,53 @@ type decision struct {
 }
 
 func newPlanLog(policy planner.Policy) *planLog {
-	return &planLog{policy: policy, rerouted: map[string][]time.Time{}}
+	return &planLog{policy: policy, reported: map[string][]time.Time{}, rerouted: map[string][]time.Time{}}
 }
 
 func (l *planLog) Step(o planner.Observation) planner.Decision {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	d := l.policy.Step(o)
+	now := time.Now()
 	if d.Plan != nil {
-		l.decisions = append(l.decisions, decision{d, time.Now()})
+		l.decisions = append(l.decisions, decision{d, now})
+	}
+	for _, a := range o.Arrivals {
+		l.reported[a.App] = append(l.reported[a.App], now)
 	}
 	return d
 }
 
-// replans counts a plan as in force once every ingress whose routes it changed has it, or a later one.
+// replans counts a plan as in force once every ingress has it, or a later one.
 func (l *planLog) replans(zero time.Time) (replans []sim.Replan) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	routes := map[string][]planner.Route{}
 	for _, d := range l.decisions {
-		inForce := d.at
+		inForce := d.at.Sub(zero)
 		for _, app := range d.Plan.Apps {
-			times := l.rerouted[app.Name]
-			next, _ := slices.BinarySearchFunc(times, d.at, time.Time.Compare)
-			if next < len(times) && times[next].After(inForce) && planner.Shift(routes[app.Name], app.Routes) > loggedShift {
-				inForce = times[next]
-			}
-			routes[app.Name] = app.Routes
+			inForce = max(inForce, l.taken(app.Name, d.at).Sub(zero))
 		}
-		replans = append(replans, sim.NewReplan(inForce.Sub(zero), d.Decision))
+		replans = append(replans, sim.NewReplan(inForce, d.Decision))
 	}
 	return replans
+}
+
+// taken returns when an ingress had the plan of a moment. It comes in the answer to the
+// next report, and if it changes the routes the ingress says so before it reports again.
+func (l *planLog) taken(app string, decided time.Time) time.Time {
+	reports := from(l.reported[app], decided)
+	if len(reports) == 0 {
+		return decided
+	}
+	if logged := from(l.rerouted[app], reports[0]); len(logged) > 0 && (len(reports) == 1 || logged[0].Before(reports[1])) {
+		return logged[0]
+	}
+	return reports[0]
+}
+
+func from(times []time.Time, first time.Time) []time.Time {
+	i, _ := slices.BinarySearchFunc(times, first, time.Time.Compare)
+	return times[i:]
 }
 
 // replanHandler picks the re-plans out of the hosts' logs.

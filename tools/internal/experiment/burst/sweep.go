@@ -134,7 +134,7 @@ func (s *sweep) reaction(t sim.Trial, r sim.Result) float64 {
 func (s *sweep) measure(r outcome) []float64 {
 	replans := 0.0
 	for _, replan := range r.Replans {
-		if replan.At >= s.Warmup {
+		if replan.At >= s.Warmup && replan.At < s.duration() {
 			replans++
 		}
 	}

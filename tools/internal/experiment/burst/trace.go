@@ -92,7 +92,10 @@ func traceBurst(o *Options, p *planner.Problem, random *rand.Rand) (func(float64
 	}
 	tightest := math.Inf(1)
 	for i := range steps {
-		room, err := capacity(withRates(p, func(q int) float64 { return shapes[q][i] }))
+		room, err := utmost(p, func(at float64) (float64, error) {
+			further, err := capacity(withRates(p, func(q int) float64 { return at * shapes[q][i] }))
+			return at * further, err
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -57,18 +57,16 @@ func allBurst(o *Options, p *planner.Problem, _ *rand.Rand) (func(float64) load,
 // fewBurst raises two applications by the same factor, part of the way to the edge of the feasible region.
 func fewBurst(o *Options, p *planner.Problem, random *rand.Rand) (func(float64) load, error) {
 	pair := random.Perm(len(p.Apps))[:bursting]
-	x, y := p.Apps[pair[0]], p.Apps[pair[1]]
-	corners, err := planner.Boundary(p, x.Name, y.Name)
+	most, err := utmost(p, func(at float64) (float64, error) {
+		return edge(withRates(p, func(q int) float64 {
+			if slices.Contains(pair, q) {
+				return at * p.Apps[q].Rate
+			}
+			return p.Apps[q].Rate
+		}), p.Apps[pair[0]], p.Apps[pair[1]])
+	})
 	if err != nil {
 		return nil, err
-	}
-	most := math.Inf(1)
-	for i := 1; i < len(corners); i++ {
-		a, b := corners[i-1], corners[i]
-		normalX, normalY := a[1]-b[1], b[0]-a[0]
-		if along := normalX*x.Rate + normalY*y.Rate; along > 0 {
-			most = min(most, (normalX*a[0]+normalY*a[1])/along)
-		}
 	}
 	return func(level float64) load {
 		l := load{p, map[string]sim.Schedule{}}
@@ -80,4 +78,18 @@ func fewBurst(o *Options, p *planner.Problem, random *rand.Rand) (func(float64) 
 		}
 		return l
 	}, nil
+}
+
+// edge returns the factor by which the rates of x and y can grow while p's others stay as they are.
+func edge(p *planner.Problem, x, y planner.App) (float64, error) {
+	corners, err := planner.Boundary(p, x.Name, y.Name)
+	most := math.Inf(1)
+	for i := 1; i < len(corners); i++ {
+		a, b := corners[i-1], corners[i]
+		normalX, normalY := a[1]-b[1], b[0]-a[0]
+		if along := normalX*x.Rate + normalY*y.Rate; along > 0 {
+			most = min(most, (normalX*a[0]+normalY*a[1])/along)
+		}
+	}
+	return most, err
 }
