@@ -7,10 +7,9 @@ import (
 	"context"
 	"testing"
 	"time"
-)
 
-// patience bounds every wait, so that a hang fails with its cause. It suits a starved machine.
-const patience = 2 * time.Minute
+	"github.com/weir/weir/host/internal/testwait"
+)
 
 // Options configure a broker.
 type Options struct {
@@ -44,22 +43,12 @@ type Broker interface {
 
 func patient(tb testing.TB) (context.Context, context.CancelFunc) {
 	tb.Helper()
-	return context.WithTimeout(tb.Context(), patience)
+	return context.WithTimeout(tb.Context(), testwait.Patience)
 }
 
 func check(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)
-	}
-}
-
-// Eventually waits for a condition, and fails the test if it does not come to hold.
-func Eventually(tb testing.TB, what string, holds func() bool) {
-	tb.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("gave up waiting for %s", what)
-		}
 	}
 }

@@ -18,6 +18,8 @@ import (
 
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
+
+	"github.com/weir/weir/host/internal/testwait"
 )
 
 // Mosquitto is an MQTT broker with persistence and no limit on its queues.
@@ -117,7 +119,7 @@ func (m *Mosquitto) tryStart() (running bool) {
 		_ = command.Wait()
 		close(exited)
 	}()
-	Eventually(m.tb, "mosquitto to start", func() bool {
+	testwait.Until(m.tb, "mosquitto to start", func() bool {
 		select {
 		case <-exited:
 			return true
@@ -153,7 +155,7 @@ func (m *Mosquitto) connect(ctx context.Context, id string) *paho.Client {
 		conn = tls.Client(conn, m.options.Certs.Config())
 	}
 	client := paho.NewClient(paho.ClientConfig{
-		Conn: packets.NewThreadSafeConn(conn), PacketTimeout: patience,
+		Conn: packets.NewThreadSafeConn(conn), PacketTimeout: testwait.Patience,
 		OnPublishReceived: []func(paho.PublishReceived) (bool, error){func(r paho.PublishReceived) (bool, error) {
 			m.mu.Lock()
 			defer m.mu.Unlock()
@@ -196,7 +198,7 @@ func (m *Mosquitto) Await(topic string, done func([]string) bool) (messages []st
 	defer client.Disconnect(&paho.Disconnect{}) //nolint:errcheck // it closes the connection either way
 	_, err := client.Subscribe(ctx, &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: topic, QoS: 1}}})
 	check(m.tb, err)
-	Eventually(m.tb, "messages on "+topic, func() bool {
+	testwait.Until(m.tb, "messages on "+topic, func() bool {
 		m.mu.Lock()
 		messages = slices.Clone(m.received[topic])
 		m.mu.Unlock()

@@ -6,6 +6,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weir/weir/host/internal/testwait"
 )
 
 // NATS is one server with JetStream.
@@ -39,18 +41,18 @@ func (n *NATS) Start() {
 	var err error
 	n.server, err = server.NewServer(&server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: n.dir, NoLog: true, NoSigs: true,
-		Username: n.options.Username, Password: n.options.Password, AuthTimeout: patience.Seconds(),
-		TLSConfig: n.options.Certs.Config(), TLSTimeout: patience.Seconds(),
+		Username: n.options.Username, Password: n.options.Password, AuthTimeout: testwait.Patience.Seconds(),
+		TLSConfig: n.options.Certs.Config(), TLSTimeout: testwait.Patience.Seconds(),
 	})
 	check(n.tb, err)
 	n.server.Start()
-	if !n.server.ReadyForConnections(patience) {
+	if !n.server.ReadyForConnections(testwait.Patience) {
 		n.tb.Fatal("nats-server did not start")
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(n.server), nats.NoReconnect(), nats.Timeout(patience),
+	conn, err := nats.Connect("", nats.InProcessServer(n.server), nats.NoReconnect(), nats.Timeout(testwait.Patience),
 		nats.UserInfo(n.options.Username, n.options.Password))
 	check(n.tb, err)
-	n.client, err = jetstream.New(conn, jetstream.WithDefaultTimeout(patience))
+	n.client, err = jetstream.New(conn, jetstream.WithDefaultTimeout(testwait.Patience))
 	check(n.tb, err)
 	n.point(n.server.Addr().String())
 }
@@ -76,7 +78,7 @@ func (n *NATS) Publish(topic string, messages ...string) {
 	futures := make([]jetstream.PubAckFuture, len(messages))
 	for i, message := range messages {
 		var err error
-		futures[i], err = n.client.PublishAsync(topic, []byte(message), jetstream.WithStallWait(patience))
+		futures[i], err = n.client.PublishAsync(topic, []byte(message), jetstream.WithStallWait(testwait.Patience))
 		check(n.tb, err)
 	}
 	for _, future := range futures {
@@ -93,9 +95,9 @@ func (n *NATS) Await(topic string, done func([]string) bool) (messages []string)
 	n.tb.Helper()
 	ctx, cancel := patient(n.tb)
 	defer cancel()
-	consumer, err := n.client.CreateConsumer(ctx, topic, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: patience})
+	consumer, err := n.client.CreateConsumer(ctx, topic, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: testwait.Patience})
 	check(n.tb, err)
-	Eventually(n.tb, "messages on "+topic, func() bool {
+	testwait.Until(n.tb, "messages on "+topic, func() bool {
 		batch, err := consumer.FetchNoWait(4096)
 		check(n.tb, err)
 		for message := range batch.Messages() {

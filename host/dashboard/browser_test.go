@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/host/status"
 )
 
@@ -43,7 +44,7 @@ func findChromium(t *testing.T) string {
 func openBrowser(t *testing.T, path string) browser {
 	t.Helper()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1440, 900), chromedp.WSURLReadTimeout(patience),
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1440, 900), chromedp.WSURLReadTimeout(testwait.Patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
 	allocator, stop := chromedp.NewExecAllocator(t.Context(), options...)
 	t.Cleanup(stop)
@@ -71,7 +72,7 @@ func (b browser) text(selector string) string {
 
 func (b browser) awaitText(selector, want string) {
 	b.t.Helper()
-	await(b.t, fmt.Sprintf("%q in %s", want, selector), func() bool { return strings.Contains(b.text(selector), want) })
+	testwait.Until(b.t, fmt.Sprintf("%q in %s", want, selector), func() bool { return strings.Contains(b.text(selector), want) })
 }
 
 func (b browser) count(selector string) int64 {
@@ -103,11 +104,11 @@ func TestThePageThroughABurstAnOverloadAndAnOutage(t *testing.T) {
 	b.awaitText("#findings", "Nothing is overloaded")
 	b.awaitText("#region", "inside")
 
-	await(t, "a measured cost", func() bool { return c.app("ranking").Stages[0].In > 100 })
+	testwait.Until(t, "a measured cost", func() bool { return c.app("ranking").Stages[0].In > 100 })
 	capacity := int64(3 * c.report().Hosts[0].CPU / c.app("ranking").Stages[0].CPU)
 	began := time.Now()
 	alerts.perSecond.Store(max(500, capacity/4))
-	await(t, "the burst's re-plan on the page", func() bool {
+	testwait.Until(t, "the burst's re-plan on the page", func() bool {
 		plan, shown := c.report().Plan, b.text("#replans")
 		return plan != nil && slices.ContainsFunc(plan.Replans, func(r status.Replan) bool { return r.Time.After(began) && strings.Contains(shown, r.Cause) })
 	})
@@ -120,7 +121,7 @@ func TestThePageThroughABurstAnOverloadAndAnOutage(t *testing.T) {
 	b.do(chromedp.Focus(chromedp.CSS(`#apps [tabindex="0"]`)), chromedp.KeyEvent(kb.ArrowDown))
 	b.awaitText("#summary h2", "ranking")
 	b.awaitText("figcaption", "1\u00a0s target")
-	await(t, "shed records on the page", func() bool { return b.count(`[data-count="shed"]`) > 0 })
+	testwait.Until(t, "shed records on the page", func() bool { return b.count(`[data-count="shed"]`) > 0 })
 	if focus := b.eval("document.activeElement.hash"); focus != "#ranking" {
 		t.Errorf("after updates the focus is on %q", focus)
 	}

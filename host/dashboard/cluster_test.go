@@ -11,25 +11,14 @@ import (
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/dashboard"
+	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/host/status"
 )
-
-// patience bounds the wait for a condition, so that a failure says which one never came.
-const patience = 3 * time.Minute
 
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func await(t *testing.T, what string, met func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !met(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
 	}
 }
 
@@ -84,7 +73,7 @@ func (c cluster) serve(h *host.Host) *dashboard.Server {
 // loseQuorum leaves only the first host, once all three vote.
 func (c cluster) loseQuorum() {
 	c.t.Helper()
-	await(c.t, "three voters", func() bool {
+	testwait.Until(c.t, "three voters", func() bool {
 		hosts := c.report().Hosts
 		return hosts[0].Voter && hosts[1].Voter && hosts[2].Voter
 	})

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+
+	"github.com/weir/weir/host/internal/testwait"
 )
 
 // addSeries adds up Weir's series by name.
@@ -56,7 +58,7 @@ func TestReadinessFollowsDrainingAndTheLeader(t *testing.T) {
 	url := c.serve(c.Hosts[0]).URL()
 	awaitReadiness := func(code int, text string) {
 		t.Helper()
-		await(t, "/readyz to say "+text, func() bool {
+		testwait.Until(t, "/readyz to say "+text, func() bool {
 			got, body := get(t, url+"readyz")
 			return got == code && strings.Contains(body, text)
 		})

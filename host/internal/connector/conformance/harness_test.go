@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/host/brokertest"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -185,7 +186,7 @@ func (r *rig) published(n int) []string {
 
 func (r *rig) awaitLog(text string, times int) {
 	r.Helper()
-	brokertest.Eventually(r, "the log line "+text, func() bool { return r.log.count(text) >= times })
+	testwait.Until(r, "the log line "+text, func() bool { return r.log.count(text) >= times })
 }
 
 type reader struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/host/brokertest"
+	"github.com/weir/weir/host/internal/testwait"
 )
 
 func kafkaRig(t *testing.T) (*rig, *brokertest.Kafka) {
@@ -84,7 +85,7 @@ func TestKafkaStoresOffsetsOnlyOnCommitEvenThroughAnOutage(t *testing.T) {
 	r.awaitLog("unavailable", 1)
 	source.commit()
 	r.broker.Start()
-	brokertest.Eventually(t, "the offset", func() bool { return stored() == 7 })
+	testwait.Until(t, "the offset", func() bool { return stored() == 7 })
 }
 
 func TestKafkaTellsOfDeletedRecordsAndNewTopics(t *testing.T) {
@@ -144,16 +145,16 @@ func TestJetStreamShardsShareOneConsumerAndGiveBackOnClose(t *testing.T) {
 		r.check(err)
 		return info
 	}
-	brokertest.Eventually(t, "both to pull", func() bool { return info().NumWaiting == 2 })
+	testwait.Until(t, "both to pull", func() bool { return info().NumWaiting == 2 })
 	r.broker.Publish("t", want...)
-	brokertest.Eventually(t, "all to be held", func() bool { return info().NumAckPending == len(want) })
+	testwait.Until(t, "all to be held", func() bool { return info().NumAckPending == len(want) })
 	early := one.take(1)
 	one.commit()
 	one.Stop()
 	r.check(one.Close())
 	r.equal(sorted(early, two.take(len(want)-1)), want)
 	two.commit()
-	brokertest.Eventually(t, "all to be acknowledged", func() bool { return info().NumAckPending == 0 })
+	testwait.Until(t, "all to be acknowledged", func() bool { return info().NumAckPending == 0 })
 }
 
 func TestJetStreamKeepsHoldOfWhatAwaitsACheckpoint(t *testing.T) {
@@ -183,7 +184,7 @@ func TestJetStreamAdoptsAConsumerAndEmptiesAWorkQueue(t *testing.T) {
 	second := r.source("consumer: theirs", first.mark)
 	r.equal(second.take(40), numbered(60, 100))
 	second.commit()
-	brokertest.Eventually(t, "an empty queue", func() bool {
+	testwait.Until(t, "an empty queue", func() bool {
 		info, err := stream.Info(r.ctx)
 		return err == nil && info.State.Msgs == 0
 	})
