@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/tools/internal/console"
 	"github.com/weir/weir/tools/internal/costtable"
 )
 
@@ -58,7 +59,7 @@ func buildOperator(c *cli.Context) error {
 		return err
 	}
 	fmt.Fprintf(c.App.ErrWriter, "Built %s: %s, %s, %s, sha256 %.12s\n", output,
-		module.Language, costtable.Kind(module.Stateful), costtable.Size(int64(len(module.Wasm))), module.Hash)
+		module.Language, costtable.Kind(module.Stateful), console.Size(int64(len(module.Wasm))), module.Hash)
 	return nil
 }
 

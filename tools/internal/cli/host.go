@@ -46,7 +46,7 @@ func hostCommand() *cli.Command {
 			&cli.StringFlag{Name: "services", Usage: "offer only the services `a,b`", DefaultText: "all"},
 			sheddingFlag(),
 			tokenFlag(),
-			&cli.StringFlag{Name: "log-format", Value: "text", Usage: "write the log as `text` or json"},
+			&cli.StringFlag{Name: "log-format", Value: "text", Usage: "the log's `FORMAT`: text or json"},
 			&cli.StringFlag{Name: "log-level", Value: "info", Usage: "the least `LEVEL` to log: debug, info, warn or error"},
 		}, httpFlags("")...),
 		Action: runHost,

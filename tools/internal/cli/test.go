@@ -66,7 +66,7 @@ func testService(c *cli.Context) error {
 		fmt.Fprintf(c.App.ErrWriter, "Writing %d records to %s\n", counts.Emitted, path)
 		return os.WriteFile(path, []byte(output.String()), 0o666)
 	}
-	if diff := udiff.Unified(path, "output", plainLines(string(want)), plainLines(output.String())); diff != "" {
+	if diff := udiff.Unified(path, "output", unixLineEnds(string(want)), unixLineEnds(output.String())); diff != "" {
 		fmt.Fprint(c.App.Writer, diff)
 		return fmt.Errorf("the output differs from %s; if that is meant, add --update", path)
 	}
@@ -95,8 +95,8 @@ func runSample(c *cli.Context, output io.Writer) (kit.Counts, error) {
 	return counts, err
 }
 
-// plainLines undoes what an editor or git may do to a text file.
-func plainLines(text string) string {
+// unixLineEnds undoes what an editor or git may do to a text file.
+func unixLineEnds(text string) string {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}

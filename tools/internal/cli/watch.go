@@ -54,7 +54,7 @@ func watchStatus(c *cli.Context, client *host.Client) error {
 		heading := time.Now().Format(time.DateTime) + "  " + c.String("host")
 		switch {
 		case c.Context.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // Ctrl-C is how a watch ends
 		case err != nil && terminal != nil:
 			err = terminal.Redraw(fmt.Sprintf("%s does not answer; still trying\n\n%s\n", heading, console.Plain(err.Error())))
 		case err != nil:

@@ -37,3 +37,15 @@ func Seconds(s float64) string {
 
 // Percent writes a fraction.
 func Percent(fraction float64) string { return fmt.Sprintf("%.0f%%", 100*fraction) }
+
+// Size writes a number of bytes to about three digits.
+func Size(bytes int64) string {
+	n, units := float64(bytes), []string{"B", "KiB", "MiB", "GiB"}
+	for ; n >= 1024 && len(units) > 1; units = units[1:] {
+		n /= 1024
+	}
+	if n >= 100 {
+		return fmt.Sprintf("%.0f %s", n, units[0])
+	}
+	return fmt.Sprintf("%.3g %s", n, units[0])
+}

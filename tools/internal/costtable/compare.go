@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/tools/internal/console"
 )
 
 // ErrRegression is wrapped in the error of a comparison that finds a service slower.
@@ -28,7 +29,7 @@ func (t Table) Compare(w io.Writer, earlier Table, tolerance float64) error {
 			at = 0
 		}
 		if at < 0 || earlier.Services[at].CPU <= 0 || now.CPU <= 0 {
-			fmt.Fprintf(out, "%s\t-\t%s\t-\t-\t-\tnot compared\n", now.Name, seconds(now.CPU))
+			fmt.Fprintf(out, "%s\t-\t%s\t-\t-\t-\tnot compared\n", now.Name, console.Seconds(now.CPU))
 			continue
 		}
 		compared++
@@ -38,8 +39,8 @@ func (t Table) Compare(w io.Writer, earlier Table, tolerance float64) error {
 		} else if exceeds(before, now, tolerance) {
 			verdict = "faster"
 		}
-		fmt.Fprintf(out, "%s\t%s\t%s\t%+.0f%%\t%.4g to %.4g\t%s to %s\t%s\n", now.Name, seconds(before.CPU), seconds(now.CPU),
-			100*(now.CPU/before.CPU-1), before.Selectivity, now.Selectivity, Size(before.Memory), Size(now.Memory), verdict)
+		fmt.Fprintf(out, "%s\t%s\t%s\t%+.0f%%\t%.4g to %.4g\t%s to %s\t%s\n", now.Name, console.Seconds(before.CPU), console.Seconds(now.CPU),
+			100*(now.CPU/before.CPU-1), before.Selectivity, now.Selectivity, console.Size(before.Memory), console.Size(now.Memory), verdict)
 	}
 	switch err := out.Flush(); {
 	case err != nil:

@@ -15,6 +15,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/tools/internal/console"
 )
 
 // version is that of the JSON and CSV forms.
@@ -38,17 +39,17 @@ func (t Table) WriteText(w io.Writer) error {
 	}{
 		{"service", func(c kit.Cost) string { return c.Name }},
 		{"kind", func(c kit.Cost) string { return Kind(c.Stateful) }},
-		{"CPU per record", func(c kit.Cost) string { return seconds(c.CPU) }},
-		{"  95% interval", func(c kit.Cost) string { return seconds(c.CPULow) + " to " + seconds(c.CPUHigh) }},
-		{"  spread of batches", func(c kit.Cost) string { return fmt.Sprintf("%.0f%%", 100*c.Spread) }},
-		{"CPU per empty batch", func(c kit.Cost) string { return seconds(c.CPUPerBatch) }},
-		{"records/s per core", func(c kit.Cost) string { return scaled(c.RecordsPerCore, 1000, "", "k", "M", "G") }},
+		{"CPU per record", func(c kit.Cost) string { return console.Seconds(c.CPU) }},
+		{"  95% interval", func(c kit.Cost) string { return console.Seconds(c.CPULow) + " to " + console.Seconds(c.CPUHigh) }},
+		{"  spread of batches", func(c kit.Cost) string { return console.Percent(c.Spread) }},
+		{"CPU per empty batch", func(c kit.Cost) string { return console.Seconds(c.CPUPerBatch) }},
+		{"records/s per core", func(c kit.Cost) string { return console.Count(int64(c.RecordsPerCore)) }},
 		{"selectivity", func(c kit.Cost) string { return fmt.Sprintf("%.4g", c.Selectivity) }},
 		{"bytes per record in", func(c kit.Cost) string { return fmt.Sprintf("%.1f", c.BytesIn) }},
 		{"bytes per record out", func(c kit.Cost) string { return fmt.Sprintf("%.1f", c.Bytes) }},
-		{"memory", func(c kit.Cost) string { return Size(c.Memory) }},
-		{"start-up", func(c kit.Cost) string { return seconds(c.Startup) }},
-		{"records sampled", func(c kit.Cost) string { return strconv.FormatInt(c.Records, 10) }},
+		{"memory", func(c kit.Cost) string { return console.Size(c.Memory) }},
+		{"start-up", func(c kit.Cost) string { return console.Seconds(c.Startup) }},
+		{"records sampled", func(c kit.Cost) string { return console.Count(c.Records) }},
 	} {
 		fmt.Fprint(out, line.label)
 		for _, cost := range t.Services {
@@ -65,23 +66,6 @@ func Kind(stateful bool) string {
 		return "stateful"
 	}
 	return "stateless"
-}
-
-// Size writes a number of bytes for people.
-func Size(bytes int64) string { return scaled(float64(bytes), 1024, "B", "KiB", "MiB", "GiB") }
-
-func seconds(s float64) string { return scaled(s*1e9, 1000, "ns", "µs", "ms", "s") }
-
-// scaled writes about three digits of n, in the largest unit that suits it.
-func scaled(n, step float64, units ...string) string {
-	for ; n >= step && len(units) > 1; units = units[1:] {
-		n /= step
-	}
-	decimals := 0
-	for limit := 100.0; n < limit && decimals < 2; limit /= 10 {
-		decimals++
-	}
-	return strings.TrimSpace(fmt.Sprintf("%.*f %s", decimals, n, units[0]))
 }
 
 // column ties a CSV column to a field. Just one of the pointers is set.
