@@ -23,11 +23,13 @@ type Table struct {
 type Row struct {
 	Keys   []string
 	Values []Interval
+	// single says that the row is of one run, and so has no margins.
+	single bool
 }
 
 // Add appends a row that summarizes runs, each of which has a value for every measure.
 func (t *Table) Add(keys []string, runs [][]float64) {
-	row := Row{Keys: keys}
+	row := Row{Keys: keys, single: len(runs) == 1}
 	for m := range t.Measures {
 		samples := make([]float64, len(runs))
 		for i, run := range runs {
@@ -45,7 +47,11 @@ func (t *Table) Print(w io.Writer) error {
 	for _, row := range t.Rows {
 		cells := slices.Clone(row.Keys)
 		for _, v := range row.Values {
-			cells = append(cells, v.String())
+			text := v.String()
+			if row.single {
+				text, _, _ = strings.Cut(text, " ±")
+			}
+			cells = append(cells, text)
 		}
 		fmt.Fprintln(out, strings.Join(cells, "\t"))
 	}
