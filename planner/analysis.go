@@ -108,8 +108,12 @@ func (p *Problem) shortage(space *region.Space, routing region.Routing, rates []
 		}
 	}
 	list, _ := bottlenecks(space, load)
-	for _, b := range list {
-		parts = append(parts, b.Resource+" of "+b.Host)
+	for i, b := range list {
+		if i > 0 && b.Resource == list[i-1].Resource {
+			parts = append(parts, b.Host)
+		} else {
+			parts = append(parts, b.Resource+" of "+b.Host)
+		}
 	}
 	if len(parts) > listed {
 		parts = append(parts[:listed], fmt.Sprintf("and %d more", len(parts)-listed))

@@ -297,7 +297,7 @@ func TestOneApplicationWithoutAHostBlocksNoOther(t *testing.T) {
 
 func TestOverloadNamesItsBottleneckUntilItEnds(t *testing.T) {
 	l := newLeader(sharedMiddle(2500, 100), BARREOptions{})
-	if got := l.run(time.Second); got[0].Bottleneck != "cpu of a, cpu of b" || l.plan.Headroom > 0 || l.plan.Apps[0].Keep != nil {
+	if got := l.run(time.Second); got[0].Bottleneck != "cpu of a, b" || l.plan.Headroom > 0 || l.plan.Apps[0].Keep != nil {
 		t.Errorf("bottleneck %q with %+v", got[0].Bottleneck, l.plan)
 	}
 	l.problem.Hosts[0].CPU = 2
