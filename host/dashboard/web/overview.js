@@ -24,8 +24,9 @@ export function totals({ hosts, apps }) {
   const up = hosts.filter((host) => host.alive);
   /** @param {"load" | "cpu"} key */
   const cores = (key) => up.reduce((sum, host) => sum + host[key], 0);
+  const lent = digits(cores("cpu"));
   return `${up.length} of ${plural(hosts.length, "host")} up · ${plural(apps.length, "application")} · ` +
-    `${cores("load").toFixed(2)} of ${digits(cores("cpu"))} cores in use`;
+    `${cores("load").toFixed(2)} of ${lent} core${lent === "1" ? "" : "s"} in use`;
 }
 
 /** Hosts that are down come first. @param {Host[]} hosts */
