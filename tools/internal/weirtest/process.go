@@ -94,9 +94,6 @@ func (p *Process) Await(pattern string) (match []string) {
 	return match
 }
 
-// PID returns the process's id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
-
 // Signal sends a signal.
 func (p *Process) Signal(signal os.Signal) {
 	p.tb.Helper()
