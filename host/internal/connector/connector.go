@@ -103,6 +103,6 @@ type Sink interface {
 // Refused is a record that a sink set aside.
 type Refused struct {
 	Origin uint32
-	Bytes  []byte
+	Bytes  []byte // a copy
 	Reason string
 }

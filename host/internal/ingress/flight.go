@@ -14,6 +14,7 @@ type flight struct {
 	seq     uint64
 	header  abi.Header
 	records abi.Records
+	memory  *wire.Buffer // of records
 	spans   []span
 	// keep is each step's Hop.Keep, or nil. It is the same on every attempt.
 	keep []float64
@@ -47,9 +48,9 @@ func (f *flight) fill(pieces []piece) {
 		size += len(p.records)
 	}
 	if len(pieces) == 1 {
-		f.records = pieces[0].records
+		f.records, f.memory = pieces[0].records, pieces[0].memory
 	} else {
-		f.records = make(abi.Records, 0, size)
+		f.records, f.memory = wire.NewBuffer(size)
 	}
 	var next uint32
 	for _, p := range pieces {
@@ -61,6 +62,7 @@ func (f *flight) fill(pieces []piece) {
 			for origin, record := range p.records.All() {
 				f.records, next = f.records.Append(base+origin, record), max(next, base+origin+1)
 			}
+			p.memory.Release()
 		}
 	}
 }

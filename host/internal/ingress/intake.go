@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -36,6 +37,7 @@ func (c *counts) add(o counts) {
 type piece struct {
 	source   int
 	records  abi.Records
+	memory   *wire.Buffer // of records, if no other piece shares it
 	count    int
 	place    connector.Place
 	arrived  time.Time
@@ -63,7 +65,8 @@ func (p *piece) keep(wanted func() bool) (shed int) {
 			shed++
 		}
 	}
-	p.records, p.count, p.Shed = kept, p.count-shed, p.Shed+int64(shed)
+	p.memory.Release()
+	p.records, p.memory, p.count, p.Shed = kept, nil, p.count-shed, p.Shed+int64(shed)
 	return shed
 }
 
@@ -86,9 +89,9 @@ func (t *intake) queueOf(s *source) *queue {
 func (t *intake) empty() bool { return len(t.live.pieces)+len(t.bulk.pieces) == 0 }
 
 // admit queues a chunk.
-func (in *Ingress) admit(now time.Time, s *source, chunk *connector.Chunk, cpu time.Duration) {
+func (in *Ingress) admit(now time.Time, s *source, chunk *connector.Chunk, memory *wire.Buffer, cpu time.Duration) {
 	p := piece{
-		source: s.index, records: chunk.Records, count: chunk.Count, place: chunk.Place,
+		source: s.index, records: chunk.Records, memory: memory, count: chunk.Count, place: chunk.Place,
 		arrived: now, rejected: chunk.Rejected, mark: chunk.Mark,
 		counts: counts{Read: int64(chunk.Count + len(chunk.Rejected))},
 	}
@@ -191,6 +194,6 @@ func (q *queue) take(limit int) []piece {
 	part := piece{source: first.source, count: limit, place: first.place, arrived: first.arrived}
 	part.records, first.records = first.records.Cut(limit)
 	first.count, q.count, q.bytes = first.count-limit, q.count-limit, q.bytes-len(part.records)
-	q.torn = first.mark != nil
+	q.torn, first.memory = first.mark != nil, nil
 	return []piece{part}
 }

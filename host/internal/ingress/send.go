@@ -39,7 +39,7 @@ func (in *Ingress) send(now time.Time, f *flight) {
 	w.sent(f)
 	batch := wire.Batch{
 		ID: wire.ID{Flow: in.flow, Epoch: in.number, Seq: f.seq}, Low: w.low,
-		Marks: f.marks, Class: in.class(), Header: f.header, Route: f.route, Records: f.records,
+		Marks: f.marks, Class: in.class(), Header: f.header, Route: f.route, Records: f.records, Buffer: f.memory,
 	}
 	for _, fork := range batch.Fork(in.roots) {
 		if err := in.Links.Send(fork.Route[fork.Step].Host, fork); errors.Is(err, link.ErrFull) {

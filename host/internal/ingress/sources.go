@@ -93,26 +93,28 @@ func (in *Ingress) read(s *source) {
 		account.Claim(int(wire.Bulk), 1)
 	}
 	var scratch abi.Records
-	for limit := in.arrive(s, nil, 0, nil); limit > 0; {
+	var held *wire.Buffer
+	for limit := in.arrive(s, nil, nil, 0, nil); limit > 0; {
 		if scratch == nil {
-			scratch = make(abi.Records, 0, capacity)
+			scratch, held = wire.NewBuffer(capacity)
 		}
 		chunk := connector.Chunk{Records: scratch}
 		var err error
 		cpu := profiler.Process.Measure(func() { err = s.Read(in.ctx, &chunk, limit) })
+		var memory *wire.Buffer
 		if len(chunk.Records) < capacity/2 {
 			chunk.Records = slices.Clone(chunk.Records)
 		} else {
-			scratch = nil
+			scratch, memory = nil, held
 		}
-		limit = in.arrive(s, &chunk, cpu, err)
+		limit = in.arrive(s, &chunk, memory, cpu, err)
 		account.Spend(in.ctx, cpu)
 	}
 }
 
 // arrive takes the outcome of a read, if there was one, and waits for room. It
 // returns the limit of the next read, or 0 if there is none to make.
-func (in *Ingress) arrive(s *source, chunk *connector.Chunk, cpu time.Duration, err error) (limit int) {
+func (in *Ingress) arrive(s *source, chunk *connector.Chunk, memory *wire.Buffer, cpu time.Duration, err error) (limit int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	now := time.Now()
@@ -126,7 +128,7 @@ func (in *Ingress) arrive(s *source, chunk *connector.Chunk, cpu time.Duration, 
 		s.ended, in.intake.fault = true, fmt.Errorf("source %s: %w", s.name, err)
 		in.sources.stop()
 	case chunk != nil:
-		in.admit(now, s, chunk, cpu)
+		in.admit(now, s, chunk, memory, cpu)
 	}
 	in.advance(now)
 	for !s.ended && !in.exit && !in.hasRoom(s) {

@@ -133,7 +133,9 @@ func (p *pipe) writeQueued(w *bufio.Writer) error {
 	for _, frame := range frames {
 		// A bufio.Writer keeps its first error for Flush.
 		_, _ = w.Write(frame.Head)
-		_, _ = w.Write(frame.Body)
+		if _, err := w.Write(frame.Body); err == nil {
+			frame.Buffer.Release()
+		}
 		if cost := profiler.Process.Moved(frame.Size()); frame.flow {
 			p.links.pool.Charge(cost)
 			p.links.sent.Add(int64(frame.Size()))

@@ -10,6 +10,8 @@ type coder struct {
 	data    []byte
 	reading bool
 	bad     bool
+	// lent says that a field points into data, so that its memory cannot be used again.
+	lent bool
 }
 
 func (c *coder) fail() { c.data, c.bad = nil, true }
@@ -56,6 +58,11 @@ func (c *coder) float(v *float64) {
 }
 
 func (c *coder) bytes(v *[]byte) {
+	c.borrow(v)
+	c.lent = c.lent || len(*v) > 0
+}
+
+func (c *coder) borrow(v *[]byte) {
 	n := len(*v)
 	count(c, &n)
 	switch {
@@ -74,7 +81,7 @@ func (c *coder) text(v *string) {
 		return
 	}
 	var b []byte
-	c.bytes(&b)
+	c.borrow(&b)
 	*v = string(b)
 }
 

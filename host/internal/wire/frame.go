@@ -23,7 +23,11 @@ var errMalformed = errors.New("malformed message")
 
 // Frame is an encoded message: Head, then Body. Head is a little-endian uint32
 // length, a kind and the fields. Body is a batch's records.
-type Frame struct{ Head, Body []byte }
+type Frame struct {
+	Head, Body []byte
+	// Buffer is the batch's, to be released once Body is written.
+	Buffer *Buffer
+}
 
 // Size returns the bytes that the frame takes on the wire.
 func (f Frame) Size() int { return len(f.Head) + len(f.Body) }
@@ -34,7 +38,7 @@ func Encode(m Message) (Frame, error) {
 	m.code(&c)
 	frame := Frame{Head: c.data}
 	if b, ok := m.(*Batch); ok {
-		frame.Body = b.Records
+		frame.Body, frame.Buffer = b.Records, b.Buffer
 	}
 	if frame.Size() > MaxFrame {
 		return Frame{}, fmt.Errorf("a batch of %d bytes is over the limit of %d", frame.Size(), MaxFrame)
@@ -53,7 +57,7 @@ func Read(r io.Reader) (Message, int, error) {
 	if size == 0 || size > MaxFrame {
 		return nil, 0, fmt.Errorf("%w: %d bytes long", errMalformed, size)
 	}
-	var data []byte
+	data, buffer := NewBuffer(min(int(size), Part))
 	for len(data) < int(size) {
 		have := len(data)
 		want := min(int(size)-have, max(Part, have))
@@ -62,11 +66,11 @@ func Read(r io.Reader) (Message, int, error) {
 			return nil, 0, err
 		}
 	}
-	m, err := decode(data)
+	m, err := decode(data, buffer)
 	return m, lengthSize + len(data), err
 }
 
-func decode(data []byte) (Message, error) {
+func decode(data []byte, buffer *Buffer) (Message, error) {
 	var m Message
 	switch kind(data[0]) {
 	case kindBatch:
@@ -85,7 +89,9 @@ func decode(data []byte) (Message, error) {
 	c := coder{data: data[1:], reading: true}
 	m.code(&c)
 	if b, ok := m.(*Batch); ok {
-		b.Records, c.data = c.data, nil
+		if b.Records, c.data = c.data, nil; !c.lent {
+			b.Buffer = buffer
+		}
 		n, valid := b.Records.Count()
 		b.Header.Count = uint32(n)
 		c.bad = c.bad || !valid || b.Class >= Classes || b.Step >= len(b.Route)

@@ -68,6 +68,8 @@ type Batch struct {
 	Route   []Hop
 	Trail   Trail
 	Records abi.Records
+	// Buffer, if set, has Records in it. To send the batch is to pass on one hold of it.
+	Buffer *Buffer
 }
 
 // Hop is one step of a route.

@@ -7,7 +7,7 @@ import (
 )
 
 // Fork returns the batch as each of the children is given it. The trail goes
-// with the first alone, so that it reaches the ingress once.
+// with the first alone, so that it reaches the ingress once. Each has its own hold of the buffer.
 func (b *Batch) Fork(children []int) []*Batch {
 	forks := make([]*Batch, len(children))
 	for i, step := range children {
@@ -19,6 +19,7 @@ func (b *Batch) Fork(children []int) []*Batch {
 		if keep := b.Route[step].Keep; keep < 1 {
 			fork.thin(keep)
 		}
+		fork.Buffer.hold()
 		forks[i] = &fork
 	}
 	return forks
@@ -36,7 +37,7 @@ func (b *Batch) thin(keep float64) {
 			shed++
 		}
 	}
-	b.Records = kept
+	b.Records, b.Buffer = kept, nil
 	b.Header.Count -= uint32(shed)
 	b.Header.Flags |= abi.Sampled
 	b.Header.Sample = 0

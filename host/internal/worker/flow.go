@@ -140,6 +140,7 @@ func (f *flow) forward(c *component, out *wire.Batch) {
 	for _, next := range out.Fork(c.children) {
 		f.send(next.Route[next.Step].Host, out, next)
 	}
+	out.Buffer.Release()
 }
 
 func (f *flow) send(to string, out *wire.Batch, m wire.Message) {

@@ -73,7 +73,7 @@ func (f *flow) writeGroup(c *component, group []*wire.Batch) (outputs []*wire.Ba
 			return nil, 0, err
 		}
 		out := *b
-		out.Records, out.Trail = nil, b.Trail.With(visit)
+		out.Records, out.Buffer, out.Trail = nil, nil, b.Trail.With(visit)
 		outputs, cpu = append(outputs, &out), cpu+visit.CPU
 	}
 	return outputs, cpu, nil
@@ -89,6 +89,7 @@ func (f *flow) write(c *component, b *wire.Batch, visit *wire.Visit, flush bool)
 			visit.Rejected = append(visit.Rejected, wire.Rejected{Origin: r.Origin, Bytes: r.Bytes, Reason: r.Reason})
 		}
 		visit.Out = visit.In - len(refused)
+		b.Buffer.Release()
 	}
 	if flush {
 		err = c.sink.Flush(f.ctx)

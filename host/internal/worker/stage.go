@@ -80,6 +80,13 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *wire.Batch) 
 	f.mu.Lock()
 	room := min(c.outBytes+c.outBytes/8, 2*len(b.Records))
 	f.mu.Unlock()
+	var dst abi.Records
+	var buffer *wire.Buffer
+	if c.gate == nil {
+		dst, buffer = wire.NewBuffer(room)
+	} else { // the output is kept, to answer duplicates
+		dst = make(abi.Records, 0, room)
+	}
 	var paid, waited time.Duration
 	began := time.Now()
 	result, err := operator.Process(f.ctx, sandbox.Input{
@@ -90,10 +97,11 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *wire.Batch) 
 			profiler.Process.Metered(cpu)
 			paid, waited = paid+cpu, waited+time.Since(paused)
 		},
-	}, make(abi.Records, 0, room))
+	}, dst)
 	if err != nil {
 		return nil, 0, err
 	}
+	b.Buffer.Release()
 	unpaid = max(1, result.CPU-paid)
 	profiler.Process.Metered(unpaid)
 	f.worker.Pool.Ran(result.CPU, time.Since(began)-waited)
@@ -108,7 +116,7 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *wire.Batch) 
 	f.worker.Costs.Add(c.step.Service, c.step.Module, c.step.Stateful, visit)
 
 	next := *b
-	next.Records, next.Trail = result.Records, b.Trail.With(visit)
+	next.Records, next.Buffer, next.Trail = result.Records, buffer, b.Trail.With(visit)
 	next.Header.Count, next.Header.Weight = uint32(result.Count), result.Header.Weight
 	next.Header.Flags = b.Header.Flags&^guestFlags | result.Header.Flags&guestFlags
 	return &next, unpaid, nil

@@ -1,0 +1,56 @@
+package wire
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// Buffers come in multiples of bufferStep, up to maxBuffer. Less than minBuffer is cheaper to allocate.
+	bufferStep           = 8 << 10
+	minBuffer, maxBuffer = bufferStep / 2, 256 << 10
+)
+
+var spareBuffers [maxBuffer / bufferStep]sync.Pool
+
+// Buffer is memory for a batch's records, which is used again once all its holders have released it.
+// A holder may also just drop it, as on any error, and leave it to the garbage collector.
+// A nil Buffer stands for ordinary memory.
+type Buffer struct {
+	holders atomic.Int32
+	bytes   []byte
+}
+
+// NewBuffer returns empty memory with room for size bytes, and its Buffer, which the caller holds.
+func NewBuffer(size int) ([]byte, *Buffer) {
+	if size < minBuffer || size > maxBuffer {
+		return make([]byte, 0, size), nil
+	}
+	class := (size - 1) / bufferStep
+	b, _ := spareBuffers[class].Get().(*Buffer)
+	if b == nil {
+		b = &Buffer{bytes: make([]byte, 0, (class+1)*bufferStep)}
+	}
+	b.holders.Store(1)
+	return b.bytes, b
+}
+
+// hold adds a holder. Only one that holds b may call it.
+func (b *Buffer) hold() {
+	if b != nil {
+		b.holders.Add(1)
+	}
+}
+
+// Release ends the caller's hold, after which it must not touch the memory.
+func (b *Buffer) Release() {
+	if b == nil {
+		return
+	}
+	switch left := b.holders.Add(-1); {
+	case left == 0:
+		spareBuffers[cap(b.bytes)/bufferStep-1].Put(b)
+	case left < 0:
+		panic("wire: a buffer was released more often than it was held")
+	}
+}
