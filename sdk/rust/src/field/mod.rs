@@ -14,11 +14,13 @@
 //! with one name the last counts.
 
 mod scan;
+mod shape;
 mod text;
 mod value;
 
 use scan::{Scanner, Step};
-use std::fmt;
+use shape::Shape;
+use std::{fmt, sync::Mutex};
 
 pub use text::{Number, Quoted};
 pub use value::{Kind, Value};
@@ -35,10 +37,22 @@ impl fmt::Display for Invalid {
 
 impl std::error::Error for Invalid {}
 
-/// Finds `N` fields, at most 64, in one pass over a record.
-#[derive(Clone, Debug)]
+/// Finds `N` fields, at most 64, in one pass over a record. It remembers how
+/// the last was laid out, which makes it fastest on the records of one writer.
+#[derive(Debug)]
 pub struct Reader<const N: usize> {
     paths: [Vec<String>; N],
+    /// The lock, which is only a flag in Wasm, lets a reader be a static.
+    shape: Mutex<Shape>,
+}
+
+impl<const N: usize> Clone for Reader<N> {
+    fn clone(&self) -> Self {
+        Self {
+            paths: self.paths.clone(),
+            shape: Mutex::default(),
+        }
+    }
 }
 
 impl<const N: usize> Reader<N> {
@@ -48,12 +62,26 @@ impl<const N: usize> Reader<N> {
         const { assert!(N >= 1 && N <= 64, "a Reader has 1 to 64 paths") };
         Self {
             paths: paths.map(|path| path.iter().map(|&name| name.into()).collect()),
+            shape: Mutex::default(),
         }
     }
 
     /// Checks that `record` is JSON and returns its fields, in the order of the paths.
     #[inline]
     pub fn read<'a>(&self, record: &'a [u8]) -> Result<[Value<'a>; N], Invalid> {
+        let Ok(mut shape) = self.shape.try_lock() else {
+            return self.parse(record);
+        };
+        if let Some(found) = shape.find(record) {
+            return Ok(found);
+        }
+        let found = self.parse(record)?;
+        shape.learn(record, &found);
+        Ok(found)
+    }
+
+    #[inline(never)]
+    fn parse<'a>(&self, record: &'a [u8]) -> Result<[Value<'a>; N], Invalid> {
         let mut found = [Value::MISSING; N];
         let mut scan = Scanner::new(record);
         let all = u64::MAX >> (64 - N);

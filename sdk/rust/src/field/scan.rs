@@ -35,7 +35,7 @@ impl<'a> Scanner<'a> {
 
     /// Eight bytes, with zeros past the end.
     #[inline(always)]
-    fn word(&self, at: usize) -> u64 {
+    pub fn word(&self, at: usize) -> u64 {
         let rest = self.text.get(at..).unwrap_or_default();
         if let Some(word) = rest.first_chunk() {
             return u64::from_le_bytes(*word);
@@ -76,6 +76,21 @@ impl<'a> Scanner<'a> {
             b'-' => self.number(at + 1),
             b'0'..=b'9' => self.number(at),
             _ => self.other(at, depth),
+        }
+    }
+
+    /// Passes a value that is not an array or an object.
+    #[inline(always)]
+    pub fn scalar(&mut self, at: usize) -> Option<usize> {
+        let word = self.word(at);
+        let is = |text: &[u8; 4]| word as u32 == u32::from_le_bytes(*text);
+        match word as u8 {
+            b'"' => self.string(at),
+            b'1'..=b'9' => self.fraction(self.more_digits(at, word)),
+            b'0' => self.number(at),
+            b'-' => self.number(at + 1),
+            _ if is(b"true") || is(b"null") => Some(at + 4),
+            _ => (is(b"fals") && (word >> 32) as u8 == b'e').then_some(at + 5),
         }
     }
 
@@ -153,14 +168,21 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn number(&self, at: usize) -> Option<usize> {
-        let mut at = match self.byte(at) {
+        self.fraction(match self.byte(at) {
             b'0' => at + 1,
             _ => self.digits(at)?,
-        };
-        if self.byte(at) == b'.' {
+        })
+    }
+
+    /// Passes what follows the whole part of a number.
+    #[inline(always)]
+    fn fraction(&self, mut at: usize) -> Option<usize> {
+        let mut next = self.byte(at);
+        if next == b'.' {
             at = self.digits(at + 1)?;
+            next = self.byte(at);
         }
-        if self.byte(at) | 0x20 == b'e' {
+        if next | 0x20 == b'e' {
             let sign = matches!(self.byte(at + 1), b'+' | b'-');
             at = self.digits(at + 1 + usize::from(sign))?;
         }
@@ -170,14 +192,21 @@ impl<'a> Scanner<'a> {
     /// Passes one digit or more.
     #[inline(always)]
     fn digits(&self, start: usize) -> Option<usize> {
-        let mut at = start;
+        let at = self.more_digits(start, self.word(start));
+        (at > start).then_some(at)
+    }
+
+    /// Passes any digits, given the word at `at`.
+    #[inline(always)]
+    fn more_digits(&self, mut at: usize, mut word: u64) -> usize {
         loop {
-            let word = self.word(at) ^ (u64::from(b'0') * ONES);
+            word ^= u64::from(b'0') * ONES;
             let digits = ((word.wrapping_add(0x76 * ONES) | word) & HIGHS).trailing_zeros() / 8;
             at += digits as usize;
             if digits < 8 {
-                return (at > start).then_some(at);
+                return at;
             }
+            word = self.word(at);
         }
     }
 }
