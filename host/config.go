@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/spec"
@@ -61,6 +62,8 @@ type Config struct {
 	Policy func() planner.Policy
 	// MaxBatch bounds the records in a batch. Default: only size and measured work do.
 	MaxBatch int
+	// Linger is the time between a live source's batches, unless they fill sooner. Default: 1 to 25 ms, as hops and queues call for.
+	Linger time.Duration
 
 	// Inputs and Outputs are the streams that sources and sinks on this host can name.
 	// The name "-" is what `file: "-"` means. Default: none.
@@ -83,8 +86,8 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("a host cannot lend %v bytes a second", c.Net)
 	case c.Shedding != Solver && c.Shedding != FIT:
 		return c, fmt.Errorf("shedding is %s or %s, not %q", Solver, FIT, c.Shedding)
-	case c.MaxBatch < 0:
-		return c, errors.New("MaxBatch is negative")
+	case c.MaxBatch < 0 || c.Linger < 0:
+		return c, errors.New("MaxBatch or Linger is negative")
 	}
 	return c, spec.CheckName("the host's name", c.Name)
 }

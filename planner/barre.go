@@ -86,11 +86,18 @@ type barre struct {
 
 func (b *barre) Step(o Observation) Decision {
 	b.now, b.step = o.Now, Decision{}
-	reshaped, jumped := b.readProblem(o.Problem)
+	var reshaped, jumped string
+	if o.Problem != nil {
+		reshaped, jumped = b.read(o.Problem, b.now)
+		b.enrol(o.Problem)
+	}
 	if b.problem == nil {
 		return b.step
 	}
 	change := b.readArrivals(o.Arrivals)
+	if reshaped != "" || jumped != "" || change != nil || b.now-b.settled >= settleEvery {
+		reshaped = b.refresh(reshaped, jumped)
+	}
 	for _, job := range o.Done {
 		b.finish(job)
 	}
@@ -108,32 +115,26 @@ func (b *barre) Step(o Observation) Decision {
 	return b.step
 }
 
-// readProblem takes a fresh problem, if there is one, and keeps the routing in force in step with the space.
-func (b *barre) readProblem(raw *Problem) (reshaped, jumped string) {
-	if raw != nil {
-		reshaped, jumped = b.read(raw, b.now)
-		b.enrol(raw)
-	}
-	switch {
-	case reshaped != "":
+// refresh makes the space anew and keeps the routing in force in step with it. It returns what has changed its shape.
+func (b *barre) refresh(reshaped, jumped string) string {
+	if reshaped != "" {
+		b.settle(b.now, b.each((*demand).wish))
 		b.routing = b.problem.routing(b.space, b.inForce)
-	case b.problem == nil || jumped == "" && b.now-b.settled < settleEvery:
-		return "", ""
-	case b.resettle():
+	} else if b.resettle() {
 		reshaped = cmp.Or(jumped, "costs changed")
 	}
 	if reshaped != "" {
 		b.shape, b.index, b.nextExact = b.shape+1, nil, 0
 	}
 	b.space.Complete(b.routing, b.each((*demand).wish))
-	return reshaped, jumped
+	return reshaped
 }
 
 // resettle moves to the latest costs. It reports whether a cost or a capacity
 // has reached or left zero in a way that changes which routes make sense.
 func (b *barre) resettle() (radical bool) {
 	old, routing := b.space, b.routing
-	b.settle(b.now)
+	b.settle(b.now, b.each((*demand).wish))
 	if b.routing = b.space.Adopt(routing); b.index != nil {
 		b.index.Move(b.space)
 	}
@@ -179,7 +180,7 @@ func (b *barre) readArrivals(reports []Arrivals) *event {
 		if ago == 0 && !flipped && !d.drifted(rateDrift) {
 			continue
 		}
-		if b.doubtHops(a.App); first != nil {
+		if first != nil {
 			others++
 			continue
 		}

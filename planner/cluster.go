@@ -10,8 +10,6 @@ import (
 	"github.com/weir/weir/planner/internal/watch"
 )
 
-const hopCost = "hop cost"
-
 // cluster is a policy's steady view of the noisy problems that it is shown.
 // Problem and space are replaced, never changed, so jobs may hold them.
 type cluster struct {
@@ -19,22 +17,15 @@ type cluster struct {
 	space   *region.Space
 	levels  []watch.Level // in the order of Problem.measures
 	settled time.Duration
-	// hopLevels has the index of each application's HopCPU in levels.
-	hopLevels map[string]int
 }
 
 // read takes a fresh problem. It returns what changed in its shape, or else what jumped in value, if anything.
+// A change of shape leaves the space to be made by settle.
 func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string) {
 	p := raw.tidy()
 	if reshaped = p.difference(c.problem); reshaped != "" {
-		c.levels, c.settled, c.hopLevels = c.levels[:0], now, map[string]int{}
-		p.measures(func(v *float64, what, whose string) {
-			if what == hopCost {
-				c.hopLevels[whose] = len(c.levels)
-			}
-			c.levels = append(c.levels, watch.NewLevel(*v))
-		})
-		c.problem, c.space = p, p.space()
+		c.problem, c.levels, c.settled = p, c.levels[:0], now
+		p.measures(func(v *float64, _, _ string) { c.levels = append(c.levels, watch.NewLevel(*v)) })
 		return reshaped, ""
 	}
 	i := 0
@@ -47,18 +38,15 @@ func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string
 	return "", jumped
 }
 
-// doubtHops prepares for the cost of an application's hops to move, as it does when a new rate changes the size of its batches.
-func (c *cluster) doubtHops(app string) { c.levels[c.hopLevels[app]].Doubt() }
-
-// settle brings problem and space up to date with the levels.
-func (c *cluster) settle(now time.Duration) {
+// settle brings problem and space up to date with the levels, and with the rates that decide the size of batches.
+func (c *cluster) settle(now time.Duration, rates []float64) {
 	p, i, elapsed := c.problem.tidy(), 0, (now - c.settled).Seconds()
 	p.measures(func(v *float64, _, _ string) {
 		c.levels[i].Settle(elapsed)
 		*v = c.levels[i].Value
 		i++
 	})
-	c.problem, c.space, c.settled = p, p.space(), now
+	c.problem, c.space, c.settled = p, p.withRates(rates).space(), now
 }
 
 // measures visits, in a fixed order, every number that is measured and so may be noisy.
@@ -77,9 +65,9 @@ func (p *Problem) measures(visit func(v *float64, what, whose string)) {
 	visit(&p.HopCPU, "cost", "a hop")
 	for q := range p.Apps {
 		a := &p.Apps[q]
-		visit(&a.CPU, "cost", a.Name)
-		visit(&a.HopCPU, hopCost, a.Name)
-		visit(&a.Bytes, "cost", a.Name)
+		for _, v := range [...]*float64{&a.CPU, &a.HopCPU, &a.Batch, &a.Linger, &a.Bytes} {
+			visit(v, "cost", a.Name)
+		}
 		for s := range a.Stages {
 			stage := &a.Stages[s]
 			for _, v := range [...]*float64{&stage.CPU, &stage.Selectivity, &stage.Bytes, &stage.Worth} {

@@ -85,7 +85,7 @@ func (p *Problem) tree(app *App, index map[string]int, everywhere []int) route.T
 		bytes := records[s] * size
 		tree.Stages[s] = route.Stage{
 			Parent: stage.Parent, CPU: records[s] * stage.CPU,
-			Bytes: bytes, HopCPU: app.HopCPU + p.HopCPU*bytes, Hosts: hosts,
+			Bytes: bytes, HopCPU: app.hopPerRecord() + p.HopCPU*bytes, Hosts: hosts,
 		}
 	}
 	return tree

@@ -94,7 +94,7 @@ func newSiteLoads(p *Problem, routes *Plan) (*siteLoads, error) {
 }
 
 func checkRouted(app *App, routes []Route) error {
-	numbers := []float64{app.Rate, app.Bytes, app.CPU, app.HopCPU, app.MinShare}
+	numbers := []float64{app.Rate, app.Bytes, app.CPU, app.hopPerRecord(), app.MinShare}
 	path := []int{Ingress}
 	for s, stage := range app.Stages {
 		at := slices.Index(path, stage.Parent)
@@ -145,7 +145,7 @@ func (l *siteLoads) addApp(app *App, routes []Route) {
 			term := feasible.Term{Input: app.Name, Branch: b.of[s]}
 			l.addCPU(to, term, rate*b.flow[s]*stage.CPU)
 			if from != "" && from != to {
-				l.addHop(from, to, term, rate*b.flow[s]*bytes, rate*app.HopCPU)
+				l.addHop(from, to, term, rate*b.flow[s]*bytes, rate*app.hopPerRecord())
 			}
 		}
 	}

@@ -37,15 +37,25 @@ type App struct {
 	Bytes float64
 	// CPU is what Host spends to read a record, whether or not it is then shed.
 	CPU float64
-	// HopCPU is what each end of a hop spends per input record of the
-	// application, whatever its size: a message's fixed cost, spread over its batch.
+	// HopCPU is what each end of a hop spends on a batch, whatever its size.
 	HopCPU float64
+	// A batch has Batch input records, or those of Linger if that is above 0 and they are fewer. It has at least one.
+	Batch, Linger float64
 	// Stages are listed depth first. Those with no child are the outputs.
 	Stages []Stage
 	// Lossless applications are never shed and are served first.
 	Lossless bool
 	// MinShare is the least fraction of the input kept for each output, capacity allowing.
 	MinShare float64
+}
+
+// hopPerRecord spreads HopCPU over a batch at the application's rate.
+func (a *App) hopPerRecord() float64 {
+	records := a.Batch
+	if a.Linger > 0 {
+		records = min(records, a.Rate*a.Linger)
+	}
+	return a.HopCPU / max(1, records)
 }
 
 // Ingress is the Parent of a stage that reads the application's input.

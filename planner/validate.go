@@ -59,7 +59,7 @@ func (p *Problem) validateHosts() error {
 
 func (a *App) validate() error {
 	err := inRange(quantity{"rate", a.Rate}, quantity{"bytes", a.Bytes}, quantity{"cpu", a.CPU},
-		quantity{"hop CPU", a.HopCPU}, quantity{"minimum share", a.MinShare})
+		quantity{"hop CPU", a.HopCPU}, quantity{"batch", a.Batch}, quantity{"linger", a.Linger}, quantity{"minimum share", a.MinShare})
 	if err != nil {
 		return err
 	}

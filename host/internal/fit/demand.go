@@ -81,7 +81,7 @@ func drift(before, after []Demand) float64 {
 	most := 0.0
 	for i, b := range before {
 		a := after[i]
-		cost := max(change(b.App.CPU, a.App.CPU), change(b.App.Bytes, a.App.Bytes), change(b.App.HopCPU, a.App.HopCPU))
+		cost := max(change(b.App.CPU, a.App.CPU), change(b.App.Bytes, a.App.Bytes), change(b.App.HopCPU, a.App.HopCPU), change(b.App.Batch, a.App.Batch))
 		flow, shares := change(b.App.Rate, a.App.Rate), 0.0
 		for s, was := range b.App.Stages {
 			is := a.App.Stages[s]

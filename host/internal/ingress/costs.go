@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -108,15 +109,15 @@ func (in *Ingress) Profile() (Profile, bool) {
 		return Profile{}, false
 	}
 	source := c.source.Cost()
-	// Under load batches fill up, so that is the size over which a message's cost is spread.
-	batch := min(float64(in.batchLimit()), connector.ChunkBytes/max(1, source.Bytes))
-	if in.sources.live() {
-		batch = min(batch, in.intake.rate.rate(time.Now())*maxLinger.Seconds())
-	}
 	p := Profile{App: planner.App{
 		Name: in.flow, Rate: d.Rate / float64(len(d.Ingresses)), Host: in.Links.Self(), Bytes: source.Bytes, CPU: source.CPU,
-		HopCPU: profiler.Process.HopCost().PerMessage / max(1, batch), Lossless: in.shedder == nil,
+		HopCPU: profiler.Process.HopCost().PerMessage, Lossless: in.shedder == nil,
+		// Under load batches grow to their limits, so those are what a hop's cost is spread over.
+		Batch: min(float64(in.batchLimit()), connector.ChunkBytes/max(1, source.Bytes)),
 	}}
+	if in.sources.live() {
+		p.App.Linger = cmp.Or(in.Linger, maxLinger).Seconds()
+	}
 	if in.shedder != nil {
 		p.App.MinShare = d.Shed.MinShare
 	}
@@ -148,9 +149,28 @@ func (in *Ingress) Arrivals() planner.Arrivals {
 		return planner.Arrivals{App: in.flow}
 	}
 	held := s.heldBack || s.any(func(s *source) bool { return !s.ended && (!s.live || s.blocked && !s.paced) })
-	arrivals := planner.Arrivals{App: in.flow, Records: max(0, s.offered), Span: now.Sub(s.since), HeldBack: held}
-	s.offered, s.since, s.heldBack = min(0, s.offered), now, false
+	from, until := s.since, now
+	if !held {
+		from, until = countedSpan(s.since, in.intake.rate.first, in.ledger.costs.readAt, now)
+	}
+	if !until.After(from) {
+		return planner.Arrivals{App: in.flow}
+	}
+	arrivals := planner.Arrivals{App: in.flow, Records: max(0, s.offered), Span: until.Sub(from), HeldBack: held}
+	s.offered, s.since, s.heldBack = min(0, s.offered), until, false
 	return arrivals
+}
+
+// countedSpan returns the time that the arrivals since the last report stand for. It leaves out the wait for the
+// first read ever, and a short silence after the latest: a reader that was stalled would show a lull and then a burst.
+func countedSpan(reported, firstRead, lastRead, now time.Time) (from, until time.Time) {
+	if from = reported; firstRead.After(from) {
+		from = firstRead
+	}
+	if now.Sub(lastRead) < lull {
+		return from, lastRead
+	}
+	return from, now
 }
 
 // Rate returns the recent arrivals a second.

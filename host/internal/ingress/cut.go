@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -64,19 +65,24 @@ func (in *Ingress) dueQueue(now time.Time) *queue {
 // linger is the least time between batches that are not full. A lone record
 // therefore leaves at once, and batches grow when hops are dear or queues long.
 func (in *Ingress) linger() time.Duration {
-	hops := 2 * in.router.hops * profiler.Process.HopCost().PerMessage / (hopBudget * in.Pool.Cores())
-	linger := min(maxLinger, max(minLinger, in.window.latency/8, time.Duration(hops*float64(time.Second))))
-	if in.shedder != nil {
+	linger := min(maxLinger, max(minLinger, in.window.latency/8, in.hopInterval(hopBudget)))
+	if linger = cmp.Or(in.Linger, linger); in.shedder != nil {
 		linger = min(linger, in.shedder.controller.Target()/10)
 	}
 	return linger
 }
 
-// batchLimit is the records that make batchWork. It is 1 until something is measured.
+// hopInterval is the time between batches at which their hops take a given part of a host's CPU.
+func (in *Ingress) hopInterval(budget float64) time.Duration {
+	return time.Duration(2 * in.router.hops * float64(profiler.Process.HopCost().Of(0)) / (budget * in.Pool.Cores()))
+}
+
+// batchLimit is the records that make batchWork, or more on a route of many hops. It is 1 until something is measured.
 func (in *Ingress) batchLimit() int {
 	limit := 1
 	if cost := in.ledger.costs.perRecord; cost > 0 {
-		limit = int(max(1, min(liveRead, batchWork.Seconds()/cost)))
+		work := max(batchWork.Seconds(), in.hopInterval(hopBudget).Seconds()*in.Pool.Cores())
+		limit = int(max(1, min(liveRead, work/cost)))
 	}
 	if in.MaxBatch > 0 {
 		return min(limit, in.MaxBatch)

@@ -33,6 +33,8 @@ type Config struct {
 	RejectedFile string
 	// MaxBatch bounds the records of a batch, unless it is 0.
 	MaxBatch int
+	// Linger fixes the time between batches that are not full, unless it is 0.
+	Linger time.Duration
 	// Hosts returns the cluster's hosts, by name. It is called often.
 	Hosts func() []Host
 	// Begin confirms with the catalog that the flow is still this host's. It returns the

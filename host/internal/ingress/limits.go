@@ -8,7 +8,7 @@ const (
 	batchWork = 5 * time.Millisecond
 	// A live source's records linger between these times for a batch to fill.
 	minLinger, maxLinger = time.Millisecond, 25 * time.Millisecond
-	// hopBudget is the share of a host's CPU that a flow's small batches may spend on hops.
+	// hopBudget is the share of a host's CPU that a flow's small batches may spend on hops, and of a full batch's work.
 	hopBudget = 0.1
 	// idleInterval is how often an idle flow sends an empty batch, so that stateful stages see time pass.
 	idleInterval = 100 * time.Millisecond
@@ -56,6 +56,9 @@ const (
 	// idleBatches empty batches are worth a checkpoint.
 	idleBatches = 600
 )
+
+// lull is the silence after which a source counts as quiet, and not just late.
+const lull = 200 * time.Millisecond
 
 // costHalfLife is how fast the planner's costs forget, and rateSpan how fast rates do.
 const costHalfLife, rateSpan = 2 * time.Second, 300 * time.Millisecond

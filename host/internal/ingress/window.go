@@ -87,6 +87,8 @@ func (w *window) pop(now time.Time, retain bool) {
 	}
 	if retain {
 		w.retained, w.retainedBytes = append(w.retained, f), w.retainedBytes+f.size()
+	} else {
+		f.memory.Release()
 	}
 	if f.count() > 0 {
 		took := now.Sub(f.sentAt)
@@ -103,6 +105,7 @@ func (w *window) release(next uint64) {
 	n := 0
 	for ; n < len(w.retained) && w.retained[n].seq < next; n++ {
 		w.retainedBytes -= w.retained[n].size()
+		w.retained[n].memory.Release()
 	}
 	w.retained = slices.Delete(w.retained, 0, n)
 }
@@ -132,6 +135,9 @@ func (in *Ingress) windowOpen(now time.Time) bool {
 		return true
 	case sent >= maxFlights || w.reach > 0 && float64(sent) >= w.reach:
 		return false
+	case in.ledger.costs.perRecord == 0:
+		// Until there is a measurement batches hold one record, and more of those would only queue up hops.
+		return sent < batchesPerHost
 	case in.shedder != nil && in.shedder.active:
 		return w.sentBytes < sheddingBytes
 	case w.sentBytes >= windowBytes+hosts*hostBytes:

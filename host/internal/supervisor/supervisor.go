@@ -37,6 +37,7 @@ type Config struct {
 	Inputs   map[string]io.Reader
 	Outputs  map[string]io.Writer
 	MaxBatch int
+	Linger   time.Duration
 }
 
 // Flow is an ingress of this host.
@@ -136,7 +137,7 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.Ingress = ingress.Start(ingress.Config{
-		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch,
+		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger,
 		Checkpoint: s.checkpointFile(claim), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
 			return s.confirm(ctx, claim, stored, log)

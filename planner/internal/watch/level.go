@@ -17,7 +17,7 @@ type Level struct {
 	Value   float64
 	reading float64
 	run     int     // readings in a row beyond shift; negative if below
-	age     float64 // since the start, a jump or Doubt
+	age     float64 // since the start or a jump
 }
 
 // NewLevel starts at a reading.
@@ -40,9 +40,6 @@ func (l *Level) Read(reading float64) bool {
 	*l = NewLevel(reading)
 	return true
 }
-
-// Doubt says that the measurement is about to move, so that Value follows closely for a while.
-func (l *Level) Doubt() { l.age = 0 }
 
 // Settle moves Value towards the last reading as time passes.
 func (l *Level) Settle(elapsed float64) {

@@ -82,16 +82,14 @@ func TestLevelSmoothsNoiseAndFollowsSteps(t *testing.T) {
 	}
 }
 
-func TestADoubtedLevelFollowsClosely(t *testing.T) {
-	steady := NewLevel(1)
-	steady.Settle(60)
-	doubted := steady
-	doubted.Doubt()
-	for _, l := range []*Level{&steady, &doubted} {
+func TestAYoungLevelFollowsClosely(t *testing.T) {
+	old, young := NewLevel(1), NewLevel(1)
+	old.Settle(60)
+	for _, l := range []*Level{&old, &young} {
 		l.Read(0.8)
 		l.Settle(0.25)
 	}
-	if steady.Value < 0.98 || doubted.Value > 0.81 {
-		t.Errorf("the steady level is at %v, and the doubted one at %v", steady.Value, doubted.Value)
+	if old.Value < 0.98 || young.Value > 0.81 {
+		t.Errorf("the old level is at %v, and the young one at %v", old.Value, young.Value)
 	}
 }

@@ -37,14 +37,13 @@ type app struct {
 	routes      []route
 	due         float64   // the fraction of a record carried over, when they are evenly spaced
 	rates       []float64 // at each cut within the last Buffer
-	lately      float64   // the rate, as a live ingress averages it to price a hop
 	unreported  float64
 	held        float64
 	outstanding []*batch
 }
 
 func newApp(w *world, spec *planner.App, random *rand.Rand) *app {
-	a := &app{App: spec, world: w, random: random, lately: spec.Rate, reaching: make([]float64, len(spec.Stages))}
+	a := &app{App: spec, world: w, random: random, reaching: make([]float64, len(spec.Stages))}
 	for s, stage := range spec.Stages {
 		if a.reaching[s] = 1; stage.Parent != planner.Ingress {
 			a.reaching[s] = a.reaching[stage.Parent] * spec.Stages[stage.Parent].Selectivity
@@ -94,7 +93,6 @@ func (a *app) cut() {
 		admitted = 0
 	}
 	a.unreported += offered
-	a.lately += (rate - a.lately) * (1 - math.Exp(-float64(w.Linger)/float64(rateMemory)))
 	counted := w.now >= w.Warmup
 	if counted {
 		w.result.Offered += offered
@@ -157,7 +155,7 @@ func (b *batch) forward(parent int, from *host) {
 			continue
 		}
 		bytes := records * size
-		hop := a.HopCPU*a.Rate*a.world.Linger.Seconds() + a.world.Problem.HopCPU*bytes
+		hop := a.HopCPU + a.world.Problem.HopCPU*bytes
 		from.run(a, hop, func() { from.send(to, bytes, func() { b.process(s, hop) }) })
 	}
 }

@@ -130,7 +130,6 @@ func (w *world) measure() *planner.Problem {
 			stages[s].CPU = noisy(stages[s].CPU, w.measuring)
 		}
 		p.Apps[q].Stages = stages
-		p.Apps[q].HopCPU *= p.Apps[q].Rate / max(1, w.apps[q].lately)
 	}
 	return &p
 }

@@ -22,8 +22,6 @@ const (
 	problemEvery = 250 * time.Millisecond
 	// defaultLinger is that of a live host that lends a core or more.
 	defaultLinger = 5 * time.Millisecond
-	// rateMemory is the time over which an ingress averages its rate.
-	rateMemory = 300 * time.Millisecond
 	// A host that lends less than a core saves up its allowance for savingSpan, or until it has leastSaved.
 	savingSpan, leastSaved = 50 * time.Millisecond, 8 * time.Millisecond
 	// turn is the CPU that a host runs at a time, on credit if need be.
@@ -56,8 +54,7 @@ func (s Schedule) At(t time.Duration, before float64) float64 {
 
 // Trial is one run of a cluster.
 type Trial struct {
-	// Problem has the true costs and the declared rates. An application's HopCPU
-	// holds at its declared rate: a batch of any size pays the same.
+	// Problem has the true costs and the declared rates.
 	Problem *planner.Problem
 	Policy  planner.Policy
 	// Rates change the records a second offered to applications, by name.
@@ -86,6 +83,8 @@ type Result struct {
 	MissedBy []float64
 	// Replans lists every plan, those of the warm-up too.
 	Replans []Replan
+	// Stolen is the fraction of the machine that a hypervisor withheld from a live trial.
+	Stolen float64
 }
 
 // Delay is the time that some records took.

@@ -116,15 +116,16 @@ func sameApps(a, b *planner.Problem) bool {
 	return slices.EqualFunc(a.Apps, b.Apps, func(x, y planner.App) bool { return x.Name == y.Name })
 }
 
-// reserved plans for rates so much higher that Reserve is left at the real ones.
-// When those do not fit, the routes still spread the load as well as any can.
+// reserved plans for hosts that are smaller by Reserve.
+// When the rates do not fit those, the routes still spread the load as well as any can.
 func reserved(p *planner.Problem) (*planner.Plan, error) {
-	raised := *p
-	raised.Apps = slices.Clone(p.Apps)
-	for q := range raised.Apps {
-		raised.Apps[q].Rate /= 1 - Reserve
+	smaller := *p
+	smaller.Hosts = slices.Clone(p.Hosts)
+	for h := range smaller.Hosts {
+		smaller.Hosts[h].CPU *= 1 - Reserve
+		smaller.Hosts[h].Net *= 1 - Reserve
 	}
-	plan, err := planner.Cheapest(&raised)
+	plan, err := planner.Cheapest(&smaller)
 	if err != nil {
 		return nil, err
 	}

@@ -30,8 +30,8 @@ type Runner interface {
 	Name() string
 	// Parallel is how many trials may run at once.
 	Parallel() int
-	// Fit turns a drawn cluster into the one that trials use.
-	Fit(context.Context, *planner.Problem) (*planner.Problem, error)
+	// Fit turns the cluster drawn from a seed into the one that trials use.
+	Fit(ctx context.Context, seed uint64, p *planner.Problem) (*planner.Problem, error)
 	Run(context.Context, sim.Trial) (sim.Result, error)
 }
 
@@ -45,7 +45,9 @@ func (Simulator) Name() string { return "sim" }
 func (Simulator) Parallel() int { return runtime.GOMAXPROCS(0) }
 
 // Fit implements Runner.
-func (Simulator) Fit(_ context.Context, p *planner.Problem) (*planner.Problem, error) { return p, nil }
+func (Simulator) Fit(_ context.Context, _ uint64, p *planner.Problem) (*planner.Problem, error) {
+	return p, nil
+}
 
 // Run implements Runner.
 func (Simulator) Run(ctx context.Context, t sim.Trial) (sim.Result, error) { return sim.Run(ctx, t) }

@@ -22,7 +22,8 @@ func compare(t *testing.T, w workload, level float64, policies ...string) map[st
 		t.Fatal(err)
 	}
 	outcomes := map[string]means{}
-	for _, row := range s.table().Rows {
+	table, _ := s.tables()
+	for _, row := range table.Rows {
 		outcomes[row.Keys[1]] = means{row.Values[0].Mean, row.Values[1].Mean, row.Values[2].Mean, row.Values[4].Mean}
 	}
 	return outcomes

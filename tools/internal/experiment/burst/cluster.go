@@ -62,14 +62,12 @@ func drawService(random *rand.Rand, name string, hosts []planner.Host) planner.S
 	return service
 }
 
-// withRates returns a copy of p with each application at the given rate, which must be above 0.
-// Batches are cut by time, so their hops cost the same a second at any rate.
+// withRates returns a copy of p with each application at the given rate.
 func withRates(p *planner.Problem, rate func(q int) float64) *planner.Problem {
 	c := *p
 	c.Apps = slices.Clone(p.Apps)
 	for q := range c.Apps {
 		c.Apps[q].Rate = rate(q)
-		c.Apps[q].HopCPU *= p.Apps[q].Rate / c.Apps[q].Rate
 	}
 	return &c
 }

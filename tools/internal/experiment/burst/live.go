@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -29,8 +31,9 @@ func LiveCores() float64 { return 0.4 * float64(runtime.NumCPU()) }
 // Live is the Runner that uses real hosts in this process, with spin for every service. The zero value is ready for use.
 type Live struct {
 	spin live.Spin
-	// hop is the CPU seconds that each end of a hop adds to a batch, with half of a call into a stage.
-	hop float64
+	// overheads are the latest measured, and fitted those with which each seed's cluster was last fitted.
+	overheads
+	fitted map[uint64]overheads
 }
 
 // Name implements Runner.
@@ -41,7 +44,7 @@ func (*Live) Parallel() int { return 1 }
 
 // Run implements Runner. The trial's problem must come from Fit.
 func (l *Live) Run(ctx context.Context, t sim.Trial) (sim.Result, error) {
-	result, _, err := l.run(ctx, t)
+	result, _, _, err := l.run(ctx, t)
 	return result, err
 }
 
@@ -56,28 +59,44 @@ type liveTrial struct {
 	plans   *planLog
 }
 
-func (l *Live) run(ctx context.Context, trial sim.Trial) (result sim.Result, last status.Report, err error) {
+// run also returns the status after the warm-up and at the end.
+func (l *Live) run(ctx context.Context, trial sim.Trial) (result sim.Result, before, after status.Report, err error) {
 	t := &liveTrial{Trial: trial, release: make(chan struct{}), plans: newPlanLog(trial.Policy)}
-	if err := t.start(ctx); err != nil {
-		return result, last, err
+	if err = t.start(ctx); err != nil {
+		return result, before, after, err
 	}
 	defer func() { err = errors.Join(err, t.Close()) }()
-	if err := t.deploy(ctx, l.spin); err != nil {
-		return result, last, err
+	if err = t.deploy(ctx, l.spin); err == nil {
+		before, err = t.statusAt(ctx, t.Warmup)
 	}
-	before, err := t.statusAt(ctx, t.Warmup)
-	if err != nil {
-		return result, last, err
-	}
+	began, stolen := time.Now(), stolenCPU()
 	for _, app := range t.Problem.Apps {
-		if err := t.Wait(ctx, app.Name); err != nil {
-			return result, last, err
+		if err == nil {
+			err = t.Wait(ctx, app.Name)
 		}
 	}
-	if last, err = t.statusAt(ctx, 0); err != nil {
-		return result, last, err
+	if err == nil {
+		after, err = t.statusAt(ctx, 0)
 	}
-	return t.result(before, last), last, nil
+	if err != nil {
+		return result, before, after, err
+	}
+	l.message, l.perByte = after.Hosts[0].HopCPUPerMessage, after.Hosts[0].HopCPUPerByte
+	result = t.result(before, after)
+	result.Stolen = (stolenCPU() - stolen) / time.Since(began).Seconds() / float64(runtime.NumCPU())
+	return result, before, after, nil
+}
+
+// stolenCPU is the seconds that a hypervisor has withheld from the machine, or NaN where that is not known.
+func stolenCPU() float64 {
+	const column, ticksPerSecond = 8, 100
+	text, _ := os.ReadFile("/proc/stat") // Only Linux has it.
+	if fields := strings.Fields(string(text)); len(fields) > column {
+		if ticks, err := strconv.ParseFloat(fields[column], 64); err == nil {
+			return ticks / ticksPerSecond
+		}
+	}
+	return math.NaN()
 }
 
 func (t *liveTrial) start(ctx context.Context) (err error) {
@@ -88,7 +107,7 @@ func (t *liveTrial) start(ctx context.Context) (err error) {
 	}
 	t.Local, err = host.StartLocal(ctx, len(t.Problem.Hosts), func(i int, c *host.Config) {
 		c.Name, c.CPU, c.Inputs, c.Outputs = t.Problem.Hosts[i].Name, t.Problem.Hosts[i].CPU, inputs, outputs
-		c.Policy, c.Log = func() planner.Policy { return t.plans }, slog.New(replanHandler{plans: t.plans})
+		c.Linger, c.Policy, c.Log = liveLinger, func() planner.Policy { return t.plans }, slog.New(replanHandler{plans: t.plans})
 	})
 	return err
 }

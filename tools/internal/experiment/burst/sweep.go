@@ -78,7 +78,7 @@ func (s *sweep) run(parent context.Context) error {
 func (s *sweep) loads(ctx context.Context, seed uint64) (func(level float64) load, error) {
 	p, err := Cluster(seed, s.Apps, s.Hosts, s.Cores)
 	if err == nil {
-		p, err = s.runner.Fit(ctx, p)
+		p, err = s.runner.Fit(ctx, seed, p)
 	}
 	if err != nil {
 		return nil, err
@@ -95,10 +95,15 @@ func (s *sweep) trial(policy string, l load, seed uint64) sim.Trial {
 
 // settling is how long a baseline follows the measured costs. The simulator shows it the true ones at once.
 func (s *sweep) settling() time.Duration {
-	if _, isLive := s.runner.(*Live); !isLive {
+	if !s.live() {
 		return 0
 	}
 	return s.Warmup * 3 / 4
+}
+
+func (s *sweep) live() bool {
+	_, is := s.runner.(*Live)
+	return is
 }
 
 var measures = []struct{ name, label string }{
@@ -130,7 +135,7 @@ func (s *sweep) reaction(t sim.Trial, r sim.Result) float64 {
 	return math.NaN()
 }
 
-// measure gives a result's value for each of measures.
+// measure gives a result's value for each of measures, and then the stolen CPU.
 func (s *sweep) measure(r outcome) []float64 {
 	replans := 0.0
 	for _, replan := range r.Replans {
@@ -138,31 +143,42 @@ func (s *sweep) measure(r outcome) []float64 {
 			replans++
 		}
 	}
-	return []float64{100 * r.Missed / r.Offered, 100 * r.OnTime / r.Offered, milliseconds(r.MeanDelay), milliseconds(r.P99Delay), r.reaction, replans}
+	return []float64{
+		100 * r.Missed / r.Offered, 100 * r.OnTime / r.Offered, milliseconds(r.MeanDelay), milliseconds(r.P99Delay), r.reaction, replans, 100 * r.Stolen,
+	}
 }
 
-func (s *sweep) table() *experiment.Table {
-	table := &experiment.Table{Keys: []string{"level", "policy"}}
+// tables returns the means over the seeds, and each trial by itself.
+func (s *sweep) tables() (means, trials *experiment.Table) {
+	var names []string
 	for _, m := range measures {
-		table.Measures = append(table.Measures, m.name)
+		names = append(names, m.name)
 	}
+	if s.live() {
+		names = append(names, "stolen_pct")
+	}
+	means = &experiment.Table{Keys: []string{"level", "policy"}, Measures: names}
+	trials = &experiment.Table{Keys: []string{"level", "policy", "seed"}, Measures: names}
 	for _, level := range s.levels {
 		for _, policy := range s.Policies {
 			var runs [][]float64
-			for _, r := range s.results[cell{policy, level}] {
+			shown := strconv.FormatFloat(level, 'f', -1, 64)
+			for i, r := range s.results[cell{policy, level}] {
 				runs = append(runs, s.measure(r))
+				trials.Add([]string{shown, policy, fmt.Sprint(s.FirstSeed + uint64(i))}, runs[i:])
 			}
-			table.Add([]string{strconv.FormatFloat(level, 'f', -1, 64), policy}, runs)
+			means.Add([]string{shown, policy}, runs)
 		}
 	}
-	return table
+	return means, trials
 }
 
 func (s *sweep) report() error {
-	table, stem := s.table(), filepath.Join(s.Dir, s.runner.Name()+"-"+s.name)
+	table, trials := s.tables()
+	stem := filepath.Join(s.Dir, s.runner.Name()+"-"+s.name)
 	title := fmt.Sprintf("%s (%s, %d applications, %d hosts)", s.title, s.runner.Name(), s.Apps, s.Hosts)
 	fmt.Fprintf(s.Results, "%s\nLevel is the %s. Means of %d seeds, with %.0f%% intervals.\n\n", title, s.level, s.Seeds, 100*experiment.Confidence)
-	if err := cmp.Or(table.Print(s.Results), table.SaveCSV(stem+".csv")); err != nil {
+	if err := cmp.Or(table.Print(s.Results), table.SaveCSV(stem+".csv"), trials.SaveCSV(stem+"-trials.csv")); err != nil {
 		return err
 	}
 	fmt.Fprintln(s.Results)
