@@ -14,6 +14,9 @@ const (
 	calmAfter = time.Second
 	// A sample is drawn from the arrivals of a tenth of the target, within these bounds.
 	minSampleSpan, maxSampleSpan = 5 * time.Millisecond, 50 * time.Millisecond
+	// Where its hops would take over sampleHopBudget of the CPU, a sample stretches to the
+	// target divided by fewestSamples, and its batches grow until each route holds fewestBatches.
+	sampleHopBudget, fewestSamples, fewestBatches = 0.01, 6, 3
 	// probeEvery targets, a flow whose own target is out of reach drains, to see whether it still is.
 	probeEvery = 20
 	// longBatch times the usual work may go in a batch of a sample, since it is going to queue anyway.
@@ -43,8 +46,10 @@ type limited struct {
 	dropped, alone bool
 }
 
-func (s *shedder) span() time.Duration {
-	return min(maxSampleSpan, max(minSampleSpan, s.controller.Target()/10))
+// sampleSpan is the time whose arrivals make one sample.
+func (in *Ingress) sampleSpan() time.Duration {
+	target := in.shedder.controller.Target()
+	return max(minSampleSpan, min(maxSampleSpan, target/10), min(in.hopInterval(sampleHopBudget), target/fewestSamples))
 }
 
 // shed reports whether the flow is shedding. If so it has cut what may be kept.
@@ -58,7 +63,7 @@ func (in *Ingress) shed(now time.Time) bool {
 	}
 	if len(q.pieces) > 0 {
 		// Waiting from the first arrival, not from the last sample, gathers all of a clump.
-		wait := max(s.sampledAt.Sub(now), q.pieces[0].arrived.Sub(now)) + s.span()
+		wait := max(s.sampledAt.Sub(now), q.pieces[0].arrived.Sub(now)) + in.sampleSpan()
 		if wait > 0 {
 			in.alarm.Reset(wait)
 		} else if room := in.roomForSample(now); room > 0 {
@@ -94,7 +99,7 @@ func (in *Ingress) beginShedding(now time.Time) bool {
 		throughput = in.Pool.Cores() / cost
 	}
 	in.restartController(throughput)
-	s.active, s.droppedAt, s.sampledAt, s.shedBefore = true, now, now.Add(-s.span()), in.intake.arrived.Shed
+	s.active, s.droppedAt, s.sampledAt, s.shedBefore = true, now, now.Add(-in.sampleSpan()), in.intake.arrived.Shed
 	return true
 }
 
@@ -152,7 +157,7 @@ func (in *Ingress) roomForSample(now time.Time) int {
 		room = min(room, int(in.rationAt(now)))
 	}
 	// A few records that stood for a whole span would outweigh all others in an estimate, and waste a hop.
-	usual := int(limit * float64(s.span()) / float64(s.controller.Target()))
+	usual := int(limit * float64(in.sampleSpan()) / float64(s.controller.Target()))
 	if room < min(q.count, max(usual/2, in.sampleBatch())) {
 		return 0
 	}
@@ -196,7 +201,12 @@ func (in *Ingress) cutSample(now time.Time, room int) {
 
 // sampleBatch is the size of a sample's batches. Several for each route keep all hosts busy and the latency even.
 func (in *Ingress) sampleBatch() int {
-	size := int(in.shedder.controller.Limit()) / (batchesPerHost * (1 + len(in.router.routes)))
+	limit, routes := int(in.shedder.controller.Limit()), max(1, len(in.router.routes))
+	size := limit / (batchesPerHost * (1 + routes))
+	if cost := in.ledger.costs.perRecord; cost > 0 {
+		worthHops := in.hopInterval(sampleHopBudget).Seconds() * in.Pool.Cores() / cost
+		size = max(size, int(min(worthHops, float64(limit/max(fewestSamples, fewestBatches*routes)))))
+	}
 	if in.MaxBatch > 0 {
 		size = min(size, in.MaxBatch)
 	}
