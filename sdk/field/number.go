@@ -94,20 +94,3 @@ func (v Value) Int() (int64, bool) {
 	head, _, _ := v[:maxDigits].longDecimal()
 	return sign*head*10 + sign*int64(v[maxDigits]-'0'), true
 }
-
-// AppendFloat appends f as encoding/json writes it, or null if it is not finite.
-func AppendFloat(dst []byte, f float64) []byte {
-	switch size := math.Abs(f); {
-	case size > math.MaxFloat64 || math.IsNaN(f):
-		return append(dst, "null"...)
-	case size < 1<<53 && f == math.Trunc(f):
-		return strconv.AppendInt(dst, int64(f), 10)
-	case size >= 1e-6 && size < 1e21:
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
-	}
-	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)
-	if n := len(dst); dst[n-3] == '-' && dst[n-2] == '0' { // e-07 is e-7
-		dst = append(dst[:n-2], dst[n-1])
-	}
-	return dst
-}

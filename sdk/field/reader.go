@@ -6,7 +6,7 @@
 //		if err := reader.Read(record); err != nil {
 //			return err
 //		}
-//		if co, ok := reader.Value(1).Float(); ok && co > 1000 {
+//		if co, ok := reader.Float(1); ok && co > 1000 {
 //			out.Emit(reader.Value(0))
 //		}
 //		return nil
@@ -118,6 +118,14 @@ func (r *Reader) Decimal(i int) (digits int64, scale int, ok bool) {
 	f := &r.found[i]
 	scale = f.scale
 	return f.digits, scale, scale != notDecimal
+}
+
+// Float is r.Value(i).Float(), but faster.
+func (r *Reader) Float(i int) (float64, bool) {
+	if f := &r.found[i]; f.scale != notDecimal && uint64(f.digits+1<<53) <= 1<<54 {
+		return float64(f.digits) / floatPowers[f.scale&31], true
+	}
+	return r.Value(i).Float()
 }
 
 // reread handles a record that quick does not.

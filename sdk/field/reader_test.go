@@ -51,6 +51,10 @@ func checkRead(t *testing.T, r *field.Reader, paths []field.Path, record []byte)
 		if d, s, k := r.Value(i).Decimal(); ok != k || ok && (digits != d || scale != s) {
 			t.Fatalf("%q in %q: Decimal is %v, %v, %v", path, record, digits, scale, ok)
 		}
+		f, ok := r.Float(i)
+		if g, k := r.Value(i).Float(); ok != k || f != g {
+			t.Fatalf("%q in %q: Float is %v, %v", path, record, f, ok)
+		}
 	}
 }
 

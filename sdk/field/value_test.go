@@ -74,7 +74,19 @@ func TestAppendStringRoundTrips(t *testing.T) {
 }
 
 func TestAppendFloat(t *testing.T) {
-	for _, f := range []float64{0, 1, -2.5, 1e-6, 1e-7, 1.5e-10, 1 << 53, 1e20, 1e21, 1.0 / 3, math.MaxFloat64, math.Inf(1), math.NaN()} {
+	floats := []float64{0, 1, -2.5, 1e-6, 1e-7, 1.5e-10, 1 << 53, 1e20, 1e21, 1.0 / 3, math.MaxFloat64, math.Inf(1), math.NaN()}
+	random := rand.New(rand.NewPCG(1, 1))
+	for digits := range 18 {
+		for scale := -3; scale < 24; scale++ {
+			top := int64(math.Pow10(digits))
+			for range 100 {
+				f := float64(random.Int64N(top)+1) / math.Pow10(scale)
+				floats = append(floats, f, -f, math.Nextafter(f, 0))
+			}
+			floats = append(floats, float64(top-1)/math.Pow10(scale), float64(top+1)/math.Pow10(scale))
+		}
+	}
+	for _, f := range floats {
 		want, err := json.Marshal(f)
 		if err != nil {
 			want = []byte("null")

@@ -16,3 +16,6 @@ func readablePast([]byte) bool { return false }
 
 // word returns the 8 bytes at i, which must be within the capacity of text.
 func word(text []byte, i int) uint64 { return binary.LittleEndian.Uint64(text[i : i+8]) }
+
+// putWord sets the 8 bytes at i, which must be within text.
+func putWord(text []byte, i int, w uint64) { binary.LittleEndian.PutUint64(text[i:], w) }

@@ -23,3 +23,8 @@ func readablePast(record []byte) bool {
 
 // word returns the 8 bytes at i, which must be within the capacity of text.
 func word(text []byte, i int) uint64 { return paddedOf(text).word(i) }
+
+// putWord sets the 8 bytes at i, which must be within text.
+func putWord(text []byte, i int, w uint64) {
+	*(*uint64)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), i)) = w
+}

@@ -87,7 +87,7 @@ func (b *bench) buildOne(name string) error {
 
 func (b *bench) buildBentoGo() error {
 	env := []string{"GOOS=wasip1", "GOARCH=wasm"}
-	if err := b.tool(benchFolder+"guests/go", env, "go", "build", "-buildmode=c-shared", "-o", b.path("reactor.wasm")); err != nil {
+	if err := b.tool(benchFolder+"guests/go", env, "go", "build", "-buildmode=c-shared", "-tags=weirasm", "-o", b.path("reactor.wasm")); err != nil {
 		return err
 	}
 	wasm, err := os.ReadFile(b.path("reactor.wasm"))

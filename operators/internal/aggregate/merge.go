@@ -21,7 +21,6 @@ type merge struct {
 	printer printer
 	open    []*window // in order
 	spare   []*window
-	recent  *window // the open window last used
 
 	// latest is the latest event time, or clock, so far.
 	latest int64
@@ -84,13 +83,17 @@ func (m *merge) addChunk(chunk []byte) int64 {
 			m.decode(words, &r)
 		}
 		for number := max(s.first, m.firstOpen); number <= s.last; number++ {
-			if m.recent == nil || m.recent.number != number {
-				m.recent = m.window(number)
+			var w *window
+			if len(m.open) > 0 { // open windows mostly have no gaps
+				w = m.open[min(uint64(number-m.open[0].number), uint64(len(m.open)-1))]
+			}
+			if w == nil || w.number != number {
+				w = m.window(number)
 			}
 			if plain {
-				m.addPlain(m.recent, words)
+				m.addPlain(w, words)
 			} else {
-				m.add(m.recent)
+				m.add(w)
 			}
 		}
 	}
@@ -227,7 +230,7 @@ func (m *merge) closeBefore(number int64, out *sdk.Output) {
 	for ; closed < len(m.open) && m.open[closed].number < number; closed++ {
 		w := m.open[closed]
 		m.printer.emit(w, m.sampled, out)
-		if m.recent = nil; len(m.spare) < maxSpare {
+		if len(m.spare) < maxSpare {
 			m.spare = append(m.spare, w)
 		}
 	}

@@ -104,7 +104,12 @@ func (p *partial) recorder() func([]byte, *sdk.Output) error {
 			sum := (*[sumWords]int64)(cell[cellSums+i*sumWords:])
 			digits, scale, ok := p.set.Decimal(number.index)
 			n, total := sum[sumN], sum[sumDigits]+digits
-			if ok && (n == 0 || sum[sumScale] == int64(scale)) && exact.Fits(total) && !number.extremes && !out.Sampled() {
+			if ok && number.extremes { // most numbers lie between those seen
+				f, nearest := exact.Float(digits, scale)
+				at := int(cell[cellExtras]) - 1
+				ok = nearest && at >= 0 && p.extras[at+i].surrounds(f)
+			}
+			if ok && (n == 0 || sum[sumScale] == int64(scale)) && exact.Fits(total) && !out.Sampled() {
 				sum[sumN], sum[sumDigits], sum[sumScale] = n+1, total, int64(scale)
 			} else {
 				p.addNumber(start, i, out.Sampled())

@@ -64,6 +64,11 @@ func (s *stats) addDetail(v field.Value, extremes bool) {
 	}
 }
 
+// surrounds reports whether f is sure to be neither extreme.
+func (s *stats) surrounds(f float64) bool {
+	return len(s.low.text) > 0 && s.low.float < f && f < s.high.float
+}
+
 // offer copies other if it lies further in a direction, 1 or -1. Of two
 // spellings of one number it keeps the shorter, whichever came first.
 func (e *extreme) offer(other extreme, direction int) {

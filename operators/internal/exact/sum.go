@@ -46,6 +46,11 @@ func (s *Sum) Reset() { s.digits, s.scale, s.rest.limbs = 0, 0, s.rest.limbs[:0]
 // Fits reports whether a total may be held in one word and added to.
 func Fits(total int64) bool { return uint64(total+bound) < 2*bound }
 
+// Float returns digits ÷ 10^scale, and whether that is surely the nearest float64.
+func Float(digits int64, scale int) (f float64, nearest bool) {
+	return float64(digits) / float64(powers[scale&31]), uint64(digits+1<<53) <= 1<<54
+}
+
 // Add adds two decimals, each digits ÷ 10^scale, if the result fits.
 func Add(a int64, aScale int, b int64, bScale int) (digits int64, scale int, ok bool) {
 	if aScale < bScale {
@@ -96,8 +101,8 @@ func (s *Sum) Merge(other *Sum) {
 
 // Float returns the nearest float64.
 func (s *Sum) Float() float64 {
-	if len(s.rest.limbs) == 0 && abs(s.digits) <= 1<<53 {
-		return float64(s.digits) / float64(powers[s.scale])
+	if f, nearest := Float(s.digits, s.scale); nearest && len(s.rest.limbs) == 0 {
+		return f
 	}
 	var room [64]byte
 	f, _ := strconv.ParseFloat(string(s.appendDecimal(room[:0])), 64) // infinite if out of range

@@ -46,10 +46,10 @@ func numberOf(v field.Value) number {
 }
 
 func (n number) appendTo(dst []byte) []byte {
-	switch n.class {
-	case whole:
+	switch {
+	case n.class == whole && math.Abs(n.float) >= 1<<53:
 		return strconv.AppendInt(dst, n.whole, 10)
-	case inexact:
+	case n.class != none:
 		return field.AppendFloat(dst, n.float)
 	default:
 		return dst

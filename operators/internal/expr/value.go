@@ -9,13 +9,17 @@ import (
 // there is none, and is valid until the next call.
 type Value func() field.Value
 
-// CompileValue adds the fields of source to set.
-func CompileValue(source string, set *fields.Set) (Value, error) {
+// CompileValue adds the fields of source to set. If source is just a field,
+// index is its place there, and is otherwise -1.
+func CompileValue(source string, set *fields.Set) (value Value, index int, err error) {
 	n, err := parse(source, set, field.Missing)
 	if err != nil {
-		return nil, err
+		return nil, -1, err
 	}
-	return compiler{set}.value(n), nil
+	if index = -1; n.path != nil {
+		index = n.index
+	}
+	return compiler{set}.value(n), index, nil
 }
 
 func (c compiler) value(n *node) Value {
@@ -26,7 +30,7 @@ func (c compiler) value(n *node) Value {
 		return func() field.Value { return c.set.Value(n.index) }
 	case n.kind() == field.Number:
 		compute := c.number(n)
-		var text []byte
+		text := make([]byte, 0, 32)
 		return func() field.Value { text = compute().appendTo(text[:0]); return text }
 	}
 	test, yes, no := c.condition(n), field.Value("true"), field.Value("false")
@@ -66,5 +70,9 @@ func (c compiler) number(n *node) func() number {
 		}
 	}
 	apply := operation(n.symbol)
+	if second := n.operands[1]; second.constant != nil {
+		constant := right()
+		return func() number { return apply(left(), constant) }
+	}
 	return func() number { return apply(left(), right()) }
 }

@@ -18,6 +18,18 @@ func AppendFloat(b []byte, f float64) []byte { return AppendInt(b, int64(math.Fl
 // AppendBytes appends text after its length.
 func AppendBytes(b, text []byte) []byte { return append(AppendInt(b, int64(len(text))), text...) }
 
+// ShortSize is the most that AppendShort takes.
+const ShortSize = 16
+
+// AppendShort is append for up to ShortSize bytes, with no call. src must have that capacity, and dst that much to spare.
+func AppendShort(dst, src []byte) []byte {
+	at := len(dst)
+	to := (*[2]uint64)(unsafe.Pointer((*[ShortSize]byte)(dst[at:cap(dst)])))
+	from := (*[2]uint64)(unsafe.Pointer((*[ShortSize]byte)(src[:ShortSize])))
+	to[0], to[1] = from[0], from[1]
+	return dst[:at+len(src)]
+}
+
 // Memory returns the bytes of words, in the machine's own order.
 func Memory(words []int64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))

@@ -92,12 +92,12 @@ func (j *job) emit(line []byte) {
 }
 
 func (j *job) integer(i int) int64 {
-	n, _ := j.reader.Value(i).Int()
+	n, _, _ := j.reader.Decimal(i)
 	return n
 }
 
 func (j *job) float(i int) float64 {
-	x, _ := j.reader.Value(i).Float()
+	x, _ := j.reader.Float(i)
 	return x
 }
 

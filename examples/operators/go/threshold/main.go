@@ -23,7 +23,7 @@ func setup(config []byte) (sdk.Operator, error) {
 		if err := reader.Read(record); err != nil {
 			return err
 		}
-		if value, ok := reader.Value(0).Float(); ok && value > limit {
+		if value, ok := reader.Float(0); ok && value > limit {
 			out.Emit(record)
 		}
 		return nil

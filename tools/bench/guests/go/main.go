@@ -34,7 +34,7 @@ func malloc(size uint32) unsafe.Pointer {
 func process() {
 	fetchMessage()
 	if reader.Read(message) == nil {
-		if value, ok := reader.Value(0).Float(); ok && value > 900 {
+		if value, ok := reader.Float(0); ok && value > 900 {
 			return
 		}
 	}
