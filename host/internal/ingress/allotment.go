@@ -30,7 +30,7 @@ type allotment struct {
 	allowed float64
 	// short says that the plan sheds some of the flow, and that other routes would not help.
 	short bool
-	// rationed says that the ingress itself must keep to allowed: links serve flows in order of arrival, whatever their weight.
+	// rationed says that the ingress itself must keep to allowed: links know only whether a flow is rationed, not its weight.
 	rationed bool
 
 	// weights are the flow's claims on the hosts, as of weighedAt.
@@ -87,7 +87,7 @@ func (in *Ingress) divideAtSplits() {
 	if admitted < whole {
 		// FIT sheds as soon as the routes in use are full, when the leader may be about to find better ones.
 		r.allowed, r.short = max(planner.MinValue, admitted*r.plan.Rate), r.plan.PlannedRate < r.plan.Rate
-		r.rationed = r.short && in.boundByNet()
+		r.rationed = in.boundByNet()
 	}
 }
 

@@ -41,6 +41,9 @@ func (in *Ingress) send(now time.Time, f *flight) {
 		ID: wire.ID{Flow: in.flow, Epoch: in.number, Seq: f.seq}, Low: w.low,
 		Marks: f.marks, Class: in.class(), Header: f.header, Route: f.route, Records: f.records, Buffer: f.memory,
 	}
+	if in.router.rationed {
+		batch.Marks |= wire.Rationed
+	}
 	for _, fork := range batch.Fork(in.roots) {
 		if err := in.Links.Send(fork.Route[fork.Step].Host, fork); errors.Is(err, link.ErrFull) {
 			w.refused(f.seq)

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/time/rate"
-
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/wire"
@@ -32,7 +30,7 @@ type Links struct {
 	node     *overlay.Node
 	pool     *cpushare.Pool
 	receiver Receiver
-	net      *rate.Limiter // nil without a limit
+	net      *bandwidth // nil without a limit
 
 	incarnation    uint64
 	draining       atomic.Bool
@@ -47,19 +45,18 @@ type Links struct {
 }
 
 // peer has a stream for each size of message, so that neither a backlog of
-// batches nor one large batch holds up what is smaller.
+// batches nor one large batch holds up what is smaller. With a
+// limit on the bandwidth, each rank of batch has its own too.
 type peer struct {
-	control, data, large pipe
-	watch                watch
+	control, large pipe
+	data           [ranks]pipe
+	watch          watch
 }
 
 // New must be called before the node starts. Hops are charged to pool. net
 // limits the bytes a second of batches sent, unless it is 0.
 func New(node *overlay.Node, pool *cpushare.Pool, net float64, receiver Receiver) *Links {
-	l := &Links{node: node, pool: pool, receiver: receiver, incarnation: rand.Uint64() | 1, peers: map[string]*peer{}}
-	if net > 0 {
-		l.net = rate.NewLimiter(rate.Limit(net), max(writeBytes, int(net/20)))
-	}
+	l := &Links{node: node, pool: pool, receiver: receiver, net: newBandwidth(net), incarnation: rand.Uint64() | 1, peers: map[string]*peer{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	node.HandleStream(wire.Protocol, l.serve)
 	l.running.Go(l.pingWatched)
@@ -97,8 +94,10 @@ func (l *Links) Send(to string, m wire.Message) error {
 	switch {
 	case frame.Size() > wire.Part:
 		out = &p.large
+	case isBatch && l.net != nil:
+		out = &p.data[rankOf(batch)]
 	case isBatch || frame.Size() > writeBytes:
-		out = &p.data
+		out = &p.data[ordinary]
 	}
 	if !out.push(frame, isBatch && batch.Seq > batch.Low, isBatch || isAck) {
 		return ErrFull
@@ -115,9 +114,11 @@ func (l *Links) peer(name string) *peer {
 	p := l.peers[name]
 	if p == nil {
 		p = &peer{}
-		p.control.init(l, name, overlay.Control)
-		p.data.init(l, name, overlay.Data)
-		p.large.init(l, name, overlay.Data)
+		p.control.init(l, name, overlay.Control, nil)
+		p.large.init(l, name, overlay.Data, l.net.claim(ordinary))
+		for r := range ranks {
+			p.data[r].init(l, name, overlay.Data, l.net.claim(r))
+		}
 		l.peers[name] = p
 	}
 	return p

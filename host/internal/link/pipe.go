@@ -28,6 +28,7 @@ type pipe struct {
 	links *Links
 	peer  string
 	lane  overlay.Lane
+	claim *claim // nil without a limit
 	start sync.Once
 	wake  chan struct{}
 
@@ -42,8 +43,8 @@ type queued struct {
 	flow bool // a batch or an acknowledgement
 }
 
-func (p *pipe) init(links *Links, peer string, lane overlay.Lane) {
-	p.links, p.peer, p.lane, p.wake = links, peer, lane, make(chan struct{}, 1)
+func (p *pipe) init(links *Links, peer string, lane overlay.Lane, claim *claim) {
+	p.links, p.peer, p.lane, p.claim, p.wake = links, peer, lane, claim, make(chan struct{}, 1)
 }
 
 func (p *pipe) push(frame wire.Frame, refusable, flow bool) bool {
@@ -156,15 +157,12 @@ type streamWriter struct {
 
 func (s *streamWriter) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
-		part := data[written:min(len(data), written+writeBytes)]
-		if limit := s.pipe.links.net; limit != nil && s.pipe.lane == overlay.Data {
-			if err := limit.WaitN(s.ctx, len(part)); err != nil {
-				return written, err
-			}
+		var n int
+		if n, err = s.pipe.claim.take(s.ctx, min(len(data)-written, writeBytes)); err != nil {
+			return written, err
 		}
 		stalled := time.AfterFunc(stallTimeout, s.stream.Abort)
-		var n int
-		n, err = s.stream.Write(part)
+		n, err = s.stream.Write(data[written : written+n])
 		stalled.Stop()
 		written += n
 	}

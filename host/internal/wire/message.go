@@ -45,7 +45,7 @@ const (
 	Classes
 )
 
-// Marks ask steps to do something after a batch.
+// Marks ask for something to be done with a batch, or after it.
 type Marks byte
 
 const (
@@ -53,6 +53,8 @@ const (
 	Sync Marks = 1 << iota
 	// Snapshot has stateful stages report their state.
 	Snapshot
+	// Rationed lets other flows' batches go first on a link that is full.
+	Rationed
 )
 
 // Batch is records on their way to Step. Its slices are shared and never changed.
