@@ -171,15 +171,17 @@ type (
 
 // NewFITSite returns the part of one host of p, which need list no other host,
 // and the load on its busiest resource as a fraction of the room there.
+// If the host is on one of p.Machines, its part includes that machine's cores.
 func NewFITSite(p *Problem, routes *Plan, host string) (site *FITSite, load float64, err error) {
 	loads, err := newSiteLoads(p, routes)
 	if err != nil {
 		return nil, 0, err
 	}
-	for _, limit := range loads.limitsOf(host) {
+	limits := append(loads.limitsOf(host), loads.limitsOf(machineSite(loads.hosts[host].Machine))...)
+	for _, limit := range limits {
 		load = max(load, limit.Fullness())
 	}
-	return loads.site(host), load, nil
+	return loads.site(host, limits), load, nil
 }
 
 // RunFIT finds the shares from the surveys of all the overloaded hosts that

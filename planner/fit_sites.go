@@ -207,8 +207,8 @@ func (l *siteLoads) limitsOf(site string) []feasible.Limit {
 	return limits
 }
 
-func (l *siteLoads) site(name string) *feasible.Site {
-	return feasible.NewSite(name, l.depths[name]/cmp.Or(l.stages[name], 1), l.inputs, l.limitsOf(name))
+func (l *siteLoads) site(name string, limits []feasible.Limit) *feasible.Site {
+	return feasible.NewSite(name, l.depths[name]/cmp.Or(l.stages[name], 1), l.inputs, limits)
 }
 
 // overloaded returns the sites that cannot carry everything, and their surveys.
@@ -218,7 +218,7 @@ func (l *siteLoads) overloaded() (sites []*feasible.Site, surveys []feasible.Sur
 		names[u.site] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if site := l.site(name); site.Overloaded() {
+		if site := l.site(name, l.limitsOf(name)); site.Overloaded() {
 			sites, surveys = append(sites, site), append(surveys, site.Survey())
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/fit"
 	"github.com/weir/weir/host/internal/ingress"
@@ -24,6 +25,8 @@ const (
 	settling = 2 * time.Second
 	// A re-plan of a flow that reads files is routine unless it moves fileShift of a stage.
 	fileShift = 0.2
+	// FIT hears at once of a rate that has grown by the factor surge, and is at least surgeRate.
+	surge, surgeRate = 1.25, 100
 )
 
 // Reporter is a host's side of the loop.
@@ -51,6 +54,8 @@ type tracked struct {
 	app        planner.AppPlan
 	shortSince time.Time
 	warned     bool
+	// fitRate is the rate that FIT was last given.
+	fitRate float64
 	// fitError is the largest error that FIT has been said to guarantee in this overload.
 	fitError float64
 }
@@ -82,7 +87,7 @@ func (r *Reporter) tick(ctx context.Context, now time.Time) {
 	if leader := r.Node.Leader(); leader != "" && now.Sub(r.reportedAt) >= interval {
 		r.send(ctx, now, leader, rep)
 	}
-	if now.Sub(r.agentAt) >= costInterval {
+	if now.Sub(r.agentAt) >= costInterval || r.UseFIT && r.surging() {
 		r.agentAt = now
 		r.updateAgent(usage)
 	}
@@ -129,14 +134,24 @@ func (r *Reporter) send(ctx context.Context, now time.Time, leader string, rep r
 	}
 }
 
-func (r *Reporter) updateAgent(usage cpushare.Usage) {
-	var demands []fit.Demand
-	for flow := range r.flows {
-		app := r.profiles[flow.Name].App
-		if app.Rate = flow.Rate(); r.UseFIT {
-			demands = append(demands, fit.Demand{App: app, Routes: flow.Routes()})
+func (r *Reporter) surging() bool {
+	for flow, t := range r.flows {
+		if flow.Rate() > max(surgeRate, surge*t.fitRate) {
+			return true
 		}
 	}
+	return false
+}
+
+func (r *Reporter) updateAgent(usage cpushare.Usage) {
+	var demands []fit.Demand
+	for flow, t := range r.flows {
+		app := r.profiles[flow.Name].App
+		if app.Rate = flow.Rate(); r.UseFIT {
+			demands, t.fitRate = append(demands, fit.Demand{App: app, Routes: flow.Routes()}), app.Rate
+		}
+	}
+	r.Agent.SetMachines(sharedMachines(catalog.Members(r.Node)))
 	r.Agent.Update(planner.Host{Name: r.Node.Name(), CPU: usage.Available, Net: r.Net}, profiler.Process.HopCost().PerByte, demands)
 }
 
@@ -153,7 +168,11 @@ func (r *Reporter) apply(now time.Time, flow *supervisor.Flow, t *tracked) {
 		app.Keep = t.app.Keep
 		if keep, known := r.Agent.Keep(flow.Name); known && !slices.Equal(keep, app.Keep) {
 			app.Keep, app.Rate = keep, flow.Rate()
-			r.reportGuarantee(flow, t)
+		}
+		if bound, known := r.Agent.Guarantee(flow.Name); known {
+			if warning := t.guarantee(bound); warning != "" {
+				flow.Log.Printf(slog.LevelWarn, "%s", warning)
+			}
 		}
 	}
 	if !replanned && slices.Equal(app.Keep, t.app.Keep) {
@@ -173,18 +192,6 @@ func replanLevel(age time.Duration, live bool, shift float64) slog.Level {
 		return slog.LevelDebug
 	}
 	return slog.LevelInfo
-}
-
-// reportGuarantee logs when FIT cannot prove its usual bound, and again each time the error doubles.
-func (r *Reporter) reportGuarantee(flow *supervisor.Flow, t *tracked) {
-	switch bound, _ := r.Agent.Guarantee(flow.Name); {
-	case bound == 0:
-		t.fitError = 0
-	case bound > max(fit.ErrorBound, 2*t.fitError):
-		t.fitError = bound
-		flow.Log.Printf(slog.LevelWarn, "too many applications compete for FIT's table: their shares are now within %.1f%% of the best, not %.0f%%",
-			100*bound, 100*fit.ErrorBound)
-	}
 }
 
 // warnOfShortfall names the bottleneck of a live flow that does not fit, once for each overload.

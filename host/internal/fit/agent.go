@@ -35,9 +35,10 @@ type Agent struct {
 
 	mu sync.Mutex
 	// local and answers are keyed by application, peers by host.
-	local   map[string]Demand
-	answers map[string]answer
-	peers   map[string]*peer
+	local    map[string]Demand
+	answers  map[string]answer
+	peers    map[string]*peer
+	machines []Machine
 	// refused is why the last update left applications out, if it did.
 	refused string
 }
@@ -106,10 +107,14 @@ func (a *Agent) Close() {
 // and keeps none of its arguments.
 func (a *Agent) Update(self planner.Host, hopCPU float64, local []Demand) {
 	self.Name = a.node.Name()
-	a.carrier.lend(self, hopCPU)
+	a.mu.Lock()
+	machines := a.machines
+	a.mu.Unlock()
+	a.carrier.lend(self, spokenFor(self.Name, machines), hopCPU)
 	demands, refused := map[string]Demand{}, ""
 	for _, d := range local {
 		d = d.clone(self.Name)
+		d.Speakers = speakersFor(d.hosts(), machines)
 		if err := checkDemands([]Demand{d}); err != nil {
 			refused = err.Error()
 			continue

@@ -85,6 +85,17 @@ func TestSeveralRoutesShareOneKeep(t *testing.T) {
 	c.untilScore(4.0/3 + 1.0/3)
 }
 
+func TestHostsOnOneMachineShareItsCores(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, testTiming, "a", "b", "c")
+	for _, h := range c.hosts {
+		h.SetMachines([]Machine{{Cores: 1.5, Hosts: []string{"a", "b", "c"}}})
+	}
+	// Each fits on its own host, and neither uses the one that speaks for the machine.
+	c.offer(chain("light", "b", 2, "b", 0.5), chain("heavy", "c", 1, "c", 1))
+	c.untilScore(2.5)
+}
+
 func TestWhatASilentHostSaidExpires(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, testTiming, "a", "b", "0")

@@ -21,9 +21,10 @@ type carrier struct {
 	node   *overlay.Node
 	timing timing
 
-	mu     sync.Mutex
-	self   planner.Host
-	hopCPU float64
+	mu      sync.Mutex
+	self    planner.Host
+	machine Machine // the one that this host speaks for, if any
+	hopCPU  float64
 	// heard and rounds are keyed by ingress.
 	heard  map[string]heard
 	rounds map[string]openRound
@@ -58,11 +59,11 @@ func newCarrier(node *overlay.Node, t timing) *carrier {
 	return c
 }
 
-func (c *carrier) lend(self planner.Host, hopCPU float64) {
+func (c *carrier) lend(self planner.Host, machine Machine, hopCPU float64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if self != c.self || hopCPU != c.hopCPU {
-		c.self, c.hopCPU, c.view = self, hopCPU, nil
+	if self != c.self || hopCPU != c.hopCPU || !reflect.DeepEqual(machine, c.machine) {
+		c.self, c.machine, c.hopCPU, c.view = self, machine, hopCPU, nil
 	}
 }
 
@@ -102,7 +103,7 @@ func (c *carrier) current() (*view, error) {
 		return c.view, nil
 	}
 	demands := c.demands()
-	site, load, err := newSite(c.self, c.hopCPU, demands)
+	site, load, err := newSite(c.self, c.machine, c.hopCPU, demands)
 	if err != nil {
 		return nil, err
 	}

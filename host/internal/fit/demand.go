@@ -12,6 +12,8 @@ import (
 type Demand struct {
 	App    planner.App
 	Routes []planner.Route
+	// Speakers speak for the shared machines that it uses. The agent fills them in.
+	Speakers []string `json:",omitempty"`
 }
 
 // clone copies what FIT needs of d, which enters at ingress.
@@ -29,9 +31,9 @@ func (d Demand) clone(ingress string) Demand {
 	return c
 }
 
-// hosts lists the ingress and the hosts on the routes, sorted.
+// hosts lists the ingress, the hosts on the routes and the speakers, sorted.
 func (d Demand) hosts() []string {
-	hosts := []string{d.App.Host}
+	hosts := append([]string{d.App.Host}, d.Speakers...)
 	for _, route := range d.Routes {
 		hosts = append(hosts, route.Hosts...)
 	}
@@ -48,8 +50,9 @@ func (d Demand) outputs() int {
 }
 
 // newSite returns the part that demands give one host, and its load.
-func newSite(self planner.Host, hopCPU float64, demands []Demand) (*planner.FITSite, float64, error) {
-	p, routes := &planner.Problem{Hosts: []planner.Host{self}, HopCPU: hopCPU}, &planner.Plan{}
+func newSite(self planner.Host, machine Machine, hopCPU float64, demands []Demand) (*planner.FITSite, float64, error) {
+	p, routes := machine.problem(self), &planner.Plan{}
+	p.HopCPU = hopCPU
 	for _, d := range demands {
 		p.Apps = append(p.Apps, d.App)
 		routes.Apps = append(routes.Apps, planner.AppPlan{Name: d.App.Name, Routes: d.Routes})
@@ -68,7 +71,7 @@ func checkDemands(demands []Demand) error {
 	if stages > maxRouteStages {
 		return fmt.Errorf("routes of %d stages in all are over FIT's limit of %d for an ingress", stages, maxRouteStages)
 	}
-	_, _, err := newSite(planner.Host{}, 0, demands)
+	_, _, err := newSite(planner.Host{}, Machine{}, 0, demands)
 	return err
 }
 
@@ -105,6 +108,7 @@ func change(a, b float64) float64 {
 
 func sameShape(a, b Demand) bool {
 	return a.App.Name == b.App.Name && a.App.Lossless == b.App.Lossless && a.App.MinShare == b.App.MinShare &&
+		slices.Equal(a.Speakers, b.Speakers) &&
 		slices.EqualFunc(a.App.Stages, b.App.Stages, func(x, y planner.Stage) bool { return x.Parent == y.Parent }) &&
 		slices.EqualFunc(a.Routes, b.Routes, func(x, y planner.Route) bool { return slices.Equal(x.Hosts, y.Hosts) })
 }
