@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/ingress"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
@@ -134,7 +135,7 @@ func (l *Leader) step(t *term, seen planner.Observation) {
 	now := time.Now()
 	if t.reshaped || now.Sub(t.problemAt) >= costInterval {
 		maps.DeleteFunc(t.reports, func(_ string, r *report) bool { return now.Sub(r.at) > reportAge })
-		problem := buildProblem(l.node, t.reports)
+		problem := buildProblem(catalog.Members(l.node), t.reports)
 		if len(problem.Apps) > 0 || t.problem != nil && len(t.problem.Apps) > 0 {
 			seen.Problem = problem
 		}
@@ -187,7 +188,7 @@ func (l *Leader) Problem() (*planner.Problem, error) {
 	if t == nil {
 		return nil, errors.New("this host is not the leader")
 	}
-	problem := buildProblem(l.node, t.reports)
+	problem := buildProblem(catalog.Members(l.node), t.reports)
 	for i := range problem.Apps {
 		if t.plan == nil {
 			break

@@ -8,7 +8,6 @@ import (
 	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/ingress"
 	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )
 
@@ -20,9 +19,9 @@ const (
 )
 
 // buildProblem joins the hosts' reports.
-func buildProblem(node *overlay.Node, reports map[string]*report) *planner.Problem {
+func buildProblem(cluster []catalog.Member, reports map[string]*report) *planner.Problem {
 	members := map[string]catalog.Member{}
-	for _, m := range catalog.Members(node) {
+	for _, m := range cluster {
 		if m.CPU > 0 {
 			members[m.Name] = m
 		}

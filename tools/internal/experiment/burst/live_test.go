@@ -1,6 +1,7 @@
 package burst
 
 import (
+	"context"
 	"math"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/planner"
+	"github.com/weir/weir/tools/internal/sim"
 )
 
 func TestAFittedClusterCarriesTwiceItsRates(t *testing.T) {
@@ -65,5 +67,31 @@ func TestAPlanCountsOnceTheLastIngressHasIt(t *testing.T) {
 	log.rerouted = map[string][]time.Time{"a": {at(160)}, "b": {at(143)}}
 	if got := log.replans(zero)[0].At; got != 143*time.Millisecond {
 		t.Errorf("in force at %v", got)
+	}
+}
+
+// scripted gives its results in turn.
+type scripted struct {
+	Simulator
+	results []sim.Result
+}
+
+func (s *scripted) Run(context.Context, sim.Trial) (r sim.Result, err error) {
+	r, s.results = s.results[0], s.results[1:]
+	return r, nil
+}
+
+func TestTheLeastDisturbedRunIsKeptWhateverItMissed(t *testing.T) {
+	for _, results := range [][]sim.Result{
+		{{Missed: 7}, {}},
+		{{Stolen: math.NaN(), Missed: 7}, {}},
+		{{Stolen: 0.2}, {Stolen: 0.01, Missed: 7}, {}},
+		{{Stolen: 0.2}, {Stolen: 0.1, Missed: 7}, {Stolen: 0.3}, {}},
+	} {
+		o, runner := Defaults(), &scripted{results: results}
+		kept, err := newSweep(&o, workloads[0], runner).attempt(t.Context(), "barre", load{problem: &planner.Problem{}}, 1)
+		if err != nil || kept.Missed != 7 || len(runner.results) != 1 {
+			t.Errorf("of %+v it kept %+v (%v), and left %d", results, kept, err, len(runner.results))
+		}
 	}
 }

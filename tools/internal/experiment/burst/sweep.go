@@ -17,6 +17,9 @@ import (
 	"github.com/weir/weir/tools/internal/sim"
 )
 
+// A live trial that loses over mostStolen of the machine to a hypervisor is run up to mostTries times.
+const mostStolen, mostTries = 0.03, 3
+
 type cell struct {
 	policy string
 	level  float64
@@ -60,19 +63,37 @@ func (s *sweep) run(parent context.Context) error {
 			break
 		}
 		for c, results := range s.results {
-			group.Go(func() error {
-				trial := s.trial(c.policy, at(c.level), s.FirstSeed+seed)
-				result, err := s.runner.Run(ctx, trial)
-				if err != nil {
-					return fmt.Errorf("%s at %v with seed %d: %w", c.policy, c.level, trial.Seed, err)
+			group.Go(func() (err error) {
+				if results[seed], err = s.attempt(ctx, c.policy, at(c.level), s.FirstSeed+seed); err != nil {
+					return fmt.Errorf("%s at %v with seed %d: %w", c.policy, c.level, s.FirstSeed+seed, err)
 				}
-				results[seed] = outcome{result, s.reaction(trial, result)}
 				progress.Done()
 				return nil
 			})
 		}
 	}
 	return cmp.Or(group.Wait(), parent.Err())
+}
+
+// attempt runs a trial, and again if a hypervisor disturbed it. It keeps the least disturbed run, whatever its result.
+func (s *sweep) attempt(ctx context.Context, policy string, l load, seed uint64) (best outcome, err error) {
+	for try := range mostTries {
+		if try > 0 {
+			fmt.Fprintf(s.Log, "the hypervisor withheld %.0f%% of the CPU: repeating the trial\n", 100*best.Stolen)
+		}
+		trial := s.trial(policy, l, seed)
+		result, err := s.runner.Run(ctx, trial)
+		if err != nil {
+			return best, err
+		}
+		if try == 0 || result.Stolen < best.Stolen {
+			best = outcome{result, s.reaction(trial, result)}
+		}
+		if disturbed := best.Stolen > mostStolen; !disturbed {
+			break
+		}
+	}
+	return best, nil
 }
 
 func (s *sweep) loads(ctx context.Context, seed uint64) (func(level float64) load, error) {
