@@ -3,11 +3,11 @@ package main
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/weir/weir/operators/internal/config"
+	"github.com/weir/weir/operators/internal/match"
 	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/operators/internal/spelling"
 	"github.com/weir/weir/sdk"
@@ -21,7 +21,7 @@ func init() { sdk.RegisterStateless(setup) }
 func main() {}
 
 type extractor struct {
-	pattern   *regexp.Regexp
+	pattern   *match.Pattern
 	unmatched error // nil drops the record
 	labels    row.Labels
 	columns   []column
@@ -45,7 +45,7 @@ func setup(text []byte) (sdk.Operator, error) {
 		c.Want("unmatched", "reject or drop")
 	}
 	var err error
-	if e.pattern, err = regexp.Compile(c.String("pattern")); err != nil {
+	if e.pattern, err = match.Compile(c.String("pattern")); err != nil {
 		c.Check("pattern", err)
 	} else {
 		e.addColumns(c)
@@ -78,13 +78,13 @@ func (e *extractor) addColumns(c *config.Config) {
 }
 
 func (e *extractor) record(record []byte, out *sdk.Output) error {
-	match := e.pattern.FindSubmatchIndex(record)
-	if match == nil {
+	bounds := e.pattern.Find(record)
+	if bounds == nil {
 		return e.unmatched
 	}
 	b := e.row[:0]
 	for i, column := range e.columns {
-		b = column.appendValue(e.labels.Append(b, i), record, match)
+		b = column.appendValue(e.labels.Append(b, i), record, bounds)
 	}
 	b = append(b, '}')
 	out.Emit(b)
@@ -92,12 +92,12 @@ func (e *extractor) record(record []byte, out *sdk.Output) error {
 	return nil
 }
 
-func (c column) appendValue(dst, record []byte, match []int) []byte {
+func (c column) appendValue(dst, record []byte, bounds []int) []byte {
 	for _, group := range c.groups {
-		if match[2*group] < 0 {
+		if bounds[2*group] < 0 {
 			continue
 		}
-		text := record[match[2*group]:match[2*group+1]]
+		text := record[bounds[2*group]:bounds[2*group+1]]
 		if !c.text && field.Value(text).Kind() == field.Number && len(field.Parse(text)) == len(text) {
 			return append(dst, text...)
 		}

@@ -154,6 +154,7 @@ func TestTheSteadyPathDoesNotAllocate(t *testing.T) {
 		"select":    `{"fields":{"host":"host","half":"cpu / 2"}}`,
 		"aggregate": `{"by":"host","values":{"cpu":"avg(cpu)","most":"max(mem)"},"window":"1s","time":"ts"}`,
 		"top":       `{"k":3,"by":"id"}`,
+		"regex":     `{"pattern":"(?P<host>host-\\d+).*:(?P<mem>\\d+)"}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			stages, sent := start(t, name, config), int64(0)
