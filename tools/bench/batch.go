@@ -109,9 +109,9 @@ func (b *bench) cores() error {
 	return sameInOrder(b.path(runs[1].output), b.path(runs[0].output))
 }
 
-// scaling runs the filter on a fifth of the records, and on ten times that.
+// scaling runs the filter on the records, and on ten times as many.
 func (b *bench) scaling() error {
-	small, input, err := b.ready(filterQuery, b.records/5)
+	small, input, err := b.ready(filterQuery, b.records)
 	if err != nil {
 		return err
 	}
@@ -119,6 +119,7 @@ func (b *bench) scaling() error {
 	if err != nil {
 		return err
 	}
+	large.runs = min(large.runs, 3)
 	used, err := b.race(small, large)
 	if err != nil {
 		return err

@@ -88,6 +88,7 @@ func workloads() (all []workload) {
 		workload{"apps", nil, (*bench).manyApps},
 		workload{"latency", nil, (*bench).latency},
 		workload{"burst", []string{bento}, (*bench).burst},
+		workload{"allocations", nil, (*bench).allocations},
 	)
 }
 

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/tools/internal/weirtest"
+)
+
+// Bento is left out, since it takes minutes to compile.
+func TestWeirAgreesWithPlainGo(t *testing.T) {
+	workloads := []string{"pass", "filter", "window", "q1", "q2", "q5", "q7"}
+	o, err := parse([]string{
+		"-dir", t.TempDir(), "-reuse", "-records", "30000", "-repeats", "1", "-bento-repeats", "0", "-workloads", strings.Join(workloads, ","),
+	})
+	weirtest.Check(t, err)
+	weirtest.Check(t, os.Symlink(weirtest.Binary(t), (&bench{options: o}).program(weir)))
+	var out strings.Builder
+	weirtest.Check(t, run(t.Context(), o, &out, io.Discard))
+	for _, name := range workloads {
+		if !strings.Contains(out.String(), "\n| "+name+" |") {
+			t.Errorf("%s has no row in\n%s", name, &out)
+		}
+	}
+}
+
+func TestDifferentOutputsAreNoticed(t *testing.T) {
+	const a, b = `{"n":1,"mean":0.3}` + "\n", `{"n":9007199254740992}` + "\n"
+	for text, want := range map[string]struct{ inOrder, inAnyOrder bool }{
+		a + b:     {true, true},
+		b + a:     {false, true},
+		a:         {},
+		a + b + b: {},
+		strings.Replace(a, "0.3", "0.30000000000000004", 1) + b: {true, false},
+		strings.Replace(a, "0.3", "0.3001", 1) + b:              {},
+		a + strings.Replace(b, "2}", "3}", 1):                   {},
+	} {
+		dir := t.TempDir()
+		got, right := filepath.Join(dir, "got"), filepath.Join(dir, "right")
+		weirtest.Check(t, os.WriteFile(got, []byte(text), 0o600))
+		weirtest.Check(t, os.WriteFile(right, []byte(a+b), 0o600))
+		inOrder, inAnyOrder := sameInOrder(got, right), sameInAnyOrder(got, right)
+		if (inOrder == nil) != want.inOrder || (inAnyOrder == nil) != want.inAnyOrder {
+			t.Errorf("%q: in order %v, in any order %v", text, inOrder, inAnyOrder)
+		}
+	}
+}
