@@ -93,7 +93,8 @@ func bottlenecks(space *region.Space, prices []float64) (list []Bottleneck, reso
 
 // shortage says in a few words why a routing cannot carry the rates, or nothing if it can.
 func (p *Problem) shortage(space *region.Space, routing region.Routing, rates []float64) string {
-	const listed = 5
+	// Routes from the index, or kept through small changes, fill their resources only nearly alike.
+	const listed, nearly = 5, 0.9
 	var parts []string
 	for q, app := range p.Apps {
 		if space.Apps[q].Class == region.Stuck {
@@ -103,7 +104,7 @@ func (p *Problem) shortage(space *region.Space, routing region.Routing, rates []
 	load := space.Load(routing, rates)
 	fullest := slices.Max(append(load, 1))
 	for r := range load {
-		if fullest <= 1 || load[r] < 0.999*fullest {
+		if load[r] <= max(1, nearly*fullest) {
 			load[r] = 0
 		}
 	}

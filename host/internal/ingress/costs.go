@@ -150,7 +150,12 @@ func (in *Ingress) Arrivals() planner.Arrivals {
 	}
 	held := s.heldBack || s.any(func(s *source) bool { return !s.ended && (!s.live || s.blocked && !s.paced) })
 	from, until := s.since, now
-	if !held {
+	switch {
+	case held:
+	case s.any(func(s *source) bool { return s.blocked }):
+		// A paced source that waits for room tells what fell due meanwhile with its next read.
+		until = in.ledger.costs.readAt
+	default:
 		from, until = countedSpan(s.since, in.intake.rate.first, in.ledger.costs.readAt, now)
 	}
 	if !until.After(from) {
