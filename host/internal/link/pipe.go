@@ -15,7 +15,7 @@ const (
 	// queueBytes bounds what waits for one stream.
 	queueBytes = 32 << 20
 	// writeBytes is the size of a write: small ones cost QUIC twice as much a byte.
-	writeBytes = 128 << 10
+	writeBytes = 256 << 10
 	// openTimeout and stallTimeout bound the wait for a stream and for one write.
 	openTimeout  = 3 * time.Second
 	stallTimeout = 10 * time.Second

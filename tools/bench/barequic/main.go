@@ -23,7 +23,7 @@ import (
 
 // The size of a write and the flow-control window are near Weir's.
 const (
-	writeBytes  = 128 << 10
+	writeBytes  = 256 << 10
 	windowBytes = 8 << 20
 	name        = "bench"
 )
