@@ -66,13 +66,19 @@ func newOverload(t *testing.T, hosts int, method host.Shedding, net float64) ove
 	return o
 }
 
-// run deploys an application and waits for a trickle to come through. shed may be empty.
-func (o overload) run(name, stages, shed string) {
+// start deploys an application. shed may be empty.
+func (o overload) start(name, stages, shed string) {
 	o.Helper()
 	if shed != "" {
 		shed = ", shed: {" + shed + "}"
 	}
 	o.deploy(o.ingress, fmt.Sprintf("{name: %s, source: {stream: %[1]s, format: jsonl}, stages: [%s], sink: {file: %[1]s.jsonl}%[3]s}", name, stages, shed))
+}
+
+// run is start, and waits for a trickle to come through.
+func (o overload) run(name, stages, shed string) {
+	o.Helper()
+	o.start(name, stages, shed)
 	o.offer(name, trickle)
 	o.await(o.ingress, name, "a measured stage", func(a status.App) bool { return len(a.Stages) > 0 && a.Stages[0].In > 0 })
 }
@@ -130,6 +136,7 @@ func TestShedding(t *testing.T) {
 		scenario func(overload)
 	}{
 		"lossless first, then weights, then calm":      {1, 0, both, losslessFirstThenWeightsThenCalm},
+		"a newcomer to an overload gets its share":     {1, 0, both[:1], newcomerGetsItsShare},
 		"shares outlive the leader":                    {3, 0, both[:1], sharesOutliveTheLeader},
 		"an overload begins with no leader":            {3, 0, both[1:], overloadBeginsWithNoLeader},
 		"shares hold when bandwidth is short":          {2, 20_000, both, sharesOfBandwidth},
@@ -169,6 +176,17 @@ func losslessFirstThenWeightsThenCalm(o overload) {
 		o.end(name)
 	}
 	o.wantLogged("overloaded: shedding records at random", "the overload is over")
+}
+
+// The newcomer's window fills before it has a share, so no batch can carry the news.
+func newcomerGetsItsShare(o overload) {
+	stage := fmt.Sprintf(costly, "h1")
+	o.run("cheap", stage, "latency: 500ms")
+	o.offer("cheap", flood)
+	o.await("h1", "cheap", "shedding", func(a status.App) bool { return a.Shed > 0 })
+	o.offer("dear", flood)
+	o.start("dear", "{service: spin, config: {rounds: 30000}}", "latency: 200ms, weight: 50")
+	o.awaitShares(0.01, 1)
 }
 
 // loseLeader leaves the ingress alone, with no quorum.

@@ -4,12 +4,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/planner"
 )
 
 const (
 	// minWeight, in cores, is the least claim of a flow that may shed.
 	minWeight = 1e-4
+	// trialShare of the ingress's cores is its claim until its cost is known.
+	trialShare = 0.1
+	// A host is told of a claim that has grown by the factor reweighAt since the last batch.
+	reweighAt = 1.5
 	// whole is the fraction from which a share counts as everything.
 	whole = 0.999
 	// wholeBoost multiplies the claim of a flow that is to keep everything. With
@@ -36,13 +41,45 @@ type allotment struct {
 	// weights are the flow's claims on the hosts, as of weighedAt.
 	weights   map[string]float64
 	weighedAt time.Time
+	// claimed is the weight that each host was last given.
+	claimed map[string]float64
 	// followed is the rate that the controller last started from. The batches
 	// below heldBelow were admitted under a higher one, and keep its weights.
 	followed  float64
 	heldBelow uint64
 }
 
-func (a *allotment) weightOn(host string) float64 { return max(minWeight, a.weights[host]) }
+func (in *Ingress) weightOn(host string) float64 {
+	if in.ledger.costs.perRecord == 0 {
+		return trialShare * in.Pool.Cores()
+	}
+	return max(minWeight, in.router.weights[host])
+}
+
+// claimOn returns the weight to give a host, and notes that it has it.
+func (in *Ingress) claimOn(host string) float64 {
+	r := &in.router
+	if r.claimed == nil {
+		r.claimed = map[string]float64{}
+	}
+	r.claimed[host] = in.weightOn(host)
+	return r.claimed[host]
+}
+
+// raiseClaims tells hosts of weights that no batch has carried. A flow whose
+// window is full of batches with a small weight would otherwise wait for them.
+func (in *Ingress) raiseClaims(now time.Time) {
+	if in.shedder == nil || len(in.window.flights) == 0 {
+		return
+	}
+	in.weigh(now)
+	for host, was := range in.router.claimed {
+		if in.weightOn(host) > reweighAt*was {
+			id := wire.ID{Flow: in.flow, Epoch: in.number, Seq: in.window.next()}
+			in.Links.Tell(host, &wire.Notice{ID: id, Topic: wire.Reweighed, Weight: in.claimOn(host)})
+		}
+	}
+}
 
 // carried is the records a second that the plan expects to get through.
 func (r *router) carried() float64 {
@@ -143,7 +180,7 @@ func (in *Ingress) followShare() {
 // shares: the controller only decides how long the flow's own queue is.
 func (in *Ingress) weigh(now time.Time) {
 	r := &in.router
-	if in.shedder == nil || now.Sub(r.weighedAt) < horizon {
+	if in.shedder == nil || in.ledger.costs.perRecord == 0 || now.Sub(r.weighedAt) < horizon {
 		return
 	}
 	before := r.weights

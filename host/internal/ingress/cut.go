@@ -65,7 +65,7 @@ func (in *Ingress) dueQueue(now time.Time) *queue {
 // linger is the least time between batches that are not full. A lone record
 // therefore leaves at once, and batches grow when hops are dear or queues long.
 func (in *Ingress) linger() time.Duration {
-	linger := min(maxLinger, max(minLinger, in.window.latency/8, in.hopInterval(hopBudget)))
+	linger := min(maxLinger, max(minLinger, in.window.latency/8, in.hopInterval(hopBudget), in.headerInterval()))
 	if linger = cmp.Or(in.Linger, linger); in.shedder != nil {
 		linger = min(linger, in.shedder.controller.Target()/10)
 	}
@@ -75,6 +75,11 @@ func (in *Ingress) linger() time.Duration {
 // hopInterval is the time between batches at which their hops take a given part of a host's CPU.
 func (in *Ingress) hopInterval(budget float64) time.Duration {
 	return time.Duration(2 * in.router.hops * float64(profiler.Process.HopCost().Of(0)) / (budget * in.Pool.Cores()))
+}
+
+// headerInterval is the time between batches at which their headers take headerBudget of the narrowest link.
+func (in *Ingress) headerInterval() time.Duration {
+	return time.Duration(min(1, in.router.hops*headerBytes/(headerBudget*in.router.narrowest)) * float64(time.Second))
 }
 
 // batchLimit is the records that make batchWork, or more on a route of many hops. It is 1 until something is measured.

@@ -178,6 +178,7 @@ func (in *Ingress) step(tick bool) (exit bool) {
 	if tick && !in.exit {
 		in.survey(now)
 		in.chase(now)
+		in.raiseClaims(now)
 	}
 	in.advance(now)
 	// A flow that is held up cannot reach a checkpoint, and loses nothing by going back to the last.

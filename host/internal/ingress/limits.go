@@ -10,6 +10,8 @@ const (
 	minLinger, maxLinger = time.Millisecond, 25 * time.Millisecond
 	// hopBudget is the share of a host's CPU that a flow's small batches may spend on hops, and of a full batch's work.
 	hopBudget = 0.1
+	// headerBudget is the share of a host's bandwidth that their headers may take, at about headerBytes each.
+	headerBudget, headerBytes = 0.01, 128
 	// idleInterval is how often an idle flow sends an empty batch, so that stateful stages see time pass.
 	idleInterval = 100 * time.Millisecond
 	// liveRead is the limit on one read of a source that is never pushed back on.

@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ type router struct {
 	// hosts are those in any route, and hops the mean changes of host on a route.
 	hosts []string
 	hops  float64
+	// narrowest is the least bandwidth that the ingress or one of those hosts lends, or +Inf.
+	narrowest float64
 	allotment
 }
 
@@ -82,6 +85,12 @@ func (in *Ingress) reroute() {
 			}
 		}
 	}
+	r.narrowest = math.Inf(1)
+	for _, host := range in.Hosts() {
+		if host.Net > 0 && (host.Name == in.Links.Self() || slices.Contains(r.hosts, host.Name)) {
+			r.narrowest = min(r.narrowest, host.Net)
+		}
+	}
 	in.divideAtSplits()
 }
 
@@ -137,7 +146,7 @@ func (in *Ingress) route(f *flight) []wire.Hop {
 	for step, host := range best.Hosts {
 		hops[step] = wire.Hop{Host: host, Weight: 1, Keep: 1, Proven: in.ledger.steps[step].proven()}
 		if in.shedder != nil {
-			hops[step].Weight = r.weightOn(host)
+			hops[step].Weight = in.claimOn(host)
 		}
 		if f.keep != nil {
 			hops[step].Keep = f.keep[step]

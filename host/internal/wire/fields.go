@@ -62,6 +62,7 @@ func (n *Notice) code(c *coder) {
 	n.ID.code(c)
 	number(c, &n.Topic)
 	count(c, &n.Step)
+	c.float(&n.Weight)
 	n.Log.code(c)
 }
 

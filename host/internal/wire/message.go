@@ -164,13 +164,16 @@ const (
 	Progress
 	// Ended, from the ingress: the epoch is over.
 	Ended
+	// Reweighed, from the ingress: Weight replaces the Hop.Weight of the batches below Seq.
+	Reweighed
 )
 
 // Notice is news about a flow that does not ride with a batch.
 type Notice struct {
 	ID
-	Topic Topic
-	Step  int
+	Topic  Topic
+	Step   int
+	Weight float64
 	Log
 }
 

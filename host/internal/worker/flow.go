@@ -43,6 +43,8 @@ type flow struct {
 	low          uint64
 	class        wire.Class
 	weight       float64
+	// claimed is the batch that class and weight are from.
+	claimed uint64
 }
 
 // component is a step on this host.

@@ -63,7 +63,7 @@ func (f *flow) accept(b *wire.Batch) bool {
 	}
 	c := f.components[b.Step]
 	f.update(func() []*wire.Batch {
-		f.claim(b)
+		f.claim(b.Seq, b.Class, b.Route[b.Step].Weight)
 		f.raiseLow(b.Low)
 		if b.Seq < f.low {
 			return nil
@@ -117,10 +117,14 @@ func (f *flow) update(change func() []*wire.Batch) {
 	}
 }
 
-func (f *flow) claim(b *wire.Batch) {
-	if weight := b.Route[b.Step].Weight; weight > 0 && (weight != f.weight || b.Class != f.class) {
-		f.class, f.weight = b.Class, weight
-		f.account.Claim(int(b.Class), weight)
+// claim follows the weight of the highest batch.
+func (f *flow) claim(seq uint64, class wire.Class, weight float64) {
+	if seq < f.claimed || !(weight > 0) {
+		return
+	}
+	if f.claimed = seq; weight != f.weight || class != f.class {
+		f.class, f.weight = class, weight
+		f.account.Claim(int(class), weight)
 	}
 }
 

@@ -79,6 +79,10 @@ func (w *Worker) Notice(n *wire.Notice) {
 	switch n.Topic {
 	case wire.Progress:
 		f.progress(n.Seq)
+	case wire.Reweighed:
+		f.mu.Lock()
+		f.claim(n.Seq, wire.Sheddable, n.Weight)
+		f.mu.Unlock()
 	case wire.Ended:
 		f.cancel()
 	case wire.Unprepared:
