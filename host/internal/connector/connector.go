@@ -64,6 +64,8 @@ type Chunk struct {
 	Mark Mark
 	// Arrived is when the records were due, if that was before they were read.
 	Arrived time.Time
+	// Piped says that the system buffers what comes next, and that one read takes it all.
+	Piped bool
 	// Backlog counts the records known to be waiting behind these.
 	Backlog int64
 	// Done is the fraction of a finite input read so far, or 0 if unknown.

@@ -94,6 +94,7 @@ func (in *Ingress) read(s *source) {
 	}
 	var scratch abi.Records
 	var held *wire.Buffer
+	var g gatherer
 	for limit := in.arrive(s, nil, nil, 0, nil); limit > 0; {
 		if scratch == nil {
 			scratch, held = wire.NewBuffer(capacity)
@@ -101,6 +102,7 @@ func (in *Ingress) read(s *source) {
 		chunk := connector.Chunk{Records: scratch}
 		var err error
 		cpu := profiler.Process.Measure(func() { err = s.Read(in.ctx, &chunk, limit) })
+		g.date(time.Now(), &chunk)
 		var memory *wire.Buffer
 		if len(chunk.Records) < capacity/2 {
 			chunk.Records = slices.Clone(chunk.Records)
@@ -109,6 +111,7 @@ func (in *Ingress) read(s *source) {
 		}
 		limit = in.arrive(s, &chunk, memory, cpu, err)
 		account.Spend(in.ctx, cpu)
+		in.gather(&g, s, &chunk, cpu)
 	}
 }
 

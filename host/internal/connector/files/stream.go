@@ -23,6 +23,8 @@ type stream struct {
 	file *fileReader
 	// release frees what the source opened itself.
 	release func() error
+	// piped is set if the input is a pipe with a buffer of a useful size.
+	piped bool
 }
 
 func openStream(opts SourceOptions, env connector.Env, in io.Reader) (connector.Source, error) {
@@ -50,6 +52,10 @@ func openRedirected(opts SourceOptions, env connector.Env, file *os.File, size i
 
 func openPipe(opts SourceOptions, env connector.Env, in io.Reader) *stream {
 	s := &stream{control: newControl(context.Background())}
+	switch in.(type) {
+	case *os.File, *fifoReader:
+		s.piped = runtime.GOOS != "windows"
+	}
 	pipe := &pipeReader{control: s.control, in: in, results: make(chan readResult, 1)}
 	s.reader = decode.NewReader(decode.Input{Reader: pipe, Name: opts.String(), Live: true, Log: env.Log}, opts.Options)
 	return s
@@ -68,6 +74,7 @@ func openFIFO(opts SourceOptions, env connector.Env) (connector.Source, error) {
 func (s *stream) Read(ctx context.Context, chunk *connector.Chunk, limit int) error {
 	s.ctx = ctx
 	err := s.reader.Read(chunk, limit)
+	chunk.Piped = s.piped
 	if errors.Is(err, errStopped) {
 		return io.EOF
 	}

@@ -18,9 +18,9 @@ const (
 	// estimateLoad sheds four records in five.
 	estimateLoad = 5
 	// A window has windowRecords, of so many keys. A record's event time is its id, in seconds.
-	windowRecords, keys = 600, 4
-	// estimateHolds is the length of a run.
-	estimateHolds = 4
+	windowRecords, keys = 400, 4
+	// estimateHolds is the length of a run, which by default has over 1,000 windows.
+	estimateHolds = 9
 )
 
 const estimateBody = `stages:
@@ -66,7 +66,7 @@ func (b bench) estimates(ctx context.Context) (outcome, error) {
 		return outcome{}, err
 	}
 	out := outcome{table: &experiment.Table{Keys: []string{"keys", "every"}, Measures: []string{
-		"rows", "kept_percent", "count_bias_percent", "sum_bias_percent", "count_covered", "sum_covered", "avg_covered",
+		"windows", "kept_percent", "count_bias_percent", "sum_bias_percent", "count_covered", "sum_covered", "avg_covered",
 	}}}
 	for i, c := range cases {
 		order := "random"
@@ -141,7 +141,9 @@ func judge(rows io.Reader, truth map[group]tally) ([]float64, error) {
 	for key := range keys {
 		bias = tally{further(bias.count, got[key].count/want[key].count-1), further(bias.sum, got[key].sum/want[key].sum-1)}
 	}
-	return []float64{sampled, 100 * kept / sampled, 100 * bias.count, 100 * bias.sum, covered[0] / sampled, covered[1] / sampled, covered[2] / sampled}, nil
+	return []float64{
+		sampled / keys, 100 * kept / sampled, 100 * bias.count, 100 * bias.sum, covered[0] / sampled, covered[1] / sampled, covered[2] / sampled,
+	}, nil
 }
 
 // further returns whichever is further from 0.

@@ -54,7 +54,7 @@ func contests() []contest {
 func (b bench) shares(ctx context.Context) (outcome, error) {
 	cases := contests()
 	// Only the first contest keeps more than one host busy.
-	b.Hosts = 1
+	b.Hosts, b.Cores = 1, b.Cores-(contestHosts-1)*b.CPU
 	results, err := repeated(ctx, b, "shares", cases, b.runContest)
 	if err != nil {
 		return outcome{}, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"strings"
 	"time"
 
@@ -35,26 +36,33 @@ type App struct {
 type Cluster struct {
 	*host.Local
 	apps []App
+	// pipes are the ends from which the hosts read.
+	pipes []io.Closer
 }
 
 // Start starts hosts that lend cpu cores each, and deploys the applications.
 // configure, unless it is nil, may change each host's Config.
 func Start(ctx context.Context, hosts int, cpu float64, configure func(index int, config *host.Config), apps ...App) (*Cluster, error) {
 	inputs, outputs := map[string]io.Reader{}, map[string]io.Writer{}
+	c := &Cluster{apps: apps}
+	var err error
 	for _, app := range apps {
-		inputs[app.Name] = app.Input
+		if inputs[app.Name], err = c.connect(app.Input); err != nil {
+			c.closePipes()
+			return nil, err
+		}
 		maps.Copy(outputs, app.Outputs)
 	}
-	local, err := host.StartLocal(ctx, hosts, func(i int, config *host.Config) {
+	c.Local, err = host.StartLocal(ctx, hosts, func(i int, config *host.Config) {
 		config.CPU, config.Inputs, config.Outputs = cpu, inputs, outputs
 		if configure != nil {
 			configure(i, config)
 		}
 	})
 	if err != nil {
+		c.closePipes()
 		return nil, err
 	}
-	c := &Cluster{local, apps}
 	var deploying errgroup.Group
 	deploying.SetLimit(deployingAtOnce)
 	for _, app := range apps {
@@ -64,6 +72,34 @@ func Start(ctx context.Context, hosts int, cpu float64, configure func(index int
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
+}
+
+// connect puts a pipe of the system between a Feed and its host, as a shell would.
+func (c *Cluster) connect(input io.Reader) (io.Reader, error) {
+	switch input := input.(type) {
+	case *io.PipeReader:
+		c.pipes = append(c.pipes, input)
+	case *Feed:
+		from, to, err := os.Pipe()
+		if err != nil {
+			return nil, err
+		}
+		c.pipes = append(c.pipes, from)
+		go func() {
+			_, _ = io.Copy(to, input) // It fails only once the other end is closed.
+			_ = to.Close()
+		}()
+		return from, nil
+	}
+	return input, nil
+}
+
+// closePipes frees the reads and writes in progress.
+func (c *Cluster) closePipes() {
+	c.endFeeds()
+	for _, pipe := range c.pipes {
+		_ = pipe.Close() // Nothing more is read.
+	}
 }
 
 func (c *Cluster) deploy(ctx context.Context, app App) error {
@@ -100,13 +136,8 @@ func (c *Cluster) Finish(ctx context.Context) (status.Report, error) {
 // Close stops the feeds and the hosts at once.
 func (c *Cluster) Close() error {
 	c.endFeeds()
-	err := c.Local.Close()
-	for _, app := range c.apps {
-		if pipe, ok := app.Input.(*io.PipeReader); ok {
-			_ = pipe.Close() // It frees the read in progress, and cannot fail.
-		}
-	}
-	return err
+	defer c.closePipes()
+	return c.Local.Close()
 }
 
 func (c *Cluster) endFeeds() {
