@@ -64,6 +64,7 @@ func Partial(text []byte) (sdk.Operator, error) {
 // nothing would be inlined into its closure.
 //
 //go:noinline
+//nolint:gocognit // its parts are inlined by hand, as said above
 func (p *partial) recorder() func([]byte, *sdk.Output) error {
 	return func(record []byte, out *sdk.Output) error {
 		p := p // loaded once
