@@ -65,11 +65,20 @@ func (in *Ingress) dueQueue(now time.Time) *queue {
 // linger is the least time between batches that are not full. A lone record
 // therefore leaves at once, and batches grow when hops are dear or queues long.
 func (in *Ingress) linger() time.Duration {
-	linger := min(maxLinger, max(minLinger, in.window.latency/8, in.hopInterval(hopBudget), in.headerInterval()))
+	linger := min(maxLinger, max(minLinger, in.window.latency/8, in.hopLinger(), in.headerInterval()))
 	if linger = cmp.Or(in.Linger, linger); in.shedder != nil {
 		linger = min(linger, in.shedder.controller.Target()/10)
 	}
 	return linger
+}
+
+// hopLinger keeps hops to their budget, which is larger while the flow is light and its host has CPU to spare.
+func (in *Ingress) hopLinger() time.Duration {
+	thrifty, cores := in.hopInterval(hopBudget), in.Pool.Cores()
+	if thrifty > promptLinger && in.intake.rate.rate(time.Now())*in.ledger.costs.perRecord < hopBudget*cores && in.Pool.Usage().Load < cores/2 {
+		return max(promptLinger, in.hopInterval(idleHopBudget))
+	}
+	return thrifty
 }
 
 // hopInterval is the time between batches at which their hops take a given part of a host's CPU.

@@ -10,6 +10,8 @@ const (
 	minLinger, maxLinger = time.Millisecond, 25 * time.Millisecond
 	// hopBudget is the share of a host's CPU that a flow's small batches may spend on hops, and of a full batch's work.
 	hopBudget = 0.1
+	// With CPU to spare they may spend idleHopBudget, to linger no longer than promptLinger.
+	idleHopBudget, promptLinger = 0.4, 3 * time.Millisecond
 	// headerBudget is the share of a host's bandwidth that their headers may take, at about headerBytes each.
 	headerBudget, headerBytes = 0.01, 128
 	// idleInterval is how often an idle flow sends an empty batch, so that stateful stages see time pass.
