@@ -150,21 +150,21 @@ type Ack struct {
 type Topic byte
 
 const (
-	// Full: the sender had no room for batch Seq.
+	// Full says that the sender had no room for batch Seq.
 	Full Topic = iota + 1
-	// Unprepared: the sender does not know this epoch of the flow.
+	// Unprepared says that the sender does not know this epoch of the flow.
 	Unprepared
-	// Broken: batches that the sender passed to the host in Text may be lost.
+	// Broken says that batches that the sender passed to the host in Text may be lost.
 	Broken
-	// Failed: Step cannot go on, for the reason in Text.
+	// Failed says that Step cannot go on, for the reason in Text.
 	Failed
-	// Logged: Step has a line for the log.
+	// Logged says that Step has a line for the log.
 	Logged
-	// Progress, from the ingress: every batch below Seq is delivered.
+	// Progress comes from the ingress: every batch below Seq is delivered.
 	Progress
-	// Ended, from the ingress: the epoch is over.
+	// Ended comes from the ingress: the epoch is over.
 	Ended
-	// Reweighed, from the ingress: Weight replaces the Hop.Weight of the batches below Seq.
+	// Reweighed comes from the ingress: Weight replaces the Hop.Weight of the batches below Seq.
 	Reweighed
 )
 
