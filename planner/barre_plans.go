@@ -162,7 +162,7 @@ func (b *barre) finishExact(job *exactJob) {
 		b.offer(e, routing, "exact")
 	case b.space.Reach(routing, region.Ray{Slope: b.each((*demand).claim)}) >= 1/overloaded:
 		// The overload ended while the job ran.
-	case !e.tentative || math.Abs(job.reach-b.shedReach) > shedDrift*b.shedReach:
+	case !e.tentative || math.Abs(job.reach-b.shedReach) > shedDrift*b.shedReach || carriesOtherwise(job.shed, b.inForce):
 		b.routing, b.shedReach = b.problem.routing(b.space, job.shed), max(job.reach, MinValue)
 		b.space.Complete(b.routing, job.claims)
 		b.short = true
@@ -171,6 +171,18 @@ func (b *barre) finishExact(job *exactJob) {
 			d.planned = job.claims[q]
 		}
 	}
+}
+
+// carriesOtherwise reports whether two plans clearly differ in the records that they carry. The reach can miss that:
+// it scales the cost of reading with the rate, and shedding does not.
+func carriesOtherwise(a, b *Plan) bool {
+	var carried [2]float64
+	for i, plan := range []*Plan{a, b} {
+		for _, app := range plan.Apps {
+			carried[i] += app.PlannedRate
+		}
+	}
+	return math.Abs(carried[0]-carried[1]) > shedDrift*carried[1]
 }
 
 func (b *barre) takeSpare(job *exactJob) {
