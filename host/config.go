@@ -77,7 +77,8 @@ func (c Config) withDefaults() (Config, error) {
 	c.Listen, c.CPU = cmp.Or(c.Listen, "127.0.0.1:0"), cmp.Or(c.CPU, float64(runtime.NumCPU()))
 	c.Shedding, c.Log = cmp.Or(c.Shedding, Solver), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.Policy == nil {
-		c.Policy = func() planner.Policy { return planner.NewBARRE(planner.BARREOptions{Solver: c.Shedding == Solver}) }
+		// Under FIT too the solver chooses an overload's routes: those with the most headroom would leave hosts idle.
+		c.Policy = func() planner.Policy { return planner.NewBARRE(planner.BARREOptions{Solver: true}) }
 	}
 	switch {
 	case !(c.CPU >= minCPU) || math.IsInf(c.CPU, 0):

@@ -85,6 +85,13 @@ func (o overload) run(name, stages, shed string) {
 
 func (o overload) offer(name string, rate int64) { o.taps[name].rate.Store(rate) }
 
+// rateFor returns the rate at which an application's first stage fills so many hosts.
+func (o overload) rateFor(name string, hosts float64) int64 {
+	o.Helper()
+	app := o.await(o.ingress, name, "a cost", func(a status.App) bool { return a.Stages[0].In >= trickle })
+	return int64(hosts * lentCPU / app.Stages[0].CPU)
+}
+
 // awaitShares waits for a stretch of dear's records during which cheap writes from least to most as many.
 func (o overload) awaitShares(least, most float64) {
 	o.Helper()
@@ -137,6 +144,7 @@ func TestShedding(t *testing.T) {
 	}{
 		"lossless first, then weights, then calm":      {1, 0, both, losslessFirstThenWeightsThenCalm},
 		"a newcomer to an overload gets its share":     {1, 0, both[:1], newcomerGetsItsShare},
+		"routes allow for a lossless neighbour":        {2, 0, both[1:], routesAllowForLossless},
 		"shares outlive the leader":                    {3, 0, both[:1], sharesOutliveTheLeader},
 		"an overload begins with no leader":            {3, 0, both[1:], overloadBeginsWithNoLeader},
 		"shares hold when bandwidth is short":          {2, 20_000, both, sharesOfBandwidth},
@@ -189,6 +197,24 @@ func newcomerGetsItsShare(o overload) {
 	o.awaitShares(0.01, 1)
 }
 
+// A flood that was spread evenly would wait for the busier host, and leave the other idle.
+func routesAllowForLossless(o overload) {
+	o.run("lossless", fmt.Sprintf(costly, "h2"), "")
+	o.run("dear", fmt.Sprintf(costly, "h1, h2"), "latency: 500ms")
+	o.offer("lossless", o.rateFor("lossless", 0.7))
+	o.offer("dear", flood)
+	var was status.Stage
+	o.await(o.ingress, "dear", "three fifths of a stretch on h1", func(a status.App) bool {
+		now := a.Stages[0]
+		if now.In-was.In < 2*stretch {
+			return false
+		}
+		uneven := was.In > 0 && 5*(now.Hosts["h1"]-was.Hosts["h1"]) > 3*(now.In-was.In)
+		was = now
+		return uneven
+	})
+}
+
 // loseLeader leaves the ingress alone, with no quorum.
 func (o overload) loseLeader() {
 	o.Helper()
@@ -234,8 +260,7 @@ func sharesOfBandwidth(o overload) {
 
 func burstIsRerouted(o overload) {
 	o.run("dear", fmt.Sprintf(costly, "h1, h2, h3, h4"), "latency: 3s")
-	cost := o.await(o.ingress, "dear", "a cost", func(a status.App) bool { return a.Stages[0].In >= trickle }).Stages[0].CPU
-	rate := int64(1.3 * lentCPU / cost)
+	rate := o.rateFor("dear", 1.3)
 	o.offer("dear", rate)
 	o.await(o.ingress, "dear", "the burst spread", func(a status.App) bool { return a.Written > 3*rate && len(a.Stages[0].Hosts) > 1 })
 	if app := o.end("dear"); app.Shed != 0 {

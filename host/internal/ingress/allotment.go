@@ -124,7 +124,7 @@ func (in *Ingress) divideAtSplits() {
 	if admitted < whole {
 		// FIT sheds as soon as the routes in use are full, when the leader may be about to find better ones.
 		r.allowed, r.short = max(planner.MinValue, admitted*r.plan.Rate), r.plan.PlannedRate < r.plan.Rate
-		r.rationed = in.boundByNet()
+		r.rationed = admitted < netFill && in.boundByNet()
 	}
 }
 
