@@ -36,7 +36,8 @@ type served struct {
 	mean, p99, usage float64
 }
 
-func newServer(target time.Duration, capacity float64) *server {
+func newServer(target time.Duration) *server {
+	const capacity = 2000.0
 	s := &server{LatencyController: planner.NewLatencyController(target), random: rand.New(rand.NewPCG(1, 2)), capacity: capacity}
 	s.Start(capacity)
 	return s
@@ -97,7 +98,7 @@ func eachTarget(t *testing.T, test func(t *testing.T, target time.Duration)) {
 func TestLatencyMeetsItsTargetAtAnyOverload(t *testing.T) {
 	eachTarget(t, func(t *testing.T, target time.Duration) {
 		t.Helper()
-		s := newServer(target, 2000)
+		s := newServer(target)
 		for _, load := range []float64{1.5, 10, 3} {
 			s.run(load, settlingTime(target))
 			s.wantOnTarget(t, load, target)
@@ -110,7 +111,7 @@ func TestLatencyLimitFollowsLittlesLaw(t *testing.T) {
 	eachTarget(t, func(t *testing.T, target time.Duration) {
 		t.Helper()
 		for _, guess := range []float64{0.1, 3} {
-			s := newServer(target, 2000)
+			s := newServer(target)
 			s.Start(guess * s.capacity)
 			s.run(3, 2*settlingTime(target))
 			if want := s.capacity * target.Seconds(); math.Abs(s.Limit()/want-1) > 0.1 {
@@ -123,7 +124,7 @@ func TestLatencyLimitFollowsLittlesLaw(t *testing.T) {
 func TestLatencySettlesAfterCapacityChanges(t *testing.T) {
 	eachTarget(t, func(t *testing.T, target time.Duration) {
 		t.Helper()
-		s := newServer(target, 2000)
+		s := newServer(target)
 		s.run(3, settlingTime(target))
 		for _, capacity := range []float64{1000, 2000} {
 			s.capacity = capacity
@@ -134,7 +135,7 @@ func TestLatencySettlesAfterCapacityChanges(t *testing.T) {
 }
 
 func TestLatencyLimitDoesNotWindUpInCalm(t *testing.T) {
-	s := newServer(500*time.Millisecond, 2000)
+	s := newServer(500 * time.Millisecond)
 	before := s.Limit()
 	if calm := s.run(0.5, time.Minute); calm.shed > 0 || s.Limit() > before {
 		t.Errorf("%d were shed, and n went from %v to %v", calm.shed, before, s.Limit())
@@ -163,7 +164,7 @@ func TestLatencyLimitSurvivesAStall(t *testing.T) {
 func TestAnUnreachableTargetIsReportedAndNotChased(t *testing.T) {
 	for _, load := range []float64{0.5, 3} {
 		t.Run(fmt.Sprint(load), func(t *testing.T) {
-			s := newServer(50*time.Millisecond, 2000)
+			s := newServer(50 * time.Millisecond)
 			s.delay = 200 * time.Millisecond
 			s.run(load, 20*time.Second)
 			got := s.run(load, 10*time.Second)

@@ -70,9 +70,9 @@ func (b bench) queries(ctx context.Context) (outcome, error) {
 	}
 	const x = "queries"
 	return out, errors.Join(
-		out.plot("mean_s", x, "target", experiment.Chart{Title: "Mean latency, by target", X: x, Y: "seconds"}),
-		out.plot("useful_percent", x, "target", experiment.Chart{Title: "Useful work, by target", X: x, Y: "% of the CPU lent"}),
-		out.plot("kept_percent", x, "target", experiment.Chart{Title: "Records kept, by target", X: x, Y: "%"}),
+		out.plot("mean_s", x, experiment.Chart{Title: "Mean latency, by target", X: x, Y: "seconds"}),
+		out.plot("useful_percent", x, experiment.Chart{Title: "Useful work, by target", X: x, Y: "% of the CPU lent"}),
+		out.plot("kept_percent", x, experiment.Chart{Title: "Records kept, by target", X: x, Y: "%"}),
 	)
 }
 

@@ -120,7 +120,7 @@ func within[T int | float64 | time.Duration](name string, least, most T, values 
 		return fmt.Errorf("%s must not be empty", name)
 	}
 	for _, v := range values {
-		if !(v >= least && v <= most) {
+		if inside := v >= least && v <= most; !inside {
 			return fmt.Errorf("%s must be from %v to %v, not %v", name, least, most, v)
 		}
 	}
@@ -204,9 +204,9 @@ func (b bench) timed(name, shed string, hosts ...string) timed {
 	return t
 }
 
-// plot adds a chart of a measure against the key x, with a line for each value of the key by.
-func (o *outcome) plot(measure, x, by string, chart experiment.Chart) (err error) {
-	chart.Series, err = o.table.Series(measure, x, by)
+// plot adds a chart of a measure against the key x, with a line for each target.
+func (o *outcome) plot(measure, x string, chart experiment.Chart) (err error) {
+	chart.Series, err = o.table.Series(measure, x, "target")
 	if o.charts == nil {
 		o.charts = map[string]experiment.Chart{}
 	}

@@ -61,10 +61,10 @@ func (b bench) step(ctx context.Context) (outcome, error) {
 	}
 	const x = "offered load ÷ capacity"
 	return out, errors.Join(
-		out.plot("mean_ratio", "load", "target", experiment.Chart{Title: "Mean latency", X: x, Y: "latency ÷ target"}),
-		out.plot("p99_ratio", "load", "target", experiment.Chart{Title: "99th percentile", X: x, Y: "latency ÷ target"}),
-		out.plot("useful_percent", "load", "target", experiment.Chart{Title: "Useful work", X: x, Y: "% of the CPU lent"}),
-		out.plot("settled_s", "load", "target", experiment.Chart{Title: "Time to settle", X: x, Y: "seconds"}),
+		out.plot("mean_ratio", "load", experiment.Chart{Title: "Mean latency", X: x, Y: "latency ÷ target"}),
+		out.plot("p99_ratio", "load", experiment.Chart{Title: "99th percentile", X: x, Y: "latency ÷ target"}),
+		out.plot("useful_percent", "load", experiment.Chart{Title: "Useful work", X: x, Y: "% of the CPU lent"}),
+		out.plot("settled_s", "load", experiment.Chart{Title: "Time to settle", X: x, Y: "seconds"}),
 	)
 }
 
