@@ -152,24 +152,36 @@ func (in *Ingress) roomForSample(now time.Time) int {
 		return 0
 	}
 	limit := s.controller.Limit()
-	room := int(limit) - in.window.records
+	r := sampleRoom{now: int(limit) - in.window.records, most: int(limit)}
 	if in.router.rationed {
-		room = min(room, int(in.rationAt(now)))
+		r.now, r.most = min(r.now, int(in.rationAt(now))), min(r.most, int(in.fullRation()))
 	}
 	// A few records that stood for a whole span would outweigh all others in an estimate, and waste a hop.
 	usual := int(limit * float64(in.sampleSpan()) / float64(s.controller.Target()))
-	if room < min(q.count, max(usual/2, in.sampleBatch())) {
+	return r.offer(min(q.count, max(usual/2, in.sampleBatch())))
+}
+
+// sampleRoom is the records that may be kept now, and the most that waiting could make that.
+type sampleRoom struct{ now, most int }
+
+// offer returns the room, or 0 while waiting would bring it nearer to wanted.
+func (r sampleRoom) offer(wanted int) int {
+	if r.now < min(wanted, r.most) {
 		return 0
 	}
-	return max(0, room)
+	return max(0, r.now)
 }
 
 func (s *shedder) probing(now time.Time) bool { return !s.probeAt.IsZero() && now.After(s.probeAt) }
 
-// rationAt lets at most a target's worth of an unused ration be made up for.
 func (in *Ingress) rationAt(now time.Time) float64 {
-	s, rate := in.shedder, netFill*in.router.allowed
-	return min(s.ration+rate*now.Sub(s.sampledAt).Seconds(), max(1, rate*s.controller.Target().Seconds()))
+	s := in.shedder
+	return min(s.ration+netFill*in.router.allowed*now.Sub(s.sampledAt).Seconds(), in.fullRation())
+}
+
+// fullRation lets at most a target's worth of an unused ration be made up for.
+func (in *Ingress) fullRation() float64 {
+	return max(1, netFill*in.router.allowed*in.shedder.controller.Target().Seconds())
 }
 
 // cutSample keeps at most room of the queued records, and cuts them all.
