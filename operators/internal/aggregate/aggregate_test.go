@@ -63,6 +63,13 @@ func TestValuesPassOverWhatIsNotANumber(t *testing.T) {
 		`{"k":3,"n":2,"s":24691357802469135781,"a":12345678901234567000,"lo":12345678901234567890,"hi":12345678901234567891}`)
 }
 
+func TestTextAmongNumbersGetsOneWarning(t *testing.T) {
+	logs := run(t, `{`+everything+`}`, `{"v":1}`, `{"v":null}`, `{"v":""}`, `{"v":"n/a"}`, `{"v":"about 3"}`, `{"v":"#REF!"}`).Logs
+	if len(logs) != 1 || !strings.Contains(logs[0].Text, `holds text, "about 3"`) {
+		t.Errorf("logged %v", logs)
+	}
+}
+
 func TestEmptyInput(t *testing.T) {
 	optest.Equal(t, run(t, `{`+everything+`}`).Records, `{"n":0,"s":0,"a":null,"lo":null,"hi":null}`)
 	optest.Equal(t, run(t, `{"by":"k",`+everything+`}`).Records)

@@ -150,6 +150,7 @@ func (p *partial) addNumber(start, i int, sampled bool) {
 		}
 		sum[sumN]++
 	} else if v.Kind() != field.Number || !p.extra(start, i).addUnusual(v) {
+		p.set.NotANumber(number.index)
 		return
 	}
 	if number.extremes || sampled {

@@ -25,6 +25,8 @@ type wanted struct {
 	path    field.Path
 	kind    field.Kind // Missing if any will do
 	settled bool
+	// mistyped says that there has been a warning about a value of another kind.
+	mistyped bool
 }
 
 // Add returns the index of a field's Value. kind is what it is used as, or

@@ -40,15 +40,30 @@ func (s *Set) Watch(record []byte) {
 // checkKind catches a number held as text, and the reverse.
 func (s *Set) checkKind(w *wanted, v field.Value) {
 	text, _ := v.Text()
-	var problem string
 	switch {
 	case w.kind == field.Number && field.Parse(text).Kind() == field.Number:
-		problem = " is used as a number but holds text, "
+		s.warnKind(w, textForNumber, v)
 	case w.kind == field.String && v.Kind() == field.Number:
-		problem = " is compared with text but holds a number, "
-	default:
-		return
+		s.warnKind(w, " is compared with text but holds a number, ", v)
 	}
+}
+
+const textForNumber = " is used as a number but holds text, "
+
+// absences are the usual ways to write that there is no number.
+var absences = []string{`""`, `"-"`, `"NA"`, `"N/A"`, `"NaN"`, `"null"`}
+
+// NotANumber warns, once, if the field at index i was passed over for being text that may have held one.
+func (s *Set) NotANumber(i int) {
+	w, v := &s.wanted[i], s.Value(i)
+	isAbsence := func(text string) bool { return len(text) == len(v) && strings.EqualFold(text, string(v)) }
+	if !w.mistyped && v.Kind() == field.String && !slices.ContainsFunc(absences, isAbsence) {
+		s.warnKind(w, textForNumber, v)
+	}
+}
+
+func (s *Set) warnKind(w *wanted, problem string, v field.Value) {
+	w.mistyped = true
 	s.warnings = append(s.warnings, "field "+quote(w.path)+problem+spelling.Excerpt(v)+"; such values are passed over")
 }
 
