@@ -99,16 +99,15 @@ func (c *console) lastWords() (reason, stack string) {
 	return clip([]byte(reason), maxText), stack
 }
 
-// splitStack separates a message from the goroutine stacks that Go prints after it.
+// splitStack separates a message from the first of the goroutine stacks that Go prints after it, the one that failed.
 func splitStack(text string) (message, stack string) {
 	at := strings.Index(text, "\ngoroutine ")
 	if at < 0 {
 		at = len(text)
 	}
-	if system := strings.Index(text[:at], "\nruntime stack:"); system >= 0 {
-		return strings.TrimSpace(text[:system]), strings.TrimSpace(text[at:])
-	}
-	return strings.TrimSpace(text[:at]), strings.TrimSpace(text[at:])
+	message, _, _ = strings.Cut(text[:at], "\nruntime stack:")
+	stack, _, _ = strings.Cut(strings.TrimSpace(text[at:]), "\n\ngoroutine ")
+	return strings.TrimSpace(message), stack
 }
 
 // take returns the logs and starts afresh.

@@ -61,6 +61,8 @@ func TestGoFaultsAreSetAsideAlone(t *testing.T) {
 				wantTexts(t, result, texts(process(t, reference, batch("a", "world", "world", last)))...)
 				if r := wantFault(t, result, 2, c.reason); !strings.Contains(r.Stack, c.frame) {
 					t.Errorf("the stack lacks %s:\n%s", c.frame, r.Stack)
+				} else if strings.Contains(r.Stack, "\ngoroutine ") {
+					t.Errorf("the stack has bystanders:\n%s", r.Stack)
 				}
 				if len(result.Logs) > 1 {
 					t.Errorf("the crash was also logged: %v", result.Logs)
