@@ -14,11 +14,10 @@ install:
 test:
 	CGO_ENABLED=0 $(GO) test -timeout 20m ./...
 
-# The race detector needs a C compiler. It leaves out libraries that only compute, and that it would slow tenfold.
-WAZERO = github.com/tetratelabs/wazero/internal
-UNWATCHED = $(addprefix $(WAZERO)/,engine/wazevo/ssa engine/wazevo/frontend engine/wazevo/backend/... engine/wazevo/wazevoapi wasm/binary leb128) gonum.org/...
+# The race detector needs a C compiler. It leaves out packages that start no goroutine, and tests that only drive the binary.
+UNRACED = /(sdk|operators|planner|examples)(/|$$)|/(rewrite|scenario|sim|connectortest)$$|/tools/(weir|bench)
 race:
-	CGO_ENABLED=1 $(GO) test -race $(UNWATCHED:%=-gcflags=%=-race=false) -timeout 30m ./...
+	CGO_ENABLED=1 $(GO) test -race -timeout 30m $$($(GO) list ./... | grep -vE '$(UNRACED)')
 
 # The second run sees the files built only for Wasm, whose exports "unused" takes for dead code.
 lint: vet
