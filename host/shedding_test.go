@@ -163,10 +163,8 @@ func TestShedding(t *testing.T) {
 }
 
 func losslessFirstThenWeightsThenCalm(o overload) {
-	stage := fmt.Sprintf(costly, "h1")
-	o.run("lossless", stage, "")
-	o.run("dear", stage, "latency: 500ms, weight: 5")
-	o.run("cheap", stage, "latency: 500ms")
+	o.run("lossless", fmt.Sprintf(costly, o.ingress), "")
+	o.runRivals()
 	o.offer("dear", flood)
 	o.offer("cheap", flood)
 	o.awaitShares(0.4)
@@ -217,7 +215,7 @@ func (o overload) loseLeader() {
 
 func (o overload) runRivals() {
 	o.Helper()
-	stage := fmt.Sprintf(costly, "h3")
+	stage := fmt.Sprintf(costly, o.ingress)
 	o.run("dear", stage, "latency: 500ms, weight: 5")
 	o.run("cheap", stage, "latency: 500ms")
 }
