@@ -126,14 +126,17 @@ func (c *cluster) awaitReport(via, what string, met func(status.Report) bool) st
 	c.Helper()
 	ctx, cancel := context.WithTimeout(c.Context(), patience)
 	defer cancel()
+	var last status.Report
 	for {
 		report, err := c.via(via).Status(ctx)
-		if err == nil && met(report) {
-			return report
+		if err == nil {
+			if last = report; met(report) {
+				return report
+			}
 		}
 		select {
 		case <-ctx.Done():
-			c.Fatalf("never saw %s; the last status was %+v (%v)", what, report, err)
+			c.Fatalf("never saw %s (%v); the last status was %+v, with the plan %+v", what, err, last, last.Plan)
 		case <-time.After(20 * time.Millisecond):
 		}
 	}

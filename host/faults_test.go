@@ -26,6 +26,10 @@ type stream struct {
 
 const portion = 400
 
+// Rounds of spin. A plan uses a host only if that gains something, so a test that waits for one to
+// be used needs heavy work, beside which the ingress is no bottleneck even under the race detector.
+const light, heavy = 300, 4000
+
 func startStream(c *cluster, sinkHost string, stages ...stage) *stream {
 	c.Helper()
 	s := &stream{cluster: c, stages: stages, random: rand.New(rand.NewPCG(5, 5))}
@@ -83,19 +87,19 @@ func (s *stream) finish() status.App {
 
 func homeOf(app status.App) string { return app.Stages[len(app.Stages)-1].Home }
 
-func remoteStream(t *testing.T) (*stream, status.App) {
+func remoteStream(t *testing.T, rounds int) (*stream, status.App) {
 	t.Helper()
 	t.Parallel()
 	c := newCluster(t, 4, nil)
 	c.awaitVoters(3)
-	s := startStream(c, "h1", spin(300).on("h2", "h3", "h4"), sumByWindow(10, 5, 4).on("h2", "h3", "h4"))
+	s := startStream(c, "h1", spin(rounds).on("h2", "h3", "h4"), sumByWindow(10, 5, 4).on("h2", "h3", "h4"))
 	return s, s.warmUp()
 }
 
 func TestAStatelessWorkerCrashes(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, nil)
-	s := startStream(c, "h1", spin(300).on("h2", "h3"), sumByWindow(10, 5, 4).on("h1"))
+	s := startStream(c, "h1", spin(heavy).on("h2", "h3"), sumByWindow(10, 5, 4).on("h1"))
 	s.warmUp()
 	s.await("h1", "app", "work planned for h3", func(a status.App) bool { return a.Stages[0].Shares["h3"] > 0.1 })
 	s.crash("h3")
@@ -107,7 +111,7 @@ func TestAStatelessWorkerCrashes(t *testing.T) {
 }
 
 func TestAHomeCrashes(t *testing.T) {
-	s, before := remoteStream(t)
+	s, before := remoteStream(t, light)
 	s.crash(homeOf(before))
 	s.feed()
 	if after := s.catchUp(); after.Recoveries == 0 || homeOf(after) == homeOf(before) {
@@ -117,7 +121,7 @@ func TestAHomeCrashes(t *testing.T) {
 }
 
 func TestAHomeRestartsBeforeItIsMissed(t *testing.T) {
-	s, before := remoteStream(t)
+	s, before := remoteStream(t, light)
 	s.crash(homeOf(before))
 	s.start(homeOf(before))
 	if app := s.finish(); app.Recoveries == 0 {
@@ -126,7 +130,7 @@ func TestAHomeRestartsBeforeItIsMissed(t *testing.T) {
 }
 
 func TestTheIngressCrashes(t *testing.T) {
-	s, _ := remoteStream(t)
+	s, _ := remoteStream(t, light)
 	s.crash("h1")
 	s.feed()
 	s.start("h1")
@@ -146,7 +150,7 @@ func TestTheSinksHostCrashes(t *testing.T) {
 }
 
 func TestAHomeThatWasCutOffWritesNothingStale(t *testing.T) {
-	s, before := remoteStream(t)
+	s, before := remoteStream(t, heavy)
 	s.network.Partition(s.addrs[homeOf(before)])
 	s.feed()
 	if after := s.catchUp(); homeOf(after) == homeOf(before) || s.network.Counters().Cut == 0 {
@@ -158,7 +162,7 @@ func TestAHomeThatWasCutOffWritesNothingStale(t *testing.T) {
 }
 
 func TestLossAndDelayChangeNothing(t *testing.T) {
-	s, _ := remoteStream(t)
+	s, _ := remoteStream(t, light)
 	s.network.SetLoss(0.05)
 	s.network.SetDelay(50 * time.Millisecond)
 	for range 6 {
@@ -174,7 +178,7 @@ func TestRecordsFlowWithNoQuorum(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, nil)
 	c.awaitVoters(3)
-	s := startStream(c, "h1", spin(300), sumByWindow(10, 5, 4).on("h1"))
+	s := startStream(c, "h1", spin(light), sumByWindow(10, 5, 4).on("h1"))
 	s.warmUp()
 	s.network.Partition(s.addrs["h1"])
 	s.awaitReport("h1", "no leader", func(r status.Report) bool { return !r.Hosts[0].Leader && !r.Hosts[1].Leader && !r.Hosts[2].Leader })
@@ -183,7 +187,7 @@ func TestRecordsFlowWithNoQuorum(t *testing.T) {
 }
 
 func TestDrainMovesStateWithNoReplay(t *testing.T) {
-	s, before := remoteStream(t)
+	s, before := remoteStream(t, light)
 	pinned, err := s.via("h1").Drain(t.Context(), homeOf(before))
 	s.must(err)
 	s.crash(homeOf(before))
@@ -193,7 +197,7 @@ func TestDrainMovesStateWithNoReplay(t *testing.T) {
 }
 
 func TestEveryHostStopsAndStarts(t *testing.T) {
-	s, _ := remoteStream(t)
+	s, _ := remoteStream(t, light)
 	s.catchUp()
 	costs, err := s.via("h1").Services(t.Context())
 	s.must(err)
@@ -216,7 +220,7 @@ func TestEveryHostStopsAndStarts(t *testing.T) {
 
 func TestANewHostTakesWork(t *testing.T) {
 	t.Parallel()
-	s := startStream(newCluster(t, 1, nil), "h1", spin(1000))
+	s := startStream(newCluster(t, 1, nil), "h1", spin(heavy))
 	s.warmUp()
 	s.start("h2")
 	s.await("h1", "app", "work planned for h2", func(a status.App) bool { return a.Stages[0].Shares["h2"] > 0.1 })
@@ -267,7 +271,7 @@ func TestACheckpointThatCannotBeStoredShowsInTheStatus(t *testing.T) {
 
 // A seeded run of crashes, restarts, partitions and drains, one at a time.
 func TestRandomFaults(t *testing.T) {
-	s, _ := remoteStream(t)
+	s, _ := remoteStream(t, light)
 	for round := range 6 {
 		name := fmt.Sprint("h", 1+s.random.IntN(4))
 		switch s.feed(); round % 3 {
