@@ -21,7 +21,7 @@ import (
 type snapshotHeader struct {
 	Magic      [8]byte
 	Version    uint16
-	Rewriter   uint16
+	Layout     uint16
 	Module     [sha256.Size]byte
 	Compressed bool // false only in the journal
 }
@@ -40,7 +40,7 @@ var (
 )
 
 func appendHeader(buffer []byte, module [sha256.Size]byte, compressed bool) []byte {
-	h := snapshotHeader{[8]byte([]byte(snapshotMagic)), snapshotVersion, rewrite.Version, module, compressed}
+	h := snapshotHeader{[8]byte([]byte(snapshotMagic)), snapshotVersion, rewrite.StateLayout, module, compressed}
 	buffer, _ = binary.Append(buffer, le, h) // the size is fixed
 	return buffer
 }
@@ -120,9 +120,9 @@ func (g *guest) restore(module [sha256.Size]byte, snapshot []byte) error {
 	switch {
 	case err != nil || string(h.Magic[:]) != snapshotMagic:
 		return errors.New("this is not a snapshot")
-	case h.Version != snapshotVersion || h.Rewriter != rewrite.Version:
+	case h.Version != snapshotVersion || h.Layout != rewrite.StateLayout:
 		return fmt.Errorf("the snapshot has version %d.%d, but this Weir reads %d.%d; run the version that wrote it, or start the application afresh",
-			h.Version, h.Rewriter, snapshotVersion, rewrite.Version)
+			h.Version, h.Layout, snapshotVersion, rewrite.StateLayout)
 	case h.Module != module:
 		return fmt.Errorf("the snapshot is of module %x, not %x; a snapshot fits only the same bytes", h.Module[:6], module[:6])
 	}

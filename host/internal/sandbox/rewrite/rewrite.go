@@ -12,8 +12,12 @@ import (
 	"strings"
 )
 
-// Version changes whenever the output does. Caches and snapshots record it.
+// Version changes whenever the output does. Caches record it.
 const Version = 1
+
+// StateLayout changes only with the order or meaning of the State globals. Snapshots
+// record it, so raising it needs a migration, where raising Version costs them nothing.
+const StateLayout = 1
 
 // The names through which a host drives a rewritten module.
 const (

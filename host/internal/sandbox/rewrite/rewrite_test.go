@@ -245,7 +245,7 @@ func TestJoinedDataGivesEqualMemory(t *testing.T) {
 	}
 }
 
-// Caches and snapshots trust Version, so the output must not change without it.
+// Caches trust Version, so the output must not change without it.
 func TestVersionFollowsTheOutput(t *testing.T) {
 	sum := sha256.New()
 	for _, wasm := range samples() {
