@@ -84,6 +84,13 @@ func (c *cluster) via(name string) *host.Client { return c.hosts[name].Client() 
 
 func (c *cluster) path(name string) string { return filepath.Join(c.dir, name) }
 
+func (c *cluster) glob(pattern string) []string {
+	c.Helper()
+	paths, err := filepath.Glob(c.path(pattern))
+	c.must(err)
+	return paths
+}
+
 func (c *cluster) must(err error) {
 	c.Helper()
 	if err != nil {

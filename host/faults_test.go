@@ -234,7 +234,7 @@ func TestADamagedCheckpointIsNamedAndKept(t *testing.T) {
 	s := startStream(newCluster(t, 1, nil), "h1", filterAbove(10))
 	s.warmUp()
 	s.crash("h1")
-	files, _ := filepath.Glob(s.path("h1/flows/*/checkpoint"))
+	files := s.glob("h1/flows/*/checkpoint")
 	data, err := os.ReadFile(files[0])
 	s.must(err)
 	data[len(data)/2] ^= 1
@@ -259,7 +259,7 @@ func TestACheckpointThatCannotBeStoredShowsInTheStatus(t *testing.T) {
 	s := startStream(newCluster(t, 1, nil), "h1", filterAbove(10))
 	s.feed()
 	s.await("h1", "app", "a checkpoint", func(a status.App) bool { return a.Checkpointed == int64(s.fed+s.broken) })
-	files, _ := filepath.Glob(s.path("h1/flows/*/checkpoint"))
+	files := s.glob("h1/flows/*/checkpoint")
 	obstacle := files[0] + ".new"
 	s.await("h1", "app", "the obstacle in place", func(status.App) bool { return os.MkdirAll(filepath.Join(obstacle, "x"), 0o700) == nil })
 	s.feed()
