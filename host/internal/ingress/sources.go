@@ -34,6 +34,7 @@ type source struct {
 	index       int
 	name        string
 	live, paced bool
+	endless     bool    // a file that is followed, or repeated for ever
 	buffer      *buffer // nil unless the pace has one
 
 	// unmarked says that the last records came with no position to return to.
@@ -51,7 +52,7 @@ func (in *Ingress) openSources(d *deployment.Deployment, positions []connector.M
 		if i < len(positions) {
 			from = positions[i]
 		}
-		s := &source{index: i, name: spec.String(), paced: spec.Pace != nil}
+		s := &source{index: i, name: spec.String(), paced: spec.Pace != nil, endless: spec.Endless()}
 		if s.Source, err = spec.Open(in.ctx, env, from); err != nil {
 			return opened, fmt.Errorf("source: %w", err)
 		}
@@ -64,6 +65,7 @@ func (in *Ingress) openSources(d *deployment.Deployment, positions []connector.M
 }
 
 // startReading reads each live source on its own, and the files one after another so that their order is fixed.
+// A file that never ends starts in its turn, and the next does not wait for it.
 func (in *Ingress) startReading() {
 	if in.sources.started {
 		return
@@ -79,7 +81,11 @@ func (in *Ingress) startReading() {
 	}
 	in.tasks.Go(func() {
 		for _, s := range in.sources.list {
-			if !s.live {
+			switch {
+			case s.live:
+			case s.endless:
+				in.tasks.Go(func() { in.read(s) })
+			default:
 				in.read(s)
 			}
 		}

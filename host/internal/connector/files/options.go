@@ -45,6 +45,9 @@ func (o SourceOptions) Validate() error {
 // Resolve makes the path absolute, taking it as relative to dir.
 func (o *SourceOptions) Resolve(dir string) { o.File = resolve(dir, o.File) }
 
+// Endless reports whether the source goes on until it is stopped.
+func (o SourceOptions) Endless() bool { return o.Follow || o.Repeat == Forever }
+
 func (o SourceOptions) String() string { return describe(o.File, o.Stream, "stdin") }
 
 // SinkOptions describe a file or a stream to write.
