@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,11 +22,16 @@ import (
 type counter struct {
 	next, end int
 	committed string
+	// late is how long the first record takes to come.
+	late time.Duration
 }
 
 func (c *counter) Read(_ context.Context, chunk *connector.Chunk, limit int) error {
 	if c.next >= c.end {
 		return io.EOF
+	}
+	if c.next == 0 {
+		time.Sleep(c.late)
 	}
 	chunk.Count = min(limit, c.end-c.next)
 	c.next += chunk.Count
@@ -103,13 +109,8 @@ func TestKeepsToItsSchedule(t *testing.T) {
 			source := mustOpen(t, text, &counter{end: 250}, nil)
 			time.Sleep(time.Hour) // the schedule starts at the first Read
 			got, _, _ := run(t, source, math.MaxInt)
-			if len(got) != len(want) || !source.Live() {
+			if !slices.Equal(got, want) || !source.Live() {
 				t.Fatalf("%s: got %v, want %v", text, got, want)
-			}
-			for i := range got {
-				if got[i] != want[i] {
-					t.Fatalf("%s: got %v, want %v", text, got, want)
-				}
 			}
 		})
 	}
@@ -135,6 +136,18 @@ func TestTellsHowFarBehindItIsAndCatchesUp(t *testing.T) {
 		}
 		if _, _, chunk := run(t, source, 1990); chunk.Backlog != 0 || time.Since(start) != 2*time.Second || time.Since(chunk.Arrived) > maxSpan {
 			t.Errorf("backlog %d after %v", chunk.Backlog, time.Since(start))
+		}
+	})
+}
+
+func TestTheWaitForTheFirstRecordIsNoBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := mustOpen(t, "100", &counter{end: math.MaxInt, late: time.Hour}, nil)
+		if _, _, chunk := run(t, source, 1); chunk.Backlog != 0 || time.Since(chunk.Arrived) != 0 {
+			t.Errorf("backlog %d, arrived %v ago", chunk.Backlog, time.Since(chunk.Arrived))
+		}
+		if got, _, _ := run(t, source, 149); !slices.Equal(got, []int{99, 50}) {
+			t.Errorf("then %v came each second", got)
 		}
 	})
 }
