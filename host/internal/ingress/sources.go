@@ -48,6 +48,7 @@ func (in *Ingress) openSources(d *deployment.Deployment, positions []connector.M
 	for i, spec := range d.Sources {
 		env := in.Env
 		env.Dir, env.Log = filepath.Join(env.Dir, "source-"+strconv.Itoa(i)), in.Log.Logger()
+		env.WantsJSON = d.WantsJSON()
 		var from connector.Mark
 		if i < len(positions) {
 			from = positions[i]

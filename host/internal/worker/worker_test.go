@@ -1,0 +1,73 @@
+package worker
+
+import (
+	"io"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/files"
+	"github.com/weir/weir/host/internal/cpushare"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/host/internal/testwait"
+	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/overlay"
+	"github.com/weir/weir/planner"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// failures counts the notices that tell an ingress of a closed pipe.
+type failures struct{ atomic.Int64 }
+
+func (*failures) Broken(string) {}
+
+func (f *failures) Receive(_ string, m wire.Message) {
+	if n, ok := m.(*wire.Notice); ok && n.Topic == wire.Failed && strings.Contains(n.Text, io.ErrClosedPipe.Error()) {
+		f.Add(1)
+	}
+}
+
+// The first notice may be lost, and the ingress would then send its batch again for ever.
+func TestAFailureIsToldAgainWithEveryBatch(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+	must(err)
+	node, err := overlay.New(overlay.Config{Name: "h", Conn: conn, Token: overlay.NewToken()})
+	must(err)
+	defer node.Close()
+	reader, closed := io.Pipe()
+	must(reader.Close())
+	var told failures
+	pool := cpushare.NewPool(1, []float64{1, 1, 1})
+	w := New(Config{
+		Node: node, Pool: pool, Links: link.New(node, pool, 0, &told),
+		Outdated: func(*deployment.Deployment, int, string) bool { return false },
+		Env: func(*deployment.Deployment, int) connector.Env {
+			return connector.Env{Outputs: map[string]io.Writer{"out": closed}}
+		},
+	})
+	defer w.Links.Close()
+	defer w.Close()
+
+	sink := deployment.Step{Parent: planner.Ingress, Sink: &spec.Sink{SinkOptions: files.SinkOptions{Stream: "out"}}}
+	_, err = w.prepare(t.Context(), Assignment{
+		Flow: "app", Epoch: 1, Ingress: "h", Deployment: &deployment.Deployment{Steps: []deployment.Step{sink}}, Steps: []int{0},
+	})
+	must(err)
+	for attempt := range int64(3) {
+		w.Accept("h", &wire.Batch{
+			ID: wire.ID{Flow: "app", Epoch: 1}, Route: []wire.Hop{{Host: "h"}},
+			Header: abi.Header{Count: 1}, Records: abi.Records{}.Append(0, []byte("{}")),
+		})
+		testwait.Until(t, "the failure", func() bool { return told.Load() > attempt })
+	}
+}
