@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -194,6 +195,23 @@ func TestDrainMovesStateWithNoReplay(t *testing.T) {
 	if app := s.finish(); len(pinned) > 0 || app.Recoveries != 0 {
 		t.Errorf("after the drain %v stayed, and the crash took %d returns to a checkpoint", pinned, app.Recoveries)
 	}
+}
+
+func TestADrainWaitsForAnIngressThatIsSlowToAnswer(t *testing.T) {
+	t.Parallel()
+	s := startStream(newCluster(t, 2, nil), "h1", filterAbove(10))
+	s.await("h2", "app", "the application", func(status.App) bool { return true })
+	s.network.Partition(s.addrs["h1"])
+	// This outlasts one unanswered question, and is too short for h1 to be given up.
+	brief, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	defer cancel()
+	if _, err := s.via("h2").Drain(brief, "h2"); err == nil {
+		t.Error("h2 was called drained with no word from the ingress")
+	}
+	s.network.Heal()
+	_, err := s.via("h2").Drain(t.Context(), "h2")
+	s.must(err)
+	s.finish()
 }
 
 func TestEveryHostStopsAndStarts(t *testing.T) {

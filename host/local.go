@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/overlay"
 )
 
@@ -44,7 +45,7 @@ func StartLocal(ctx context.Context, n int, configure func(index int, config *Co
 	}
 	local.Client = local.Hosts[0].Client()
 	for _, h := range local.Hosts {
-		for len(h.aliveHosts()) < n {
+		for len(catalog.Alive(h.node)) < n {
 			select {
 			case <-ctx.Done():
 				return nil, errors.Join(ctx.Err(), local.Close())

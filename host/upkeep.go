@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/overlay"
 )
 
@@ -44,7 +45,7 @@ func (h *Host) keepHouse(ctx context.Context) {
 		}
 		if h.node.Leader() == h.Name() {
 			h.supervisor.MoveShards(ctx)
-			if alive := h.aliveHosts(); h.config.DataDir != "" && !slices.Equal(alive, copiedFor) && h.copyModules(ctx) {
+			if alive := catalog.Alive(h.node); h.config.DataDir != "" && !slices.Equal(alive, copiedFor) && h.copyModules(ctx) {
 				copiedFor = alive
 			}
 		}
@@ -60,15 +61,6 @@ func (h *Host) keepHouse(ctx context.Context) {
 		}
 		saved = err == nil
 	}
-}
-
-func (h *Host) aliveHosts() (names []string) {
-	for _, m := range h.node.Members() {
-		if m.Alive {
-			names = append(names, m.Name)
-		}
-	}
-	return names
 }
 
 // copyModules brings each module back to three holders, after hosts have come or gone.

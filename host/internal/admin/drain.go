@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/wire"
 )
 
@@ -27,9 +28,13 @@ func (s *Server) drainSelf(ctx context.Context, req DrainRequest) ([]string, err
 func (s *Server) DrainSelf(ctx context.Context) (pinned []string, err error) {
 	s.Links.SetDraining(true)
 	err = poll(ctx, func() bool {
-		moving := false
+		answers := askAlive(ctx, s, hostHolds, draining{Host: s.Node.Name(), Incarnation: s.Links.Incarnation()})
+		moving := slices.ContainsFunc(s.liveIngresses(), func(host string) bool {
+			_, answered := answers[host]
+			return !answered
+		})
 		pinned = nil
-		for _, h := range askAlive(ctx, s, hostHolds, draining{Host: s.Node.Name(), Incarnation: s.Links.Incarnation()}) {
+		for _, h := range answers {
 			moving, pinned = moving || h.Moving, append(pinned, h.Pinned...)
 		}
 		return !moving
@@ -39,6 +44,14 @@ func (s *Server) DrainSelf(ctx context.Context) (pinned []string, err error) {
 	}
 	slices.Sort(pinned)
 	return pinned, nil
+}
+
+func (s *Server) liveIngresses() (hosts []string) {
+	alive := catalog.Alive(s.Node)
+	for _, d := range s.Catalog.State().Apps {
+		hosts = append(hosts, d.Ingresses...)
+	}
+	return slices.DeleteFunc(hosts, func(host string) bool { return !slices.Contains(alive, host) })
 }
 
 func (s *Server) ownHoldings(_ context.Context, d draining) (h holdings, _ error) {

@@ -88,13 +88,7 @@ func askAll[Req, Resp any](ctx context.Context, s *Server, hosts []string, m Met
 func askAlive[Req, Resp any](ctx context.Context, s *Server, m Method[Req, Resp], req Req) map[string]Resp {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	var hosts []string
-	for _, member := range s.Node.Members() {
-		if member.Alive {
-			hosts = append(hosts, member.Name)
-		}
-	}
-	answers, _ := askAll(ctx, s, hosts, m, req)
+	answers, _ := askAll(ctx, s, catalog.Alive(s.Node), m, req)
 	return answers
 }
 

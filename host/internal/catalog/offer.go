@@ -38,3 +38,13 @@ func Members(node *overlay.Node) []Member {
 	}
 	return members
 }
+
+// Alive returns the names of the hosts that are thought to be running, in order.
+func Alive(node *overlay.Node) (names []string) {
+	for _, m := range node.Members() {
+		if m.Alive {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
