@@ -7,15 +7,9 @@ import (
 	"github.com/weir/weir/planner/internal/simplex"
 )
 
-const (
-	// columnsPerRow is how many routes the program holds before it forgets the idle ones.
-	columnsPerRow = 3
-	// mostRounds bounds route generation, should rounding keep it from ending.
-	mostRounds = 5000
-	// tieBreak is the price of an idle resource, relative to the dearest: it
-	// steers new routes to large hosts and is too small to change an optimum.
-	tieBreak = 1e-13
-)
+// tieBreak is the price of an idle resource, relative to the dearest: it
+// steers new routes to large hosts and is too small to change an optimum.
+const tieBreak = 1e-13
 
 // column is a route in the program. A unit of its variable is rate records a second.
 type column struct {
@@ -135,18 +129,7 @@ func (p *program) reprice() {
 
 // optimize solves the program over all routes, known or not.
 func (p *program) optimize() error {
-	for range mostRounds {
-		if err := p.lp.Solve(); err != nil {
-			return err
-		}
-		if len(p.columns) > columnsPerRow*p.lp.Rows() {
-			p.columns = slices.DeleteFunc(p.columns, func(c column) bool { return p.lp.Retire(c.variable) })
-		}
-		if !p.generate() {
-			return nil
-		}
-	}
-	return simplex.ErrBudget
+	return simplex.Generate(p.lp, &p.columns, func(c column) int { return c.variable }, p.generate)
 }
 
 // prices gives the dual of each resource.
@@ -160,11 +143,11 @@ func (p *program) prices() []float64 {
 	return prices
 }
 
-// generate adds each application's cheapest route if it would help, and reports whether any did.
-func (p *program) generate() bool {
+// generate adds each application's cheapest route if it would help.
+func (p *program) generate() {
 	prices := p.prices()
 	if len(prices) == 0 {
-		return false
+		return
 	}
 	idle := tieBreak * min(1, max(slices.Max(prices), tieBreak))
 	for r := range prices {
@@ -173,7 +156,6 @@ func (p *program) generate() bool {
 	p.pricer.SetPrices(prices)
 	var hosts []int
 	var use, entries []simplex.Entry
-	before := len(p.columns)
 	for q := range p.space.Apps {
 		app := &p.space.Apps[q]
 		if app.Class != Limited || p.worth[q]+p.lp.Duals()[q]/p.scale[q] <= 0 {
@@ -192,7 +174,6 @@ func (p *program) generate() bool {
 			p.add(q, &Path{Hosts: slices.Clone(hosts), Use: slices.Clone(use)})
 		}
 	}
-	return len(p.columns) > before
 }
 
 // aim adds the variable t of a ray, scaled so that a unit of it is the returned

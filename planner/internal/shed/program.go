@@ -11,14 +11,8 @@ import (
 	"github.com/weir/weir/planner/internal/simplex"
 )
 
-const (
-	// columnsPerRow is how many routes the program holds before it forgets the idle ones.
-	columnsPerRow = 3
-	// mostRounds bounds route generation, should rounding keep it from ending.
-	mostRounds = 5000
-	// idlePrice steers new routes to large hosts, and is too small to change an optimum.
-	idlePrice = 1e-13
-)
+// idlePrice steers new routes to large hosts, and is too small to change an optimum.
+const idlePrice = 1e-13
 
 // The first rows of the program. The resources follow, then the applications' rows.
 const (
@@ -143,29 +137,17 @@ func use(net *route.Network, app *App, hosts []int) route.Use {
 
 // optimize solves the program over all routes, known or not.
 func (p *program) optimize() error {
-	for range mostRounds {
-		if err := p.lp.Solve(); err != nil {
-			return err
-		}
-		if len(p.columns) > columnsPerRow*p.lp.Rows() {
-			p.columns = slices.DeleteFunc(p.columns, func(c column) bool { return p.lp.Retire(c.variable) })
-		}
-		if !p.generate() {
-			return nil
-		}
-	}
-	return simplex.ErrBudget
+	return simplex.Generate(p.lp, &p.columns, func(c column) int { return c.variable }, p.generate)
 }
 
-// generate adds each application's best route if it would help, and reports whether any did.
-func (p *program) generate() bool {
+// generate adds each application's best route if it would help.
+func (p *program) generate() {
 	duals := p.lp.Duals()
 	prices := slices.Clone(duals[firstResource:][:len(p.net.Resources)])
 	for r := range prices {
 		prices[r] = max(0, prices[r]) + idlePrice
 	}
 	p.pricer.SetPrices(prices)
-	before := len(p.columns)
 	for _, d := range p.demands {
 		var rewards []float64
 		if len(d.outputs) > 1 {
@@ -181,7 +163,6 @@ func (p *program) generate() bool {
 			p.columns = append(p.columns, c)
 		}
 	}
-	return len(p.columns) > before
 }
 
 // entries sets c's fraction so that its largest entry is 1, and returns them.
