@@ -100,12 +100,8 @@ func (p *Problem) difference(old *Problem) string {
 	if old == nil {
 		return "start"
 	}
-	hostName, appName := func(h Host) string { return h.Name }, func(a App) string { return a.Name }
-	if change := turnover(old.Hosts, p.Hosts, hostName, "left", "joined"); change != "" {
-		return "host " + change
-	}
-	if change := turnover(old.Apps, p.Apps, appName, "removed", "added"); change != "" {
-		return "application " + change
+	if change := p.turnoverSince(old); change != "" {
+		return change
 	}
 	if !slices.EqualFunc(old.Hosts, p.Hosts, func(a, b Host) bool { return a.Machine == b.Machine }) ||
 		!maps.EqualFunc(old.Machines, p.Machines, func(_, _ float64) bool { return true }) {
@@ -118,6 +114,24 @@ func (p *Problem) difference(old *Problem) string {
 		}
 	}
 	return ""
+}
+
+// turnoverSince names a host or an application that has come or gone. A problem may list only the hosts
+// that its applications can use, so a host that comes or goes with an application is not the cause.
+func (p *Problem) turnoverSince(old *Problem) string {
+	apps := turnover(old.Apps, p.Apps, func(a App) string { return "application " + a.Name }, "stopped", "started")
+	incidental := func(h Host) bool { return apps != "" && !old.needs(h.Name, p) && !p.needs(h.Name, old) }
+	was, is := slices.DeleteFunc(slices.Clone(old.Hosts), incidental), slices.DeleteFunc(slices.Clone(p.Hosts), incidental)
+	return cmp.Or(turnover(was, is, func(h Host) string { return "host " + h.Name }, "is no longer usable", "became usable"), apps)
+}
+
+// needs reports whether a host is open to any of p's applications that are also in other.
+func (p *Problem) needs(host string, other *Problem) bool {
+	open := func(s Stage) bool { return s.Hosts == nil || slices.Contains(s.Hosts, host) }
+	return slices.ContainsFunc(p.Apps, func(a App) bool {
+		return (a.Host == host || slices.ContainsFunc(a.Stages, open)) &&
+			slices.ContainsFunc(other.Apps, func(b App) bool { return a.Name == b.Name })
+	})
 }
 
 func turnover[T any](old, fresh []T, name func(T) string, gone, come string) string {
@@ -135,7 +149,7 @@ func turnover[T any](old, fresh []T, name func(T) string, gone, come string) str
 			return name(a) + " " + come
 		}
 	}
-	return "order changed"
+	return "the order of the applications changed"
 }
 
 func sameStage(a, b Stage) bool {
