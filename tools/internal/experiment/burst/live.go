@@ -66,7 +66,8 @@ func (l *Live) run(ctx context.Context, trial sim.Trial) (result sim.Result, bef
 		return result, before, after, err
 	}
 	defer func() { err = errors.Join(err, t.Close()) }()
-	if err = t.deploy(ctx, l.spin); err == nil {
+	// With no warm-up all records count, and a status would come too late for the first of them.
+	if err = t.deploy(ctx, l.spin); err == nil && t.Warmup > 0 {
 		before, err = t.statusAt(ctx, t.Warmup)
 	}
 	began, stolen := time.Now(), stolenCPU()
