@@ -5,15 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/planner"
+	"github.com/weir/weir/tools/internal/experiment"
 	"github.com/weir/weir/tools/internal/experiment/baseline"
 	"github.com/weir/weir/tools/internal/sim"
 )
@@ -54,13 +53,14 @@ func (Simulator) Run(ctx context.Context, t sim.Trial) (sim.Result, error) { ret
 
 // Options say what to run. Start from Defaults.
 type Options struct {
+	experiment.Output
 	Apps, Hosts, Seeds int
 	// FirstSeed is the seed of the first cluster.
 	FirstSeed uint64
 	// Cores is the CPU of all hosts together.
 	Cores float64
-	// Parts and Policies are names from PartNames and PolicyNames.
-	Parts, Policies []string
+	// Policies are names from PolicyNames.
+	Policies []string
 	// Levels, unless empty, replace each workload's own sizes of burst.
 	Levels []float64
 	// Traces are counts over time, which the part "trace" needs.
@@ -68,18 +68,14 @@ type Options struct {
 	// Length is how long a burst lasts. For the others, see sim.Trial.
 	Warmup, Length, Buffer, Deadline time.Duration
 	Even                             bool
-	// Dir receives the CSV files and plots.
-	Dir string
-	// Results receives the tables, and Log the progress.
-	Results, Log io.Writer
 }
 
 // Defaults is the paper's setting.
 func Defaults() Options {
 	return Options{
-		Apps: 11, Hosts: 12, Seeds: 5, FirstSeed: 1, Cores: 1, Parts: []string{"all", "few", "index"}, Policies: PolicyNames(),
+		Apps: 11, Hosts: 12, Seeds: 5, FirstSeed: 1, Cores: 1, Policies: PolicyNames(),
 		Warmup: 2 * time.Second, Length: 5 * time.Second, Buffer: 250 * time.Millisecond, Deadline: 100 * time.Millisecond,
-		Dir: "burst-results", Results: io.Discard, Log: io.Discard,
+		Output: experiment.DefaultOutput("all", "few", "index"),
 	}
 }
 
@@ -113,19 +109,7 @@ func (o *Options) Validate() error {
 	case slices.Contains(o.Parts, "trace") && len(o.Traces) == 0:
 		return errors.New(`the part "trace" needs traces`)
 	}
-	return errors.Join(among("part", o.Parts, PartNames()), among("policy", o.Policies, PolicyNames()))
-}
-
-func among(kind string, chosen, known []string) error {
-	if len(chosen) == 0 {
-		chosen = []string{""}
-	}
-	for _, name := range chosen {
-		if !slices.Contains(known, name) {
-			return fmt.Errorf("unknown %s %q: choose from %s", kind, name, strings.Join(known, ", "))
-		}
-	}
-	return nil
+	return errors.Join(experiment.Among("part", o.Parts, PartNames()), experiment.Among("policy", o.Policies, PolicyNames()))
 }
 
 // Run runs the chosen parts with each runner, prints a table for each and saves it as CSV and as plots.
@@ -155,6 +139,6 @@ func Run(ctx context.Context, o Options, runners ...Runner) error {
 			return err
 		}
 	}
-	fmt.Fprintf(o.Log, "CSV files and plots are in %s\n", o.Dir)
+	fmt.Fprintf(o.Log, "wrote CSV files and plots to %s\n", o.Dir)
 	return nil
 }

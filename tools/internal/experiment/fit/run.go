@@ -5,11 +5,6 @@ package fit
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/planner"
@@ -25,9 +20,7 @@ const maxLiveLoad = 100
 
 // Options say what to run and where the results go.
 type Options struct {
-	// Dir gets fit-PART.csv and the plots of each part.
-	Dir   string
-	Parts []string
+	experiment.Output
 	// Seeds is the number of problems that each generated workload has.
 	Seeds int
 	// Size is the most cells in a table of the part "bound".
@@ -39,48 +32,43 @@ type Options struct {
 	Loads []float64
 	Hold  time.Duration
 	Cores float64
-	// Results gets the tables, and Log the progress.
-	Results, Log io.Writer
 }
 
 // Defaults returns the options of the figures in docs/fit.md.
 func Defaults() Options {
 	return Options{
-		Dir: "results", Parts: PartNames(), Seeds: 20, Size: 1 << 20,
-		Loads: []float64{0.8, 2, 4, 10}, Hold: 5 * time.Second, Cores: live.DefaultCores(), Results: io.Discard, Log: io.Discard,
+		Output: experiment.DefaultOutput(PartNames()...), Seeds: 20, Size: 1 << 20,
+		Loads: []float64{0.8, 2, 4, 10}, Hold: 5 * time.Second, Cores: live.DefaultCores(),
 	}
 }
 
-// part is one question: a table, and charts drawn from it.
-type part struct {
-	name, title string
-	measure     func(context.Context, Options) (*experiment.Table, error)
-	// charts is keyed by what follows the part's name in the file name.
-	charts func(*experiment.Table) (map[string]experiment.Chart, error)
+// charted makes a part whose charts are drawn from its table.
+func charted(
+	name, title string,
+	measure func(context.Context, Options) (*experiment.Table, error), draw func(*experiment.Table) (map[string]experiment.Chart, error),
+) experiment.Part[Options] {
+	return experiment.Part[Options]{Name: name, Title: title, Measure: func(o Options, ctx context.Context) (out experiment.Outcome, err error) {
+		if out.Table, err = measure(ctx, o); err == nil {
+			out.Charts, err = draw(out.Table)
+		}
+		return out, err
+	}}
 }
 
-var parts = []part{
-	{"load", "Weighted output a second, and as a percentage of the optimum, against load (1 is capacity)", againstLoad, loadCharts},
-	{"bound", "Tables alone against the error bound, at 3 times capacity", againstBound, boundCharts},
-	{"inputs", "FIT with its defaults against the number of inputs, at 3 times capacity", againstInputs, inputCharts},
-	{"live", "Records a second out of the two servers, on live hosts (the example has a load of 4)", onLiveHosts, liveCharts},
+var parts = []experiment.Part[Options]{
+	charted("load", "Weighted output a second, and as a percentage of the optimum, against load (1 is capacity)", againstLoad, loadCharts),
+	charted("bound", "Tables alone against the error bound, at 3 times capacity", againstBound, boundCharts),
+	charted("inputs", "FIT with its defaults against the number of inputs, at 3 times capacity", againstInputs, inputCharts),
+	charted("live", "Records a second out of the two servers, on live hosts (the example has a load of 4)", onLiveHosts, liveCharts),
 }
 
 // PartNames lists the parts.
-func PartNames() []string {
-	var names []string
-	for _, p := range parts {
-		names = append(names, p.name)
-	}
-	return names
-}
+func PartNames() []string { return experiment.Names(parts) }
 
 // Validate reports an option that is out of range.
 func (o Options) Validate() error {
-	for _, name := range o.Parts {
-		if !slices.Contains(PartNames(), name) {
-			return fmt.Errorf("unknown part %q; the parts are %s", name, strings.Join(PartNames(), ", "))
-		}
+	if err := experiment.Among("part", o.Parts, PartNames()); err != nil {
+		return err
 	}
 	if o.Seeds < 1 || o.Seeds > maxSeeds {
 		return fmt.Errorf("seeds must be from 1 to %d, not %d", maxSeeds, o.Seeds)
@@ -104,43 +92,5 @@ func Run(ctx context.Context, o Options) error {
 	if err := o.Validate(); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(o.Dir, 0o755); err != nil {
-		return err
-	}
-	for _, p := range parts {
-		if slices.Contains(o.Parts, p.name) {
-			fmt.Fprintf(o.Log, "measuring %s\n", p.name)
-			if err := p.run(ctx, o); err != nil {
-				return err
-			}
-		}
-	}
-	fmt.Fprintf(o.Log, "wrote CSV files and plots to %s\n", o.Dir)
-	return nil
-}
-
-func (p part) run(ctx context.Context, o Options) error {
-	table, err := p.measure(ctx, o)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(o.Results, "%s\n\n", p.title)
-	if err := table.Print(o.Results); err != nil {
-		return err
-	}
-	fmt.Fprintln(o.Results)
-	stem := filepath.Join(o.Dir, "fit-"+p.name)
-	if err := table.SaveCSV(stem + ".csv"); err != nil {
-		return err
-	}
-	charts, err := p.charts(table)
-	if err != nil {
-		return err
-	}
-	for name, chart := range charts {
-		if err := chart.Save(stem + "-" + name + ".svg"); err != nil {
-			return err
-		}
-	}
-	return nil
+	return experiment.Run(ctx, "fit", parts, o, o.Output)
 }

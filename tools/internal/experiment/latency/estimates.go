@@ -57,15 +57,15 @@ type estimateRow struct {
 	AvgMargin   float64   `json:"avg_margin"`
 }
 
-func (b bench) estimates(ctx context.Context) (outcome, error) {
+func (b bench) estimates(ctx context.Context) (experiment.Outcome, error) {
 	cases := []estimateCase{
 		{false, b.Every}, {true, b.Every}, {true, 10 * time.Millisecond}, {true, 100 * time.Millisecond}, {false, 100 * time.Millisecond},
 	}
 	results, err := repeated(ctx, b, "estimates", cases, b.runEstimates)
 	if err != nil {
-		return outcome{}, err
+		return experiment.Outcome{}, err
 	}
-	out := outcome{table: &experiment.Table{Keys: []string{"keys", "every"}, Measures: []string{
+	out := experiment.Outcome{Table: &experiment.Table{Keys: []string{"keys", "every"}, Measures: []string{
 		"windows", "kept_percent", "count_bias_percent", "sum_bias_percent", "count_covered", "sum_covered", "avg_covered",
 	}}}
 	for i, c := range cases {
@@ -73,7 +73,7 @@ func (b bench) estimates(ctx context.Context) (outcome, error) {
 		if c.rotation {
 			order = "rotation"
 		}
-		out.table.Add([]string{order, c.every.String()}, results[i])
+		out.Table.Add([]string{order, c.every.String()}, results[i])
 	}
 	return out, nil
 }

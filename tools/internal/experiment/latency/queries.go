@@ -51,7 +51,7 @@ func (c queryCase) controller() string {
 }
 
 // queries is the experiment of Kalyvianaki, Charalambous, Fiscato and Pietzuch.
-func (b bench) queries(ctx context.Context) (outcome, error) {
+func (b bench) queries(ctx context.Context) (experiment.Outcome, error) {
 	var cases []queryCase
 	for _, target := range append([]time.Duration{0}, b.Targets...) {
 		for _, n := range b.Queries {
@@ -60,19 +60,19 @@ func (b bench) queries(ctx context.Context) (outcome, error) {
 	}
 	results, err := repeated(ctx, b, "queries", cases, b.runQueries)
 	if err != nil {
-		return outcome{}, err
+		return experiment.Outcome{}, err
 	}
-	out := outcome{table: &experiment.Table{
+	out := experiment.Outcome{Table: &experiment.Table{
 		Keys: []string{"target", "queries"}, Measures: []string{"peak_load", "mean_s", "p99_s", "useful_percent", "kept_percent"},
 	}}
 	for i, c := range cases {
-		out.table.Add([]string{c.controller(), strconv.Itoa(c.queries)}, results[i])
+		out.Table.Add([]string{c.controller(), strconv.Itoa(c.queries)}, results[i])
 	}
 	const x = "queries"
 	return out, errors.Join(
-		out.plot("mean_s", x, experiment.Chart{Title: "Mean latency, by target", X: x, Y: "seconds"}),
-		out.plot("useful_percent", x, experiment.Chart{Title: "Useful work, by target", X: x, Y: "% of the CPU lent"}),
-		out.plot("kept_percent", x, experiment.Chart{Title: "Records kept, by target", X: x, Y: "%"}),
+		plot(&out, "mean_s", x, experiment.Chart{Title: "Mean latency, by target", X: x, Y: "seconds"}),
+		plot(&out, "useful_percent", x, experiment.Chart{Title: "Useful work, by target", X: x, Y: "% of the CPU lent"}),
+		plot(&out, "kept_percent", x, experiment.Chart{Title: "Records kept, by target", X: x, Y: "%"}),
 	)
 }
 

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,9 +26,7 @@ const (
 
 // Options say what to run and where the results go.
 type Options struct {
-	// Dir gets latency-PART.csv and the plots of each part.
-	Dir   string
-	Parts []string
+	experiment.Output
 	// Each run has Hosts that lend CPU cores each. Runs that lend at most Cores together go side by side.
 	Hosts      int
 	CPU, Cores float64
@@ -48,18 +44,15 @@ type Options struct {
 	// Loads are the multiples of capacity in the part "step", and Neighbour the part of the CPU that a lossless application takes there.
 	Loads     []float64
 	Neighbour float64
-
-	// Results gets the tables, and Log the progress.
-	Results, Log io.Writer
 }
 
 // Defaults returns the options of the figures in docs/shedding.md.
 func Defaults() Options {
 	return Options{
-		Dir: "results", Parts: PartNames(), Hosts: 1, CPU: 0.25, Cores: live.DefaultCores(), Shedding: host.Solver,
+		Output: experiment.DefaultOutput(PartNames()...), Hosts: 1, CPU: 0.25, Cores: live.DefaultCores(), Shedding: host.Solver,
 		Cost: 100 * time.Microsecond, Every: 5 * time.Millisecond, Hold: 4 * time.Second, Repeats: 1,
 		Targets: []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second},
-		Queries: []int{1, 2, 4, 8, 12}, Loads: []float64{1.5, 3, 10}, Neighbour: 0.2, Results: io.Discard, Log: io.Discard,
+		Queries: []int{1, 2, 4, 8, 12}, Loads: []float64{1.5, 3, 10}, Neighbour: 0.2,
 	}
 }
 
@@ -70,38 +63,20 @@ type bench struct {
 	traces [][]int
 }
 
-// outcome is a part's table, and its charts by what follows the part's name in the file name.
-type outcome struct {
-	table  *experiment.Table
-	charts map[string]experiment.Chart
-}
-
-type part struct {
-	name, title string
-	measure     func(bench, context.Context) (outcome, error)
-}
-
-var parts = []part{
-	{"queries", "Mean CPU each second over ten servers, against the number of queries", bench.queries},
-	{"step", "A step from half of capacity to an overload, and back", bench.step},
-	{"shares", "What each application keeps when several compete", bench.shares},
-	{"estimates", "Keyed counts, sums and means at five times capacity, against the truth", bench.estimates},
+var parts = []experiment.Part[bench]{
+	{Name: "queries", Title: "Mean CPU each second over ten servers, against the number of queries", Measure: bench.queries},
+	{Name: "step", Title: "A step from half of capacity to an overload, and back", Measure: bench.step},
+	{Name: "shares", Title: "What each application keeps when several compete", Measure: bench.shares},
+	{Name: "estimates", Title: "Keyed counts, sums and means at five times capacity, against the truth", Measure: bench.estimates},
 }
 
 // PartNames lists the parts.
-func PartNames() (names []string) {
-	for _, p := range parts {
-		names = append(names, p.name)
-	}
-	return names
-}
+func PartNames() []string { return experiment.Names(parts) }
 
 // Validate reports an option that is out of range.
 func (o Options) Validate() error {
-	for _, name := range o.Parts {
-		if !slices.Contains(PartNames(), name) {
-			return fmt.Errorf("unknown part %q; the parts are %s", name, strings.Join(PartNames(), ", "))
-		}
+	if err := experiment.Among("part", o.Parts, PartNames()); err != nil {
+		return err
 	}
 	if o.Shedding != host.Solver && o.Shedding != host.FIT {
 		return fmt.Errorf("shedding is %s or %s, not %q", host.Solver, host.FIT, o.Shedding)
@@ -136,37 +111,11 @@ func Run(ctx context.Context, o Options) (err error) {
 	if b.traces, err = loadTraces(o.Traces); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(o.Dir, 0o755); err != nil {
-		return err
-	}
 	if b.spin, err = live.Calibrate(ctx); err != nil {
 		return err
 	}
 	fmt.Fprintf(o.Log, "a record of %v is %d rounds of spin\n", o.Cost, b.spin.Rounds(o.Cost))
-	for _, p := range parts {
-		if slices.Contains(o.Parts, p.name) {
-			if err := p.run(ctx, b); err != nil {
-				return err
-			}
-		}
-	}
-	fmt.Fprintf(o.Log, "wrote CSV files and plots to %s\n", o.Dir)
-	return nil
-}
-
-func (p part) run(ctx context.Context, b bench) error {
-	out, err := p.measure(b, ctx)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(b.Results, "%s\n\n", p.title)
-	stem := filepath.Join(b.Dir, "latency-"+p.name)
-	errs := []error{out.table.Print(b.Results), out.table.SaveCSV(stem + ".csv")}
-	fmt.Fprintln(b.Results)
-	for name, chart := range out.charts {
-		errs = append(errs, chart.Save(stem+"-"+name+".svg"))
-	}
-	return errors.Join(errs...)
+	return experiment.Run(ctx, "latency", parts, b, o.Output)
 }
 
 // lent is the cores of one run, and capacity the records a second that they carry.
@@ -205,12 +154,12 @@ func (b bench) timed(name, shed string, hosts ...string) timed {
 }
 
 // plot adds a chart of a measure against the key x, with a line for each target.
-func (o *outcome) plot(measure, x string, chart experiment.Chart) (err error) {
-	chart.Series, err = o.table.Series(measure, x, "target")
-	if o.charts == nil {
-		o.charts = map[string]experiment.Chart{}
+func plot(o *experiment.Outcome, measure, x string, chart experiment.Chart) (err error) {
+	chart.Series, err = o.Table.Series(measure, x, "target")
+	if o.Charts == nil {
+		o.Charts = map[string]experiment.Chart{}
 	}
-	o.charts[strings.ReplaceAll(measure, "_", "-")] = chart
+	o.Charts[strings.ReplaceAll(measure, "_", "-")] = chart
 	return err
 }
 

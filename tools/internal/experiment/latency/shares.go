@@ -51,15 +51,15 @@ func contests() []contest {
 	}
 }
 
-func (b bench) shares(ctx context.Context) (outcome, error) {
+func (b bench) shares(ctx context.Context) (experiment.Outcome, error) {
 	cases := contests()
 	// Only the first contest keeps more than one host busy.
 	b.Hosts, b.Cores = 1, b.Cores-(contestHosts-1)*b.CPU
 	results, err := repeated(ctx, b, "shares", cases, b.runContest)
 	if err != nil {
-		return outcome{}, err
+		return experiment.Outcome{}, err
 	}
-	out := outcome{table: &experiment.Table{
+	out := experiment.Outcome{Table: &experiment.Table{
 		Keys: []string{"case", "app", "target"}, Measures: []string{"best_percent", "kept_percent", "shed_before", "mean_ratio", "p99_ratio"},
 	}}
 	for i, c := range cases {
@@ -68,7 +68,7 @@ func (b bench) shares(ctx context.Context) (outcome, error) {
 			for _, r := range results[i] {
 				runs = append(runs, r[j])
 			}
-			out.table.Add([]string{c.name, e.name, e.target.String()}, runs)
+			out.Table.Add([]string{c.name, e.name, e.target.String()}, runs)
 		}
 	}
 	return out, nil

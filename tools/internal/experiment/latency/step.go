@@ -30,7 +30,7 @@ type stepResult struct {
 	course []experiment.Point
 }
 
-func (b bench) step(ctx context.Context) (outcome, error) {
+func (b bench) step(ctx context.Context) (experiment.Outcome, error) {
 	var cases []stepCase
 	for _, target := range b.Targets {
 		for _, load := range b.Loads {
@@ -39,9 +39,9 @@ func (b bench) step(ctx context.Context) (outcome, error) {
 	}
 	results, err := repeated(ctx, b, "step", cases, b.runStep)
 	if err != nil {
-		return outcome{}, err
+		return experiment.Outcome{}, err
 	}
-	out := outcome{charts: map[string]experiment.Chart{}, table: &experiment.Table{
+	out := experiment.Outcome{Charts: map[string]experiment.Chart{}, Table: &experiment.Table{
 		Keys: []string{"target", "load"},
 		Measures: []string{
 			"mean_ratio", "p99_ratio", "useful_percent", "settled_s", "kept_percent", "shed_when_calm", "neighbour_lost", "neighbour_p99_ms",
@@ -52,19 +52,19 @@ func (b bench) step(ctx context.Context) (outcome, error) {
 		for _, r := range results[i] {
 			runs = append(runs, r.values)
 		}
-		out.table.Add([]string{c.target.String(), number(c.load)}, runs)
+		out.Table.Add([]string{c.target.String(), number(c.load)}, runs)
 		name := fmt.Sprint("course-", c.target.Milliseconds(), "ms")
-		out.charts[name] = experiment.Chart{
+		out.Charts[name] = experiment.Chart{
 			Title: fmt.Sprint("Target ", c.target), X: "seconds since the step", Y: "mean latency (s)",
-			Series: append(out.charts[name].Series, experiment.Series{Name: number(c.load) + " × capacity", Points: results[i][0].course}),
+			Series: append(out.Charts[name].Series, experiment.Series{Name: number(c.load) + " × capacity", Points: results[i][0].course}),
 		}
 	}
 	const x = "offered load ÷ capacity"
 	return out, errors.Join(
-		out.plot("mean_ratio", "load", experiment.Chart{Title: "Mean latency", X: x, Y: "latency ÷ target"}),
-		out.plot("p99_ratio", "load", experiment.Chart{Title: "99th percentile", X: x, Y: "latency ÷ target"}),
-		out.plot("useful_percent", "load", experiment.Chart{Title: "Useful work", X: x, Y: "% of the CPU lent"}),
-		out.plot("settled_s", "load", experiment.Chart{Title: "Time to settle", X: x, Y: "seconds"}),
+		plot(&out, "mean_ratio", "load", experiment.Chart{Title: "Mean latency", X: x, Y: "latency ÷ target"}),
+		plot(&out, "p99_ratio", "load", experiment.Chart{Title: "99th percentile", X: x, Y: "latency ÷ target"}),
+		plot(&out, "useful_percent", "load", experiment.Chart{Title: "Useful work", X: x, Y: "% of the CPU lent"}),
+		plot(&out, "settled_s", "load", experiment.Chart{Title: "Time to settle", X: x, Y: "seconds"}),
 	)
 }
 
