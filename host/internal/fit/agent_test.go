@@ -8,13 +8,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )
 
 func TestSharesFollowRatesCostsAndRoutesWithNoLeader(t *testing.T) {
 	t.Parallel()
-	// Of up to five voters, the two or three that are left have no quorum.
 	c := newCluster(t, testTiming, "x", "y", "z", "a", "b")
+	// Of three voters, a and b could be the quorum.
+	c.until("all five vote", func() bool {
+		return !slices.ContainsFunc(slices.Concat(c.hosts["a"].node.Members(), c.hosts["b"].node.Members()), func(m overlay.Member) bool { return !m.Voter })
+	})
 	for _, name := range []string{"x", "y", "z"} {
 		c.crash(name)
 	}
