@@ -25,7 +25,9 @@ type Env struct {
 	Outputs map[string]io.Writer
 	// Patient makes a sink wait for a full disk to clear, where it would otherwise fail.
 	Patient bool
-	Log     *slog.Logger
+	// WantsJSON tells a source that lines of text would all be set aside, so that it may look further for a table.
+	WantsJSON bool
+	Log       *slog.Logger
 }
 
 // Mark is a connector's own versioned record of how far it got. It is stored in checkpoints.

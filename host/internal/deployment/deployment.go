@@ -102,6 +102,17 @@ func (d *Deployment) Stateful() bool {
 	return slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Stateful })
 }
 
+// WantsJSON reports whether each step that the source feeds is known to set aside what is not JSON.
+func (d *Deployment) WantsJSON() bool {
+	return !slices.ContainsFunc(d.Children(planner.Ingress), func(i int) bool {
+		step := d.Steps[i]
+		if step.Sink != nil {
+			return !step.Sink.WantsJSON()
+		}
+		return !step.Builtin || step.Offered == "regex" || step.Offered == "spin"
+	})
+}
+
 // Describe names a step for people.
 func (d *Deployment) Describe(step int) string {
 	s := d.Steps[step]

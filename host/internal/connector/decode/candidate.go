@@ -94,8 +94,9 @@ func (c *candidate) confirmed() bool {
 			continue
 		}
 		fitting++
-		// Words below a remark may be the header, and words below a title a subtitle.
-		sure := c.filled > 1 && (!c.remark || fitting > 1) || c.cells == 1 && !c.phrase && !c.remark
+		// Words below a remark or a sentence may be the header, and words below a title a subtitle.
+		doubtful := c.remark || c.spaced && !row.spaced
+		sure := c.filled > 1 && (!doubtful || fitting > 1) || c.cells == 1 && !c.phrase && !c.remark
 		if sure || row.values+row.years > 0 {
 			return true
 		}

@@ -55,7 +55,7 @@ func TestHeaders(t *testing.T) {
 		{name: "labels above", input: "Station:,North\nExported:,2024-01-31\n\nt,a,b\nx,1,2\n", records: list(`5: {"t":"x","a":1,"b":2}`), says: "set header"},
 		{name: "pairs above", input: "Station,North\nUnit,ppm\n\nt,a\nx,1\n", records: list(`5: {"t":"x","a":1}`), fileOnly: true},
 		{name: "comments above", input: "# made by x, y\n# on z, w\na,b\n1,2\n", records: list(`4: {"a":1,"b":2}`)},
-		{name: "title with a comma", input: "Air, daily\na,b\n1,2\n", records: list(`3: {"a":1,"b":2}`), fileOnly: true},
+		{name: "title with a comma", input: "Air, daily\na,b\n1,2\n", records: list(`3: {"a":1,"b":2}`)},
 		{name: "empty row below", input: "a,b\n\nx,NA\ny,1\n", records: list(`3: {"a":"x","b":"NA"}`, `4: {"a":"y","b":1}`)},
 		{name: "Excel's hint", input: "sep=:\r\na:b\r\n1:2\r\n", records: list(`3: {"a":1,"b":2}`)},
 		{name: "no header", input: "1,2.5\n3,4\n", fails: true, says: "name its columns with columns"},

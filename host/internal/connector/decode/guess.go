@@ -81,16 +81,39 @@ func (r *Reader) isTable() bool {
 		return true
 	}
 	if r.in.Live {
-		return s.startsTable()
+		return s.startsTable() || r.in.WantsJSON && s.awaitTable()
 	}
 	s.fill()
+	return s.holdsTable()
+}
+
+// holdsTable reports whether most rows fit the likeliest header. Where text is of use, it takes more to be sure.
+func (s *sample) holdsTable() bool {
 	header := s.findHeader(0, false)
-	if header == nil || header.filled < 2 || header.values > 0 {
+	if header == nil || header.values > 0 {
 		return false
 	}
-	support := header.support(header.last)
-	plain := header.first == 0 && header.isNames()
-	return support > 0 && 2*support >= len(header.below) && (plain || header.namesValues() && !header.wordy)
+	if support := header.support(header.last); support == 0 || 2*support < len(header.below) {
+		return false
+	}
+	words := header.filled >= 2 && !header.wordy
+	if s.r.in.WantsJSON {
+		return words || header.namesValues()
+	}
+	return header.first == 0 && header.isNames() || words && header.namesValues()
+}
+
+// awaitTable holds back the first lines of a live input, until a table or a JSON object shows.
+func (s *sample) awaitTable() bool {
+	for line := 0; line < titleLines && (line < len(s.lines) || s.grow()); line++ {
+		if is(bytes.TrimSpace(s.text(line)), 0, '{') {
+			return false
+		}
+		if s.holdsTable() {
+			return true
+		}
+	}
+	return false
 }
 
 // startsTable decides for a live input. Only a first line that reads as column names,

@@ -14,6 +14,8 @@ const (
 	// sampleLines and sampleBytes bound the search for a format and a header.
 	sampleLines = 100
 	sampleBytes = 1 << 20
+	// titleLines is how many lines of a live input may wait for a table to show below them.
+	titleLines = 20
 	// rescanAllowance is how many bytes, beyond four times those read so far, may
 	// be scanned again after rows of several lines have failed. Past it a row ends
 	// at its first chance, which keeps the work linear on any input.

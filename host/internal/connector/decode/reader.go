@@ -32,6 +32,8 @@ type Input struct {
 	// Live means that Reader may wait for more bytes. It is then never read
 	// while a record is at hand, and never read ahead to detect the layout.
 	Live bool
+	// WantsJSON means that lines of text are of no use, so that nothing is lost by holding them back.
+	WantsJSON bool
 	// Log is told of guesses that could be wrong. It may be nil.
 	Log *slog.Logger
 }

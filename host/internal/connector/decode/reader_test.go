@@ -72,6 +72,10 @@ func TestSameDataSavedEveryWay(t *testing.T) {
 		if got := read(t, "in.txt", text, Options{}); !slices.Equal(got.bare(), want) {
 			t.Errorf("%s, with no hint of the format:\n%v", layout, got)
 		}
+		pipe := Input{Reader: pieces{strings.NewReader(text), 1}, Name: "stdin", Live: true, WantsJSON: true}
+		if got := readFrom(t, pipe, Options{}, 100); !slices.Equal(got.bare(), want) {
+			t.Errorf("%s, through a pipe:\n%v", layout, got)
+		}
 	}
 }
 
@@ -117,17 +121,39 @@ func TestLiveInputIsNotReadAhead(t *testing.T) {
 		"{\n \"a\": 1\n}": `{"a":1}`, `[{"a":1}`: `{"a":1}`, "a,b\n1,2\n": `{"a":1,"b":2}`, "a;b\rx;y\r": `{"a":"x","b":"y"}`,
 		"a,b\n1,2\n3,\"x\n": `{"a":1,"b":2}`, "\xff\xfex\x00\n\x00": "x", zip(t, "{}\n"): "{}",
 	} {
-		idle := false
-		in := io.MultiReader(strings.NewReader(input), readerFunc(func([]byte) (int, error) {
-			idle = true
-			return 0, errIdle
-		}))
-		var chunk connector.Chunk
-		var got outcome
-		err := NewReader(Input{Reader: in, Name: "stdin", Live: true}, Options{}).Read(&chunk, 100)
-		if got.add(&chunk); err != nil || idle || !slices.Equal(got.bare(), list(want)) {
-			t.Errorf("%q: got %q and %v; waited: %v", input, got.records, err, idle)
-		}
+		wantAtOnce(t, Input{}, input, want)
+	}
+}
+
+func TestTextThatIsOfNoUseWaitsForATable(t *testing.T) {
+	text := strings.Repeat("the pump is running\n", titleLines)
+	for input, want := range map[string][]string{
+		"Air quality\n\na,b\n1,2\n":      {`{"a":1,"b":2}`},
+		"Air, daily\na,b\n1,2\n":         {`{"a":1,"b":2}`},
+		"# staff\nname;city\nBo;Rome\n":  {`{"name":"Bo","city":"Rome"}`},
+		"name, city\nBo, Rome\n":         {`{"name":"Bo","city":"Rome"}`},
+		"v\n1\n":                         {`{"v":1}`},
+		"connected\n{\"a\":1,\"b\":2}\n": {"connected", `{"a":1,"b":2}`},
+		text:                             strings.Split(strings.TrimSpace(text), "\n"),
+	} {
+		wantAtOnce(t, Input{WantsJSON: true}, input, want...)
+	}
+}
+
+// wantAtOnce checks that a pipe which goes idle after some input yields its records without being read again.
+func wantAtOnce(t *testing.T, pipe Input, input string, want ...string) {
+	t.Helper()
+	idle := false
+	pipe.Name, pipe.Live = "stdin", true
+	pipe.Reader = io.MultiReader(strings.NewReader(input), readerFunc(func([]byte) (int, error) {
+		idle = true
+		return 0, errIdle
+	}))
+	var chunk connector.Chunk
+	var got outcome
+	err := NewReader(pipe, Options{}).Read(&chunk, 100)
+	if got.add(&chunk); err != nil || idle || !slices.Equal(got.bare(), want) {
+		t.Errorf("%q: got %q and %v; waited: %v", input, got.records, err, idle)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,7 @@ import (
 type follower struct {
 	*control
 	opts SourceOptions
-	log  *slog.Logger
+	env  connector.Env
 	// tail and reader are nil while the log does not exist.
 	tail   *tail
 	reader *decode.Reader
@@ -35,7 +34,7 @@ func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, ma
 	} else if err != nil {
 		return nil, err
 	}
-	f := &follower{control: newControl(ctx), opts: opts, log: env.Log}
+	f := &follower{control: newControl(ctx), opts: opts, env: env}
 	if mark != nil {
 		err = f.resume(mark.State)
 	} else if err = f.openFile(opts.File); errors.Is(err, fs.ErrNotExist) {
@@ -58,7 +57,7 @@ func (f *follower) resume(state decode.State) error {
 			return err
 		}
 	}
-	f.log.Warn(fmt.Sprintf("%s was replaced while it was not followed, and no rotated copy is beside it; "+
+	f.env.Log.Warn(fmt.Sprintf("%s was replaced while it was not followed, and no rotated copy is beside it; "+
 		"whatever came after its line %d is lost, and the new file is read from its start", f.opts, state.Lines))
 	return nil
 }
@@ -93,7 +92,7 @@ func (f *follower) use(file *os.File) {
 	if info, err := file.Stat(); err == nil {
 		f.tail.modified = info.ModTime()
 	}
-	f.reader = decode.NewReader(decode.Input{Reader: f.tail, Name: f.opts.File, Live: true, Log: f.log}, f.opts.Options)
+	f.reader = f.opts.newReader(f.env, f.opts.File, f.tail, true)
 }
 
 func (f *follower) Read(ctx context.Context, chunk *connector.Chunk, limit int) error {
@@ -134,7 +133,7 @@ func (f *follower) read(chunk *connector.Chunk, limit int) error {
 // itself, unless it was rotated more than once meanwhile.
 func (f *follower) moveOn() error {
 	if f.tail.truncated {
-		f.log.Warn(fmt.Sprintf("%s was truncated; reading it from its start", f.opts))
+		f.env.Log.Warn(fmt.Sprintf("%s was truncated; reading it from its start", f.opts))
 		return f.Close()
 	}
 	finished, err := f.tail.file.Stat()

@@ -97,6 +97,9 @@ func (o SinkOptions) Encoding() string {
 	return encoding
 }
 
+// WantsJSON reports whether the sink sets aside what is not JSON.
+func (o SinkOptions) WantsJSON() bool { return o.format() != decode.Lines }
+
 func (o SinkOptions) format() string {
 	if ext := decode.Extension(o.File); ext == ".csv" || ext == ".tsv" {
 		return cmp.Or(o.Format, decode.CSV)

@@ -17,7 +17,7 @@ import (
 type sequence struct {
 	*control
 	opts  SourceOptions
-	log   *slog.Logger
+	env   connector.Env
 	paths []string
 	// starts holds the total size of the files before each one, and lastly of all.
 	starts []int64
@@ -34,7 +34,7 @@ func openSequence(ctx context.Context, opts SourceOptions, env connector.Env, ma
 	if err != nil {
 		return nil, err
 	}
-	s := &sequence{control: newControl(ctx), opts: opts, log: env.Log, paths: paths, starts: []int64{0}}
+	s := &sequence{control: newControl(ctx), opts: opts, env: env, paths: paths, starts: []int64{0}}
 	for i, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
@@ -64,7 +64,7 @@ func (s *sequence) start() error {
 		}
 	}
 	s.index = 0
-	if err := s.openFile(s.log); err != nil {
+	if err := s.openFile(s.env.Log); err != nil {
 		return err
 	}
 	return s.reader.Start()
@@ -78,7 +78,7 @@ func (s *sequence) resume(mark *sourceMark) error {
 	if s.index < 0 {
 		return fmt.Errorf("cannot resume %s: %s, which was being read, is not there any more", s.opts, mark.File)
 	}
-	if err := s.openFile(s.log); err != nil {
+	if err := s.openFile(s.env.Log); err != nil {
 		return err
 	}
 	if err := s.reader.Resume(mark.State); err != nil {
@@ -92,11 +92,12 @@ func (s *sequence) openFile(log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if s.pass > 0 {
-		log = nil // all was said in the first pass
+	env := s.env
+	if env.Log = log; s.pass > 0 {
+		env.Log = nil // all was said in the first pass
 	}
 	s.file = &fileReader{control: s.control, file: file, size: s.starts[s.index+1] - s.starts[s.index]}
-	s.reader = decode.NewReader(decode.Input{Reader: s.file, Name: file.Name(), Log: log}, s.opts.Options)
+	s.reader = s.opts.newReader(env, file.Name(), s.file, false)
 	return nil
 }
 
@@ -141,7 +142,7 @@ func (s *sequence) nextFile() error {
 		}
 		s.index, s.fruitful = 0, false
 	}
-	return s.openFile(s.log)
+	return s.openFile(s.env.Log)
 }
 
 func (s *sequence) done() float64 {

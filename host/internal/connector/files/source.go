@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"sync"
@@ -44,6 +45,11 @@ func (o SourceOptions) Open(ctx context.Context, env connector.Env, from connect
 		return openFollower(ctx, o, env, mark)
 	}
 	return openSequence(ctx, o, env, mark)
+}
+
+// newReader decodes one of the source's inputs.
+func (o SourceOptions) newReader(env connector.Env, name string, in io.Reader, live bool) *decode.Reader {
+	return decode.NewReader(decode.Input{Reader: in, Name: name, Live: live, WantsJSON: env.WantsJSON, Log: env.Log}, o.Options)
 }
 
 // sourceMark is a position in a file.

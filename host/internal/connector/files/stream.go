@@ -43,7 +43,7 @@ func openStream(opts SourceOptions, env connector.Env, in io.Reader) (connector.
 func openRedirected(opts SourceOptions, env connector.Env, file *os.File, size int64) (connector.Source, error) {
 	s := &stream{control: newControl(context.Background())}
 	s.file = &fileReader{control: s.control, file: file, size: size}
-	s.reader = decode.NewReader(decode.Input{Reader: s.file, Name: opts.String(), Log: env.Log}, opts.Options)
+	s.reader = opts.newReader(env, opts.String(), s.file, false)
 	if err := s.reader.Start(); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func openPipe(opts SourceOptions, env connector.Env, in io.Reader) *stream {
 		s.piped = runtime.GOOS != "windows"
 	}
 	pipe := &pipeReader{control: s.control, in: in, results: make(chan readResult, 1)}
-	s.reader = decode.NewReader(decode.Input{Reader: pipe, Name: opts.String(), Live: true, Log: env.Log}, opts.Options)
+	s.reader = opts.newReader(env, opts.String(), pipe, true)
 	return s
 }
 
