@@ -101,6 +101,18 @@ func TestHTTPTakesEachFormat(t *testing.T) {
 	r.equal(l.drain(), []string{`{"a":1}`, `{"a":2}`, `{"a":3}`, `{"a":4}`, `{"a":5.5,"b":null}`, `{"a":6,"b":"é"}`, `{"a":7}`})
 }
 
+func TestHTTPLogsEachKindOfGuessOnce(t *testing.T) {
+	r := newRig(t)
+	l := r.listen("", "format: csv", nil)
+	for range 2 {
+		l.want(200, "north,2.5\nsouth,3\n")
+		l.want(200, zipped("a,b\n1,caf\xe9\n"))
+	}
+	if r.log.count("if the input has no header") != 1 || r.log.count("Windows-1252") != 1 {
+		t.Error("each guess was not logged once")
+	}
+}
+
 func TestHTTPSetsAsideABadLineAndSaysSo(t *testing.T) {
 	r := newRig(t)
 	l := r.listen("", "", nil)
@@ -119,6 +131,8 @@ func TestHTTPStoresNothingOfARefusedRequest(t *testing.T) {
 	l := r.listen("max_body: 100KiB, spool: 64KiB, path: /in", "", nil)
 	l.want(413, "1\n"+strings.Repeat(" ", 101<<10))
 	l.want(413, zipped("1\n"+strings.Repeat("\n", 1<<20)), "Content-Encoding", "gzip")
+	l.want(413, zipped("1\n"+strings.Repeat("\n", 1<<20)))
+	l.want(413, zipped(zipped("1\n"+strings.Repeat("\n", 1<<20))), "Content-Encoding", "gzip")
 	l.want(413, strings.Repeat("1\n", 10_000)) // fits the body's limit but never the spool
 	l.want(400, zipped(strings.Repeat("1\n", 100))[:25], "Content-Encoding", "gzip")
 	l.want(415, "1", "Content-Encoding", "br")

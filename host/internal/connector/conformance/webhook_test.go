@@ -74,6 +74,16 @@ func TestWebhookBodies(t *testing.T) {
 	}
 }
 
+func TestWebhookPutsARecordOnOneLine(t *testing.T) {
+	r, v := newRig(t), newReceiver(t, takeAll)
+	sink := r.webhook(v, "")
+	refused := r.write(sink, "{\n \"a\": 1\n}", "two\nlines", "ended\n")
+	r.check(sink.Flush(r.ctx))
+	if r.equal(v.taken(), []string{"{\"a\":1}\nended\n"}); len(refused) != 1 || refused[0].Origin != 1 {
+		t.Errorf("refused %+v", refused)
+	}
+}
+
 func TestWebhookRetriesWithOneKey(t *testing.T) {
 	t.Parallel()
 	keys := make(chan string, 10)

@@ -192,6 +192,19 @@ func (r *Reader) skipOverlong(rest func([]byte) int) bool {
 	return true
 }
 
+// OneLine returns a record as one line without its end, for a sink, or says why it cannot be one.
+func OneLine(record []byte) (line []byte, reason string) {
+	switch newline := bytes.IndexByte(record, '\n'); {
+	case newline < 0:
+		return record, ""
+	case newline == len(record)-1:
+		return record[:newline], ""
+	case ValidJSON(record):
+		return AppendCompact(nil, record), ""
+	}
+	return nil, "the record holds a line break, so it would be read back as several"
+}
+
 func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
 
 // isBlank reports whether a line is only space, or the end-of-file mark of DOS.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"sync"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/sdk/abi"
@@ -36,6 +37,10 @@ type Input struct {
 	WantsJSON bool
 	// Log is told of guesses that could be wrong. It may be nil.
 	Log *slog.Logger
+	// Told, if set, is shared by readers that log each kind of message once among them.
+	Told *sync.Map
+	// Limit, if set, wraps what gzip yields.
+	Limit func(io.Reader) io.Reader
 }
 
 // Reader decodes one input. What it yields depends neither on the sizes of
@@ -208,7 +213,11 @@ func (r *Reader) tell(level slog.Level, format string, args ...any) {
 	if r.told == nil {
 		r.told = map[string]bool{}
 	}
-	r.told[format] = true
+	if r.told[format] = true; r.in.Told != nil {
+		if _, told := r.in.Told.LoadOrStore(format, true); told {
+			return
+		}
+	}
 	r.in.Log.Log(context.Background(), level, fmt.Sprintf("%s:%d: %s", r.in.Name, r.line(), fmt.Sprintf(format, args...)))
 }
 

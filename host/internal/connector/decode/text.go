@@ -61,7 +61,11 @@ func (r *Reader) open() error {
 	}
 	in := newLookahead(r.in.Reader)
 	if in.startsWith(gzipMagic) {
-		in = newLookahead(&gunzip{in: bufio.NewReaderSize(in, 32<<10)})
+		var plain io.Reader = &gunzip{in: bufio.NewReaderSize(in, 32<<10)}
+		if r.in.Limit != nil {
+			plain = r.in.Limit(plain)
+		}
+		in = newLookahead(plain)
 	}
 	found := in.markedEncoding()
 	if found == nil {

@@ -116,19 +116,14 @@ func (s *sink) add(record []byte) (reason string) {
 		s.lines, reason = s.table.appendRow(s.lines, record)
 		return reason
 	}
-	switch newline := bytes.IndexByte(record, '\n'); {
-	case s.onlyJSON && !decode.ValidJSON(record):
+	if s.onlyJSON && !decode.ValidJSON(record) {
 		return "not valid JSON, and the sink's format is jsonl"
-	case newline < 0:
-		s.lines = append(s.lines, record...)
-	case newline == len(record)-1:
-		s.lines = append(s.lines, record[:newline]...)
-	case decode.ValidJSON(record):
-		s.lines = decode.AppendCompact(s.lines, record)
-	default:
-		return "the record holds a line break, so it would be read back as several"
 	}
-	if s.lines = append(s.lines, '\n'); s.onlyJSON {
+	line, reason := decode.OneLine(record)
+	if reason != "" {
+		return reason
+	}
+	if s.lines = append(append(s.lines, line...), '\n'); s.onlyJSON {
 		s.shape.Learn(record)
 	}
 	return ""

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,7 @@ type handler struct {
 	spool   *spool.Spool
 	log     *slog.Logger
 
+	told     sync.Map     // the guesses about bodies that were logged
 	buffered atomic.Int64 // bytes of frames not yet stored
 	refusing atomic.Int64 // when the spool last refused a request, in Unix nanoseconds; 0 if it is well
 }
@@ -155,7 +157,11 @@ func (h *handler) decodeOptions(r *http.Request) decode.Options {
 func (h *handler) decode(body io.Reader, options decode.Options, frame *spool.Frame) reply {
 	answer := reply{status: http.StatusOK}
 	watched := &watchedReader{Reader: body}
-	reader := decode.NewReader(decode.Input{Reader: watched, Name: "body"}, options)
+	reader := decode.NewReader(decode.Input{
+		Reader: watched, Name: "body", Log: h.log, Told: &h.told,
+		// A body may be a gzip file, whatever its Content-Encoding.
+		Limit: func(plain io.Reader) io.Reader { return http.MaxBytesReader(nil, io.NopCloser(plain), h.maxBody()) },
+	}, options)
 	for chunk := (connector.Chunk{}); ; chunk = (connector.Chunk{Records: chunk.Records[:0]}) {
 		err := reader.Read(&chunk, connector.ChunkBytes)
 		if watched.err != nil || err != nil && !errors.Is(err, io.EOF) {

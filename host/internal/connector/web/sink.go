@@ -63,10 +63,7 @@ type sink struct {
 
 // Write waits for the receiver only if it must learn which records to set aside.
 func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refused, error) {
-	var refused []connector.Refused
-	if s.options.Body == bodyArray {
-		records, refused = onlyJSON(records)
-	}
+	records, refused := s.fit(records)
 	_, err := s.Outbox.Write(ctx, records)
 	if err == nil && s.options.Refused == setAside {
 		err = s.Flush(ctx)
@@ -78,15 +75,27 @@ func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refu
 	return refused, err
 }
 
-func onlyJSON(records abi.Records) (valid abi.Records, refused []connector.Refused) {
+// fit returns the records as a body takes them, and refuses those that it cannot.
+func (s *sink) fit(records abi.Records) (fitted abi.Records, refused []connector.Refused) {
+	fitted = make(abi.Records, 0, len(records))
 	for origin, record := range records.All() {
-		if decode.ValidJSON(record) {
-			valid = valid.Append(origin, record)
+		item, reason := record, ""
+		switch s.options.Body {
+		case bodyRecord:
+		case bodyArray:
+			if !decode.ValidJSON(record) {
+				reason = "not JSON, so it cannot go in an array"
+			}
+		default:
+			item, reason = decode.OneLine(record)
+		}
+		if reason == "" {
+			fitted = fitted.Append(origin, item)
 		} else {
-			refused = append(refused, connector.Refused{Origin: origin, Bytes: bytes.Clone(record), Reason: "not JSON, so it cannot go in an array"})
+			refused = append(refused, connector.Refused{Origin: origin, Bytes: bytes.Clone(record), Reason: reason})
 		}
 	}
-	return valid, refused
+	return fitted, refused
 }
 
 func (s *sink) Close() error {
