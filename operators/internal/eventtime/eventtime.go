@@ -95,8 +95,8 @@ func (p *Parser) withLayout(s string) (int64, error) {
 	if err != nil {
 		return 0, errors.New("does not fit time_layout " + strconv.Quote(p.given))
 	}
-	// Package time takes an abbreviation that it does not know to mean UTC.
-	if name, offset := t.Zone(); offset == 0 && t.Location() != p.zone && name != "" && name != "UTC" && name != "GMT" && name[0] > '9' {
+	// Package time takes the name of a zone that it does not know to mean UTC, even GMT+3.
+	if name, _ := t.Zone(); t.Location() != p.zone && name != "UTC" && name != "GMT" && !hasOffset(p.layout) {
 		return 0, errors.New("is in the zone " + name + "; say where that is with time_zone")
 	}
 	if !inRange(t.Unix()) {

@@ -50,6 +50,10 @@ func TestForms(t *testing.T) {
 		{"%m/%d/%y %I:%M %p", "", `"3/4/24 6:05 PM"`, "2024-03-04T18:05:00Z"},
 		{"%d/%b/%Y:%T %z", "", `"10/Oct/2000:13:55:36 -0700"`, "2000-10-10T20:55:36Z"},
 		{"%F %H:%M:%S.%f", "", `"2024-01-02 03:04:05.25"`, "2024-01-02T03:04:05.25Z"},
+		{"%FT%T.000+00:00", "", `"2024-03-04T05:06:07.000+00:00"`, "2024-03-04T05:06:07Z"},
+		{"%F %T %Z", "Europe/Istanbul", `"2024-03-04 05:06:07 +03"`, "2024-03-04T02:06:07Z"},
+		{"%F %T %Z", "Europe/Rome", `"2024-03-04 05:06:07 GMT"`, "2024-03-04T05:06:07Z"},
+		{"%F %T %z %Z", "", `"2024-03-04 05:06:07 +0000 WET"`, "2024-03-04T05:06:07Z"},
 		{"%Y%m%d", "", `20240131`, "2024-01-31T00:00:00Z"},
 		{"02.01.2006 15:04", "", `"03.04.2024 10:30"`, "2024-04-03T10:30:00Z"},
 	} {
@@ -70,9 +74,21 @@ func TestRefusals(t *testing.T) {
 		{"", `"2023-02-29 00:00:00"`, "not a time"}, {"", `"2023-01-01T24:00:00Z"`, "not a time"},
 		{"", `"2023-01-01T00:00:00Zx"`, "not a time"}, {"", `"9999-12-31"`, "years"}, {"", `1e30`, "years"}, {"", `99999999999`, "years"},
 		{"unix", `"noon"`, "not a number"}, {"%d/%m/%Y", `"12/31/2024"`, "does not fit"}, {"%F %T %Z", `"2024-01-01 00:00:00 EST"`, "time_zone"},
+		{"%F %T %Z", `"2024-01-01 00:00:00 GMT+3"`, "time_zone"}, {"%F %T %Z", `"2024-01-01 00:00:00 +03"`, "time_zone"},
 	} {
 		if _, err := parser(t, c.layout, "").Parse(padded(c.value)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestLayoutsThatWouldMisreadAreRefused(t *testing.T) {
+	for layout, want := range map[string]string{
+		"%FT%T+02:00": `"+02:00" cannot be fixed text`, "%Y-%m-01": "fixed text", "Mon %F": "fixed text",
+		"%F %T:%f": "must follow a point", "%F %T%f": "must follow a point",
+	} {
+		if _, err := NewParser(layout, time.UTC); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", layout, err, want)
 		}
 	}
 }

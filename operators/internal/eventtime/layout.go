@@ -17,11 +17,15 @@ var directives = [256]string{
 
 // goLayout checks a layout in strftime's notation or Go's, and returns it in Go's.
 func goLayout(given string) (string, error) {
+	sample := time.Date(2024, time.November, 23, 0, 0, 0, 0, time.UTC)
 	var layout string
 	for rest := given; rest != ""; {
 		before, after, found := strings.Cut(rest, "%")
 		layout += before
 		switch {
+		case before != given && sample.Format(before) != before: // Go's notation has no escapes
+			return "", errors.New(strconv.Quote(before) + " cannot be fixed text, since it would be read as part of the time; " +
+				"use a directive for it, such as %:z for +01:00")
 		case !found:
 			rest = ""
 		case strings.HasPrefix(after, ":z"):
@@ -29,11 +33,12 @@ func goLayout(given string) (string, error) {
 		case after == "" || directives[after[0]] == "":
 			return "", errors.New("unknown directive " + strconv.Quote("%"+after[:min(1, len(after))]) +
 				"; the known ones are %Y %y %m %d %e %j %b %B %a %A %H %I %M %S %f %p %z %:z %Z %F %T")
+		case after[0] == 'f' && !strings.HasSuffix(before, ".") && !strings.HasSuffix(before, ","):
+			return "", errors.New("%f must follow a point or a comma, as in %S.%f")
 		default:
 			layout, rest = layout+directive(after, layout), after[1:]
 		}
 	}
-	sample := time.Date(2024, time.November, 23, 0, 0, 0, 0, time.UTC)
 	if t, err := time.Parse(layout, sample.Format(layout)); err != nil || t.Year() != sample.Year() {
 		return "", errors.New(strconv.Quote(given) + ` is not a layout with a year in it, such as "%d/%m/%Y %H:%M:%S" or ` +
 			`"02/01/2006 15:04:05", nor one of unix, unix_ms, unix_us and unix_ns`)
@@ -50,6 +55,11 @@ func directive(text, before string) string {
 		return "0" + notation
 	}
 	return notation
+}
+
+// hasOffset reports whether a layout in Go's notation reads the zone as a number.
+func hasOffset(layout string) bool {
+	return strings.Contains(layout, "Z07") || strings.Contains(layout, "-07")
 }
 
 // LoadZone returns the zone with an IANA name, or at an offset such as +08:00. "" is UTC.
