@@ -21,8 +21,10 @@ func compileRust(ctx context.Context, j job) error {
 	if err := j.checkRustTarget(ctx); err != nil {
 		return err
 	}
-	messages, err := j.ask(ctx, "cargo", "build", "--quiet", "--release", "--lib",
-		"--target", rustTarget, "--message-format=json-render-diagnostics")
+	// The flags for rustc make the names in a stack trace readable.
+	messages, err := j.ask(ctx, "cargo", "rustc", "--quiet", "--release", "--lib",
+		"--target", rustTarget, "--message-format=json-render-diagnostics",
+		"--", "-Csymbol-mangling-version=v0", "-Clink-arg=--demangle")
 	if err != nil {
 		return err
 	}

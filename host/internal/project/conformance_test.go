@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -169,8 +170,8 @@ func checkPanic(t *testing.T, probe *sandbox.Module) {
 	if len(r) != 1 || r[0].Origin != 1 || !r[0].Fault || !strings.Contains(r[0].Reason, "my own wörds") {
 		t.Fatalf("rejected %+v", r)
 	}
-	if !strings.Contains(r[0].Stack, "process") {
-		t.Errorf("the stack names no function:\n%s", r[0].Stack)
+	if mangled := regexp.MustCompile(`(?m)^_(ZN|R)`); !strings.Contains(r[0].Stack, "process") || mangled.MatchString(r[0].Stack) {
+		t.Errorf("the stack does not name functions as their source does:\n%s", r[0].Stack)
 	}
 }
 
