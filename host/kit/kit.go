@@ -37,13 +37,14 @@ type Module struct {
 }
 
 // Build compiles the operator in dir and checks it. The compiler's messages go
-// to progress. If a tool is missing, the error gives the command that installs it.
+// to progress, which may be nil. If a tool is missing, the error gives the
+// command that installs it.
 func Build(ctx context.Context, dir string, progress io.Writer) (Module, error) {
 	language, err := project.Detect(dir)
 	if err != nil {
 		return Module{}, err
 	}
-	wasm, err := project.Build(ctx, dir, language, progress)
+	wasm, err := project.Build(ctx, dir, language, orDiscard(progress))
 	if err != nil {
 		return Module{}, err
 	}
@@ -56,6 +57,13 @@ func Build(ctx context.Context, dir string, progress io.Writer) (Module, error) 
 		return Module{}, fmt.Errorf("it compiles, but a host would refuse it: %w\nAn operator in %s %s", err, language.Name, language.Shape)
 	}
 	return Module{Wasm: wasm, Language: language.Name, Hash: module.Hash(), Stateful: module.Stateful()}, nil
+}
+
+func orDiscard(w io.Writer) io.Writer {
+	if w == nil {
+		return io.Discard
+	}
+	return w
 }
 
 // checkRegistered starts the module. Any other failure may be for want of a config.

@@ -7,7 +7,6 @@ package kit_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -119,11 +118,29 @@ func TestMistakesAreExplained(t *testing.T) {
 	}
 }
 
+func TestOptionsMayBeZeroButNotNegative(t *testing.T) {
+	service, input := flawed(t, "picky"), numbers(t, 4)
+	if counts, err := kit.Test(t.Context(), service, input, kit.TestOptions{}); err != nil || counts != (kit.Counts{Read: 4, Emitted: 2, Rejected: 2}) {
+		t.Errorf("with no writers: %+v, %v", counts, err)
+	}
+	if _, err := kit.Test(t.Context(), service, input, kit.TestOptions{Batch: -1}); err == nil {
+		t.Error("a negative batch was accepted")
+	}
+	for _, options := range []kit.ProfileOptions{{Duration: -1}, {Records: -1}} {
+		if _, err := kit.Profile(t.Context(), []kit.Service{service}, input, options); err == nil || !strings.Contains(err.Error(), "negative") {
+			t.Errorf("%+v: got %v", options, err)
+		}
+	}
+	if _, err := kit.Build(t.Context(), filepath.Dir(write(t, "main.go", "not Go")), nil); err == nil {
+		t.Error("a broken source was built")
+	}
+}
+
 func TestBuildRefusesAnOperatorRegisteredInMain(t *testing.T) {
 	source := write(t, "main.go", `package main
 import "github.com/weir/weir/sdk"
 func main() { sdk.Register(nil) }`)
-	if _, err := kit.Build(t.Context(), filepath.Dir(source), io.Discard); err == nil || !strings.Contains(err.Error(), "init function") {
+	if _, err := kit.Build(t.Context(), filepath.Dir(source), nil); err == nil || !strings.Contains(err.Error(), "init function") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -148,6 +165,17 @@ func TestProfileWarns(t *testing.T) {
 				t.Errorf("%s on %d records: warnings %q, want %q", cost.Name, size, cost.Warnings, want)
 			}
 		}
+	}
+}
+
+// The warm-up alone is long enough to use up the memory, on any machine.
+func TestProfileStopsALeakShortOfItsLimit(t *testing.T) {
+	costs, err := kit.Profile(t.Context(), []kit.Service{flawed(t, "leak")}, numbers(t, 5), kit.ProfileOptions{Duration: time.Hour})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if warnings := costs[0].Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "memory keeps growing") {
+		t.Errorf("warnings %q", warnings)
 	}
 }
 

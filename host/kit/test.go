@@ -3,6 +3,7 @@ package kit
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -78,7 +79,7 @@ func (in Input) reading(sources ...files.SourceOptions) (trial.Input, error) {
 	return trial.Input{Sources: sources, Env: env, Clock: in.Clock, Seed: in.Seed}, nil
 }
 
-// TestOptions say where a test's results go.
+// TestOptions say where a test's results go. A nil writer discards them.
 type TestOptions struct {
 	// Output gets the emitted records, one a line.
 	Output io.Writer
@@ -93,6 +94,9 @@ type Counts = trial.Counts
 
 // Test runs one instance of a service over the input. A rejected record is no error.
 func Test(ctx context.Context, service Service, input Input, options TestOptions) (Counts, error) {
+	if options.Batch < 0 {
+		return Counts{}, errors.New("the size of a batch cannot be negative")
+	}
 	reading, err := input.reading(input.source())
 	if err != nil {
 		return Counts{}, err
@@ -102,5 +106,5 @@ func Test(ctx context.Context, service Service, input Input, options TestOptions
 		return Counts{}, err
 	}
 	defer tree.Close()
-	return tree.Print(ctx, reading, options.Batch, options.Output, options.Notes)
+	return tree.Print(ctx, reading, options.Batch, orDiscard(options.Output), orDiscard(options.Notes))
 }

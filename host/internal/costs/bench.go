@@ -151,7 +151,8 @@ func (b *bench) warmUp(ctx context.Context, operator *sandbox.Operator) ([]sandb
 	for range 2 { // the first pass may have timed only a few cold records
 		batches := b.fullBatches(cost)
 		cost = timing{}
-		for i := 0; i == 0 || cost.cpu < b.duration/warmUpShare/2 && !b.nearlyFull(operator); i++ {
+		// One that leaks must be left room to be timed.
+		for i := 0; i == 0 || cost.cpu < b.duration/warmUpShare/2 && operator.Memory() < b.memoryLimit()/2; i++ {
 			t, err := b.time(ctx, operator, batches[i%len(batches)])
 			if err != nil {
 				return nil, err
@@ -162,9 +163,7 @@ func (b *bench) warmUp(ctx context.Context, operator *sandbox.Operator) ([]sandb
 	return b.fullBatches(cost), nil
 }
 
-func (b *bench) nearlyFull(operator *sandbox.Operator) bool {
-	return operator.Memory() > cmp.Or(b.stage.Options.Memory, sandbox.DefaultMemory)/4*3
-}
+func (b *bench) memoryLimit() int64 { return cmp.Or(b.stage.Options.Memory, sandbox.DefaultMemory) }
 
 // cycle feeds one instance the sample over and over, watches its memory, and returns the whole rounds.
 func (b *bench) cycle(ctx context.Context) (rounds []round, err error) {
@@ -188,7 +187,7 @@ func (b *bench) cycle(ctx context.Context) (rounds []round, err error) {
 		if current = append(current, t); len(current) == len(batches) {
 			rounds, current = append(rounds, current), nil
 		}
-		if watch.see(operator.Memory(), b.nearlyFull(operator)); watch.exhausted() {
+		if watch.see(operator.Memory(), operator.Memory() > b.memoryLimit()/4*3); watch.exhausted() {
 			break
 		}
 	}

@@ -85,7 +85,7 @@ func medianOf(groups []timing) (median, low, high float64) {
 func meanOf(groups round) (mean, low, high float64) {
 	total, n := groups.sum(), float64(len(groups))
 	mean = total.perRecord()
-	if n < 2 {
+	if n < 2 || mean == 0 {
 		return mean, mean, mean
 	}
 	var squares float64
@@ -95,7 +95,8 @@ func meanOf(groups round) (mean, low, high float64) {
 	}
 	standardError := math.Sqrt(squares*n/(n-1)) / float64(max(total.records, 1))
 	margin := standardError * distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975)
-	return mean, max(0, mean-margin), mean + margin
+	// This is mean-margin while the margin is small, but one disturbed batch cannot take it to 0.
+	return mean, mean * mean / (mean + margin), mean + margin
 }
 
 // spread is the coefficient of variation of a record's cost among batches, weighted by their records.

@@ -53,6 +53,16 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 	}
 }
 
+func TestIntervalStaysAboveZero(t *testing.T) {
+	disturbed := []round{{costing(microsecond, 100)}, {costing(1000*microsecond, 100)}}
+	if cpu, low, high := estimate(disturbed); low < microsecond || low > cpu || high < cpu {
+		t.Errorf("cost %g, from %g to %g", cpu, low, high)
+	}
+	if cpu, low, high := estimate([]round{{{records: 1}, {records: 1}}}); cpu != 0 || low != 0 || high != 0 {
+		t.Errorf("on a clock that did not move: cost %g, from %g to %g", cpu, low, high)
+	}
+}
+
 func TestSpread(t *testing.T) {
 	if got := spread([]round{{costing(microsecond, 10), costing(3*microsecond, 10), {cpu: time.Second}}}); !near(got, 0.5) {
 		t.Errorf("spread %g", got)

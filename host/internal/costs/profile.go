@@ -57,6 +57,9 @@ type Options struct {
 
 // Profile measures each stage of the tree on what the stages before it make of the input.
 func Profile(ctx context.Context, tree trial.Tree, input trial.Input, options Options) ([]Service, error) {
+	if options.Duration < 0 || options.Records < 0 {
+		return nil, errors.New("the duration and the number of records cannot be negative")
+	}
 	s := newSurvey(len(tree), options.Records)
 	if err := tree.Run(ctx, input, s); err != nil {
 		return nil, err
