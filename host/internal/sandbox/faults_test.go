@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/host/internal/cpuclock"
 	w "github.com/weir/weir/host/internal/sandbox/wasmtest"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -148,10 +149,11 @@ func TestRunsOfPoisonAreOnlySetAside(t *testing.T) {
 }
 
 func TestTimeoutIsPerRecord(t *testing.T) {
-	records := slices.Repeat([]string{"slow"}, 300)
+	// Together they take several timeouts, and each far less than the share that confirms a hang.
+	records := slices.Repeat([]string{"slow"}, 6000)
 	for _, noCursor := range []bool{false, true} {
-		o := start(t, load(t, w.Operator{Stateful: true, NoCursor: noCursor, OnRecord: busy(1e6), OnEnd: reportSeen}.Bytes()), Options{Timeout: brief})
-		wantTexts(t, process(t, o, batch(records...)), append(records, seen(300))...)
+		o := start(t, load(t, w.Operator{Stateful: true, NoCursor: noCursor, OnRecord: busy(50_000), OnEnd: reportSeen}.Bytes()), Options{Timeout: brief})
+		wantTexts(t, process(t, o, batch(records...)), append(records, seen(6000))...)
 	}
 }
 
@@ -170,8 +172,8 @@ func TestOutputOfABatchIsBounded(t *testing.T) {
 }
 
 func TestYieldIsNotChargedToTheGuest(t *testing.T) {
-	o := start(t, load(t, w.Operator{OnRecord: busy(1e6)}.Bytes()), Options{Timeout: brief})
-	in := batch(slices.Repeat([]string{"slow"}, 200)...)
+	o := start(t, load(t, w.Operator{OnRecord: busy(50_000)}.Bytes()), Options{Timeout: brief})
+	in := batch(slices.Repeat([]string{"slow"}, 4000)...)
 	var yields int
 	var yielded time.Duration
 	in.Yield = func(cpu time.Duration) {
@@ -182,8 +184,13 @@ func TestYieldIsNotChargedToTheGuest(t *testing.T) {
 			}
 		}
 	}
-	if result := process(t, o, in); result.Count != 200 || yields < 2 || yielded > result.CPU {
-		t.Errorf("%d outputs; %d yields gave %v of %v", result.Count, yields, yielded, result.CPU)
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	began := cpuclock.Thread()
+	result := process(t, o, in)
+	all := cpuclock.Thread() - began
+	if result.Count != 4000 || yields < 2 || yielded > result.CPU || result.CPU > all-2*brief {
+		t.Errorf("%d outputs; %d yields gave %v of %v, and the thread used %v", result.Count, yields, yielded, result.CPU, all)
 	}
 }
 
