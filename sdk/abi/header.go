@@ -34,8 +34,8 @@ const (
 	HeaderSize   = 64
 )
 
-// Header precedes the records of each call. The host reads Sampled,
-// WholeWindows, Weight, Cursor and Late back when the call ends.
+// Header precedes the records of each call. The host reads Cursor during the
+// call, and Sampled, WholeWindows, Weight and Late when it ends.
 type Header struct {
 	Flags Flags
 	// Count is the number of records in this call.

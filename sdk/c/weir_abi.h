@@ -22,7 +22,7 @@ typedef struct {
     uint64_t seed;
     double weight;
     uint32_t sample;
-    volatile uint32_t cursor; /* the host reads it after a trap */
+    volatile uint32_t cursor; /* the host reads it during the call */
     uint32_t late;
     uint32_t reserved[5];
 } weir_header;

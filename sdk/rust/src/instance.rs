@@ -115,7 +115,7 @@ impl<O: Operator> Instance<O> {
     }
 }
 
-/// The host reads the cursor after a trap, so the write must not be optimised away.
+/// The host reads the cursor during the call, so the write must not be optimised away.
 #[inline]
 fn publish(cursor: &mut u32, value: u32) {
     // SAFETY: a reference is valid and aligned.
