@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -19,6 +20,9 @@ func parse(data []byte) (*yaml.Node, *Error) {
 		return nil, &Error{Err: fmt.Errorf("the file is larger than the limit of %v", Size(MaxFile))}
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if line := firstNotUnicode(data); line > 0 {
+		return nil, &Error{Line: line, Err: errors.New("this line is not UTF-8; save the file as UTF-8")}
+	}
 	read := parseYAML
 	if json.Valid(data) {
 		read = parseJSON // the YAML parser refuses some JSON, such as escaped surrogate pairs
@@ -34,6 +38,19 @@ func parse(data []byte) (*yaml.Node, *Error) {
 }
 
 var errEmpty = errors.New("the file is empty")
+
+// firstNotUnicode returns the first line that is not UTF-8, or 0. The YAML parser reads UTF-16 by its mark.
+func firstNotUnicode(data []byte) (line int) {
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		return 0
+	}
+	for text := range bytes.Lines(data) {
+		if line++; !utf8.Valid(text) {
+			return line
+		}
+	}
+	return 0
+}
 
 func parseYAML(data []byte) (*yaml.Node, *Error) {
 	var root *yaml.Node

@@ -99,6 +99,8 @@ func TestFaultsNameLineAndCause(t *testing.T) {
 		"name: a\nname: b":                     `f:2: duplicate key "name"; it is first set on line 1`,
 		`{"config": {"a": 1, "a": 2}}`:         `f:1: duplicate key "a"`,
 		"name: [a]":                            "f:1: name must be text, not a list",
+		"on: true\nname: Z\xfcrich":            "f:2: this line is not UTF-8",
+		"{\"name\": \"Z\xfcrich\"}":            "f:1: this line is not UTF-8",
 		"name: -":                              "needs quotes",
 		"count: '3'":                           `count must be a number, not the text "3"`,
 		"count: 1.5":                           "must be a whole number",
