@@ -42,6 +42,9 @@ func TestHeaders(t *testing.T) {
 	checkExamples(t, "in.csv", []example{
 		{name: "empty input", input: ""},
 		{name: "header alone", input: "a,b\n"},
+		{name: "header and blank lines", input: "a,b\r\n\r\n", says: "no row follows", fileOnly: true},
+		{name: "wrong encoding", input: "a,b\n1,2\n", opts: Options{Encoding: "utf-16"}, says: "no row follows", fileOnly: true},
+		{name: "wrong delimiter", input: "a,b\n1,x\n", opts: Options{Delimiter: ";"}, records: list(`2: {"a,b":"1,x"}`), says: "if ',' is between its names"},
 		{name: "title and header alone", input: "Report\na,b\n"},
 		{name: "duplicate names", input: "a,a,a_2,a\n1,2,3,4\n", records: list(`2: {"a":1,"a_3":2,"a_2":3,"a_4":4}`), says: "two columns"},
 		{name: "empty names", input: ",a,b,\n0,x,y,\n1,x,y,z\n", records: list(`2: {"column1":0,"a":"x","b":"y"}`, `3: {"column1":1,"a":"x","b":"y","column4":"z"}`)},

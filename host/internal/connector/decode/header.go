@@ -154,12 +154,18 @@ func (r *Reader) useHeader(s *sample, header *candidate) error {
 		cutter.split(row)
 	}
 	r.state.Delimiter = header.delimiter
+	if i := bytes.IndexAny(row, delimiters); i >= 0 && header.cells == 1 && r.opts.Delimiter != "" && !cutter.cells[0].quoted {
+		r.tell(slog.LevelWarn, "the header is read as one column; if %q is between its names, correct delimiter", row[i])
+	}
 	if r.opts.Header == 0 && header.hasSecondRow() {
 		r.tell(slog.LevelWarn, "the next row is read as data, but looks like more names or units; "+
 			"if so, set header to its line and, for units, name the columns with columns")
 	}
 	for _, c := range cutter.cells {
 		r.state.Columns = append(r.state.Columns, cutter.name(row, c))
+	}
+	if !r.in.Live && header.last == len(s.lines)-1 && !r.win.has(s.next-start+1) && !r.win.failed() {
+		r.tell(slog.LevelWarn, "this line is taken for the header, and no row follows it")
 	}
 	r.dropLines(next - start)
 	return nil
