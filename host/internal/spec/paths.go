@@ -4,25 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/strict"
 )
 
 func (a *App) resolve(dir string) {
-	absolute := func(path *string) {
-		if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(dir, *path)
-		}
-	}
 	if a.Rejected != "-" {
-		absolute(&a.Rejected)
+		connector.Resolve(dir, &a.Rejected)
 	}
 	for i := range a.Sources {
 		a.Sources[i].resolve(dir)
 	}
 	_ = a.walk(func(stage *Stage) error {
-		absolute(&stage.Module)
+		connector.Resolve(dir, &stage.Module)
 		return nil
 	}, func(sink *Sink) error {
 		sink.kind().Resolve(dir)

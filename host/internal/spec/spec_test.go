@@ -77,6 +77,26 @@ func TestParseFillsDefaultsAndResolvesPaths(t *testing.T) {
 	}
 }
 
+func TestEveryPathMayStartAtHome(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	app, err := Parse("app.yaml", []byte(`
+source: {file: ~/0, pace: {trace: ~/1}}
+stages: [{module: ~/2}]
+sink: {http: {url: "https://127.0.0.1:1", token: {file: ~/3}, tls: {ca: ~/4}}}
+rejected: ~/5`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, hook := app.Sources[0], app.Sink.HTTP
+	for i, got := range []string{source.File, source.Pace.Trace, app.Stages[0].Module, hook.Token.File, hook.TLS.CA, app.Rejected} {
+		if want := filepath.Join(home, fmt.Sprint(i)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestDefaultNames(t *testing.T) {
 	for file, want := range map[string]string{
 		"a/b.v2.yaml": "b.v2", "München.yml": "München", "-": "app", ".yaml": "app", "nul.yaml": "app",
@@ -122,6 +142,7 @@ func TestFaultsNameLineAndCause(t *testing.T) {
 		{in + "stages:\n- split: [{sink: {file: a}}]\n- service: b", ":4: no stage may follow a split"},
 		{in + "stages:\n- split:\n  - sink: {file: a}\n  - weight: 2\n    sink: {file: ./b/../a}", ":6: "},
 		{in + out + "stages:\n" + strings.Repeat("- service: a\n", 300), ":260: an application has at most 256 stages"},
+		{sink("file: results/"), ":2: results/ is a folder"},
 		{sink("file: in.csv"), "both written and read"},
 		{"source: {file: '*.csv'}\nsink: {file: out.csv}", "both written and read"},
 		{"source: {file: 'g/**/*.csv'}\nsink: {file: g/a/b/out.csv}", "both written and read"},

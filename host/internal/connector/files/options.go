@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/strict"
 )
@@ -43,7 +43,7 @@ func (o SourceOptions) Validate() error {
 }
 
 // Resolve makes the path absolute, taking it as relative to dir.
-func (o *SourceOptions) Resolve(dir string) { o.File = resolve(dir, o.File) }
+func (o *SourceOptions) Resolve(dir string) { resolve(dir, &o.File) }
 
 // Endless reports whether the source goes on until it is stopped.
 func (o SourceOptions) Endless() bool { return o.Follow || o.Repeat == Forever }
@@ -66,6 +66,9 @@ func (o SinkOptions) Validate() error {
 	if err := validateTarget(o.File, o.Stream); err != nil {
 		return err
 	}
+	if o.File != "" && os.IsPathSeparator(o.File[len(o.File)-1]) {
+		return strict.At("file", folderError(o.File))
+	}
 	if err := (decode.Options{Format: o.Format}).Validate(); err != nil {
 		return err
 	}
@@ -73,7 +76,7 @@ func (o SinkOptions) Validate() error {
 }
 
 // Resolve makes the path absolute, taking it as relative to dir.
-func (o *SinkOptions) Resolve(dir string) { o.File = resolve(dir, o.File) }
+func (o *SinkOptions) Resolve(dir string) { resolve(dir, &o.File) }
 
 func (o SinkOptions) String() string { return describe(o.File, o.Stream, "stdout") }
 
@@ -149,6 +152,10 @@ func validateTarget(file, stream string) error {
 	return nil
 }
 
+func folderError(path string) error {
+	return fmt.Errorf("%s is a folder; a sink needs the name of a file", path)
+}
+
 // streamName returns the key in Env.Inputs or Env.Outputs, or "" for a path.
 func streamName(file, stream string) string {
 	if file == standard {
@@ -167,18 +174,8 @@ func describe(file, stream, standardName string) string {
 	return "stream " + stream
 }
 
-func resolve(dir, path string) string {
-	if path == "" || path == standard || filepath.IsAbs(path) {
-		return path
+func resolve(dir string, file *string) {
+	if *file != standard {
+		connector.Resolve(dir, file)
 	}
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	path = filepath.Join(dir, path)
-	if absolute, err := filepath.Abs(path); err == nil {
-		return absolute
-	}
-	return path
 }

@@ -29,7 +29,7 @@ func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *si
 	}
 	switch info, err := os.Stat(o.File); {
 	case err == nil && info.IsDir():
-		return nil, fmt.Errorf("%s is a folder; a sink needs the name of a file", o)
+		return nil, folderError(o.File)
 	case err == nil && !info.Mode().IsRegular():
 		return openDevice(ctx, o.File, info.Mode())
 	case err != nil && mark != nil && mark.Size > 0:

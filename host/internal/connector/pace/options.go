@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/strict"
 )
 
@@ -85,11 +86,7 @@ func checkRate(rate float64) error {
 }
 
 // Resolve makes the trace's path absolute.
-func (o *Options) Resolve(dir string) {
-	if o.Trace != "" && !filepath.IsAbs(o.Trace) {
-		o.Trace = filepath.Join(dir, o.Trace)
-	}
-}
+func (o *Options) Resolve(dir string) { connector.Resolve(dir, &o.Trace) }
 
 func (o Options) String() string {
 	switch {

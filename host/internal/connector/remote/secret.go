@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/strict"
 )
 
@@ -40,13 +40,7 @@ func (s *Secret) Validate() error {
 // Resolve makes the path absolute. A nil Secret is allowed.
 func (s *Secret) Resolve(dir string) {
 	if s != nil {
-		resolve(dir, &s.File)
-	}
-}
-
-func resolve(dir string, path *string) {
-	if *path != "" && !filepath.IsAbs(*path) {
-		*path = filepath.Join(dir, *path)
+		connector.Resolve(dir, &s.File)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/strict"
 )
 
@@ -38,8 +39,8 @@ func (t *TLS) On() bool { return t != nil && t.Enabled }
 // Resolve makes the paths absolute.
 func (t *TLS) Resolve(dir string) {
 	if t != nil {
-		resolve(dir, &t.CA)
-		resolve(dir, &t.Cert)
+		connector.Resolve(dir, &t.CA)
+		connector.Resolve(dir, &t.Cert)
 		t.Key.Resolve(dir)
 	}
 }
