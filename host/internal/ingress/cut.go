@@ -108,7 +108,7 @@ func (in *Ingress) batchLimit() int {
 func (in *Ingress) cut(now time.Time, pieces []piece, weight float64) *flight {
 	f := &flight{seq: in.window.next(), keep: in.router.keep, limited: limited{alone: in.alone(now)}}
 	f.fill(pieces)
-	f.header.Clock, f.header.Seed = max(now.UnixNano(), in.window.clock), rand.Uint64()
+	f.header.Clock, f.header.Seed = in.clockAt(now), rand.Uint64()
 	f.header.Weight, f.header.Sample = weight, f.header.Count
 	if in.shedder != nil {
 		f.header.Flags |= abi.Sampled
@@ -118,7 +118,7 @@ func (in *Ingress) cut(now time.Time, pieces []piece, weight float64) *flight {
 			in.intake.positions[p.source] = p.mark
 		}
 	}
-	in.intake.lastCut, in.window.clock = now, f.header.Clock
+	in.intake.lastCut = now
 	in.saver.changed = in.saver.changed || f.Read > 0
 	profiler.Process.Cut()
 
@@ -127,6 +127,16 @@ func (in *Ingress) cut(now time.Time, pieces []piece, weight float64) *flight {
 		in.mark(f, ended)
 	}
 	return f
+}
+
+// clockAt returns the next batch's clock, which stands still rather than follow the machine's backwards.
+func (in *Ingress) clockAt(now time.Time) int64 {
+	in.window.clock = max(now.UnixNano(), in.window.clock)
+	if ahead := time.Duration(in.window.clock - now.UnixNano()); ahead > clockSlack && in.stateful {
+		in.ledger.warnOnce(in.Log, "clock", "the clock of the source's host was set back by %v; windows by arrival time stay open until it catches up",
+			ahead.Round(time.Second))
+	}
+	return in.window.clock
 }
 
 // mark makes f a checkpoint.

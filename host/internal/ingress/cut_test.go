@@ -1,9 +1,11 @@
 package ingress
 
 import (
+	"log/slog"
 	"testing"
 	"time"
 
+	"github.com/weir/weir/host/internal/applog"
 	"github.com/weir/weir/host/internal/cpushare"
 )
 
@@ -14,6 +16,21 @@ func TestOnlyALightFlowSpendsMoreOnHops(t *testing.T) {
 		in.intake.rate.add(time.Now(), 1000)
 		if got, thrifty := in.hopLinger(), in.hopInterval(hopBudget); (got < thrifty/2) != prompt || got < promptLinger {
 			t.Errorf("at %v s a record it lingers %v, against %v within the usual budget", perRecord, got, thrifty)
+		}
+	}
+}
+
+func TestTheClockStandsStillWhenItIsSetBack(t *testing.T) {
+	var in Ingress
+	in.Log, in.stateful, in.ledger.logged = applog.New(slog.New(slog.DiscardHandler), "app"), true, map[string]int{}
+	now := time.Now()
+	for _, step := range []struct {
+		at, clock time.Duration
+		warnings  int
+	}{{0, 0, 0}, {-time.Second, 0, 0}, {-time.Hour, 0, 1}, {-time.Minute, 0, 1}, {time.Second, time.Second, 1}} {
+		clock, lines := in.clockAt(now.Add(step.at)), in.Log.Since(time.Time{})
+		if clock != now.Add(step.clock).UnixNano() || len(lines) != step.warnings {
+			t.Errorf("at %v the clock is at %v, and the log has %v", step.at, time.Duration(clock-now.UnixNano()), lines)
 		}
 	}
 }
