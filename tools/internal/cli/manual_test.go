@@ -5,7 +5,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +21,7 @@ import (
 var fencedBlock = regexp.MustCompile("(?s)(?:`([^`\n]+)`:\n\n)?```(\\w+)\n(.*?)```")
 
 func TestTutorial(t *testing.T) {
-	followPage(t, t.TempDir(), "docs/tutorial.md", "127.0.0.1:7400", unusedUDPAddress(t))
+	followPage(t, t.TempDir(), "docs/tutorial.md", "127.0.0.1:7400", weirtest.UnusedAddress(t))
 }
 
 // The README's make test would run this test again, and its go install is tried by make dist-test: both get a dry run.
@@ -34,7 +33,7 @@ func TestREADME(t *testing.T) {
 		"go run ./tools/weir demo", "go run -C "+shellWord(root)+" -buildvcs=false ./tools/weir demo --beat 50ms",
 		"make test", "make -n -C "+shellWord(root)+" test",
 		"go install ./tools/weir", "go install -C "+shellWord(root)+" -buildvcs=false -n ./tools/weir 2>/dev/null",
-		"127.0.0.1:7401", unusedUDPAddress(t), "127.0.0.1:7402", "127.0.0.1:0", "127.0.0.1:7403", "127.0.0.1:0", ":8080", ":0")
+		"127.0.0.1:7401", weirtest.UnusedAddress(t), "127.0.0.1:7402", "127.0.0.1:0", "127.0.0.1:7403", "127.0.0.1:0", ":8080", ":0")
 	for _, want := range []string{"readings sent =", `"celsius"`, "dirtiest: started", "up, leader"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("%q is not in what the commands printed:\n%s", want, output)
@@ -112,14 +111,4 @@ func runScript(t *testing.T, dir, script string) string {
 		t.Fatalf("%s\n%v\n%s", script, err, output)
 	}
 	return string(output)
-}
-
-func unusedUDPAddress(t *testing.T) string {
-	t.Helper()
-	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	return conn.LocalAddr().String()
 }

@@ -1,7 +1,6 @@
 package weirtest
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -40,12 +39,14 @@ func NewCluster(tb testing.TB, n int, flags ...string) *Cluster {
 // StartHost starts a new host, or an old one again at its address.
 func (c *Cluster) StartHost(name string) {
 	c.tb.Helper()
-	args := []string{"host", "--name", name, "--listen", cmp.Or(c.Addrs[name], "127.0.0.1:0"), "--data", name, "--token-file", "token"}
-	if c.Addrs[name] == "" && len(c.Hosts) > 0 {
-		args = append(args, "--join", c.Addrs["h1"])
+	args := []string{"host", "--name", name, "--data", name, "--token-file", "token"}
+	if c.Addrs[name] == "" {
+		if c.Addrs[name] = UnusedAddress(c.tb); len(c.Hosts) > 0 {
+			args = append(args, "--join", c.Addrs["h1"])
+		}
 	}
-	c.Hosts[name] = Start(c.tb, c.Dir, append(args, c.flags...)...)
-	c.Addrs[name] = c.Hosts[name].Await(`the host is ready.* addr=(\S+)`)[1]
+	c.Hosts[name] = Start(c.tb, c.Dir, slices.Concat(args, []string{"--listen", c.Addrs[name]}, c.flags)...)
+	c.Hosts[name].Await("the host is ready")
 }
 
 // Try runs a command through a host.
