@@ -18,6 +18,9 @@ const (
 	overloadRanking         = 1.8
 )
 
+// patience is how long a chapter goes on, on a slow machine, for what it is to show.
+const patience = 30 * time.Second
+
 const columns = "   %9s %8s  %-24s %9s %8s %5s  %s"
 
 // moment is the cluster at one time.
@@ -25,6 +28,19 @@ type moment struct {
 	at              time.Time
 	alerts, ranking status.App
 	status.Report
+}
+
+// replanAfter returns the first re-plan since an earlier moment, or nil.
+func (m moment) replanAfter(earlier moment) *status.Replan {
+	if m.Plan == nil {
+		return nil
+	}
+	for _, replan := range m.Plan.Replans {
+		if replan.Time.After(earlier.at) {
+			return &replan
+		}
+	}
+	return nil
 }
 
 // Tell runs the story to its end.
@@ -71,24 +87,19 @@ func (d *Demo) measure(ctx context.Context) (capacity float64, err error) {
 func (d *Demo) calm(ctx context.Context, pace func(alerts, ranking float64)) error {
 	d.say("\n2. An ordinary day. The planner divides the hosts so that both have room to grow.")
 	pace(calmAlerts, calmRanking)
-	_, _, err := d.watch(ctx, 3)
+	_, _, err := d.watch(ctx, 3, nil)
 	return err
 }
 
 func (d *Demo) burst(ctx context.Context, pace func(alerts, ranking float64)) error {
 	d.say("\n3. A fire: the alerts' sensors report %.0f times as often.", burstAlerts/calmAlerts)
 	pace(burstAlerts, calmRanking)
-	before, after, err := d.watch(ctx, 5)
+	before, after, err := d.watch(ctx, 5, func(first, last moment) bool { return last.replanAfter(first) != nil })
 	if err != nil {
 		return err
 	}
-	if after.Plan != nil {
-		for _, replan := range after.Plan.Replans {
-			if replan.Time.After(before.at) {
-				d.say("   Re-routed %s after the burst began (%s; %s).", console.Seconds(replan.Time.Sub(before.at).Seconds()), replan.Cause, replan.Method)
-				break
-			}
-		}
+	if replan := after.replanAfter(before); replan != nil {
+		d.say("   Re-routed %s after the burst began (%s; %s).", console.Seconds(replan.Time.Sub(before.at).Seconds()), replan.Cause, replan.Method)
 	}
 	shed := after.alerts.Shed + after.ranking.Shed - before.alerts.Shed - before.ranking.Shed
 	d.say("   Readings shed during the burst: %s.", console.Count(shed))
@@ -98,14 +109,17 @@ func (d *Demo) burst(ctx context.Context, pace func(alerts, ranking float64)) er
 func (d *Demo) overload(ctx context.Context, pace func(alerts, ranking float64)) error {
 	d.say("\n4. Smog: the ranking gets %.0f times its readings, more than any routing can carry.", overloadRanking/calmRanking)
 	pace(calmAlerts, overloadRanking)
-	_, after, err := d.watch(ctx, 8)
+	var rows []row
+	_, after, err := d.watch(ctx, 8, func(_, last moment) bool {
+		rows = d.board.latest()
+		return last.ranking.Shed > 0 && len(rows) > 0 && rows[0].Kept > 0 && rows[0].Kept < 1
+	})
 	if err != nil {
 		return err
 	}
 	d.say("   It sheds at random to hold its latency at %s. Alerts are served first, and shed %s.",
 		console.Seconds(after.ranking.Target), console.Count(after.alerts.Shed))
 	var leaders []string
-	rows := d.board.latest()
 	for _, r := range rows {
 		leaders = append(leaders, fmt.Sprintf("%s %.0f ± %.0f", r.Station, r.CO, r.Margin))
 	}
@@ -118,7 +132,7 @@ func (d *Demo) overload(ctx context.Context, pace func(alerts, ranking float64))
 func (d *Demo) recovery(ctx context.Context, pace func(alerts, ranking float64)) error {
 	d.say("\n5. The air clears.")
 	pace(calmAlerts, calmRanking)
-	_, _, err := d.watch(ctx, 3)
+	_, _, err := d.watch(ctx, 3, nil)
 	return err
 }
 
@@ -147,12 +161,14 @@ func (d *Demo) settle(ctx context.Context) error {
 }
 
 // watch prints a line for each beat, and returns the moments before the first and after the last.
-func (d *Demo) watch(ctx context.Context, beats int) (first, last moment, err error) {
+// It adds beats until shown, which may be nil, is true.
+func (d *Demo) watch(ctx context.Context, beats int, shown func(first, last moment) bool) (first, last moment, err error) {
 	if first, err = d.after(ctx, 0); err != nil {
 		return first, last, err
 	}
 	d.say(columns, "alerts", "latency", "its hosts", "ranking", "latency", "shed", "its hosts")
-	for last = first; beats > 0; beats-- {
+	waiting := func() bool { return shown != nil && !shown(first, last) && time.Since(first.at) < patience }
+	for last = first; beats > 0 || waiting(); beats-- {
 		next, err := d.after(ctx, d.beat)
 		if err != nil {
 			return first, last, err
