@@ -16,7 +16,7 @@ func normalise(commands []*cli.Command, args []string) (path, rest []string, err
 	switch args[0] {
 	case "help":
 		args = append(slices.Clone(args[1:]), "--help")
-	case "version", "--version", "-version", "-v":
+	case "--version", "-version", "-v":
 		return nil, []string{"--version"}, nil
 	}
 	var command *cli.Command

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,9 +20,6 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 )
-
-// version is set by the linker in a release build.
-var version string
 
 var commands []func() *cli.Command
 
@@ -43,8 +39,10 @@ func usageError(format string, args ...any) error {
 }
 
 // printJSON writes v to stdout, indented.
-func printJSON(c *cli.Context, v any) error {
-	encoder := json.NewEncoder(c.App.Writer)
+func printJSON(c *cli.Context, v any) error { return writeJSON(c.App.Writer, v) }
+
+func writeJSON(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(v)
@@ -136,14 +134,4 @@ func onUsageError(_ *cli.Context, err error, _ bool) error {
 	// The flag package writes every flag with one dash.
 	text := strings.Replace(err.Error(), "for flag -", "for flag --", 1)
 	return usageError("%s", strings.TrimSuffix(text, ": parse error"))
-}
-
-func buildVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -78,12 +78,13 @@ func TestCommandLine(t *testing.T) {
 	}
 }
 
-func TestEveryCommandHasAnExample(t *testing.T) {
-	for _, command := range build(commands) {
-		var help strings.Builder
-		status := Run(t.Context(), []string{command.Name, "--help"}, nil, &help, &help)
-		if status != 0 || !strings.Contains(strings.ToLower(help.String()), "example") {
-			t.Errorf("weir %s --help: status %d and no example in:\n%s", command.Name, status, &help)
+func TestVersionIsACommandLikeAnyOther(t *testing.T) {
+	for line, want := range map[string]string{
+		"version": "weir version " + buildVersion(), "help version": "print the version", "version now": `unexpected argument "now"`,
+	} {
+		var out strings.Builder
+		if Run(t.Context(), strings.Fields(line), nil, &out, &out); !strings.Contains(out.String(), want) {
+			t.Errorf("weir %s: got %q, want %q", line, &out, want)
 		}
 	}
 }

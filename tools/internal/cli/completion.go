@@ -119,7 +119,7 @@ func suggestions(commands []*cli.Command, before []string, wantFlag bool) (lines
 	case current.Name == "completion":
 		return []string{"bash", "fish", "zsh"}
 	case len(before) == 0:
-		lines = []string{"help\texplain a command", "version\tprint the version"}
+		lines = []string{"help\texplain a command"}
 	}
 	for _, command := range current.VisibleCommands() {
 		lines = append(lines, command.Name+"\t"+command.Usage)

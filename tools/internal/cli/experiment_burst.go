@@ -8,8 +8,6 @@ import (
 	"github.com/weir/weir/tools/internal/experiment/burst"
 )
 
-func init() { registerExperiment(burstCommand) }
-
 func burstCommand() *cli.Command {
 	o := burst.Defaults()
 	return &cli.Command{
@@ -45,8 +43,8 @@ func burstCommand() *cli.Command {
 }
 
 func runBurst(c *cli.Context, o burst.Options) error {
-	if c.NArg() > 0 {
-		return usageError("unexpected argument %q", c.Args().First())
+	if err := wantArguments(c); err != nil {
+		return err
 	}
 	o.Parts, o.Policies = strings.Split(c.String("parts"), ","), strings.Split(c.String("policies"), ",")
 	o.Levels, o.Results, o.Log = c.Float64Slice("levels"), c.App.Writer, c.App.ErrWriter

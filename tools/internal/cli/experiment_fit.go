@@ -9,8 +9,6 @@ import (
 	"github.com/weir/weir/tools/internal/scenario"
 )
 
-func init() { registerExperiment(fitCommand) }
-
 func fitCommand() *cli.Command {
 	o := fit.Defaults()
 	return &cli.Command{
@@ -36,8 +34,8 @@ func fitCommand() *cli.Command {
 }
 
 func runFIT(c *cli.Context, o fit.Options) (err error) {
-	if c.NArg() > 0 {
-		return usageError("unexpected argument %q", c.Args().First())
+	if err := wantArguments(c); err != nil {
+		return err
 	}
 	o.Parts, o.Results, o.Log = strings.Split(c.String("parts"), ","), c.App.Writer, c.App.ErrWriter
 	if o.Loads, err = numbersFlag(c, "loads"); err != nil {

@@ -12,8 +12,6 @@ import (
 	"github.com/weir/weir/tools/internal/experiment/latency"
 )
 
-func init() { registerExperiment(latencyCommand) }
-
 func latencyCommand() *cli.Command {
 	o := latency.Defaults()
 	return &cli.Command{
@@ -52,8 +50,8 @@ func coresFlag(cores *float64) cli.Flag {
 }
 
 func runLatency(c *cli.Context, o latency.Options) (err error) {
-	if c.NArg() > 0 {
-		return usageError("unexpected argument %q", c.Args().First())
+	if err := wantArguments(c); err != nil {
+		return err
 	}
 	o.Parts, o.Shedding = strings.Split(c.String("parts"), ","), host.Shedding(c.String("shedding"))
 	o.Results, o.Log = c.App.Writer, c.App.ErrWriter

@@ -8,7 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/weir/weir/host/strict"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/tools/internal/scenario"
 )
@@ -95,7 +94,7 @@ func withRates(p *planner.Problem, flag string) (*planner.Problem, error) {
 		rate, err := strconv.ParseFloat(text, 64)
 		switch {
 		case q < 0:
-			return nil, usageError("--rates: unknown application %q; did you mean %q?", name, strict.Nearest(name, names))
+			return nil, usageError("--rates: %w", scenario.Unknown("application", name, names))
 		case seen[name]:
 			return nil, usageError("--rates names %q twice", name)
 		case err != nil || rate != 0 && !(rate >= planner.MinValue && rate <= planner.MaxValue):

@@ -155,14 +155,15 @@ func (a *shedAnswer) print(w io.Writer, p *planner.Problem) error {
 				stage.Name = "-"
 			}
 			shedding = shedding || app.Keep[o] < 1
-			fmt.Fprintf(table, "%s\t%s\t%.6g\t%s\t%.6g\t%.6g\n", app.Name, stage.Name, app.Rate, shedPercent(app.Keep[o]), kept, kept*stage.Worth)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n",
+				app.Name, stage.Name, shedRate(app.Rate), shedPercent(app.Keep[o]), shedRate(kept), shedRate(kept*stage.Worth))
 		}
 	}
 	if !shedding {
-		fmt.Fprintf(table, "\nNothing need be shed. The score is %.6g.\n", a.Score)
+		fmt.Fprintf(table, "\nNothing need be shed. The score is %s.\n", shedRate(a.Score))
 		return table.Flush()
 	}
-	fmt.Fprintf(table, "\nThe score is %.6g, of %.6g with nothing shed.\n", a.Score, a.FullScore)
+	fmt.Fprintf(table, "\nThe score is %s, of %s with nothing shed.\n", shedRate(a.Score), shedRate(a.FullScore))
 	if a.Error != nil {
 		fmt.Fprintf(table, "It is within %s of the best on these routes.\n", shedPercent(*a.Error))
 		fmt.Fprintln(table, "\nCOMPETING APPS\tOVERLOADED HOSTS\tCELLS\tENTRIES\tPASSES\tERROR")
@@ -171,6 +172,14 @@ func (a *shedAnswer) print(w io.Writer, p *planner.Problem) error {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\n", shedNames(g.Inputs), shedNames(g.Chain), g.Cells, g.Entries, g.Passes, shedPercent(g.Error))
 	}
 	return table.Flush()
+}
+
+// shedRate gives six digits, or all those before the point.
+func shedRate(v float64) string {
+	if v >= 1e5 {
+		return fmt.Sprintf("%.0f", v)
+	}
+	return fmt.Sprintf("%.6g", v)
 }
 
 // shedPercent has three digits, and shows 100% only for everything.

@@ -102,6 +102,9 @@ func TestPlanShedOnTheSlidesExample(t *testing.T) {
 	if words := strings.Join(strings.Fields(stdout), " "); !strings.Contains(words, "one b1 1 20% 0.2 0.2") || !strings.Contains(words, "score is 0.6, of 2") {
 		t.Errorf("got\n%s", stdout)
 	}
+	if stdout, _, _ = runShed(t, "plan", shedTwoServers, "--shed", "solver", "--rates", "one=2500000"); !strings.Contains(stdout, "of 2500001 with") {
+		t.Errorf("got\n%s", stdout)
+	}
 }
 
 func TestPlanShedWarnsOfWhatItCannotGive(t *testing.T) {

@@ -73,7 +73,7 @@ func runApplications(c *cli.Context) error {
 	if hide(); err != nil {
 		return err
 	}
-	return errors.Join(writeReport(reportTo, report), summarise(c, report))
+	return errors.Join(writeJSON(reportTo, report), reportTo.Close(), summarise(c, report))
 }
 
 // startWatched starts the hosts and, if it was asked for, their dashboard.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host"
-	"github.com/weir/weir/host/status"
 )
 
 // loadApplications reads the files that weir run is given, and refuses a run that would destroy one of its own inputs or outputs.
@@ -58,11 +56,4 @@ func createReport(c *cli.Context) (io.WriteCloser, error) {
 	default:
 		return os.Create(path)
 	}
-}
-
-func writeReport(w io.WriteCloser, report status.Report) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return errors.Join(encoder.Encode(report), w.Close())
 }

@@ -47,6 +47,8 @@ func TestWrongScenariosAreRefusedByNameAndLine(t *testing.T) {
 		{"speed: 1.5", "services: [parse]", `s.yaml:18: application "one": no host offers service "count"`},
 		{"cpu: 0.001", "cpu: -0.001", `s.yaml:7: service "parse": cpu is -0.001, but cannot be negative`},
 		{"cpu: 0.001", "cpu: .nan", `s.yaml:7: service "parse": cpu is not a finite number`},
+		{"      - parse", "      - {}", `s.yaml:16: application "one": a stage needs a service or a split`},
+		{"cpu: 0.001", "cpu: 1ms", `s.yaml:7: service "parse": cpu is not a finite number; write one such as 0.002 or 1e7, with no unit`},
 		{"cpu: 0.001", "cpu: NaN", `s.yaml:7: service "parse": cpu is not a finite number`},
 		{"rate: 100", "rate: 1e300", `s.yaml:12: application "one": rate is 1e+300`},
 		{"net: 1e6", "net: 0", `s.yaml:3: host "a": net is 0`},

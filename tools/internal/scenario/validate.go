@@ -73,7 +73,7 @@ func (f *file) Validate() error {
 	for i, a := range f.Apps {
 		err := a.check(offers)
 		if a.Host != "" && !slices.Contains(hosts, a.Host) {
-			err = strict.At("host", unknown("host", a.Host, hosts))
+			err = strict.At("host", Unknown("host", a.Host, hosts))
 		}
 		if err != nil {
 			return at("apps", i, of("application", a.Name, err))
@@ -96,6 +96,8 @@ func (s *stage) check(offers map[string]*offer, last bool) error {
 	switch {
 	case s.Split != nil && s.Service != "":
 		return errors.New("a stage is a service or a split, not both")
+	case s.Split == nil && s.Service == "":
+		return errors.New("a stage needs a service or a split")
 	case s.Split != nil && !last:
 		return errors.New("a split must be the last stage")
 	case s.Split != nil && len(s.Split) == 0:
@@ -117,10 +119,11 @@ func (s *stage) check(offers map[string]*offer, last bool) error {
 }
 
 func unknownService(name string, offers map[string]*offer) error {
-	return unknown("service", name, slices.Sorted(maps.Keys(offers)))
+	return Unknown("service", name, slices.Sorted(maps.Keys(offers)))
 }
 
-func unknown(kind, name string, known []string) error {
+// Unknown is the error for a name that the scenario does not list.
+func Unknown(kind, name string, known []string) error {
 	if len(known) == 0 {
 		return fmt.Errorf("unknown %s %q: the scenario lists none", kind, name)
 	}
@@ -160,7 +163,7 @@ func positive(key string, v number) error {
 		return nil
 	}
 	if math.IsNaN(float64(v)) {
-		return strict.At(key, fmt.Errorf("%s is not a finite number", key))
+		return strict.At(key, fmt.Errorf("%s is not a finite number; write one such as 0.002 or 1e7, with no unit", key))
 	}
 	return strict.At(key, fmt.Errorf("%s is %v, but must be from %g to %g", key, v, planner.MinValue, planner.MaxValue))
 }
