@@ -179,6 +179,18 @@ func TestProfileStopsALeakShortOfItsLimit(t *testing.T) {
 	}
 }
 
+func TestProfileOfStateThatOutlastsTheDuration(t *testing.T) {
+	const keys, leastPerKey = 100_000, 300
+	service := kit.Service{Name: "aggregate", Config: []byte(`{"by":"n","values":{"c":"count()"}}`)}
+	costs, err := kit.Profile(t.Context(), []kit.Service{service}, numbers(t, keys), kit.ProfileOptions{Duration: 40 * time.Millisecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if merge := costs[1]; merge.Memory < keys*leastPerKey || len(merge.Warnings) > 0 {
+		t.Errorf("the merge had %d bytes, and the warnings %q", merge.Memory, merge.Warnings)
+	}
+}
+
 func TestProfileAppFollowsTheTree(t *testing.T) {
 	input := numbers(t, 4000)
 	sink := filepath.Join(t.TempDir(), "out.jsonl")

@@ -58,7 +58,7 @@ func (b *bench) timeRecords(ctx context.Context) error {
 	tolerate("it failed when given the sample again", err)
 	if !b.row.Stateful {
 		tolerate("it is declared stateless, but failed on fresh instances", b.checkStateless(ctx))
-	} else if b.count >= smallRecords || len(b.records) >= smallBytes {
+	} else if b.restarts() {
 		rounds, err = b.restart(ctx)
 		tolerate("it failed on a second run", err)
 	}
@@ -74,6 +74,11 @@ func (b *bench) timeRecords(ctx context.Context) error {
 		b.row.RecordsPerCore = 1 / b.row.CPU
 	}
 	return ctx.Err()
+}
+
+// restarts reports whether the stage is timed on new instances, rather than by cycle.
+func (b *bench) restarts() bool {
+	return b.row.Stateful && (b.count >= smallRecords || len(b.records) >= smallBytes)
 }
 
 func (b *bench) start(ctx context.Context) (*sandbox.Operator, error) {
@@ -179,12 +184,20 @@ func (b *bench) cycle(ctx context.Context) (rounds []round, err error) {
 		return nil, err
 	}
 	var current round
-	for end := b.used + b.duration; b.used < end; {
+	for began := b.used; b.used < began+b.duration; {
 		t, err := b.time(ctx, operator, batches[len(current)])
 		if err != nil {
 			return rounds, err
 		}
-		if current = append(current, t); len(current) == len(batches) {
+		current = append(current, t)
+		// State may rightly grow with new records, so it is judged on repeats alone.
+		if len(rounds) == 0 && b.restarts() && b.used > began+b.duration/firstRoundShare {
+			batches = batches[:len(current)]
+		}
+		if len(current) == len(batches) {
+			if len(rounds) == 0 && b.row.Stateful {
+				watch.sizes = nil
+			}
 			rounds, current = append(rounds, current), nil
 		}
 		if watch.see(operator.Memory(), operator.Memory() > b.memoryLimit()/4*3); watch.exhausted() {

@@ -26,6 +26,8 @@ const (
 	// fed the sample over and over, since a new instance would never get warm.
 	smallRecords = 1000
 	smallBytes   = 256 << 10
+	// Of a larger sample, only what takes 1/firstRoundShare of the duration is repeated in the check for growth.
+	firstRoundShare = 4
 	// emptyBatches is how many are timed for the fixed cost of a batch.
 	emptyBatches = 101
 

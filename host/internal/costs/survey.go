@@ -61,6 +61,7 @@ func (s *survey) Visit(v trial.Visit) error {
 		return nil
 	}
 	t := &s.tallies[v.Stage]
+	t.memory = max(t.memory, v.Memory)
 	sound := t.count(v)
 	if len(sound) == len(v.In.Records) { // finding a faulty record costs far more than the records
 		t.timings = append(t.timings, timing{v.Result.CPU, int(v.Result.Header.Count)})
@@ -90,6 +91,7 @@ type tally struct {
 	bytesIn, bytesOut int64
 	rejected          rejections
 	timings           round
+	memory            int64 // the most
 	// sample is the stage's batches, without records that caused faults.
 	sample []sandbox.Input
 	kept   int
@@ -124,7 +126,7 @@ func (t *tally) count(v trial.Visit) abi.Records {
 // describe fills in all of a row that needs no timing.
 func (t *tally) describe(stage trial.Stage) Service {
 	row := Service{
-		Name: stage.Name, Selectivity: 1, Records: t.in,
+		Name: stage.Name, Selectivity: 1, Records: t.in, Memory: t.memory,
 		Hash: stage.Module.Hash(), Stateful: stage.Module.Stateful(), Warnings: []string{},
 	}
 	if t.in > 0 {

@@ -34,6 +34,8 @@ type Visit struct {
 	Place  connector.Place
 	In     sandbox.Input
 	Result sandbox.Result
+	// Memory is the size of the stage's memory afterwards.
+	Memory int64
 	// Failed means that the stage is about to end the run. Result then has only logs.
 	Failed bool
 }
@@ -124,7 +126,9 @@ func (r *run) pass(ctx context.Context, chunk *connector.Chunk, flags abi.Flags)
 		}
 		var failure error
 		r.results[i], failure = r.operators[i].Process(ctx, in, r.results[i].Records[:0])
-		err := r.observer.Visit(Visit{Stage: i, Place: chunk.Place, In: in, Result: r.results[i], Failed: failure != nil})
+		err := r.observer.Visit(Visit{
+			Stage: i, Place: chunk.Place, In: in, Result: r.results[i], Memory: r.operators[i].Memory(), Failed: failure != nil,
+		})
 		if failure != nil {
 			return fmt.Errorf("%s: %w", stage.Name, failure)
 		}
