@@ -44,6 +44,7 @@ func TestKitCommands(t *testing.T) {
 		{test + "-i in.csv --expect crlf.jsonl", 0, "", "ok: 2 records"},
 		{test + "-i bad.jsonl --expect want", 1, "", "add --update"},
 		{test + "-i bad.jsonl --expect want --update", 0, "", "2 read, 1 emitted, 1 rejected"},
+		{test + "-i in.csv --expect ./in.csv --update", 2, "", "would replace"},
 		{test + "-i in.csv --expect want", 1, "-{\"n\":3}\n+{\"n\":2,\"s\":\"b\"}\n", "differs from want"},
 		{test + "-i bad.jsonl --strict", 1, `{"n":3}`, "bad.jsonl line 2"},
 		{test + "-i absent.csv", 1, "", "absent.csv"},

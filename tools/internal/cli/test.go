@@ -45,6 +45,8 @@ func testService(c *cli.Context) error {
 		return usageError("flag --input is required; - reads stdin")
 	case c.Bool("update") && c.String("expect") == "":
 		return usageError("--update needs --expect FILE")
+	case c.Bool("update") && (sameFile(c.String("expect"), c.String("input")) || sameFile(c.String("expect"), c.Args().First())):
+		return usageError("--update would replace %s, which the test reads; give --expect a file of its own", c.String("expect"))
 	case c.String("expect") == "":
 		_, err := runSample(c, c.App.Writer)
 		return err
@@ -93,6 +95,12 @@ func runSample(c *cli.Context, output io.Writer) (kit.Counts, error) {
 		err = errors.New("records were rejected, and --strict allows none")
 	}
 	return counts, err
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second) // false if either is missing
 }
 
 // unixLineEnds undoes what an editor or git may do to a text file.
