@@ -178,14 +178,15 @@ func TestSlowDriftIsFollowed(t *testing.T) {
 
 func TestChangesOfTheClusterAreAnsweredInTheSameStep(t *testing.T) {
 	for cause, change := range map[string]func(p *Problem){
-		"host b is no longer usable": func(p *Problem) { p.Hosts = oneCoreHosts("a", "c") },
-		"host d became usable":       func(p *Problem) { p.Hosts = oneCoreHosts("a", "b", "c", "d") },
-		"application one stopped":    func(p *Problem) { p.Apps = p.Apps[1:] },
-		"application new started":    func(p *Problem) { p.Apps = append(p.Apps, pipeline("new", 900, 0.001, []string{"a"})) },
-		"application two changed":    func(p *Problem) { p.Apps[1].Stages[0].Hosts = []string{"a"} },
-		"CPU of a changed":           func(p *Problem) { p.Hosts[0].CPU = 0.2 },
-		"CPU of b changed":           func(p *Problem) { p.Hosts[1].CPU = 0 },
-		"cost of one changed":        func(p *Problem) { p.Apps[0].Stages[0].CPU *= 3 },
+		"host b is no longer usable":      func(p *Problem) { p.Hosts = oneCoreHosts("a", "c") },
+		"host d became usable":            func(p *Problem) { p.Hosts = oneCoreHosts("a", "b", "c", "d") },
+		"application one stopped":         func(p *Problem) { p.Apps = p.Apps[1:] },
+		"application new started":         func(p *Problem) { p.Apps = append(p.Apps, pipeline("new", 900, 0.001, []string{"a"})) },
+		"application two changed":         func(p *Problem) { p.Apps[1].Stages[0].Name = "other" },
+		"the usable hosts of two changed": func(p *Problem) { p.Apps[1].Stages[0].Hosts = []string{"a"} },
+		"CPU of a changed":                func(p *Problem) { p.Hosts[0].CPU = 0.2 },
+		"CPU of b changed":                func(p *Problem) { p.Hosts[1].CPU = 0 },
+		"cost of one changed":             func(p *Problem) { p.Apps[0].Stages[0].CPU *= 3 },
 	} {
 		l := newLeader(sharedMiddle(500, 500), BARREOptions{})
 		l.run(2 * time.Second)

@@ -109,8 +109,11 @@ func (p *Problem) difference(old *Problem) string {
 	}
 	for q := range p.Apps {
 		a, b := &old.Apps[q], &p.Apps[q]
-		if a.Host != b.Host || a.Lossless != b.Lossless || a.MinShare != b.MinShare || !slices.EqualFunc(a.Stages, b.Stages, sameStage) {
+		if a.Lossless != b.Lossless || a.MinShare != b.MinShare || !slices.EqualFunc(a.Stages, b.Stages, sameStage) {
 			return "application " + b.Name + " changed"
+		}
+		if a.Host != b.Host || !slices.EqualFunc(a.Stages, b.Stages, sameHosts) {
+			return "the usable hosts of " + b.Name + " changed"
 		}
 	}
 	return ""
@@ -152,8 +155,10 @@ func turnover[T any](old, fresh []T, name func(T) string, gone, come string) str
 	return "the order of the applications changed"
 }
 
-func sameStage(a, b Stage) bool {
-	if a.Name != b.Name || a.Parent != b.Parent || (a.Hosts == nil) != (b.Hosts == nil) {
+func sameStage(a, b Stage) bool { return a.Name == b.Name && a.Parent == b.Parent }
+
+func sameHosts(a, b Stage) bool {
+	if (a.Hosts == nil) != (b.Hosts == nil) {
 		return false
 	}
 	return slices.Equal(a.Hosts, b.Hosts) ||
