@@ -218,9 +218,9 @@ func TestAQuorumIsRegainedWithRecover(t *testing.T) {
 	c.StartHost("h3")
 	c.Append("in.jsonl", numbered(10, 20))
 	weirtest.Eventually(t, "the output", func() bool { return c.Read("out") == numbered(0, 20) })
-	c.Run("h3", "forget", "h1")
-	if hosts := c.Status("h3").Hosts; len(hosts) != 2 {
-		t.Errorf("the hosts are %+v", hosts)
+	said := c.Run("h3", "forget", "h1")
+	if hosts := c.Status("h3").Hosts; len(hosts) != 2 || said != "h1: forgotten\n" {
+		t.Errorf("it said %q, and the hosts are %+v", said, hosts)
 	}
 }
 

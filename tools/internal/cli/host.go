@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,8 @@ func runHost(c *cli.Context) error {
 }
 
 func hostConfig(c *cli.Context) (config host.Config, err error) {
-	if err := errors.Join(wantArguments(c), checkLending(c)); err != nil {
+	err = cmp.Or(wantArguments(c), checkLending(c), wantAddresses("listen", c.String("listen")), wantAddresses("join", c.StringSlice("join")...))
+	if err != nil {
 		return config, err
 	}
 	config = host.Config{

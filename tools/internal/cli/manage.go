@@ -83,10 +83,17 @@ func removeCommand() *cli.Command {
 			if app, _ := before.App(c.Args().First()); !c.Bool("force") && !canDrain(before, app) {
 				fmt.Fprintf(c.App.ErrWriter, "warning: %s was not running, so its open windows were not flushed\n", app.Name)
 			}
-			_, err = fmt.Fprintf(c.App.Writer, "%s: removed\n", c.Args().First())
-			return err
+			return confirm(c, "removed", nil)
 		},
 	}.command()
+}
+
+// confirm says what has become of the command's argument, unless that failed.
+func confirm(c *cli.Context, outcome string, err error) error {
+	if err == nil {
+		_, err = fmt.Fprintf(c.App.Writer, "%s: %s\n", c.Args().First(), outcome)
+	}
+	return err
 }
 
 func canDrain(report status.Report, app status.App) bool {
@@ -104,7 +111,7 @@ func drainCommand() *cli.Command {
 		action: func(c *cli.Context, client *host.Client) error {
 			name := c.Args().First()
 			if c.Bool("undo") {
-				return client.Undrain(c.Context, name)
+				return confirm(c, "undrained", client.Undrain(c.Context, name))
 			}
 			pinned, err := client.Drain(c.Context, name)
 			if err != nil {
@@ -113,8 +120,7 @@ func drainCommand() *cli.Command {
 			for _, what := range pinned {
 				fmt.Fprintf(c.App.ErrWriter, "warning: %s can run nowhere else, and stays on %s\n", console.Indented(what), name)
 			}
-			_, err = fmt.Fprintf(c.App.Writer, "%s: drained\n", name)
-			return err
+			return confirm(c, "drained", nil)
 		},
 	}.command()
 }
@@ -124,6 +130,8 @@ func forgetCommand() *cli.Command {
 		name: "forget", usage: "remove a host that is gone for good", arguments: []string{"NAME"},
 		help:    "If the host is started again, it joins again.",
 		example: "weir forget b --host 127.0.0.1:7401",
-		action:  func(c *cli.Context, client *host.Client) error { return client.Forget(c.Context, c.Args().First()) },
+		action: func(c *cli.Context, client *host.Client) error {
+			return confirm(c, "forgotten", client.Forget(c.Context, c.Args().First()))
+		},
 	}.command()
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"net"
 	"slices"
 	"strings"
 
@@ -29,7 +31,7 @@ func (r remote) command() *cli.Command {
 			&cli.StringFlag{Name: "host", EnvVars: []string{"WEIR_HOST"}, Required: true, Usage: "the `ADDR` of any host of the cluster"},
 			tokenFlag()),
 		Action: func(c *cli.Context) error {
-			if err := wantArguments(c, r.arguments...); err != nil {
+			if err := cmp.Or(wantArguments(c, r.arguments...), wantAddresses("host", c.String("host"))); err != nil {
 				return err
 			}
 			token, err := readToken(c)
@@ -52,6 +54,15 @@ func wantArguments(c *cli.Context, names ...string) error {
 		return usageError("missing %s", strings.Join(names[c.NArg():], " and "))
 	case c.NArg() > len(names):
 		return usageError("unexpected argument %q", c.Args().Get(len(names)))
+	}
+	return nil
+}
+
+func wantAddresses(flag string, addresses ...string) error {
+	for _, address := range addresses {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return usageError("--%s is an address with a port, such as 127.0.0.1:7400, not %q", flag, address)
+		}
 	}
 	return nil
 }
