@@ -53,6 +53,7 @@ func TestSourceWithoutAMarkGoesOnFromTheLastCommit(t *testing.T) {
 		first.take(100)
 		first.commit()
 		first.take(200)
+		r.awaitBroker()
 		r.check(first.Close())
 
 		if r.kind.name != "mqtt" { // whose records are in the host's spool
@@ -101,7 +102,12 @@ func TestMessagesAreCheckedAsJSON(t *testing.T) {
 
 		text := r.openSource(fmt.Sprintf(r.kind.source, r.broker.Addr(), "")+", format: lines", source.mark)
 		r.broker.Publish("t", "GET /index.html\r\n")
-		r.equal(text.take(1), []string{"GET /index.html"})
+		got := text.take(1)
+		// The broker may see the new connection before the old one's acknowledgements, and repeat those messages.
+		for r.kind.name == "mqtt" && slices.ContainsFunc(messages, func(m string) bool { return strings.TrimSpace(m) == got[0] }) {
+			got = text.take(1)
+		}
+		r.equal(got, []string{"GET /index.html"})
 	})
 }
 

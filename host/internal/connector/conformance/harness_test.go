@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/weir/weir/host/brokertest"
 	"github.com/weir/weir/host/internal/connector"
@@ -62,7 +61,7 @@ type rig struct {
 
 func newRig(tb testing.TB) *rig {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(tb.Context(), testwait.Patience)
 	r := &rig{TB: tb, ctx: ctx, log: new(logBuffer)}
 	r.env = connector.Env{App: "app", Shards: 1, Dir: tb.TempDir(), Log: slog.New(slog.NewTextHandler(r.log, nil))}
 	tb.Cleanup(func() {
@@ -187,6 +186,12 @@ func (r *rig) published(n int) []string {
 func (r *rig) awaitLog(text string, times int) {
 	r.Helper()
 	testwait.Until(r, "the log line "+text, func() bool { return r.log.count(text) >= times })
+}
+
+// awaitBroker waits out any outage. A slow answer to a Commit is one, and the position is stored when it ends.
+func (r *rig) awaitBroker() {
+	r.Helper()
+	r.awaitLog("available again", r.log.count(`msg="unavailable`))
 }
 
 type reader struct {

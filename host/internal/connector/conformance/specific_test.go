@@ -60,6 +60,7 @@ func TestKafkaShardsDealPartitionsAndNoticeNewOnes(t *testing.T) {
 	early := odd.take(70)
 	odd.commit()
 	odd.take(30)
+	r.awaitBroker()
 	r.check(odd.Close())
 	r.equal(sorted(even.take(200), early, r.shard(1, "").take(130)), want)
 }
@@ -137,7 +138,10 @@ func TestJetStreamGivesADeadShardsMessagesToAnother(t *testing.T) {
 
 func TestJetStreamShardsShareOneConsumerAndGiveBackOnClose(t *testing.T) {
 	r, js := natsRig(t)
-	one, two, want := r.shard(0, "ack_wait: 1h"), r.shard(1, "ack_wait: 1h"), numbered(0, 400)
+	one, want := r.shard(0, "ack_wait: 1h"), numbered(0, 400)
+	r.broker.Publish("t", want[:10]...)
+	early := one.take(1) // while it is alone, since the server may favour either
+	two := r.shard(1, "ack_wait: 1h")
 	consumer, err := js.Consumer(r.ctx, "t", "weir-app")
 	r.check(err)
 	info := func() *jetstream.ConsumerInfo {
@@ -146,9 +150,8 @@ func TestJetStreamShardsShareOneConsumerAndGiveBackOnClose(t *testing.T) {
 		return info
 	}
 	testwait.Until(t, "both to pull", func() bool { return info().NumWaiting == 2 })
-	r.broker.Publish("t", want...)
+	r.broker.Publish("t", want[10:]...)
 	testwait.Until(t, "all to be held", func() bool { return info().NumAckPending == len(want) })
-	early := one.take(1)
 	one.commit()
 	one.Stop()
 	r.check(one.Close())

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
@@ -148,20 +149,22 @@ func TestRedirectedStdinIsNotLive(t *testing.T) {
 }
 
 func TestStopHandsOverWholeLines(t *testing.T) {
-	in, out := io.Pipe()
-	defer func() { must(t, out.Close()) }()
-	r := startReading(t, SourceOptions{File: "-"}, stdin(in), nil)
-	go func() { _, _ = io.WriteString(out, "1\n2\n3\nha") }()
-	r.expect("1")
-	go func() {
-		_, _ = io.WriteString(out, "lf")
-		r.Stop()
-	}()
-	wantList(t, r.rest(), "2", "3")
-	wantList(t, r.rejected, "half")
-	if !r.Live() || r.last.Mark != nil {
-		t.Fatalf("live %v, mark %s", r.Live(), r.last.Mark)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		in, out := io.Pipe()
+		defer func() { must(t, out.Close()) }()
+		r := startReading(t, SourceOptions{File: "-"}, stdin(in), nil)
+		go func() { _, _ = io.WriteString(out, "1\n2\n3\nha") }()
+		r.expect("1")
+		go func() {
+			_, _ = io.WriteString(out, "lf")
+			r.Stop()
+		}()
+		wantList(t, r.rest(), "2", "3")
+		wantList(t, r.rejected, "half")
+		if !r.Live() || r.last.Mark != nil {
+			t.Fatalf("live %v, mark %s", r.Live(), r.last.Mark)
+		}
+	})
 }
 
 func TestIdlePipeCanBeLeft(t *testing.T) {

@@ -80,12 +80,15 @@ func TestFIFOFromSinkToSource(t *testing.T) {
 	s := startWriting(t, SinkOptions{File: path}, connector.Env{}, nil)
 	r := startReading(t, SourceOptions{File: path}, connector.Env{}, nil)
 	long := strings.Repeat("x", 4*pipeBytes)
+	written := make(chan error, 1)
 	go func() {
-		send(t, s, "a", long)
-		syncMark(t, s)
-		must(t, s.Close())
+		_, writeErr := s.Write(t.Context(), pack("a", long))
+		_, syncErr := s.Sync(t.Context())
+		written <- errors.Join(writeErr, syncErr, s.Close())
 	}()
-	if wantList(t, r.rest(), "a", long); !r.Live() {
+	got := r.rest()
+	must(t, <-written)
+	if wantList(t, got, "a", long); !r.Live() {
 		t.Fatal("a FIFO is live")
 	}
 }
