@@ -53,6 +53,9 @@ func TestTheDemoAccountsForEveryReading(t *testing.T) {
 			t.Fatalf("want status 0 and %s, got %+v", want, result)
 		}
 	}
+	if over := regexp.MustCompile(`(10[1-9]|1[1-9]\d|[2-9]\d\d)%`).FindString(result.Stdout); over != "" {
+		t.Errorf("a share is %s:\n%s", over, result.Stdout)
+	}
 }
 
 func TestBeijingsDirtiestStations(t *testing.T) {
@@ -192,6 +195,9 @@ func TestWrongCallsAndWrongFiles(t *testing.T) {
 		{"check config.yaml", 1, "config.yaml:3: top"},
 		{"status", 2, "--host"},
 		{"status --host 127.0.0.1:1", 2, "WEIR_TOKEN"},
+		{"status --host lab", 2, "--host is an address with a port"},
+		{"host --name a --listen 7400 --data d", 2, "--listen is an address with a port"},
+		{"host --name a --listen 127.0.0.1:0 --join lab --data d", 2, "--join is an address with a port"},
 		{"logs --host 127.0.0.1:1", 2, "missing APP"},
 		{"host --name a --listen 127.0.0.1:0 --data d --net fast", 2, "--net"},
 	} {

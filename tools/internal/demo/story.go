@@ -175,9 +175,11 @@ func (d *Demo) watch(ctx context.Context, beats int, shown func(first, last mome
 		}
 		span := next.at.Sub(last.at).Seconds()
 		read := float64(next.ranking.Read - last.ranking.Read)
+		// A backlog is shed in a later beat than it was read in.
+		shed := min(1, float64(next.ranking.Shed-last.ranking.Shed)/max(1, read))
 		d.say(columns,
 			console.Rate(float64(next.alerts.Read-last.alerts.Read)/span), latency(last.alerts, next.alerts), console.Shares(next.alerts.Stages[0].Shares),
-			console.Rate(read/span), latency(last.ranking, next.ranking), console.Percent(float64(next.ranking.Shed-last.ranking.Shed)/max(1, read)),
+			console.Rate(read/span), latency(last.ranking, next.ranking), console.Percent(shed),
 			console.Shares(next.ranking.Stages[0].Shares))
 		last = next
 	}
