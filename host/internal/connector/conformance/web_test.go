@@ -119,7 +119,9 @@ func TestHTTPSetsAsideABadLineAndSaysSo(t *testing.T) {
 	if a := l.want(200, "{\"v\":1}\n{\"v\":12x}\n{\"v\":3}\n"); a.Accepted != 2 || a.Rejected != 1 || a.Errors[0].Line != 2 {
 		t.Errorf("got %+v", a)
 	}
-	l.want(400, "nothing but text")
+	if a := l.want(400, "a,b\n1,2\n"); !strings.Contains(a.Error, "text/csv") {
+		t.Errorf("got %+v", a)
+	}
 	r.equal(l.drain(), []string{`{"v":1}`, `{"v":3}`})
 	if len(l.rejected) != 1 || string(l.rejected[0].Bytes) != `{"v":12x}` || !strings.Contains(l.rejected[0].Reason, "line 2") {
 		t.Errorf("rejected %+v", l.rejected)
@@ -136,6 +138,7 @@ func TestHTTPStoresNothingOfARefusedRequest(t *testing.T) {
 	l.want(413, strings.Repeat("1\n", 10_000)) // fits the body's limit but never the spool
 	l.want(400, zipped(strings.Repeat("1\n", 100))[:25], "Content-Encoding", "gzip")
 	l.want(415, "1", "Content-Encoding", "br")
+	l.want(415, "--b\n\n1\n--b--\n", "Content-Type", "multipart/form-data; boundary=b")
 	l.want(403, "1", "Origin", "null")
 	l.url += "/deeper"
 	l.want(404, "1")

@@ -86,6 +86,8 @@ func (h *handler) admit(r *http.Request) reply {
 		return refusal(http.StatusNotFound, "records go to %s", h.options.Path)
 	case r.Method != http.MethodPost:
 		return refusal(http.StatusMethodNotAllowed, "send records with POST")
+	case strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "multipart/"):
+		return refusal(http.StatusUnsupportedMediaType, "send the records as the body, not in a form: with curl, --data-binary @FILE")
 	case r.ContentLength > h.maxBody():
 		return h.explain(&http.MaxBytesError{})
 	}
@@ -180,6 +182,9 @@ func (h *handler) decode(body io.Reader, options decode.Options, frame *spool.Fr
 	}
 	if answer.Accepted == 0 && answer.Rejected > 0 {
 		answer.status, answer.Error = http.StatusBadRequest, "no record could be read as "+options.Format+"; nothing was stored"
+		if options.Format == decode.JSON && h.options.Decode.Format == "" {
+			answer.Error += "; for CSV, send Content-Type: text/csv"
+		}
 	}
 	return answer
 }
