@@ -32,7 +32,7 @@ func TestCSVSpectrum(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, live := range []bool{false, true} {
-			read := readEveryWay(t, "in", readPublic(t, "csv-spectrum/csvs/"+name+".csv"), Options{Text: Words{"*"}}, live)
+			read := readEveryWay(t, Input{Name: "in", Live: live}, readPublic(t, "csv-spectrum/csvs/"+name+".csv"), Options{Text: Words{"*"}})
 			array := "[" + strings.Join(read.bare(), ",") + "]"
 			if got = nil; json.Unmarshal([]byte(array), &got) != nil || !reflect.DeepEqual(got, want) || strings.Contains(array, "null") {
 				t.Errorf("%s:\n%v\nwant %q", name, read, want)

@@ -102,10 +102,11 @@ func (p pieces) Read(into []byte) (int, error) { return p.Reader.Read(into[:min(
 
 // readEveryWay checks that neither the cuts of the input, nor the limit, nor
 // resuming after any chunk changes the outcome, which it returns.
-func readEveryWay(tb testing.TB, name, input string, opts Options, live bool) *outcome {
+func readEveryWay(tb testing.TB, in Input, input string, opts Options) *outcome {
 	tb.Helper()
 	open := func(size int) Input {
-		return Input{Reader: pieces{strings.NewReader(input), size}, Name: name, Live: live}
+		in.Reader = pieces{strings.NewReader(input), size}
+		return in
 	}
 	want := readFrom(tb, open(1<<20), opts, 1<<20)
 	for _, way := range [][2]int{{1, 1 << 20}, {1, 1}, {3, 2}, {7, 3}} {
@@ -163,7 +164,7 @@ func checkExamples(t *testing.T, file string, examples []example) {
 				t.Fatal(err)
 			}
 			for _, live := range []bool{false, !e.fileOnly} {
-				got := readEveryWay(t, cmp.Or(e.file, file), e.input, e.opts, live)
+				got := readEveryWay(t, Input{Name: cmp.Or(e.file, file), Live: live}, e.input, e.opts)
 				said := fmt.Sprint(got.err, got.log, got.reasons)
 				if !slices.Equal(got.records, e.records) || !slices.Equal(got.rejected, e.rejected) ||
 					(got.err != nil) != e.fails || !strings.Contains(said, e.says) {

@@ -62,7 +62,7 @@ func TestSameDataSavedEveryWay(t *testing.T) {
 			for _, end := range []string{"\n", "\r\n", "\r", "\r\r\n"} {
 				ended := strings.ReplaceAll(text, "\n", end)
 				for i, input := range []string{ended, strings.TrimSuffix(ended, end)} {
-					got := readEveryWay(t, name, save(input), Options{}, i == 0)
+					got := readEveryWay(t, Input{Name: name, Live: i == 0}, save(input), Options{})
 					if !slices.Equal(got.bare(), want) || got.rejected != nil || got.err != nil {
 						t.Fatalf("%s, %s, %q:\n%v", layout, saver, end, got)
 					}
@@ -218,7 +218,7 @@ func checkAnyInput(t *testing.T, input string, mode uint8) {
 	if opts.Format == CSV && mode&8 != 0 {
 		opts.Columns, opts.Missing = Words{"a", "b"}, Words{"-1"}
 	}
-	got := readEveryWay(t, "in", input, opts, mode&4 != 0)
+	got := readEveryWay(t, Input{Name: "in", Live: mode&4 != 0, WantsJSON: mode&8 != 0}, input, opts)
 	for _, record := range got.bare() {
 		structured := opts.Format == JSON || opts.Format == CSV
 		if !utf8.ValidString(record) || strings.Contains(record, "\n") || structured && !ValidJSON([]byte(record)) {
