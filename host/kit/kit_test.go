@@ -88,6 +88,18 @@ func TestAggregateOfCSVDoesNotDependOnBatches(t *testing.T) {
 	}
 }
 
+func TestTheFormatIsGuessedAsInAnApplication(t *testing.T) {
+	const text = "Readings\nk,v\na,1\nb,2\n"
+	for want, service := range map[string]kit.Service{
+		"{\"k\":\"b\",\"v\":2}\n": {Name: "filter", Config: []byte(`{"where":"v > 1"}`)},
+		text:                      flawed(t, "garbage"),
+	} {
+		if output, _, _ := run(t, service, kit.Input{File: "-", Stdin: strings.NewReader(text)}, 0); output != want {
+			t.Errorf("%s emitted %q, want %q", service.Name, output, want)
+		}
+	}
+}
+
 func TestClockAndSeedAreGiven(t *testing.T) {
 	service, input := flawed(t, "clock"), numbers(t, 1)
 	input.Clock = time.Date(1999, 6, 1, 0, 0, 0, 0, time.UTC)

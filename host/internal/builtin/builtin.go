@@ -29,6 +29,11 @@ func Stages(name string) ([]string, bool) {
 	}
 }
 
+// WantsJSON reports whether name is a built-in service that sets aside what is not JSON.
+func WantsJSON(name string) bool {
+	return slices.Contains([]string{"filter", "select", "aggregate", "top"}, name)
+}
+
 // AllStages lists the stages of every built-in service.
 func AllStages() []string {
 	var all []string

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/planner"
 )
@@ -109,7 +110,7 @@ func (d *Deployment) WantsJSON() bool {
 		if step.Sink != nil {
 			return !step.Sink.WantsJSON()
 		}
-		return !step.Builtin || step.Offered == "regex" || step.Offered == "spin"
+		return !step.Builtin || !builtin.WantsJSON(step.Offered)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
@@ -85,6 +86,7 @@ func (t Tree) Run(ctx context.Context, input Input, observer Observer) error {
 		defer operator.Close()
 		r.operators = append(r.operators, operator)
 	}
+	input.Env.WantsJSON = !slices.ContainsFunc(t, func(s Stage) bool { return s.Feeder == FromSource && !s.wantsJSON })
 	for _, source := range input.Sources {
 		if err := r.read(ctx, source, input.Env); errors.Is(err, ErrEnough) {
 			break

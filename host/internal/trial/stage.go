@@ -28,6 +28,8 @@ type Stage struct {
 	Options sandbox.Options
 	// Feeder is the index of the earlier stage whose output this one takes.
 	Feeder int
+
+	wantsJSON bool
 }
 
 // Start makes a new instance of the stage.
@@ -81,7 +83,9 @@ func (t *Tree) add(ctx context.Context, stages []spec.Stage, feeder int) error {
 			if stage.Module == "" {
 				options.Timeout, options.Memory = builtin.Limits(name, options.Timeout, options.Memory)
 			}
-			*t = append(*t, Stage{Name: t.unusedName(name), Module: module, Options: options, Feeder: feeder})
+			*t = append(*t, Stage{
+				Name: t.unusedName(name), Module: module, Options: options, Feeder: feeder, wantsJSON: builtin.WantsJSON(stage.Service),
+			})
 			feeder = len(*t) - 1
 		}
 	}
