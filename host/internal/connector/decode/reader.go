@@ -53,9 +53,11 @@ type Reader struct {
 	// step consumes a record or some padding. It returns false if it cannot now.
 	step func() bool
 	// err is why the reader could not start.
-	err   error
-	chunk *connector.Chunk
-	shape Shape
+	err error
+	// undecided means that a live input failed, or was stopped, before it had shown its layout.
+	undecided bool
+	chunk     *connector.Chunk
+	shape     Shape
 	// told holds the formats of the messages logged so far.
 	told map[string]bool
 	// converted and compacted are scratch space for one record.
@@ -88,7 +90,7 @@ func (r *Reader) start() error {
 	if r.state.Format == CSV {
 		err = r.readHeader()
 	}
-	if err != nil {
+	if err != nil || r.undecided {
 		if r.win.failed() {
 			err = r.win.err
 		}

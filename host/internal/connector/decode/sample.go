@@ -27,6 +27,7 @@ func (s *sample) grow() bool {
 		start := s.next
 		end, next, found := s.r.peekLine(start)
 		if found != whole {
+			s.r.undecided = found == waiting && s.r.in.Live
 			return false
 		}
 		s.next = next

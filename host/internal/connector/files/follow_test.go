@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
@@ -33,6 +34,19 @@ func TestFollowGrowth(t *testing.T) {
 	follow(t, path, r.last.Mark).expect("three")
 	if !strings.Contains(r.log.String(), "waiting for it") {
 		t.Fatal(r.log.String())
+	}
+}
+
+func TestAStopBeforeTheFirstRowSettlesNoLayout(t *testing.T) {
+	for name, head := range map[string]string{"data.txt": "a,b\n", "data.csv": "Air, daily\na,b\n"} {
+		synctest.Test(t, func(t *testing.T) {
+			path := put(t, t.TempDir(), name, head)
+			r := follow(t, path, nil)
+			time.AfterFunc(time.Second, r.Stop)
+			wantList(t, r.rest())
+			grow(t, path, "1,2\n")
+			follow(t, path, r.last.Mark).expect(`{"a":1,"b":2}`)
+		})
 	}
 }
 
