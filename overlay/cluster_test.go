@@ -123,6 +123,16 @@ func TestEachProposalIsAppliedOnceThroughLossDelayAndHandOvers(t *testing.T) {
 	}
 }
 
+func TestAProposalOutwaitsAStarvedQuorum(t *testing.T) {
+	t.Parallel()
+	c := inMemory(t)
+	h := c.start("h1")
+	h.journal.mu.Lock()
+	time.AfterFunc(9*time.Second, h.journal.mu.Unlock) // longer than voters that are down are waited for
+	c.propose(h, "slow")
+	c.agree([]*host{h}, "slow")
+}
+
 func TestAPartitionHealsAfterBothSidesGaveUp(t *testing.T) {
 	t.Parallel()
 	c := inMemory(t)

@@ -93,7 +93,7 @@ func (n *Node) Name() string { return n.self.Name }
 func (n *Node) Addr() string { return n.self.Addr }
 
 // Propose has a command applied on every host, and returns its result once it is applied on this one.
-// Through changes of leader it retries for some seconds, and the command is still applied at most once.
+// Through changes of leader it retries while a quorum seems to be there, and the command is still applied at most once.
 // After that, or at ctx's deadline, the error is ErrNoQuorum, and the command may or may not take effect.
 func (n *Node) Propose(ctx context.Context, command []byte) ([]byte, error) {
 	return n.log.Propose(ctx, command)

@@ -31,8 +31,8 @@ const (
 
 	// quorumWait is how long a request looks for a leader. It covers an election and a split vote.
 	quorumWait = 8 * time.Second
-	// joinWait bounds a join that the leader is slow to get to.
-	joinWait = 2 * time.Minute
+	// starvedWait takes its place while most voters are up: in a crowd or on a starved machine a request takes long.
+	starvedWait = 2 * time.Minute
 	// stepTimeout is how long the leader waits for one entry or hand-over before it is tried again.
 	stepTimeout = 2 * time.Second
 	// leaveWait bounds the attempt to give up one's vote.

@@ -22,7 +22,7 @@ func (l *Log) Announce(ctx context.Context, via string) error {
 	if via == "" {
 		index, err = l.sponsor(ctx, l.self)
 	} else {
-		bounded, cancel := l.life.Bind(ctx, joinWait)
+		bounded, cancel := l.life.Bind(ctx, starvedWait)
 		defer cancel()
 		index, err = link.Call[Member, uint64](bounded, l.endpoint, via, link.Control, methodJoin, l.self)
 	}
@@ -44,30 +44,16 @@ func (l *Log) catchUp(ctx context.Context, index uint64) error {
 			return nil
 		}
 		after, _ := l.store.Log.LastIndex()
-		hopeful := after != before || l.store.Trouble() == nil && time.Since(began) < joinWait
+		hopeful := after != before || l.store.Trouble() == nil && time.Since(began) < starvedWait
 		if !hopeful || ctx.Err() != nil || l.life.Context().Err() != nil {
 			return l.gaveUp(ctx, "this host was admitted, but the log does not reach it")
 		}
 	}
 }
 
-// sponsor asks the leader to admit a host. In a crowd or on a starved machine that takes long,
-// so it keeps asking for as long as a quorum seems to be there.
+// sponsor asks the leader to admit a host.
 func (l *Log) sponsor(ctx context.Context, m Member) (uint64, error) {
-	ctx, cancel := l.life.Bind(ctx, joinWait)
-	defer cancel()
-	for {
-		index, err := askLeader[Member, uint64](ctx, l, methodAdmit, m)
-		if !errors.Is(err, fault.ErrNoQuorum) || ctx.Err() != nil || !l.quorumPossible() {
-			return index, err
-		}
-	}
-}
-
-// quorumPossible reports whether nothing that this host knows of rules a quorum out.
-func (l *Log) quorumPossible() bool {
-	voters := len(l.Voters())
-	return voters-len(l.absentVoters()) > voters/2 && !l.stuckOnDisk()
+	return askLeader[Member, uint64](ctx, l, methodAdmit, m)
 }
 
 // stayAnnounced announces a host that has resumed, and again whenever the cluster may have lost sight of it:
@@ -249,7 +235,7 @@ func (l *Log) Forget(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	bounded, cancel := l.life.Bind(ctx, quorumWait)
+	bounded, cancel := l.patience(ctx)
 	defer cancel()
 	if l.changed.Until(bounded, func() bool { return l.machine.applied.Load() >= index }) != nil {
 		return l.gaveUp(ctx, "this host has lost touch with the leader")

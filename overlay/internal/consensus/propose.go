@@ -24,7 +24,7 @@ func (l *Log) Propose(ctx context.Context, command []byte) ([]byte, error) {
 	if err != nil && len(applied) == 0 {
 		return nil, err
 	}
-	bounded, cancel := l.life.Bind(ctx, quorumWait)
+	bounded, cancel := l.patience(ctx)
 	defer cancel()
 	var here outcome
 	select {
@@ -46,7 +46,7 @@ func (l *Log) Propose(ctx context.Context, command []byte) ([]byte, error) {
 
 // askLeader calls whoever leads until it gets an answer. The request must be safe to repeat.
 func askLeader[Req, Resp any](ctx context.Context, l *Log, method string, request Req) (response Resp, err error) {
-	bounded, cancel := l.life.Bind(ctx, quorumWait)
+	bounded, cancel := l.patience(ctx)
 	defer cancel()
 	for {
 		var leader string
@@ -65,6 +65,24 @@ func askLeader[Req, Resp any](ctx context.Context, l *Log, method string, reques
 		}
 	}
 	return response, l.gaveUp(ctx, l.describeVoters())
+}
+
+// patience returns a context that ends after quorumWait, or later while nothing but slowness seems to be in the way.
+func (l *Log) patience(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := l.life.Bind(ctx, starvedWait)
+	go func() {
+		defer cancel()
+		for wait := quorumWait; tasks.Pause(ctx, wait, nil) && l.quorumPossible() && l.store.Trouble() == nil; {
+			wait = reviewInterval
+		}
+	}()
+	return ctx, cancel
+}
+
+// quorumPossible reports whether nothing that this host knows of rules a quorum out.
+func (l *Log) quorumPossible() bool {
+	voters := len(l.Voters())
+	return voters-len(l.absentVoters()) > voters/2 && !l.stuckOnDisk()
 }
 
 // stuckOnDisk reports whether only room on this host's disk can bring a leader back.
