@@ -1,31 +1,14 @@
-// Package brokertest starts brokers on loopback for tests of applications: franz-go's
-// kfake and nats-server in the process, and the installed mosquitto. Each keeps its
-// address and its messages through Stop and Start, and ends with the test.
+// Package brokertest starts brokers on loopback for tests of applications.
+// Each keeps its address and its messages through Stop and Start, and ends with the test.
 package brokertest
 
 import (
-	"context"
 	"testing"
-	"time"
 
-	"github.com/weir/weir/host/internal/testwait"
+	"github.com/weir/weir/host/internal/testbroker"
 )
 
-// Options configure a broker.
-type Options struct {
-	// Topics are created at the start. In JetStream each is a stream that captures the subject of its name.
-	Topics []string
-	// Partitions is the number in each Kafka topic. Default 1.
-	Partitions int
-	// Certs turns on TLS, with client certificates demanded.
-	Certs *Certs
-	// Username and Password are demanded if set. Kafka takes them by every SASL mechanism.
-	Username, Password string
-	// MaxMessage is the broker's limit on a message, in bytes. Default: the broker's own.
-	MaxMessage int
-}
-
-// Broker is what the three kinds share. Call its methods from the test's goroutine.
+// Broker is a running broker. Call its methods from the test's goroutine.
 type Broker interface {
 	// Addr returns HOST:PORT.
 	Addr() string
@@ -35,20 +18,23 @@ type Broker interface {
 	Publish(topic string, messages ...string)
 	// Await reads a topic from its start until done accepts the messages, and returns them.
 	Await(topic string, done func(messages []string) bool) []string
-	// Hold withholds what the broker sends on the connections that are open now.
-	Hold() (release func())
-	// SetDelay delays all that the broker sends.
-	SetDelay(time.Duration)
 }
 
-func patient(tb testing.TB) (context.Context, context.CancelFunc) {
+// NewKafka starts franz-go's kfake in the process, with so many partitions in each topic.
+func NewKafka(tb testing.TB, partitions int, topics ...string) Broker {
 	tb.Helper()
-	return context.WithTimeout(tb.Context(), testwait.Patience)
+	return testbroker.NewKafka(tb, testbroker.Options{Topics: topics, Partitions: partitions})
 }
 
-func check(tb testing.TB, err error) {
+// NewNATS starts nats-server in the process, with a JetStream stream for the subject of each topic's name.
+func NewNATS(tb testing.TB, topics ...string) Broker {
 	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
+	return testbroker.NewNATS(tb, testbroker.Options{Topics: topics})
+}
+
+// NewMosquitto starts the installed mosquitto, and keeps the messages of the topics for Await.
+// Without the program it skips the test, or fails it when CI=true.
+func NewMosquitto(tb testing.TB, topics ...string) Broker {
+	tb.Helper()
+	return testbroker.NewMosquitto(tb, testbroker.Options{Topics: topics})
 }

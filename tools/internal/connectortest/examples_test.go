@@ -74,12 +74,12 @@ func awaitAlerts(t *testing.T, broker brokertest.Broker, below int) int {
 	}))
 }
 
-var topics = brokertest.Options{Topics: []string{"readings", "alerts"}, Partitions: 3}
+var topics = []string{"readings", "alerts"}
 
 func eachLog(t *testing.T, test func(t *testing.T, name string, broker brokertest.Broker)) {
 	t.Helper()
-	t.Run("kafka", func(t *testing.T) { test(t, "kafka", brokertest.NewKafka(t, topics)) })
-	t.Run("jetstream", func(t *testing.T) { test(t, "jetstream", brokertest.NewNATS(t, topics)) })
+	t.Run("kafka", func(t *testing.T) { test(t, "kafka", brokertest.NewKafka(t, 3, topics...)) })
+	t.Run("jetstream", func(t *testing.T) { test(t, "jetstream", brokertest.NewNATS(t, topics...)) })
 }
 
 func TestASecondRunGoesOnWhereTheFirstStopped(t *testing.T) {
@@ -119,7 +119,7 @@ func TestShardsLoseNothingToAKillAndABrokerRestart(t *testing.T) {
 }
 
 func TestMQTT(t *testing.T) {
-	broker := brokertest.NewMosquitto(t, brokertest.Options{Topics: []string{"alerts"}})
+	broker := brokertest.NewMosquitto(t, "alerts")
 	run := start(t, example(t, "mqtt", broker.Addr(), ""))
 	run.Await("subscribed")
 	broker.Publish("readings/north", readings(0, 500)...)

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/host/brokertest"
+	"github.com/weir/weir/host/internal/testbroker"
 )
 
-var defaults brokertest.Options
+var defaults testbroker.Options
 
 func TestSourceRunsAheadOfCheckpoints(t *testing.T) {
 	each(t, allKinds, defaults, func(r *rig) {
@@ -163,7 +163,7 @@ func TestSinkSendsAheadOfAcknowledgements(t *testing.T) {
 }
 
 func TestSinkSetsAsideWhatIsTooLarge(t *testing.T) {
-	each(t, allKinds, brokertest.Options{MaxMessage: 2000}, func(r *rig) {
+	each(t, allKinds, testbroker.Options{MaxMessage: 2000}, func(r *rig) {
 		var records []string
 		for size := 1800; size <= 2020; size++ {
 			records = append(records, strings.Repeat("x", size))
@@ -181,8 +181,8 @@ func TestSinkSetsAsideWhatIsTooLarge(t *testing.T) {
 
 func TestTLSAndPasswords(t *testing.T) {
 	const password, wrong = "correct-horse", "battery-staple"
-	certs, strangers, dir := brokertest.NewCerts(t), brokertest.NewCerts(t), t.TempDir()
-	each(t, allKinds, brokertest.Options{Certs: certs, Username: "ada", Password: password}, func(r *rig) {
+	certs, strangers, dir := testbroker.NewCerts(t), testbroker.NewCerts(t), t.TempDir()
+	each(t, allKinds, testbroker.Options{Certs: certs, Username: "ada", Password: password}, func(r *rig) {
 		login := func(ca, password string) string {
 			file := filepath.Join(dir, r.kind.name+password[:3])
 			r.check(os.WriteFile(file, []byte(password+"\n"), 0o600))
@@ -197,7 +197,7 @@ func TestTLSAndPasswords(t *testing.T) {
 		r.equal(source.take(1), []string{"1"})
 		r.check(source.Close())
 
-		if kafka, ok := r.broker.(*brokertest.Kafka); ok {
+		if kafka, ok := r.broker.(*testbroker.Kafka); ok {
 			r.openSource(fmt.Sprintf(r.kind.source, r.broker.Addr(), login(certs.CertFile, wrong)), nil)
 			r.awaitLog("check tls, sasl and the password", 1) // kfake hangs up on a wrong password
 			refuseLogins(kafka)

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/weir/weir/host/brokertest"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/host/internal/testbroker"
 	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -20,29 +20,29 @@ import (
 // kind is a broker and how an application names its topic "t". The verbs are its address and further options.
 type kind struct {
 	name, source, sink string
-	start              func(testing.TB, brokertest.Options) brokertest.Broker
+	start              func(testing.TB, testbroker.Options) testbroker.Broker
 }
 
 var (
 	kafkaKind = kind{
 		"kafka", "kafka: {brokers: %s, topic: t, %s}", "kafka: {brokers: %s, topic: t, %s}",
-		func(tb testing.TB, o brokertest.Options) brokertest.Broker {
+		func(tb testing.TB, o testbroker.Options) testbroker.Broker {
 			tb.Helper()
-			return brokertest.NewKafka(tb, o)
+			return testbroker.NewKafka(tb, o)
 		},
 	}
 	natsKind = kind{
 		"jetstream", "jetstream: {url: 'nats://%s', stream: t, %s}", "jetstream: {url: 'nats://%s', subject: t, %s}",
-		func(tb testing.TB, o brokertest.Options) brokertest.Broker {
+		func(tb testing.TB, o testbroker.Options) testbroker.Broker {
 			tb.Helper()
-			return brokertest.NewNATS(tb, o)
+			return testbroker.NewNATS(tb, o)
 		},
 	}
 	mqttKind = kind{
 		"mqtt", "mqtt: {url: 'mqtt://%s', topic: t, %s}", "mqtt: {url: 'mqtt://%s', topic: t, %s}",
-		func(tb testing.TB, o brokertest.Options) brokertest.Broker {
+		func(tb testing.TB, o testbroker.Options) testbroker.Broker {
 			tb.Helper()
-			return brokertest.NewMosquitto(tb, o)
+			return testbroker.NewMosquitto(tb, o)
 		},
 	}
 	allKinds     = []kind{kafkaKind, natsKind, mqttKind}
@@ -54,7 +54,7 @@ type rig struct {
 	testing.TB
 	ctx    context.Context
 	kind   kind
-	broker brokertest.Broker
+	broker testbroker.Broker
 	env    connector.Env
 	log    *logBuffer
 }
@@ -72,7 +72,7 @@ func newRig(tb testing.TB) *rig {
 	return r
 }
 
-func (k kind) rig(tb testing.TB, options brokertest.Options) *rig {
+func (k kind) rig(tb testing.TB, options testbroker.Options) *rig {
 	tb.Helper()
 	options.Topics = []string{"t"}
 	broker := k.start(tb, options)
@@ -81,7 +81,7 @@ func (k kind) rig(tb testing.TB, options brokertest.Options) *rig {
 	return r
 }
 
-func each(t *testing.T, kinds []kind, options brokertest.Options, test func(*rig)) {
+func each(t *testing.T, kinds []kind, options testbroker.Options, test func(*rig)) {
 	t.Helper()
 	t.Parallel()
 	for _, k := range kinds {

@@ -12,19 +12,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/host/brokertest"
+	"github.com/weir/weir/host/internal/testbroker"
 	"github.com/weir/weir/host/internal/testwait"
 )
 
-func kafkaRig(t *testing.T) (*rig, *brokertest.Kafka) {
+func kafkaRig(t *testing.T) (*rig, *testbroker.Kafka) {
 	t.Helper()
 	t.Parallel()
 	r := kafkaKind.rig(t, defaults)
-	return r, r.broker.(*brokertest.Kafka)
+	return r, r.broker.(*testbroker.Kafka)
 }
 
 // refuseLogins makes the broker answer as Kafka does to a wrong password.
-func refuseLogins(kafka *brokertest.Kafka) {
+func refuseLogins(kafka *testbroker.Kafka) {
 	kafka.Cluster().ControlKey(kmsg.SASLAuthenticate.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		kafka.Cluster().KeepControl()
 		response := request.ResponseKind().(*kmsg.SASLAuthenticateResponse)
@@ -37,7 +37,7 @@ func natsRig(t *testing.T) (*rig, jetstream.JetStream) {
 	t.Helper()
 	t.Parallel()
 	r := natsKind.rig(t, defaults)
-	return r, r.broker.(*brokertest.NATS).Client()
+	return r, r.broker.(*testbroker.NATS).Client()
 }
 
 // shard opens one of two, on a host of its own.

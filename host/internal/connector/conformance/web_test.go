@@ -14,8 +14,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/weir/weir/host/brokertest"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/testbroker"
 )
 
 type listener struct {
@@ -167,7 +167,7 @@ func TestHTTPGivesUpOnASlowOrBrokenBody(t *testing.T) {
 
 func TestHTTPTokenAndTLS(t *testing.T) {
 	t.Setenv("WEIR_TEST_TOKEN", "open-sesame")
-	r, certs := newRig(t), brokertest.NewCerts(t)
+	r, certs := newRig(t), testbroker.NewCerts(t)
 	l := r.listen(fmt.Sprintf("token: {env: WEIR_TEST_TOKEN}, tls: {ca: '%s', cert: '%[1]s', key: {file: '%s'}}", certs.CertFile, certs.KeyFile), "", nil)
 	noCertificate := certs.Config()
 	noCertificate.Certificates = nil

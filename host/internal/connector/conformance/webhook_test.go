@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/host/brokertest"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/host/internal/testbroker"
 )
 
 // receiver is a webhook's other side. It keeps the bodies that it answers with 200.
@@ -188,7 +188,7 @@ func TestWebhookSendsSecretsAndNeverShowsThem(t *testing.T) {
 }
 
 func TestWebhookFeedsAListenerOverTLS(t *testing.T) {
-	r, certs := newRig(t), brokertest.NewCerts(t)
+	r, certs := newRig(t), testbroker.NewCerts(t)
 	l := r.listen(fmt.Sprintf("tls: {cert: '%s', key: {file: '%s'}}", certs.CertFile, certs.KeyFile), "", nil)
 	r.wantError(r.deliver(r.openSink("http: "+l.url), "0"), "certificate")
 	r.check(r.deliver(r.openSink(fmt.Sprintf("http: {url: '%s', tls: {ca: '%s'}}", l.url, certs.CertFile)), numbered(0, 10)...))

@@ -1,4 +1,4 @@
-package brokertest
+package testbroker
 
 import (
 	"crypto/ecdsa"
@@ -28,7 +28,7 @@ func NewCerts(tb testing.TB) *Certs {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(tb, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "brokertest"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: "testbroker"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}

@@ -1,4 +1,4 @@
-package brokertest
+package testbroker
 
 import (
 	"testing"

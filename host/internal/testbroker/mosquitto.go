@@ -1,4 +1,4 @@
-package brokertest
+package testbroker
 
 import (
 	"context"
@@ -177,7 +177,7 @@ func (m *Mosquitto) Publish(topic string, messages ...string) {
 	m.tb.Helper()
 	ctx, cancel := patient(m.tb)
 	defer cancel()
-	client := m.connect(ctx, "brokertest")
+	client := m.connect(ctx, "testbroker")
 	defer client.Disconnect(&paho.Disconnect{}) //nolint:errcheck // it closes the connection either way
 	for i, message := range messages {
 		options := paho.PublishOptions{Method: paho.PublishMethod_AsyncSend}
@@ -194,7 +194,7 @@ func (m *Mosquitto) Await(topic string, done func([]string) bool) (messages []st
 	m.tb.Helper()
 	ctx, cancel := patient(m.tb)
 	defer cancel()
-	client := m.connect(ctx, "brokertest-"+topic)
+	client := m.connect(ctx, "testbroker-"+topic)
 	defer client.Disconnect(&paho.Disconnect{}) //nolint:errcheck // it closes the connection either way
 	_, err := client.Subscribe(ctx, &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: topic, QoS: 1}}})
 	check(m.tb, err)
