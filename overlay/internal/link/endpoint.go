@@ -71,7 +71,7 @@ func New(socket net.PacketConn, secret Secret, log *slog.Logger) (*Endpoint, err
 	}
 	e := &Endpoint{
 		socket:      socket,
-		transport:   &quic.Transport{Conn: socket, ConnectionIDLength: connectionIDLength},
+		transport:   &quic.Transport{Conn: withOffload(socket), ConnectionIDLength: connectionIDLength},
 		credentials: credentials,
 		log:         log,
 		loops:       tasks.NewGroup(),
