@@ -13,7 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // Application is a parsed application file. docs/applications.md is the reference.

@@ -5,17 +5,17 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 )
 
 // Caller is a *Node or a *Client.
 type Caller interface {
 	// route returns the endpoint to call from, and the ID of the host to call.
-	route(ctx context.Context, peer string) (*link.Endpoint, string, error)
+	route(ctx context.Context, peer string) (*mesh.Endpoint, string, error)
 	putBlob(ctx context.Context, data []byte) (string, error)
 }
 
-func (n *Node) route(ctx context.Context, peer string) (*link.Endpoint, string, error) {
+func (n *Node) route(ctx context.Context, peer string) (*mesh.Endpoint, string, error) {
 	id, err := n.resolve(ctx, peer)
 	return n.endpoint, id, err
 }
@@ -23,7 +23,7 @@ func (n *Node) route(ctx context.Context, peer string) (*link.Endpoint, string, 
 // Handle registers the handler of a method. Each call runs in a goroutine of its own, with a context that ends
 // when the caller gives up or goes away, or the node closes. Names that start with "overlay." are reserved.
 func Handle[Req, Resp any](n *Node, method string, handler func(context.Context, Req) (Resp, error)) {
-	link.Handle(n.endpoint, method, handler)
+	mesh.Handle(n.endpoint, method, handler)
 }
 
 // Call runs a method on the member with the name peer, at most once. A Client ignores peer, and a Node
@@ -35,7 +35,7 @@ func Call[Req, Resp any](ctx context.Context, caller Caller, peer, method string
 		var none Resp
 		return none, err
 	}
-	response, err := link.Call[Req, Resp](ctx, endpoint, id, link.Control, method, request)
+	response, err := mesh.Call[Req, Resp](ctx, endpoint, id, mesh.Control, method, request)
 	if remote := new(RemoteError); err != nil && !errors.As(err, &remote) {
 		known, _ := endpoint.Lookup(id)
 		err = fmt.Errorf("host %q: %w", known.Name, err)

@@ -4,14 +4,14 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 )
 
 // Client calls one host from outside the cluster. It is safe for concurrent use,
 // and connects again if the host restarts at the same address.
 type Client struct {
-	endpoint *link.Endpoint
-	host     link.Peer
+	endpoint *mesh.Endpoint
+	host     mesh.Peer
 }
 
 // Dial connects to the host at addr. Its errors include ErrWrongToken, ErrVersion and,
@@ -20,15 +20,15 @@ func Dial(ctx context.Context, addr string, token Token) (*Client, error) {
 	if token.IsZero() {
 		return nil, errNoToken
 	}
-	target, err := link.Resolve(ctx, addr)
+	target, err := mesh.Resolve(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
-	socket, err := link.SocketFor(target)
+	socket, err := mesh.SocketFor(target)
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := link.New(socket, token.secret(), slog.New(slog.DiscardHandler))
+	endpoint, err := mesh.New(socket, token.secret(), slog.New(slog.DiscardHandler))
 	if err != nil {
 		_ = socket.Close()
 		return nil, err
@@ -52,6 +52,6 @@ func (c *Client) Close() error {
 	return nil
 }
 
-func (c *Client) route(ctx context.Context, _ string) (*link.Endpoint, string, error) {
+func (c *Client) route(ctx context.Context, _ string) (*mesh.Endpoint, string, error) {
 	return c.endpoint, c.host.ID, ctx.Err()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/overlay/internal/blob"
 	"github.com/weir/weir/overlay/internal/consensus"
 	"github.com/weir/weir/overlay/internal/gossip"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 	"github.com/weir/weir/overlay/internal/store"
 	"github.com/weir/weir/overlay/internal/tasks"
 )
@@ -21,14 +21,14 @@ import (
 type Node struct {
 	config   Config
 	store    *store.Store
-	endpoint *link.Endpoint
+	endpoint *mesh.Endpoint
 	gossip   *gossip.Gossip
 	log      *consensus.Log
 	blobs    *blob.Exchange
 	life     *tasks.Group
 	failed   chan error
 
-	self       link.Peer // set by New and not changed
+	self       mesh.Peer // set by New and not changed
 	starting   sync.Mutex
 	begun      bool // Start has been called
 	running    atomic.Bool
@@ -36,7 +36,7 @@ type Node struct {
 	failOnce   sync.Once
 	closeOnce  sync.Once
 	closeError error
-	savedPeers []link.Peer
+	savedPeers []mesh.Peer
 }
 
 // New checks and locks the data folder. Register handlers, then call Start.
@@ -69,7 +69,7 @@ func (n *Node) assemble() (err error) {
 	if err := n.identify(); err != nil {
 		return err
 	}
-	if n.endpoint, err = link.New(c.Conn, c.Token.secret(), c.Log); err != nil {
+	if n.endpoint, err = mesh.New(c.Conn, c.Token.secret(), c.Log); err != nil {
 		return err
 	}
 	n.endpoint.Prepare(n.self.ID, c.Token.secret().Derive("reset "+n.self.Addr))

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/overlay/internal/consensus"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 	"github.com/weir/weir/overlay/internal/tasks"
 )
 
@@ -26,7 +26,7 @@ const (
 // identify settles who and where this start of the host is.
 func (n *Node) identify() (err error) {
 	stored := n.store.Identity()
-	n.self = link.Peer{ID: rand.Text(), Name: n.config.Name, Boot: max(stored.Boot+1, uint64(max(0, time.Now().UnixMilli())))}
+	n.self = mesh.Peer{ID: rand.Text(), Name: n.config.Name, Boot: max(stored.Boot+1, uint64(max(0, time.Now().UnixMilli())))}
 	peers := slices.Clone(n.config.Join)
 	if n.store.Used() {
 		n.self.ID, n.savedPeers = stored.ID, n.store.Peers()
@@ -34,7 +34,7 @@ func (n *Node) identify() (err error) {
 			peers = append(peers, peer.Addr)
 		}
 	}
-	n.self.Addr, err = link.Advertised(n.config.Advertise, n.config.Conn.LocalAddr(), peers)
+	n.self.Addr, err = mesh.Advertised(n.config.Advertise, n.config.Conn.LocalAddr(), peers)
 	return err
 }
 
@@ -82,7 +82,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 		}
 	}
 	if addr, err := netip.ParseAddrPort(n.self.Addr); err != nil || !addr.Addr().IsLoopback() {
-		link.AdviseOnBuffers(n.config.Log)
+		mesh.AdviseOnBuffers(n.config.Log)
 	}
 	n.running.Store(true)
 	n.life.Go(n.repairRegularly)
@@ -101,7 +101,7 @@ func (n *Node) enter(cluster string, found bool) error {
 		n.endpoint.Learn(peer)
 	}
 	// Raft may dial as soon as it runs, so the endpoint gets its identity first; it answers only after that.
-	if err := n.endpoint.Become(link.Hello{Version: link.Version, Cluster: cluster, Peer: n.self}); err != nil {
+	if err := n.endpoint.Become(mesh.Hello{Version: mesh.Version, Cluster: cluster, Peer: n.self}); err != nil {
 		return err
 	}
 	if err := n.gossip.Start(n.self); err != nil {
@@ -125,7 +125,7 @@ func (n *Node) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.savedPeers = []link.Peer{seed.Peer}
+	n.savedPeers = []mesh.Peer{seed.Peer}
 	if err := n.store.SavePeers(n.savedPeers); err != nil {
 		return err
 	}
@@ -200,9 +200,9 @@ func (n *Node) rejoin(ctx context.Context) error {
 }
 
 // greetAny tries all the Join addresses at once, and returns the first host that accepts this one.
-func (n *Node) greetAny(ctx context.Context) (link.Hello, error) {
+func (n *Node) greetAny(ctx context.Context) (mesh.Hello, error) {
 	type greeting struct {
-		hello link.Hello
+		hello mesh.Hello
 		err   error
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -226,11 +226,11 @@ func (n *Node) greetAny(ctx context.Context) (link.Hello, error) {
 		}
 		failures = append(failures, g.err)
 	}
-	return link.Hello{}, errors.Join(failures...)
+	return mesh.Hello{}, errors.Join(failures...)
 }
 
 func (n *Node) isOwn(ctx context.Context, addr string) bool {
-	target, err := link.Resolve(ctx, addr)
+	target, err := mesh.Resolve(ctx, addr)
 	return addr == n.self.Addr || err == nil && target.String() == n.self.Addr
 }
 
@@ -255,7 +255,7 @@ func (n *Node) repairRegularly() {
 
 // knownPeers returns the other members at their latest addresses. While the roster may be
 // out of date, for want of a leader, it includes those that were saved before.
-func (n *Node) knownPeers() []link.Peer {
+func (n *Node) knownPeers() []mesh.Peer {
 	ids := n.others(false)
 	if n.log.Leader() == "" {
 		for _, peer := range n.savedPeers {
@@ -264,7 +264,7 @@ func (n *Node) knownPeers() []link.Peer {
 			}
 		}
 	}
-	var peers []link.Peer
+	var peers []mesh.Peer
 	for _, id := range ids {
 		if peer, ok := n.endpoint.Lookup(id); ok {
 			peers = append(peers, peer)

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 )
 
 // Lane selects one of the separate connections to a peer, so that data cannot hold up control.
@@ -14,9 +14,9 @@ type Lane int
 
 const (
 	// Control is shared with calls, gossip and the log.
-	Control = Lane(link.Control)
+	Control = Lane(mesh.Control)
 	// Data carries only the streams opened on it.
-	Data = Lane(link.Data)
+	Data = Lane(mesh.Data)
 )
 
 // Stream is a reliable byte stream between two hosts. One goroutine may read while another writes.
@@ -37,7 +37,7 @@ type Stream interface {
 // The handler must see to it that the stream is closed, which may be after it returns.
 // Names that start with "overlay." are reserved.
 func (n *Node) HandleStream(protocol string, handler func(Stream)) {
-	n.endpoint.HandleStream(protocol, func(s *link.Stream) { handler(s) })
+	n.endpoint.HandleStream(protocol, func(s *mesh.Stream) { handler(s) })
 }
 
 // Open returns a stream once the member with the name peer has accepted it. It needs no leader, and
@@ -50,7 +50,7 @@ func (n *Node) Open(ctx context.Context, peer string, lane Lane, protocol string
 	if err != nil {
 		return nil, err
 	}
-	stream, err := n.endpoint.Open(ctx, id, link.Lane(lane), protocol)
+	stream, err := n.endpoint.Open(ctx, id, mesh.Lane(lane), protocol)
 	if err != nil {
 		return nil, fmt.Errorf("host %q: %w", peer, err)
 	}
@@ -66,6 +66,6 @@ type Traffic struct {
 
 // Traffic returns the totals since the node started.
 func (n *Node) Traffic() Traffic {
-	data, rest := n.endpoint.Traffic(link.Data), n.endpoint.Traffic(link.Control, link.Bulk)
+	data, rest := n.endpoint.Traffic(mesh.Data), n.endpoint.Traffic(mesh.Control, mesh.Bulk)
 	return Traffic{Sent: data.Sent + rest.Sent, Received: data.Received + rest.Received, DataSent: data.Sent, DataReceived: data.Received}
 }

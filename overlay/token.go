@@ -12,7 +12,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 )
 
 const (
@@ -28,14 +28,14 @@ var (
 // Token is the secret that all of a cluster's hosts and clients share. Only Text reveals it.
 type Token struct {
 	// secret is a function so that fmt cannot print it even from an unexported field.
-	secret func() link.Secret
+	secret func() mesh.Secret
 }
 
-func tokenOf(secret link.Secret) Token { return Token{secret: func() link.Secret { return secret }} }
+func tokenOf(secret mesh.Secret) Token { return Token{secret: func() mesh.Secret { return secret }} }
 
 // NewToken returns a random token.
 func NewToken() Token {
-	var secret link.Secret
+	var secret mesh.Secret
 	_, _ = rand.Read(secret[:]) // never fails
 	return tokenOf(secret)
 }
@@ -50,7 +50,7 @@ func ParseToken(text string) (Token, error) {
 	if !ok {
 		return Token{}, fmt.Errorf("%w: a token starts with %q", ErrWrongToken, tokenPrefix)
 	}
-	var secret link.Secret
+	var secret mesh.Secret
 	if raw, err := tokenEncoding.DecodeString(body); err == nil {
 		copy(secret[:], raw)
 	}

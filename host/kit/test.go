@@ -16,7 +16,7 @@ import (
 	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/trial"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // Service is a service and how to run it.

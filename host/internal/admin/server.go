@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/supervisor"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/planner"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // Limits on an application.

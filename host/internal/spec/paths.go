@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 func (a *App) resolve(dir string) {

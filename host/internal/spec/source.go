@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/connector/mqtt"
 	"github.com/weir/weir/host/internal/connector/pace"
 	"github.com/weir/weir/host/internal/connector/web"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // Source is one kind of input and how to read it.

@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // FromSource is the Feeder of a stage that takes the input itself.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 )
 
 const (
@@ -36,25 +36,25 @@ const (
 // Exchange is one host's blobs and its way to the others'.
 type Exchange struct {
 	shelf    *shelf
-	endpoint *link.Endpoint
+	endpoint *mesh.Endpoint
 	others   func(onlyAlive bool) []string
 	log      *slog.Logger
 }
 
 // Open serves the blobs in dir, or in memory if dir is empty. others lists the IDs of the other members.
-func Open(dir string, endpoint *link.Endpoint, others func(onlyAlive bool) []string, log *slog.Logger) (*Exchange, error) {
+func Open(dir string, endpoint *mesh.Endpoint, others func(onlyAlive bool) []string, log *slog.Logger) (*Exchange, error) {
 	shelf, err := openShelf(dir)
 	if err != nil {
 		return nil, err
 	}
 	x := &Exchange{shelf: shelf, endpoint: endpoint, others: others, log: log}
-	link.Handle(endpoint, methodHas, func(_ context.Context, hash string) (bool, error) {
+	mesh.Handle(endpoint, methodHas, func(_ context.Context, hash string) (bool, error) {
 		_, ok := shelf.read(hash)
 		return ok, nil
 	})
-	link.Handle(endpoint, methodGet, func(_ context.Context, hash string) ([]byte, error) { return x.local(hash) })
-	link.Handle(endpoint, methodKeep, func(_ context.Context, data []byte) (string, error) { return x.keep(data) })
-	link.Handle(endpoint, methodSpread, func(ctx context.Context, hash string) (struct{}, error) {
+	mesh.Handle(endpoint, methodGet, func(_ context.Context, hash string) ([]byte, error) { return x.local(hash) })
+	mesh.Handle(endpoint, methodKeep, func(_ context.Context, data []byte) (string, error) { return x.keep(data) })
+	mesh.Handle(endpoint, methodSpread, func(ctx context.Context, hash string) (struct{}, error) {
 		data, err := x.local(hash)
 		if err == nil {
 			err = x.spread(ctx, hash, data)
@@ -89,17 +89,17 @@ func (x *Exchange) Put(ctx context.Context, data []byte) (string, error) {
 }
 
 // Upload has the peer with the given ID do a Put. It sends the content only if the peer lacks it.
-func Upload(ctx context.Context, endpoint *link.Endpoint, id string, data []byte) (string, error) {
+func Upload(ctx context.Context, endpoint *mesh.Endpoint, id string, data []byte) (string, error) {
 	if err := checkSize(int64(len(data))); err != nil {
 		return "", err
 	}
 	hash := Hash(data)
-	has, err := link.Call[string, bool](ctx, endpoint, id, link.Control, methodHas, hash)
+	has, err := mesh.Call[string, bool](ctx, endpoint, id, mesh.Control, methodHas, hash)
 	if err == nil && !has {
-		_, err = link.Call[[]byte, string](ctx, endpoint, id, link.Control, methodKeep, data)
+		_, err = mesh.Call[[]byte, string](ctx, endpoint, id, mesh.Control, methodKeep, data)
 	}
 	if err == nil {
-		_, err = link.Call[string, struct{}](ctx, endpoint, id, link.Control, methodSpread, hash)
+		_, err = mesh.Call[string, struct{}](ctx, endpoint, id, mesh.Control, methodSpread, hash)
 	}
 	return hash, err
 }
@@ -135,14 +135,14 @@ func (x *Exchange) offer(ctx context.Context, id, hash string, data []byte) erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, copyTimeout+time.Duration(len(data)/slowestRate)*time.Second)
 	defer cancel()
-	_, err := link.Call[[]byte, string](ctx, x.endpoint, id, link.Control, methodKeep, data)
+	_, err := mesh.Call[[]byte, string](ctx, x.endpoint, id, mesh.Control, methodKeep, data)
 	return err
 }
 
 func (x *Exchange) ask(ctx context.Context, id, hash string, timeout time.Duration) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return link.Call[string, bool](ctx, x.endpoint, id, link.Control, methodHas, hash)
+	return mesh.Call[string, bool](ctx, x.endpoint, id, mesh.Control, methodHas, hash)
 }
 
 // Get returns a blob, which it fetches and keeps if this host lacks it.
@@ -184,7 +184,7 @@ func (x *Exchange) fetch(ctx context.Context, hash string) ([]byte, error) {
 	for range others {
 		a := <-answers
 		if a.has {
-			data, err := link.Call[string, []byte](ctx, x.endpoint, a.id, link.Bulk, methodGet, hash)
+			data, err := mesh.Call[string, []byte](ctx, x.endpoint, a.id, mesh.Bulk, methodGet, hash)
 			if err == nil && Hash(data) == hash {
 				return data, nil
 			}

@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/link"
-	"github.com/weir/weir/overlay/internal/wire"
+	"github.com/weir/weir/overlay/internal/framing"
+	"github.com/weir/weir/overlay/internal/mesh"
 )
 
 // format is the first byte of every entry and snapshot.
@@ -69,7 +69,7 @@ func checkFormat(what string, data []byte) error {
 
 // Member is a host that the cluster has admitted.
 type Member struct {
-	link.Peer
+	mesh.Peer
 	Meta []byte `json:"meta,omitempty"`
 	Left bool   `json:"left,omitempty"` // this start of it ended on purpose
 }
@@ -90,7 +90,7 @@ func encodeSnapshot(header snapshotHeader, state []byte) ([]byte, error) {
 	if size := len(head) + len(state); size > maxSnapshot {
 		return nil, fmt.Errorf("a snapshot of %d bytes is %w: the limit is %d MiB", size, fault.ErrTooLarge, maxSnapshot>>20)
 	}
-	return append(wire.AppendFrame([]byte{format}, head), state...), nil
+	return append(framing.AppendFrame([]byte{format}, head), state...), nil
 }
 
 func decodeSnapshot(data []byte) (header snapshotHeader, state []byte, err error) {
@@ -98,7 +98,7 @@ func decodeSnapshot(data []byte) (header snapshotHeader, state []byte, err error
 		return header, nil, err
 	}
 	rest := bytes.NewBuffer(data[1:])
-	head, err := wire.ReadFrame(rest, min(rest.Len(), maxSnapshot))
+	head, err := framing.ReadFrame(rest, min(rest.Len(), maxSnapshot))
 	if err == nil {
 		err = json.Unmarshal(head, &header)
 	}

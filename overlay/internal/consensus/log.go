@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 	"github.com/weir/weir/overlay/internal/store"
 	"github.com/weir/weir/overlay/internal/tasks"
 )
@@ -30,7 +30,7 @@ const (
 
 // Options are the surroundings of a Log.
 type Options struct {
-	Endpoint *link.Endpoint
+	Endpoint *mesh.Endpoint
 	Store    *store.Store
 	State    State // may be nil
 	Log      *slog.Logger
@@ -44,7 +44,7 @@ type Options struct {
 // Log is one host's part in the replicated log. Until Start it has no leader and an empty roster.
 type Log struct {
 	self      Member
-	endpoint  *link.Endpoint
+	endpoint  *mesh.Endpoint
 	store     *store.Store
 	logger    *slog.Logger
 	alive     func(id string) bool
@@ -115,13 +115,13 @@ func (l *Log) Start(self Member, found bool) error {
 }
 
 func (l *Log) serve() {
-	link.Handle(l.endpoint, methodRaft, l.transport.receive)
-	link.Handle(l.endpoint, methodPing, func(context.Context, []byte) ([]byte, error) { return nil, nil })
-	link.Handle(l.endpoint, methodJoin, l.sponsor)
-	link.Handle(l.endpoint, methodAdmit, l.admit)
-	link.Handle(l.endpoint, methodPropose, l.acceptProposal)
-	link.Handle(l.endpoint, methodDepart, l.release)
-	link.Handle(l.endpoint, methodForget, l.expel)
+	mesh.Handle(l.endpoint, methodRaft, l.transport.receive)
+	mesh.Handle(l.endpoint, methodPing, func(context.Context, []byte) ([]byte, error) { return nil, nil })
+	mesh.Handle(l.endpoint, methodJoin, l.sponsor)
+	mesh.Handle(l.endpoint, methodAdmit, l.admit)
+	mesh.Handle(l.endpoint, methodPropose, l.acceptProposal)
+	mesh.Handle(l.endpoint, methodDepart, l.release)
+	mesh.Handle(l.endpoint, methodForget, l.expel)
 }
 
 // observe is an observer's filter, which raft calls at once. It passes nothing on.

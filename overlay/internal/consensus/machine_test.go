@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 )
 
 // tape is a state machine that joins its commands.
@@ -69,7 +69,7 @@ func TestAnEntryOfALaterFormatStopsTheMachine(t *testing.T) {
 
 func TestTheRosterIgnoresLateNewsAndRivals(t *testing.T) {
 	put := func(id string, boot uint64, left bool) rosterChange {
-		return rosterChange{Put: &Member{Peer: link.Peer{ID: id, Name: "h", Boot: boot}, Left: left}}
+		return rosterChange{Put: &Member{Peer: mesh.Peer{ID: id, Name: "h", Boot: boot}, Left: left}}
 	}
 	var roster Roster
 	for _, change := range []rosterChange{put("a", 2, false), put("a", 2, true), put("a", 2, false), put("a", 1, false), put("b", 9, false)} {

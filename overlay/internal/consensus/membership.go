@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 	"github.com/weir/weir/overlay/internal/tasks"
 )
 
@@ -24,7 +24,7 @@ func (l *Log) Announce(ctx context.Context, via string) error {
 	} else {
 		bounded, cancel := l.life.Bind(ctx, starvedWait)
 		defer cancel()
-		index, err = link.Call[Member, uint64](bounded, l.endpoint, via, link.Control, methodJoin, l.self)
+		index, err = mesh.Call[Member, uint64](bounded, l.endpoint, via, mesh.Control, methodJoin, l.self)
 	}
 	if err != nil {
 		return err
@@ -163,7 +163,7 @@ func duplicate(holder Member, advice string) error {
 func (l *Log) ping(ctx context.Context, id string) bool {
 	ctx, cancel := l.life.Bind(ctx, pingTimeout)
 	defer cancel()
-	_, err := link.Call[[]byte, []byte](ctx, l.endpoint, id, link.Control, methodPing, nil)
+	_, err := mesh.Call[[]byte, []byte](ctx, l.endpoint, id, mesh.Control, methodPing, nil)
 	return err == nil
 }
 

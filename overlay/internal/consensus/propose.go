@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 	"github.com/weir/weir/overlay/internal/tasks"
 )
 
@@ -55,7 +55,7 @@ func askLeader[Req, Resp any](ctx context.Context, l *Log, method string, reques
 			break
 		}
 		attempt, done := l.while(bounded, func() bool { return l.Leader() == leader })
-		response, err = link.Call[Req, Resp](attempt, l.endpoint, leader, link.Control, method, request)
+		response, err = mesh.Call[Req, Resp](attempt, l.endpoint, leader, mesh.Control, method, request)
 		done()
 		if err == nil || isVerdict(err) {
 			return response, err

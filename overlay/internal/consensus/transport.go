@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 	"github.com/weir/weir/overlay/internal/tasks"
 )
 
@@ -97,7 +97,7 @@ func send[Response any](t *transport, id raft.ServerID, m message, response *Res
 	}
 	ctx, cancel := context.WithTimeout(t.log.life.Context(), messageTimeout+time.Duration(len(body)/slowestRate)*time.Second)
 	defer cancel()
-	*response, err = link.Call[[]byte, Response](ctx, t.log.endpoint, string(id), link.Control, methodRaft, body)
+	*response, err = mesh.Call[[]byte, Response](ctx, t.log.endpoint, string(id), mesh.Control, methodRaft, body)
 	if errors.Is(err, fault.ErrSuperseded) {
 		t.log.supersededBy.Store(new(string(id)))
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/weir/weir/overlay/internal/liblog"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 	"github.com/weir/weir/overlay/internal/tasks"
 )
 
@@ -31,7 +31,7 @@ const (
 
 // Gossip is one host's view of who is alive.
 type Gossip struct {
-	endpoint *link.Endpoint
+	endpoint *mesh.Endpoint
 	log      *slog.Logger
 	life     *tasks.Group
 	list     *memberlist.Memberlist
@@ -44,7 +44,7 @@ type Gossip struct {
 }
 
 // New returns a view in which nobody is alive yet.
-func New(endpoint *link.Endpoint, log *slog.Logger) *Gossip {
+func New(endpoint *mesh.Endpoint, log *slog.Logger) *Gossip {
 	return &Gossip{
 		endpoint: endpoint, log: log, life: tasks.NewGroup(),
 		alive: map[string]bool{}, presumed: map[string]time.Time{}, meeting: map[string]bool{},
@@ -52,7 +52,7 @@ func New(endpoint *link.Endpoint, log *slog.Logger) *Gossip {
 }
 
 // Start begins to gossip. It comes before Meet, Repair and Leave.
-func (g *Gossip) Start(self link.Peer) (err error) {
+func (g *Gossip) Start(self mesh.Peer) (err error) {
 	config := memberlist.DefaultLANConfig()
 	config.Name = self.ID
 	config.Transport = newTransport(g.endpoint, g.life)
@@ -190,14 +190,14 @@ func (d *delegate) note(node *memberlist.Node, alive bool) {
 }
 
 // encodeMeta stays under the 512 bytes past which memberlist panics, as addresses are bounded.
-func encodeMeta(self link.Peer) []byte {
+func encodeMeta(self mesh.Peer) []byte {
 	return append(binary.BigEndian.AppendUint64(nil, self.Boot), self.Addr...)
 }
 
-func decodeMeta(id string, meta []byte) (link.Peer, bool) {
+func decodeMeta(id string, meta []byte) (mesh.Peer, bool) {
 	const bootSize = 8
 	if len(meta) <= bootSize || len(meta) > memberlist.MetaMaxSize {
-		return link.Peer{}, false
+		return mesh.Peer{}, false
 	}
-	return link.Peer{ID: id, Boot: binary.BigEndian.Uint64(meta), Addr: string(meta[bootSize:])}, true
+	return mesh.Peer{ID: id, Boot: binary.BigEndian.Uint64(meta), Addr: string(meta[bootSize:])}, true
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 	"github.com/weir/weir/overlay/internal/tasks"
 )
 
@@ -27,13 +27,13 @@ var errNeedsID = errors.New("gossip is addressed by ID")
 
 // transport tunnels memberlist through the links.
 type transport struct {
-	endpoint *link.Endpoint
+	endpoint *mesh.Endpoint
 	life     *tasks.Group
 	packets  chan *memberlist.Packet
 	streams  chan net.Conn
 }
 
-func newTransport(endpoint *link.Endpoint, life *tasks.Group) *transport {
+func newTransport(endpoint *mesh.Endpoint, life *tasks.Group) *transport {
 	t := &transport{
 		endpoint: endpoint,
 		life:     life,
@@ -46,7 +46,7 @@ func newTransport(endpoint *link.Endpoint, life *tasks.Group) *transport {
 		default:
 		}
 	})
-	endpoint.HandleStream(protocol, func(s *link.Stream) {
+	endpoint.HandleStream(protocol, func(s *mesh.Stream) {
 		select {
 		case t.streams <- s:
 		case <-life.Context().Done():
@@ -67,7 +67,7 @@ func (t *transport) WriteToAddress(payload []byte, to memberlist.Address) (time.
 func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(t.life.Context(), timeout)
 	defer cancel()
-	stream, err := t.endpoint.Open(ctx, to.Name, link.Control, protocol)
+	stream, err := t.endpoint.Open(ctx, to.Name, mesh.Control, protocol)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/link"
+	"github.com/weir/weir/overlay/internal/mesh"
 )
 
 // Format is the version of the folder as a whole.
@@ -73,11 +73,11 @@ func (s *Store) SaveIdentity(id Identity) error {
 
 // Peers returns the addresses that were last saved. They are hints, and the log holds them too,
 // so an unreadable file counts as an empty one.
-func (s *Store) Peers() []link.Peer {
+func (s *Store) Peers() []mesh.Peer {
 	if s.dir == "" {
 		return nil
 	}
-	var peers []link.Peer
+	var peers []mesh.Peer
 	if data, err := os.ReadFile(s.path(peersFile)); err != nil || json.Unmarshal(data, &peers) != nil {
 		return nil
 	}
@@ -85,9 +85,9 @@ func (s *Store) Peers() []link.Peer {
 }
 
 // SavePeers replaces the addresses.
-func (s *Store) SavePeers(peers []link.Peer) error { return saveJSON(s, peersFile, peers) }
+func (s *Store) SavePeers(peers []mesh.Peer) error { return saveJSON(s, peersFile, peers) }
 
-func saveJSON[T Identity | []link.Peer](s *Store, name string, value T) error {
+func saveJSON[T Identity | []mesh.Peer](s *Store, name string, value T) error {
 	if s.dir == "" {
 		return nil
 	}

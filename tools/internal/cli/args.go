@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // normalise splits a command line into the names of the command and the rest,

@@ -14,7 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/overlay"
 )
 

@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/planner"
 )
 

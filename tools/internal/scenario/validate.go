@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/planner"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/sdk/abi"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // The values of Options.Format.

@@ -17,7 +17,7 @@ import (
 	"github.com/eclipse/paho.golang/paho/session/state"
 
 	"github.com/weir/weir/host/internal/connector/remote"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 const (

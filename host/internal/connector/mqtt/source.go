@@ -20,7 +20,7 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/host/internal/connector/spool"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/sdk/field"
 )
 

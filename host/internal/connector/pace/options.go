@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 const (

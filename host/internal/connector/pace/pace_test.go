@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // counter is a source of empty records whose mark is their count.

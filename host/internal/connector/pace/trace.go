@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // readTrace turns each row of the trace into a step.

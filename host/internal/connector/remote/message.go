@@ -9,7 +9,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/sdk/abi"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // maxSecret is the size of the largest secret: room for a chain of certificates.

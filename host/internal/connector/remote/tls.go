@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // TLS configures one end of a connection. Its methods accept nil, which means no TLS.

@@ -23,7 +23,7 @@ import (
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/host/internal/connector/spool"
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 // reply is the body of every answer.

@@ -1,5 +1,5 @@
-// Package wire reads and writes the frames that every stream of the overlay is made of.
-package wire
+// Package framing reads and writes the frames that every stream of the overlay is made of.
+package framing
 
 import (
 	"encoding/binary"

@@ -1,6 +1,6 @@
-// Package link connects the holders of a token over one UDP socket. It offers streams, calls and
+// Package mesh connects the holders of a token over one UDP socket. It offers streams, calls and
 // datagrams to peers that are named by ID, and follows a peer from one address to the next.
-package link
+package mesh
 
 import (
 	"context"

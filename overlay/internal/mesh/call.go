@@ -1,4 +1,4 @@
-package link
+package mesh
 
 import (
 	"bytes"
@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/wire"
+	"github.com/weir/weir/overlay/internal/framing"
 )
 
 // Method answers a call. Its context ends when the caller goes away.
@@ -18,7 +18,7 @@ func Handle[Req, Resp any](e *Endpoint, name string, handler func(context.Contex
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.methods[name] = func(ctx context.Context, body []byte) ([]byte, error) {
-		request, err := wire.Unmarshal[Req](body)
+		request, err := framing.Unmarshal[Req](body)
 		if err != nil {
 			return nil, fmt.Errorf("bad request for %s: %w", name, err)
 		}
@@ -26,16 +26,16 @@ func Handle[Req, Resp any](e *Endpoint, name string, handler func(context.Contex
 		if err != nil {
 			return nil, err
 		}
-		return wire.Marshal(response)
+		return framing.Marshal(response)
 	}
 }
 
 // Call runs a peer's method at most once. A large request takes the Bulk lane, whatever lane says.
 func Call[Req, Resp any](ctx context.Context, e *Endpoint, id string, lane Lane, name string, request Req) (Resp, error) {
 	var none Resp
-	body, err := wire.Marshal(request)
+	body, err := framing.Marshal(request)
 	if err == nil {
-		err = wire.CheckBody("request", body)
+		err = framing.CheckBody("request", body)
 	}
 	if err != nil {
 		return none, err
@@ -48,7 +48,7 @@ func Call[Req, Resp any](ctx context.Context, e *Endpoint, id string, lane Lane,
 	if err != nil {
 		return none, err
 	}
-	response, err := wire.Unmarshal[Resp](body)
+	response, err := framing.Unmarshal[Resp](body)
 	if err != nil {
 		return none, fmt.Errorf("bad reply from %s: %w", name, err)
 	}
@@ -93,7 +93,7 @@ func (e *Endpoint) callPeer(ctx context.Context, id string, lane Lane, name stri
 	if err != nil {
 		return nil, err
 	}
-	if len(request) > wire.Small {
+	if len(request) > framing.Small {
 		lane = Bulk
 	}
 	s, err := e.newStream(ctx, id, lane)
@@ -102,9 +102,9 @@ func (e *Endpoint) callPeer(ctx context.Context, id string, lane Lane, name stri
 	}
 	defer context.AfterFunc(ctx, s.Abort)()
 	var reply []byte
-	if err = wire.WriteFrame(s, opening, request); err == nil {
+	if err = framing.WriteFrame(s, opening, request); err == nil {
 		_ = s.stream.Close()
-		reply, err = wire.ReadReply(s)
+		reply, err = framing.ReadReply(s)
 	}
 	if err != nil {
 		s.Abort()
@@ -115,16 +115,16 @@ func (e *Endpoint) callPeer(ctx context.Context, id string, lane Lane, name stri
 }
 
 func (e *Endpoint) answer(s *Stream, name string) {
-	request, err := wire.ReadFrame(s, wire.MaxBody)
+	request, err := framing.ReadFrame(s, framing.MaxBody)
 	var reply []byte
 	if err == nil {
 		// The stream's context ends when the caller stops reading or the connection is lost.
 		reply, err = e.run(s.stream.Context(), name, request)
 	}
-	if len(reply) > wire.Small {
+	if len(reply) > framing.Small {
 		s.stream.SetPriority(bulkUrgency, true)
 	}
-	_ = wire.WriteReply(s, reply, err) // if this fails, nobody is left to tell
+	_ = framing.WriteReply(s, reply, err) // if this fails, nobody is left to tell
 	_ = s.Close()
 }
 
@@ -144,5 +144,5 @@ func (e *Endpoint) run(ctx context.Context, name string, request []byte) (reply 
 	if reply, err = method(ctx, request); err != nil {
 		return nil, err
 	}
-	return reply, wire.CheckBody("reply", reply)
+	return reply, framing.CheckBody("reply", reply)
 }

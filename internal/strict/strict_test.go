@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/host/strict"
+	"github.com/weir/weir/internal/strict"
 )
 
 type common struct {

@@ -1,4 +1,4 @@
-package link
+package mesh
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"github.com/quic-go/quic-go"
 
 	"github.com/weir/weir/overlay/internal/fault"
-	"github.com/weir/weir/overlay/internal/wire"
+	"github.com/weir/weir/overlay/internal/framing"
 )
 
 // The first byte of a stream's opening frame says what the rest of it names.
@@ -100,7 +100,7 @@ func (e *Endpoint) openOnce(ctx context.Context, id string, lane Lane, protocol 
 	}
 	stop := context.AfterFunc(ctx, s.Abort)
 	if _, err = s.Write(opening); err == nil {
-		_, err = wire.ReadReply(s)
+		_, err = framing.ReadReply(s)
 	}
 	if !stop() || err != nil {
 		s.Abort()
@@ -110,10 +110,10 @@ func (e *Endpoint) openOnce(ctx context.Context, id string, lane Lane, protocol 
 }
 
 func openingFrame(kind byte, name string) ([]byte, error) {
-	if len(name) > wire.MaxName {
-		return nil, fmt.Errorf("a name of %d bytes is %w: the limit is %d", len(name), fault.ErrTooLarge, wire.MaxName)
+	if len(name) > framing.MaxName {
+		return nil, fmt.Errorf("a name of %d bytes is %w: the limit is %d", len(name), fault.ErrTooLarge, framing.MaxName)
 	}
-	return wire.AppendFrame(nil, append([]byte{kind}, name...)), nil
+	return framing.AppendFrame(nil, append([]byte{kind}, name...)), nil
 }
 
 func (e *Endpoint) newStream(ctx context.Context, id string, lane Lane) (*Stream, error) {
@@ -147,7 +147,7 @@ func (e *Endpoint) explain(ctx context.Context, err error) error {
 
 // dispatch reads the opening frame of an incoming stream and runs what it names.
 func (e *Endpoint) dispatch(s *Stream) {
-	opening, err := wire.ReadFrame(s, 1+wire.MaxName)
+	opening, err := framing.ReadFrame(s, 1+framing.MaxName)
 	if err != nil || len(opening) == 0 {
 		s.Abort()
 		return
@@ -161,11 +161,11 @@ func (e *Endpoint) dispatch(s *Stream) {
 	handler := e.handlers[name]
 	e.mu.Unlock()
 	if kind != kindStream || handler == nil {
-		_ = wire.WriteReply(s, nil, fmt.Errorf("unknown protocol %q", name))
+		_ = framing.WriteReply(s, nil, fmt.Errorf("unknown protocol %q", name))
 		_ = s.Close()
 		return
 	}
-	if wire.WriteReply(s, nil, nil) != nil {
+	if framing.WriteReply(s, nil, nil) != nil {
 		s.Abort()
 		return
 	}

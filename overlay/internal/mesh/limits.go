@@ -1,4 +1,4 @@
-package link
+package mesh
 
 import (
 	"log/slog"
