@@ -73,6 +73,7 @@ func (s series) app(app status.App) {
 	s.counter("app_shed_records_total", "Records shed at the ingress.", app.Shed)
 	s.counter("app_split_shed_records_total", "Records kept for some branches but not for others.", app.ShedAtSplits)
 	s.counter("app_missed_records_total", "Records that overran a paced source's buffer.", app.Missed)
+	s.counter("app_lost_records_total", "Records that a broker deleted before they were read.", app.Lost)
 	s.counter("app_rejected_records_total", "Records set aside anywhere.", app.Rejected)
 	s.counter("app_resent_batches_total", "Batches sent more than once.", app.Resent)
 	s.counter("app_refused_batches_total", "Batches that a host had no room for.", app.Refused)

@@ -84,6 +84,8 @@ type App struct {
 	Written  int64 `json:"written"`
 	// Missed counts the records that overran a paced source's buffer.
 	Missed int64 `json:"missed"`
+	// Lost counts the records that a broker deleted before they were read. They are not in Read.
+	Lost int64 `json:"lost"`
 	// ShedAtSplits counts the records kept for some branches but not for others.
 	ShedAtSplits int64 `json:"shed_at_splits"`
 	// Held counts the records queued or in flight, and Checkpointed those read before the last checkpoint.

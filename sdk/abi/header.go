@@ -19,6 +19,10 @@ const (
 	// WholeWindows is set by an operator that emits all rows of a window in
 	// one batch, so that later stages need not wait for more.
 	WholeWindows
+	// Finite is set on every batch of an input that is regular files, read to their end at full speed.
+	Finite
+	// Stopped is set, with EndOfInput, when a stop has ended the input early.
+	Stopped
 )
 
 // Offsets of the header's fields. The rest of the header is reserved and zero.

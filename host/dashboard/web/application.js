@@ -11,7 +11,7 @@ const labelledAbove = 0.06;
 export function summary(app) {
   const late = app.stages.reduce((sum, stage) => sum + stage.late, 0);
   const always = { read: app.read, written: app.written, shed: app.shed, rejected: app.rejected, held: app.held };
-  const rare = Object.entries({ "shed at splits": app.shed_at_splits, missed: app.missed, late, recoveries: app.recoveries });
+  const rare = Object.entries({ "shed at splits": app.shed_at_splits, missed: app.missed, "lost upstream": app.lost, late, recoveries: app.recoveries });
   return [
     html("h2", {}, app.name, stateLabel(app), html("small", {}, `enters at ${[...new Set(app.ingress)].join(", ")}`)),
     html("dl", {}, ...[...Object.entries(always), ...rare.filter(([, n]) => n > 0)].map(([name, n]) =>

@@ -45,6 +45,7 @@ interface App extends Condition {
   shed: number;
   shed_at_splits: number;
   missed: number;
+  lost: number;
   rejected: number;
   held: number;
   recoveries: number;

@@ -27,7 +27,30 @@ type Env struct {
 	Patient bool
 	// WantsJSON tells a source that lines of text would all be set aside, so that it may look further for a table.
 	WantsJSON bool
-	Log       *slog.Logger
+	// Restart is empty unless the application was started over with --restart. Each restart has a token of its own.
+	Restart string
+	// Feed tells a sink what its records come from, and so what it may destroy.
+	Feed Feed
+	// Recovers tells a sink that it may be opened again at one of its marks.
+	Recovers bool
+	// KeepOld tells a sink that the file that it would replace cannot be made again.
+	KeepOld bool
+	// Partial tells a sink with fixed columns that a stop may give it rows with the field "partial".
+	Partial bool
+	// Reopen is how the host asks sinks to let go of files that were rotated. It may be nil.
+	Reopen *Listeners
+	Log    *slog.Logger
+}
+
+// Feed is what can be said of an application's input as a whole.
+type Feed struct {
+	// Finite says that it is regular files, read once or a number of times at full speed.
+	Finite bool `json:"finite,omitempty"`
+	// Lasting says that a source's position outlives the run, as a broker's and
+	// an HTTP sender's do. The output so far is then the only copy.
+	Lasting bool `json:"lasting,omitempty"`
+	// Piped says that records read since the last checkpoint may not come again.
+	Piped bool `json:"piped,omitempty"`
 }
 
 // Mark is a connector's own versioned record of how far it got. It is stored in checkpoints.
@@ -43,7 +66,7 @@ type Source interface {
 	Read(ctx context.Context, chunk *Chunk, limit int) error
 	// Live reports whether records arrive whether or not they are read. Only these are shed.
 	Live() bool
-	// Commit says that everything up to mark is in a checkpoint and will not be asked for again.
+	// Commit says that everything up to mark is in a stored checkpoint and will not be asked for again.
 	Commit(ctx context.Context, mark Mark) error
 	// Stop ends the input early. Read goes on to return whatever was already
 	// taken from the outside and would otherwise be lost, then io.EOF.
@@ -62,6 +85,8 @@ type Chunk struct {
 	Place   Place
 	// Rejected holds what could not be read as a record.
 	Rejected []Rejected
+	// Lost counts the records before these that were deleted upstream before they could be read.
+	Lost int64
 	// Mark reopens the source just after this chunk. It is nil if the source cannot be replayed.
 	Mark Mark
 	// Arrived is when the records were due, if that was before they were read.

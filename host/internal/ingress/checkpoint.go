@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,7 @@ func loadCheckpoint(path string, generation uint64) (checkpoint, error) {
 	}
 	c, blobs, err := checkpointFormat.Read(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || err == nil && c.Generation != generation:
+	case errors.Is(err, fs.ErrNotExist):
 		return checkpoint{Generation: generation}, nil
 	case err == nil && len(blobs) != len(c.Keys):
 		return c, fmt.Errorf("%s: the checkpoint file is damaged", path)
@@ -71,6 +72,7 @@ func loadCheckpoint(path string, generation uint64) (checkpoint, error) {
 			c.Positions[i] = nil
 		}
 	}
+	c.Generation = generation // Its folder says whose it is.
 	c.saved, c.found = map[string][]byte{}, true
 	for i, blob := range blobs {
 		c.saved[c.Keys[i]] = blob
@@ -126,18 +128,14 @@ func (in *Ingress) resume(c checkpoint) {
 	}
 }
 
-// noteFirstMark records where a new sink starts, so that a crash before the first checkpoint returns there.
+// noteFirstMark records where a sink starts an epoch, so that a crash before the next checkpoint returns there.
 func (s *saver) noteFirstMark(key string, mark []byte) {
-	if len(mark) > 0 && len(s.last.saved[key]) == 0 {
-		saved := map[string][]byte{key: mark}
+	if len(mark) > 0 && !bytes.Equal(mark, s.last.saved[key]) {
+		saved := map[string][]byte{}
 		maps.Copy(saved, s.last.saved)
+		saved[key] = mark
 		s.last.saved, s.unsaved = saved, true
 	}
-}
-
-// commits reports whether a source is told of checkpoints, which makes them worth taking even with nowhere to store them.
-func (in *Ingress) commits() bool {
-	return in.sources.any(func(s *source) bool { return s.live && !s.paced && in.intake.positions[s.index] != nil })
 }
 
 // replayable reports whether every source can be read again from a checkpoint, as a pipe cannot.
@@ -153,7 +151,7 @@ func (in *Ingress) checkpointDue(now time.Time) bool {
 	case in.handover || w.retainedBytes >= retainedBytes/2 || len(w.retained) >= idleBatches && now.After(s.dueAt):
 		return true
 	}
-	return s.changed && now.After(s.dueAt) && (in.Checkpoint != "" || in.commits())
+	return s.changed && now.After(s.dueAt) && in.Checkpoint != ""
 }
 
 // commit stores the checkpoint that a delivered batch completes.
@@ -163,7 +161,7 @@ func (in *Ingress) commit(f *flight, trail wire.Trail) {
 		Positions: f.positions, Totals: in.ledger.totals.clone(), Rejects: in.ledger.rejects.mark(),
 		Homes: map[string]string{}, saved: map[string][]byte{},
 	}
-	c.Stopped = c.Done && in.sources.cutShort
+	c.Stopped = c.Done && f.header.Flags&abi.Stopped != 0
 	var cost time.Duration
 	for _, visit := range trail {
 		if len(visit.Saved) > 0 {
@@ -191,8 +189,13 @@ func (in *Ingress) commit(f *flight, trail wire.Trail) {
 // save stores c and then tells the sources. It keeps trying, since a full disk may clear.
 func (in *Ingress) save(c checkpoint, then func()) {
 	in.saver.writing = true
-	rejects := in.ledger.rejects.file
+	rejects, d := in.ledger.rejects.file, in.d
 	in.background(func() func() {
+		if c.Done && in.Feed.Finite {
+			if err := in.Publish(in.ctx, d); err != nil {
+				return func() { in.fail(err) }
+			}
+		}
 		for failed := false; in.Checkpoint != ""; failed = true {
 			err := syncRejects(rejects)
 			if err == nil {
@@ -213,7 +216,9 @@ func (in *Ingress) save(c checkpoint, then func()) {
 			case <-time.After(retryAfter):
 			}
 		}
-		in.commitPositions(c.Positions)
+		if in.Checkpoint != "" || c.Done {
+			in.commitPositions(c.Positions)
+		}
 		return func() {
 			in.saver.last, in.saver.writing, in.saver.unsaved, in.saver.obstacle = c, false, false, ""
 			then()

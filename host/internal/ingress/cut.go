@@ -113,13 +113,16 @@ func (in *Ingress) cut(now time.Time, pieces []piece, weight float64) *flight {
 	if in.shedder != nil {
 		f.header.Flags |= abi.Sampled
 	}
+	if in.Feed.Finite {
+		f.header.Flags |= abi.Finite
+	}
 	for _, p := range pieces {
 		if p.mark != nil {
 			in.intake.positions[p.source] = p.mark
 		}
 	}
 	in.intake.lastCut = now
-	in.saver.changed = in.saver.changed || f.Read > 0
+	in.saver.changed = in.saver.changed || f.Read+f.Lost > 0 || slices.ContainsFunc(pieces, func(p piece) bool { return p.mark != nil })
 	profiler.Process.Cut()
 
 	ended := pieces == nil && in.sources.ended() && in.intake.empty()
@@ -144,11 +147,14 @@ func (in *Ingress) mark(f *flight, ended bool) {
 	f.positions, in.saver.busy, in.saver.changed = slices.Clone(in.intake.positions), true, false
 	f.last = ended || in.handover
 	in.closing = f.last
-	if in.Checkpoint != "" || in.handover || in.commits() {
+	if in.Checkpoint != "" || in.handover {
 		f.marks = wire.Sync
 	}
 	if ended && !in.suspending {
 		f.header.Flags |= abi.EndOfInput
+		if in.sources.cutShort {
+			f.header.Flags |= abi.Stopped
+		}
 	} else if in.Checkpoint != "" || in.handover {
 		f.marks |= wire.Snapshot
 	}

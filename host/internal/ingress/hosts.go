@@ -165,6 +165,8 @@ func (in *Ingress) prepare(host string, m *member) {
 		Flow: in.flow, Epoch: in.number, Shard: in.Env.Shard, Ingress: in.Links.Self(),
 		Deployment: in.d, Steps: m.steps, Next: in.saver.last.Next, Saved: map[int]int{},
 	}
+	a.Feed = in.Feed
+	a.Feed.Piped = in.Feed.Piped && !in.sources.started // From then on the ingress keeps what it has read.
 	for _, step := range m.steps {
 		if saved := in.saver.last.saved[in.keys[step]]; len(saved) > 0 {
 			a.Saved[step] = len(saved)

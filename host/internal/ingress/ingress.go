@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +43,10 @@ type Config struct {
 	// latest revision, and a term above any that it returned before. It waits for a quorum.
 	// stored tells the catalog that the flow has a checkpoint.
 	Begin func(ctx context.Context, stored bool) (d *deployment.Deployment, term uint64, err error)
+	// Feed describes the input, as the host of the sources finds it.
+	Feed connector.Feed
+	// Publish puts what the sinks made of a finite input in the place of their earlier output. It waits out faults that may pass.
+	Publish func(ctx context.Context, d *deployment.Deployment) error
 }
 
 // Ingress is safe for concurrent use.
@@ -124,6 +130,17 @@ func (in *Ingress) open(generation uint64) error {
 	if last.Done {
 		return nil
 	}
+	if !last.found {
+		last.Rejects = in.ledger.rejects.mark()
+		in.mu.Lock()
+		in.saver.last = last
+		in.mu.Unlock()
+	} else if in.Feed.Piped {
+		last.Rejects.Size = sizeOf(last.Rejects.Path)
+		in.mu.Lock()
+		in.saver.last, in.saver.unsaved = last, true
+		in.mu.Unlock()
+	}
 	d, term, err := in.begin(last)
 	if err != nil {
 		return err
@@ -179,6 +196,9 @@ func (in *Ingress) step(tick bool) (exit bool) {
 		in.survey(now)
 		in.chase(now)
 		in.raiseClaims(now)
+		if sinks := in.stopWaitsFor(now); sinks != "" {
+			in.ledger.warnOnce(in.Log, "stop", "the stop is waiting for %s", sinks)
+		}
 	}
 	in.advance(now)
 	// A flow that is held up cannot reach a checkpoint, and loses nothing by going back to the last.
@@ -214,7 +234,7 @@ func (in *Ingress) fail(err error) {
 	if in.state == status.Running {
 		in.state, in.failure, in.exit = status.Failed, err, true
 		// A failure to start is the answer to Deploy, which is all that an embedded host has to tell.
-		if in.sources.started || in.Checkpoint != "" {
+		if in.sources.started || in.Env.Patient {
 			in.Log.Printf(slog.LevelError, "failed: %v", err)
 		}
 		in.inbox.poke()
@@ -241,6 +261,23 @@ func (in *Ingress) Stop() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.sources.stop()
+}
+
+// stopWaitsFor names the sinks that hold a stop up, or returns "".
+func (in *Ingress) stopWaitsFor(now time.Time) string {
+	if !in.sources.stopped || len(in.window.flights) == 0 || min(now.Sub(in.sources.stoppedAt), now.Sub(in.window.deliveredAt)) < stopPatience {
+		return ""
+	}
+	var names []string
+	for _, sink := range in.sinks {
+		if !slices.ContainsFunc(in.window.flights[0].acks, func(a *wire.Ack) bool { return a.Step == sink }) {
+			names = append(names, in.d.Describe(sink))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s to take what is left of %d records", strings.Join(names, " and "), in.held())
 }
 
 // Suspend stops reading and exits at a checkpoint, from which a later ingress goes on.

@@ -27,10 +27,14 @@ type counts struct {
 	Read   int64 `json:"read"`
 	Shed   int64 `json:"shed"`
 	Missed int64 `json:"missed"`
+	Lost   int64 `json:"lost,omitempty"`
 }
 
 func (c *counts) add(o counts) {
-	c.Read, c.Shed, c.Missed = c.Read+o.Read, c.Shed+o.Shed, c.Missed+o.Missed
+	c.Read += o.Read
+	c.Shed += o.Shed
+	c.Missed += o.Missed
+	c.Lost += o.Lost
 }
 
 // piece is a chunk, or what is left of one.
@@ -93,7 +97,7 @@ func (in *Ingress) admit(now time.Time, s *source, chunk *connector.Chunk, memor
 	p := piece{
 		source: s.index, records: chunk.Records, memory: memory, count: chunk.Count, place: chunk.Place,
 		arrived: now, rejected: chunk.Rejected, mark: chunk.Mark,
-		counts: counts{Read: int64(chunk.Count + len(chunk.Rejected))},
+		counts: counts{Read: int64(chunk.Count + len(chunk.Rejected)), Lost: chunk.Lost},
 	}
 	if !chunk.Arrived.IsZero() {
 		p.arrived = chunk.Arrived

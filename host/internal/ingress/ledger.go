@@ -26,7 +26,9 @@ type ledger struct {
 // totals go into checkpoints, and return to them.
 type totals struct {
 	counts
-	Rejected     int64                  `json:"rejected"`
+	Rejected int64 `json:"rejected"`
+	// Unreadable is the part of Rejected that the sources set aside.
+	Unreadable   int64                  `json:"unreadable,omitempty"`
 	Written      int64                  `json:"written"`
 	ShedAtSplits int64                  `json:"shed_at_splits"`
 	Latency      profiler.Histogram     `json:"latency"`
@@ -89,6 +91,7 @@ func (in *Ingress) count(now time.Time, f *flight, trail wire.Trail) {
 	t.add(f.counts)
 	for _, s := range f.spans {
 		t.Rejected += int64(len(s.rejected))
+		t.Unreadable += int64(len(s.rejected))
 		if s.count > 0 {
 			t.Latency.Add(now.Sub(s.arrived), s.count)
 		}
@@ -101,6 +104,9 @@ func (in *Ingress) count(now time.Time, f *flight, trail wire.Trail) {
 		}
 	}
 	in.ledger.costs.deliver(now, in.d, f.count(), trail)
+	if f.header.Flags&abi.EndOfInput != 0 && !in.Feed.Lasting && t.Read > 0 && t.Read == t.Unreadable {
+		in.fail(fmt.Errorf("nothing in the input could be read; its %d records are in %s", t.Read, in.ledger.rejects.path))
+	}
 	for i, step := range in.ledger.steps {
 		ended := f.header.Flags&abi.EndOfInput != 0 && (step.Faults > 0 || step.In >= fewRecords)
 		if (ended || step.In >= hopeless) && !step.proven() {

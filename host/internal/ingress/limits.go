@@ -46,6 +46,8 @@ const (
 	minPatience, maxPatience = 3 * time.Second, 30 * time.Second
 	// prepareTimeout allows for fetching and compiling modules. A failed attempt is repeated after retryAfter.
 	prepareTimeout, retryAfter = 5 * time.Minute, time.Second
+	// stopPatience is how long a stop waits for a delivery before it says what it waits for.
+	stopPatience = 3 * time.Second
 	// clockSlack is how far the machine's clock may be set back with no warning.
 	clockSlack = 2 * time.Second
 	// epochBits count the epochs of one start of an ingress.

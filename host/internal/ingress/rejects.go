@@ -27,9 +27,11 @@ const (
 type rejects struct {
 	path string
 	// named says that the application chose the path.
-	named  bool
-	file   *os.File // nil until there is something to write
-	size   int64
+	named bool
+	file  *os.File // nil until there is something to write
+	size  int64
+	// base is the size that a named file had when it was named. What it held then is never cut.
+	base   int64
 	recent []status.Rejection
 	// stuck says that the last write failed.
 	stuck bool
@@ -41,7 +43,7 @@ type rejectsMark struct {
 }
 
 func (r *rejects) mark() rejectsMark {
-	if r.size == 0 {
+	if r.size == 0 && !r.named {
 		return rejectsMark{}
 	}
 	return rejectsMark{Path: r.path, Size: r.size}
@@ -51,8 +53,19 @@ func (r *rejects) mark() rejectsMark {
 func (r *rejects) name(path string) {
 	if r.named = path != ""; r.named && path != r.path {
 		r.close()
-		r.path, r.size = path, 0
+		r.path = path
+		r.base = sizeOf(path)
+		r.size = r.base
 	}
+}
+
+// sizeOf returns 0 for a file that is not there.
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }
 
 // device reports whether the path is one such as /dev/stderr, which may lead to a file that is not ours to cut.
@@ -63,7 +76,7 @@ func (r *rejects) device() bool {
 // rewind forgets what was written after the mark. A file that its user has removed or emptied starts again.
 func (r *rejects) rewind(mark rejectsMark) error {
 	if r.named && mark.Path != r.path {
-		mark = rejectsMark{}
+		mark = rejectsMark{Size: r.base}
 	}
 	written := r.size > 0 || mark.Size > 0
 	if r.size, r.recent = mark.Size, nil; mark.Path != "" {
@@ -117,14 +130,10 @@ func (r *rejects) open() (err error) {
 			return nil
 		}
 		r.close() // Its user has removed or renamed it.
-		r.size = 0
 	}
-	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if r.size == 0 && !r.device() {
-		flags |= os.O_TRUNC
-	}
+	r.size = sizeOf(r.path)
 	if err = os.MkdirAll(filepath.Dir(r.path), 0o750); err == nil {
-		r.file, err = os.OpenFile(r.path, flags, 0o600)
+		r.file, err = os.OpenFile(r.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	}
 	return err
 }

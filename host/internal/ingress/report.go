@@ -27,14 +27,17 @@ func (in *Ingress) Report() Report {
 	t, arrived := in.ledger.totals.clone(), in.intake.arrived
 	r := Report{Flow: in.flow, Generation: in.d.Generation, Latency: t.Latency, App: status.App{
 		Name: in.d.Name, State: in.state, Ingress: in.d.Ingresses, Revision: in.d.Revision,
-		Read: arrived.Read, Shed: arrived.Shed, Missed: arrived.Missed,
+		Read: arrived.Read, Shed: arrived.Shed, Missed: arrived.Missed, Lost: arrived.Lost,
 		Rejected: t.Rejected, Written: t.Written, ShedAtSplits: t.ShedAtSplits, Held: int64(in.held()),
 		Resent: in.window.resent, Refused: in.window.refusals, Recoveries: in.recoveries, RecentRejected: slices.Clone(in.ledger.rejects.recent),
-		RejectedFile: in.ledger.rejects.mark().Path, Checkpointed: in.saver.last.Totals.Read, Stages: []status.Stage{},
+		Checkpointed: in.saver.last.Totals.Read, Stages: []status.Stage{},
 	}}
+	if t.Rejected > 0 {
+		r.App.RejectedFile = in.ledger.rejects.path
+	}
 	switch in.state {
 	case status.Running:
-		r.App.Waiting = cmp.Or(in.waiting, in.saver.obstacle)
+		r.App.Waiting = cmp.Or(in.waiting, in.saver.obstacle, in.stopWaitsFor(time.Now()))
 		r.App.Rate, r.App.Progress = in.intake.rate.rate(time.Now()), in.sources.progress()
 		r.App.Starting, r.App.Shedding = !in.flowing, in.shedder != nil && in.shedder.active
 	case status.Failed:
@@ -101,6 +104,7 @@ func addShard(app *status.App, shard status.App) {
 	app.Checkpointed, app.Refused = app.Checkpointed+shard.Checkpointed, app.Refused+shard.Refused
 	app.Shedding, app.Starting, app.Revision = app.Shedding || shard.Shedding, app.Starting || shard.Starting, min(app.Revision, shard.Revision)
 	app.Error, app.Waiting, app.RejectedFile = max(app.Error, shard.Error), max(app.Waiting, shard.Waiting), max(app.RejectedFile, shard.RejectedFile)
+	app.Lost += shard.Lost
 	app.Stopped = app.Stopped || shard.Stopped
 	if shard.State == status.Failed || app.State == status.Done {
 		app.State = shard.State

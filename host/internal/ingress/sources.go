@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +22,8 @@ type sources struct {
 	list             []*source
 	started, stopped bool
 	// cutShort says that they were stopped before their end.
-	cutShort bool
+	cutShort  bool
+	stoppedAt time.Time
 	// heldBack says that a source had to wait since the planner was last told.
 	heldBack bool
 	// offered counts arrivals since then, a paced source's overdue records included.
@@ -167,6 +169,7 @@ func (in *Ingress) hasRoom(s *source) bool {
 }
 
 func (s *sources) stop() {
+	s.stoppedAt = cmp.Or(s.stoppedAt, time.Now())
 	s.stopped, s.cutShort = true, s.cutShort || !s.started || !s.ended()
 	for _, source := range s.list {
 		source.Stop()

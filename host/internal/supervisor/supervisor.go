@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/ingress"
 	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/worker"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
@@ -70,6 +71,7 @@ func New(config Config) *Supervisor {
 		}
 		return nil, errors.New("the application is not here")
 	})
+	overlay.Handle(s.Node, methodPublish, publishOwn)
 	return s
 }
 
@@ -139,6 +141,7 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	f.Ingress = ingress.Start(ingress.Config{
 		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger,
 		Checkpoint: s.checkpointFile(claim), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
+		Feed: spec.FeedOf(d.Sources), Publish: s.publish,
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
 			return s.confirm(ctx, claim, stored, log)
 		},

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/weir/weir/host/internal/applog"
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/wire"
@@ -29,6 +30,7 @@ type Assignment struct {
 	Shard      int                    `json:"shard"`
 	Ingress    string                 `json:"ingress"`
 	Deployment *deployment.Deployment `json:"deployment"`
+	Feed       connector.Feed         `json:"feed"`
 	// Steps are those that the host may be given.
 	Steps []int `json:"steps"`
 	// Next is the first batch after the checkpoint.
@@ -175,6 +177,7 @@ func (f *flow) openStep(index int) error {
 
 func (f *flow) openSink(c *component, mark []byte) (err error) {
 	env := f.worker.Env(f.Deployment, f.Shard)
+	env.Feed = f.Feed
 	env.Log = applog.Forward(func(level slog.Level, text string) {
 		f.notify(wire.Notice{Topic: wire.Logged, Step: c.index, Log: wire.Log{Level: level, Text: text}})
 	})
@@ -183,10 +186,7 @@ func (f *flow) openSink(c *component, mark []byte) (err error) {
 		return err
 	}
 	c.sink, c.wake = sink, make(chan struct{}, 1)
-	if mark == nil {
-		mark, err = sink.Sync(f.ctx)
-	}
-	f.marks[c.index] = mark
+	f.marks[c.index], err = sink.Sync(f.ctx)
 	return err
 }
 

@@ -79,7 +79,7 @@ func Summary(app status.App) string {
 	for _, other := range []struct {
 		verb string
 		n    int64
-	}{{"shed", app.Shed}, {"shed at splits", app.ShedAtSplits}, {"missed", app.Missed}, {"rejected", app.Rejected}, {"late", late}} {
+	}{{"shed", app.Shed}, {"shed at splits", app.ShedAtSplits}, {"missed", app.Missed}, {"lost upstream", app.Lost}, {"rejected", app.Rejected}, {"late", late}} {
 		if other.n > 0 {
 			text += fmt.Sprintf(", %s %s", other.verb, Count(other.n))
 		}
