@@ -3,7 +3,9 @@
 package builtin
 
 import (
+	"archive/zip"
 	"crypto/sha256"
+	_ "embed"
 	"encoding/hex"
 	"fmt"
 	"io/fs"
@@ -17,8 +19,11 @@ import (
 	"github.com/weir/weir/sdk"
 )
 
-// goMod requires nothing, so a build needs no network.
-const goMod = "module github.com/weir/weir\n\ngo 1.26\n"
+// libraries is a go.mod and its vendor folder, so a build needs neither a
+// network nor a module cache. The program in ./pack writes it.
+//
+//go:embed libraries.zip
+var libraries string
 
 // tree is a Go module that holds the SDK and the built-ins.
 type tree struct {
@@ -32,7 +37,7 @@ type sourceFile struct {
 }
 
 var embeddedSource = sync.OnceValues(func() (*tree, error) {
-	t := &tree{files: []sourceFile{{"go.mod", []byte(goMod)}}}
+	t := new(tree)
 	if err := t.add("sdk", sdk.Source); err != nil {
 		return nil, err
 	}
@@ -40,7 +45,7 @@ var embeddedSource = sync.OnceValues(func() (*tree, error) {
 		return nil, err
 	}
 	h := sha256.New()
-	_, _ = fmt.Fprintln(h, buildFlags, buildEnv)
+	_, _ = fmt.Fprintln(h, buildFlags, buildEnv, libraries)
 	for _, f := range t.files {
 		_, _ = fmt.Fprintln(h, f.name, len(f.data))
 		h.Write(f.data)
@@ -64,6 +69,13 @@ func (t *tree) add(folder string, files fs.FS) error {
 func (t *tree) fileName(stage string) string { return stage + "-" + t.hash + ".wasm" }
 
 func (t *tree) write(dir string) error {
+	archive, err := zip.NewReader(strings.NewReader(libraries), int64(len(libraries)))
+	if err != nil {
+		return err
+	}
+	if err := os.CopyFS(dir, archive); err != nil {
+		return err
+	}
 	for _, f := range t.files {
 		name := filepath.Join(dir, filepath.FromSlash(f.name))
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {

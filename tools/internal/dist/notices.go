@@ -12,10 +12,10 @@ import (
 
 var noticeName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|edl-v10|epl-v20)([.-].*)?$`)
 
-// notices gathers the licences of all that is linked into the program, as most of them demand.
+// notices gathers the licences of all that is linked into the program or its built-ins, as most of them demand.
 func (r release) notices(env []string) ([]byte, error) {
 	listed, err := r.run(env, "go", "list", "-deps", "-f",
-		"{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", "./tools/weir")
+		"{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", "./tools/weir", "./operators/...")
 	if err != nil {
 		return nil, err
 	}
