@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/host/internal/stage"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -98,7 +99,7 @@ func (a *Application) Check(ctx context.Context) (unchecked []string, err error)
 		if wasm, known := modules[step.Module]; known {
 			module, err := sandbox.Load(ctx, wasm)
 			if err == nil {
-				err = step.Try(ctx, module, len(d.Ingresses))
+				err = stage.Try(ctx, step, module, len(d.Ingresses))
 				module.Close()
 			}
 			if err != nil {
@@ -113,7 +114,7 @@ func (a *Application) Check(ctx context.Context) (unchecked []string, err error)
 
 // compile gives store each built-in and each module file, and pins stages to what it returns.
 func (a *Application) compile(ctx context.Context, store func(wasm []byte) (string, error)) (*deployment.Deployment, error) {
-	return deployment.Compile(a.spec, func(stage spec.Stage) (steps []deployment.Step, err error) {
+	return spec.Compile(a.spec, func(stage spec.Stage) (steps []deployment.Step, err error) {
 		if stage.Module != "" {
 			name := strings.TrimSuffix(filepath.Base(stage.Module), ".wasm")
 			step := deployment.Step{Service: name, Offered: name}

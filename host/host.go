@@ -22,6 +22,7 @@ import (
 	"github.com/weir/weir/host/internal/fit"
 	"github.com/weir/weir/host/internal/link"
 	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/supervisor"
 	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/host/internal/worker"
@@ -56,7 +57,7 @@ func Start(ctx context.Context, config Config) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{config: config, catalog: catalog.New(), costs: &profiler.Table{}}
+	h := &Host{config: config, catalog: catalog.New(spec.Complete), costs: &profiler.Table{}}
 	folders, err := config.folders()
 	if err != nil {
 		return nil, err
@@ -116,7 +117,7 @@ func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 	h.worker = worker.New(worker.Config{
 		Node: h.node, Links: h.links, Pool: pool, Costs: h.costs, Module: h.node.Blob, Env: h.supervisor.Env,
 		Outdated: func(d *deployment.Deployment, shard int, ingress string) bool {
-			return h.catalog.State().Outdated(catalog.Claim{App: d.Name, Generation: d.Generation, Shard: shard, Host: ingress})
+			return h.catalog.State().Outdated(catalog.Seat{App: d.Name, Generation: d.Generation, Shard: shard, Host: ingress})
 		},
 	})
 	h.leader, h.agent = control.NewLeader(h.node, c.Policy), fit.New(h.node, c.Log)

@@ -46,6 +46,14 @@ type StateMachine interface {
 	Restore(snapshot []byte) error
 }
 
+// Checker is a StateMachine that may meet a command which it cannot read, as from a later release. To skip that
+// would leave this host with another state than the rest. So the node applies nothing more, and reports the error
+// from Start or on Failed. It does the same if Restore fails.
+type Checker interface {
+	// Check is called before each Apply. It must not change the command.
+	Check(command []byte) error
+}
+
 func (c *Config) validate() error {
 	unfit := func(r rune) bool { return !unicode.IsPrint(r) || unicode.IsSpace(r) }
 	switch {

@@ -233,7 +233,7 @@ func TestDamageIsReportedAndNotMadeWorse(t *testing.T) {
 		{"no log", "log.db", missing, overlay.ErrDamaged},
 		{"no identity", "identity.json", missing, overlay.ErrDamaged},
 		{"a changed identity", "identity.json", replace(`"id": "`, `"id": "X`), overlay.ErrDamaged},
-		{"a later format", "identity.json", replace(`"format": 1`, `"format": 2`), overlay.ErrVersion},
+		{"a later format", "identity.json", replace(`"format": 2`, `"format": 3`), overlay.ErrVersion},
 		{"a changed snapshot", "state.bin", replace("early", "Early"), overlay.ErrDamaged},
 		{"no snapshot", "meta.json", missing, overlay.ErrDamaged},
 	}

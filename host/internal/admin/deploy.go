@@ -13,6 +13,8 @@ import (
 	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/host/internal/stage"
 	"github.com/weir/weir/host/status"
 )
 
@@ -30,6 +32,10 @@ func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error
 	d := req.Deployment
 	if d == nil || len(d.Ingresses) == 0 || len(d.Sources) == 0 {
 		return "", errors.New("the request holds no application")
+	}
+	// A command that the catalog cannot read would stop every host.
+	if err := spec.Complete(d); err != nil {
+		return "", err
 	}
 	if err := s.catchUp(ctx); err != nil {
 		return "", err
@@ -134,12 +140,12 @@ func (s *Server) checkFiles(ctx context.Context, state *catalog.State, d *deploy
 	for _, m := range catalog.Members(s.Node) {
 		machines[m.Name] = cmp.Or(m.Machine, m.Name)
 	}
-	files := d.Files(machines)
+	files := spec.FilesOf(d, machines)
 	for name, other := range state.Apps {
 		if name == d.Name {
 			continue
 		}
-		if path, use := files.Overwrites(other.Files(machines)); path != "" && s.appStatus(ctx, other).State != status.Done {
+		if path, use := files.Overwrites(spec.FilesOf(other, machines)); path != "" && s.appStatus(ctx, other).State != status.Done {
 			return fmt.Errorf("%s: %s would be written over, but the application %s %s it; use another file, or remove %s", d.File, path, name, use, name)
 		}
 	}
@@ -167,7 +173,7 @@ func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deplo
 		module, err := s.load(ctx, step.Module)
 		if err == nil {
 			modules, step.Stateful = append(modules, module), module.Stateful()
-			err = step.Try(ctx, module, len(d.Ingresses))
+			err = stage.Try(ctx, *step, module, len(d.Ingresses))
 		}
 		if err != nil {
 			return release, d.At(*step, err)

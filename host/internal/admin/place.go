@@ -50,7 +50,7 @@ func (s *Server) defaultSinkHost(sink deployment.Step, d, old *deployment.Deploy
 		return s.Node.Name()
 	}
 	for _, was := range old.Steps {
-		if was.Sink != nil && was.Sink.Host == "" && was.Sink.String() == sink.Sink.String() && len(was.Hosts) == 1 && s.checkHost(was.Hosts[0]) == nil {
+		if was.Sink != nil && was.Sink.Host == "" && was.Sink.Place == sink.Sink.Place && len(was.Hosts) == 1 && s.checkHost(was.Hosts[0]) == nil {
 			return was.Hosts[0]
 		}
 	}

@@ -126,7 +126,7 @@ func scenarioBranch(d *deployment.Deployment, heads []int, names map[int]string)
 	branch := status.ScenarioBranch{Weight: 1, Stages: []status.ScenarioStage{}}
 	for len(heads) == 1 {
 		if step := d.Steps[heads[0]]; step.Sink != nil {
-			branch.Weight = step.Weight
+			branch.Weight = step.Worth
 			return branch
 		}
 		branch.Stages, heads = append(branch.Stages, status.ScenarioStage{Service: names[heads[0]]}), d.Children(heads[0])

@@ -15,9 +15,6 @@ import (
 	"github.com/weir/weir/overlay"
 )
 
-// version is that of commands and snapshots.
-const version = 1
-
 // State is one moment of the catalog. It is never changed.
 type State struct {
 	Version  int                               `json:"version"`
@@ -32,22 +29,22 @@ type Service struct {
 	Stateful bool   `json:"stateful"`
 }
 
-// Claim says that a host is the ingress of a shard.
-type Claim struct {
+// Seat says that a host is the ingress of a shard.
+type Seat struct {
 	App        string `json:"app"`
 	Generation uint64 `json:"generation"`
 	Shard      int    `json:"shard"`
 	Host       string `json:"host"`
 }
 
-// Holds reports whether the claim is true.
-func (s *State) Holds(c Claim) bool {
+// Holds reports whether the host has that seat.
+func (s *State) Holds(c Seat) bool {
 	d := s.Apps[c.App]
 	return d != nil && d.Generation == c.Generation && c.Shard < len(d.Ingresses) && d.Ingresses[c.Shard] == c.Host
 }
 
-// Outdated reports whether the claim is known to be false. A catalog that lags behind it does not know.
-func (s *State) Outdated(c Claim) bool { return s.Index >= c.Generation && !s.Holds(c) }
+// Outdated reports whether the host is known not to have that seat. A catalog that lags behind it does not know.
+func (s *State) Outdated(c Seat) bool { return s.Index >= c.Generation && !s.Holds(c) }
 
 // Modules returns the hashes in use.
 func (s *State) Modules() map[string]bool {
@@ -72,9 +69,9 @@ type Command struct {
 	// Deploy's Revision is the one that it replaces, or 0. A Generation of 0 starts afresh.
 	Deploy *deployment.Deployment `json:"deploy,omitempty"`
 	Remove string                 `json:"remove,omitempty"`
-	// Move makes a claim true, and Confirm fails unless it is.
-	Move    *Claim `json:"move,omitempty"`
-	Confirm *Claim `json:"confirm,omitempty"`
+	// Move gives a host a seat, and Confirm fails unless it has it.
+	Move    *Seat `json:"move,omitempty"`
+	Confirm *Seat `json:"confirm,omitempty"`
 	// Stored goes with Confirm, and says that the host has a checkpoint.
 	Stored bool `json:"stored,omitempty"`
 }
@@ -110,15 +107,23 @@ func Propose(ctx context.Context, node *overlay.Node, c Command) (uint64, error)
 
 // Catalog is one host's copy.
 type Catalog struct {
-	state   atomic.Pointer[State]
-	changed chan struct{}
+	state    atomic.Pointer[State]
+	changed  chan struct{}
+	complete func(*deployment.Deployment) error
 }
 
-// New returns an empty catalog.
-func New() *Catalog {
-	c := &Catalog{changed: make(chan struct{}, 1)}
-	c.state.Store(&State{Version: version, Services: map[string]Service{}, Apps: map[string]*deployment.Deployment{}})
+var _ overlay.Checker = (*Catalog)(nil)
+
+// New returns an empty catalog. complete is given each deployment that is read, to
+// fill in what follows from its connectors' options. It fails if it cannot read them.
+func New(complete func(*deployment.Deployment) error) *Catalog {
+	c := &Catalog{changed: make(chan struct{}, 1), complete: complete}
+	c.state.Store(emptyState())
 	return c
+}
+
+func emptyState() *State {
+	return &State{Version: version, Services: map[string]Service{}, Apps: map[string]*deployment.Deployment{}}
 }
 
 // State returns the current state.
@@ -135,8 +140,16 @@ func (c *Catalog) set(s *State) {
 	}
 }
 
+// Check implements overlay.Checker. A host that took an unreadable command for a
+// refused one would lack an application that the others have, and delete its folder.
+func (c *Catalog) Check(data []byte) error {
+	_, err := c.readCommand(data)
+	return err
+}
+
 // Apply implements overlay.StateMachine.
-func (c *Catalog) Apply(index uint64, command []byte) []byte {
+func (c *Catalog) Apply(index uint64, data []byte) []byte {
+	command, _ := c.readCommand(data) // Check has read it.
 	old := c.State()
 	next := &State{Version: version, Index: index, Services: maps.Clone(old.Services), Apps: maps.Clone(old.Apps)}
 	r := result{Index: index}
@@ -148,27 +161,23 @@ func (c *Catalog) Apply(index uint64, command []byte) []byte {
 	return answer
 }
 
-func (s *State) apply(command []byte) error {
-	var c Command
-	if err := json.Unmarshal(command, &c); err != nil {
-		return err
-	}
+func (s *State) apply(c Command) error {
 	switch {
-	case c.Version != version:
-		return fmt.Errorf("the command has version %d, but this release of Weir reads version %d", c.Version, version)
 	case c.Deploy != nil:
 		return s.deploy(c.Deploy)
 	case c.Move != nil:
 		if d := s.Apps[c.Move.App]; d != nil && d.Generation == c.Move.Generation && c.Move.Shard < len(d.Ingresses) {
 			moved := *d
 			moved.Ingresses = slices.Clone(d.Ingresses)
-			moved.Ingresses[c.Move.Shard], s.Apps[d.Name] = c.Move.Host, &moved
+			moved.Ingresses[c.Move.Shard] = c.Move.Host
+			s.Apps[d.Name] = &moved
 		}
 	case c.Confirm != nil && !s.Holds(*c.Confirm):
 		return errors.New("the application was removed or moved")
 	case c.Confirm != nil && c.Stored:
 		stored := *s.Apps[c.Confirm.App]
-		stored.Stored, s.Apps[stored.Name] = true, &stored
+		stored.Stored = true
+		s.Apps[stored.Name] = &stored
 	}
 	maps.Copy(s.Services, c.Register)
 	delete(s.Apps, c.Remove)
@@ -178,12 +187,14 @@ func (s *State) apply(command []byte) error {
 func (s *State) deploy(d *deployment.Deployment) error {
 	var current uint64
 	if old := s.Apps[d.Name]; old != nil {
-		current, d.Stored = old.Revision, old.Stored && d.Generation == old.Generation
+		current = old.Revision
+		d.Stored = old.Stored && d.Generation == old.Generation
 	}
 	if d.Revision != current {
 		return fmt.Errorf("someone else changed %s at the same time; deploy it again", d.Name)
 	}
-	if d.Revision = s.Index; d.Generation == 0 {
+	d.Revision = s.Index
+	if d.Generation == 0 {
 		d.Generation = s.Index
 	}
 	s.Apps[d.Name] = d
@@ -195,12 +206,9 @@ func (c *Catalog) Snapshot() ([]byte, error) { return json.Marshal(c.State()) }
 
 // Restore implements overlay.StateMachine.
 func (c *Catalog) Restore(snapshot []byte) error {
-	s := New().State()
-	if err := json.Unmarshal(snapshot, s); err != nil {
-		return fmt.Errorf("the catalog is damaged: %w", err)
-	}
-	if s.Version != version {
-		return fmt.Errorf("the catalog has version %d, but this release of Weir reads version %d", s.Version, version)
+	s, err := c.readState(snapshot)
+	if err != nil {
+		return err
 	}
 	c.set(s)
 	return nil

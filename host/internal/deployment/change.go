@@ -7,21 +7,31 @@ import (
 	"slices"
 )
 
-// KeepBuiltins pins each unchanged built-in stage to the module that it already
-// runs, so that deploying with another release of Weir discards no state.
+// KeepBuiltins pins each unchanged built-in that holds state to the modules that it
+// already runs, so that deploying with another release of Weir discards none.
 func (d *Deployment) KeepBuiltins(old *Deployment) {
 	for i := range d.Steps {
 		step := &d.Steps[i]
 		for _, was := range old.Steps {
-			if step.Builtin && was.Builtin && step.Service == was.Service && same(step.Config, was.Config) {
+			if step.Builtin && was.Builtin && step.Service == was.Service && same(step.Config, was.Config) && old.holdsState(was) {
 				step.Module = was.Module
 			}
 		}
 	}
 }
 
-// SameSources reports whether d has the sources of old.
-func (d *Deployment) SameSources(old *Deployment) bool { return same(d.Sources, old.Sources) }
+// holdsState reports whether any stage of a built-in's service is stateful. Its stages talk
+// to each other in a format of their own, so they take a new module together or not at all.
+func (d *Deployment) holdsState(builtin Step) bool {
+	return slices.ContainsFunc(d.Steps, func(s Step) bool {
+		return s.Builtin && s.Stateful && s.Offered == builtin.Offered && same(s.Config, builtin.Config)
+	})
+}
+
+// SameSources reports whether each source of d can go on from the position of old's.
+func (d *Deployment) SameSources(old *Deployment) bool {
+	return slices.EqualFunc(d.Sources, old.Sources, func(a, b Source) bool { return a.Place == b.Place })
+}
 
 // SameInput reports whether d can go on reading where old stopped.
 func (d *Deployment) SameInput(old *Deployment) bool {
@@ -33,10 +43,10 @@ func (d *Deployment) Discards(old *Deployment) string {
 	if !d.SameInput(old) {
 		return "the source changed, so it would be read from its start and file sinks written anew"
 	}
-	keys := d.Keys()
+	ids := d.IDs()
 	for i, was := range old.Steps {
 		switch {
-		case slices.Contains(keys, was.Key):
+		case slices.Contains(ids, was.ID):
 		case was.Stateful:
 			return fmt.Sprintf("%s is stateful, and its module or config changed or it was removed", old.Describe(i))
 		case slices.ContainsFunc(d.Steps, was.sharesFile):
@@ -47,15 +57,21 @@ func (d *Deployment) Discards(old *Deployment) string {
 }
 
 func (s Step) sharesFile(other Step) bool {
-	return s.Sink != nil && other.Sink != nil && s.Sink.Path() != "" && s.Sink.Path() == other.Sink.Path() && slices.Equal(s.Hosts, other.Hosts)
+	return s.Sink != nil && other.Sink != nil && s.Sink.Path != "" && s.Sink.Path == other.Sink.Path
 }
 
 // Equal reports whether d does the same as old, wherever it was read from.
 func (d *Deployment) Equal(old *Deployment) bool {
 	bare := func(d Deployment) Deployment {
-		d.File, d.Generation, d.Revision, d.Stored, d.Steps = "", 0, 0, false, slices.Clone(d.Steps)
+		d.File = ""
+		d.Generation = 0
+		d.Revision = 0
+		d.Stored = false
+		d.SinkIDs = nil
+		d.Steps = slices.Clone(d.Steps)
 		for i := range d.Steps {
-			d.Steps[i].Line, d.Steps[i].Key = 0, ""
+			d.Steps[i].Line = 0
+			d.Steps[i].ID = ""
 		}
 		return d
 	}

@@ -1,5 +1,6 @@
 // Package deployment is an application as a cluster runs it: its stages and
 // sinks flattened into steps, with every module pinned by hash.
+// Its types are the catalog's stored format, and it knows no connector and no sandbox.
 package deployment
 
 import (
@@ -8,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/builtin"
-	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/planner"
 )
 
@@ -20,24 +19,32 @@ type Deployment struct {
 	File string `json:"file"`
 	// Generation is the catalog index at which the application started from
 	// nothing, and Revision that of its latest change.
-	Generation uint64        `json:"generation"`
-	Revision   uint64        `json:"revision"`
-	Rate       float64       `json:"rate,omitempty"`
-	Sources    []spec.Source `json:"sources"`
-	Shed       *spec.Shed    `json:"shed,omitempty"`
-	Rejected   string        `json:"rejected,omitempty"`
+	Generation uint64   `json:"generation"`
+	Revision   uint64   `json:"revision"`
+	Rate       float64  `json:"rate,omitempty"`
+	Sources    []Source `json:"sources"`
+	Shed       *Shed    `json:"shed,omitempty"`
+	Rejected   string   `json:"rejected,omitempty"`
 	// Ingresses has the host of each shard.
 	Ingresses []string `json:"ingresses"`
 	// Stored says that the ingress has written a checkpoint, so that a missing one was lost.
 	Stored bool `json:"stored,omitempty"`
 	// Steps are listed depth first.
 	Steps []Step `json:"steps"`
+	// SinkIDs has the IDs that an earlier release gave to sinks, under those that this one would give.
+	SinkIDs map[string]string `json:"sink_ids,omitempty"`
+}
+
+// Shed is the consent to shed records.
+type Shed struct {
+	Latency  time.Duration `json:"latency"`
+	MinShare float64       `json:"min_share"`
 }
 
 // Step is a stage or a sink.
 type Step struct {
-	// Key identifies the step across revisions. A checkpoint files its snapshot, mark and counts under it.
-	Key string `json:"key"`
+	// ID identifies the step across revisions. A checkpoint files its snapshot, mark and counts under it.
+	ID string `json:"id"`
 	// Parent is the step that feeds this one, or planner.Ingress.
 	Parent int `json:"parent"`
 	// Hosts is where the step may run. If it is empty a stage runs anywhere, and a sink at the ingress.
@@ -54,9 +61,12 @@ type Step struct {
 	Memory   int64           `json:"memory,omitempty"`
 	Line     int             `json:"line,omitempty"`
 
-	Sink *spec.Sink `json:"sink,omitempty"`
-	// Weight is the worth of one record written to the sink.
-	Weight float64 `json:"weight,omitempty"`
+	// WantsJSON says that the step is known to set aside what is not JSON.
+	WantsJSON bool `json:"wants_json,omitempty"`
+
+	Sink *Sink `json:"sink,omitempty"`
+	// Worth is that of one record written to the sink.
+	Worth float64 `json:"worth,omitempty"`
 }
 
 // Ordered reports whether the step has one home and takes batches in number order.
@@ -105,13 +115,7 @@ func (d *Deployment) Stateful() bool {
 
 // WantsJSON reports whether each step that the source feeds is known to set aside what is not JSON.
 func (d *Deployment) WantsJSON() bool {
-	return !slices.ContainsFunc(d.Children(planner.Ingress), func(i int) bool {
-		step := d.Steps[i]
-		if step.Sink != nil {
-			return !step.Sink.WantsJSON()
-		}
-		return !step.Builtin || !builtin.WantsJSON(step.Offered)
-	})
+	return !slices.ContainsFunc(d.Children(planner.Ingress), func(i int) bool { return !d.Steps[i].WantsJSON })
 }
 
 // Describe names a step for people.
@@ -121,6 +125,11 @@ func (d *Deployment) Describe(step int) string {
 		return "sink " + s.Sink.String()
 	}
 	return fmt.Sprintf("stage %s (%s:%d)", s.Service, d.File, s.Line)
+}
+
+// At pins an error to a stage's line.
+func (d *Deployment) At(stage Step, err error) error {
+	return fmt.Errorf("%s:%d: %s: %w", d.File, stage.Line, stage.Offered, err)
 }
 
 // Flow names one ingress's stream of batches: the application, or one of its shards.

@@ -127,7 +127,7 @@ func (in *Ingress) Profile() (Profile, bool) {
 		stage := planner.Stage{Name: step.Service, Parent: step.Parent, CPU: cost.CPU, Selectivity: cost.Selectivity, Bytes: cost.Bytes, Hosts: in.usable[i]}
 		if step.Sink != nil {
 			// An aggregate is worth the input behind it, however few rows it has.
-			if stage.Name, stage.Worth = "sink", step.Weight; !slices.ContainsFunc(d.Path(i), func(s int) bool { return d.Steps[s].Stateful }) {
+			if stage.Name, stage.Worth = "sink", step.Worth; !slices.ContainsFunc(d.Path(i), func(s int) bool { return d.Steps[s].Stateful }) {
 				stage.Worth *= inflow[i]
 			}
 		} else {

@@ -45,7 +45,7 @@ type epoch struct {
 // adopt makes d the deployment of the next epoch.
 func (in *Ingress) adopt(d *deployment.Deployment) {
 	old := in.d
-	in.d, in.keys, in.stateful = d, d.Keys(), d.Stateful()
+	in.d, in.keys, in.stateful = d, d.IDs(), d.Stateful()
 	in.roots, in.sinks = d.Children(planner.Ingress), d.Sinks()
 	in.usable = make([][]string, len(d.Steps))
 	in.ledger.bind(in.keys)
@@ -55,7 +55,7 @@ func (in *Ingress) adopt(d *deployment.Deployment) {
 	case d.Shed == nil || !in.sources.live():
 		in.shedder = nil
 	case in.shedder == nil || old.Shed.Latency != d.Shed.Latency:
-		in.shedder = &shedder{controller: planner.NewLatencyController(time.Duration(d.Shed.Latency))}
+		in.shedder = &shedder{controller: planner.NewLatencyController(d.Shed.Latency)}
 	}
 	in.reroute()
 }

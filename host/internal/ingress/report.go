@@ -46,7 +46,7 @@ func (in *Ingress) Report() Report {
 		r.App.Progress, r.App.Stopped = 1, in.saver.last.Stopped
 	}
 	if in.d.Shed != nil {
-		r.App.Target = time.Duration(in.d.Shed.Latency).Seconds()
+		r.App.Target = in.d.Shed.Latency.Seconds()
 	}
 	// With a checkpoint that could not be read, nothing is known of the steps.
 	if in.saver.last.Generation != 0 {

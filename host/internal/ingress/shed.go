@@ -243,7 +243,7 @@ func (in *Ingress) alone(now time.Time) bool {
 		return false
 	}
 	unqueued := !in.shedder.active && now.Sub(in.window.closedAt) > calmAfter
-	return in.window.records == 0 || unqueued && 2*in.window.fastest > time.Duration(in.d.Shed.Latency)
+	return in.window.records == 0 || unqueued && 2*in.window.fastest > in.d.Shed.Latency
 }
 
 // observe tells the controller of a delivery, and reports a target that is out of reach.
@@ -263,6 +263,6 @@ func (in *Ingress) observe(now time.Time, f *flight) {
 		}
 		in.ledger.warnOnce(in.Log, "unreachable",
 			"the latency target of %v cannot be met: a record takes %v even with none ahead of it; aiming for %v instead",
-			time.Duration(in.d.Shed.Latency), idle.Round(10*time.Microsecond), s.controller.Target().Round(10*time.Microsecond))
+			in.d.Shed.Latency, idle.Round(10*time.Microsecond), s.controller.Target().Round(10*time.Microsecond))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -47,7 +48,11 @@ type source struct {
 }
 
 func (in *Ingress) openSources(d *deployment.Deployment, positions []connector.Mark) (opened []*source, err error) {
-	for i, spec := range d.Sources {
+	for i, stored := range d.Sources {
+		options, err := spec.SourceOf(stored)
+		if err != nil {
+			return opened, err
+		}
 		env := in.Env
 		env.Dir, env.Log = filepath.Join(env.Dir, "source-"+strconv.Itoa(i)), in.Log.Logger()
 		env.WantsJSON = d.WantsJSON()
@@ -55,12 +60,12 @@ func (in *Ingress) openSources(d *deployment.Deployment, positions []connector.M
 		if i < len(positions) {
 			from = positions[i]
 		}
-		s := &source{index: i, name: spec.String(), paced: spec.Pace != nil, endless: spec.Endless()}
-		if s.Source, err = spec.Open(in.ctx, env, from); err != nil {
+		s := &source{index: i, name: stored.Label, paced: stored.Paced, endless: stored.Endless}
+		if s.Source, err = options.Open(in.ctx, env, from); err != nil {
 			return opened, fmt.Errorf("source: %w", err)
 		}
-		if s.live = s.Live(); s.paced && spec.Pace.Buffer > 0 {
-			s.buffer = &buffer{span: time.Duration(spec.Pace.Buffer)}
+		if s.live = s.Live(); stored.Buffer > 0 {
+			s.buffer = &buffer{span: stored.Buffer}
 		}
 		opened = append(opened, s)
 	}

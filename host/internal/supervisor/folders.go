@@ -28,7 +28,7 @@ func (f Folders) flowDir(generation uint64, shard int, app string) string {
 	return filepath.Join(f.Flows, fmt.Sprintf(flowFolder, generation, shard, app))
 }
 
-func (f Folders) checkpointFile(c catalog.Claim) string {
+func (f Folders) checkpointFile(c catalog.Seat) string {
 	if !f.Durable {
 		return ""
 	}
@@ -55,8 +55,8 @@ func (s *Supervisor) Tidy() {
 	entries, _ := os.ReadDir(s.Folders.Flows) // It is missing until a flow stores something.
 	state := s.Catalog.State()
 	for _, entry := range entries {
-		claim := catalog.Claim{Host: s.Node.Name()}
-		if _, err := fmt.Sscanf(entry.Name(), flowFolder, &claim.Generation, &claim.Shard, &claim.App); err != nil || !state.Outdated(claim) {
+		seat := catalog.Seat{Host: s.Node.Name()}
+		if _, err := fmt.Sscanf(entry.Name(), flowFolder, &seat.Generation, &seat.Shard, &seat.App); err != nil || !state.Outdated(seat) {
 			continue
 		}
 		if err := os.RemoveAll(filepath.Join(s.Folders.Flows, entry.Name())); err != nil {

@@ -23,8 +23,8 @@ func publishOwn(_ context.Context, path string) (failure string, _ error) {
 // publish has each file that was written beside an earlier output take its place. It waits for hosts that do not answer.
 func (s *Supervisor) publish(ctx context.Context, d *deployment.Deployment) error {
 	for i, step := range d.Steps {
-		for step.Sink != nil && step.Sink.Path() != "" {
-			failure, err := overlay.Call[string, string](ctx, s.Node, step.Hosts[0], methodPublish, step.Sink.Path())
+		for step.Sink != nil && step.Sink.Path != "" {
+			failure, err := overlay.Call[string, string](ctx, s.Node, step.Hosts[0], methodPublish, step.Sink.Path)
 			if failure != "" {
 				return fmt.Errorf("%s: %s", d.Describe(i), failure)
 			}

@@ -82,7 +82,7 @@ func (s *Supervisor) MoveShards(ctx context.Context) {
 			if to == "" {
 				return
 			}
-			move := catalog.Claim{App: d.Name, Generation: d.Generation, Shard: shard, Host: to}
+			move := catalog.Seat{App: d.Name, Generation: d.Generation, Shard: shard, Host: to}
 			if _, err := catalog.Propose(ctx, s.Node, catalog.Command{Move: &move}); err != nil {
 				return
 			}

@@ -44,7 +44,7 @@ type Config struct {
 // Flow is an ingress of this host.
 type Flow struct {
 	*ingress.Ingress
-	catalog.Claim
+	catalog.Seat
 	Name string
 	// revision is the latest that the ingress was given.
 	revision uint64
@@ -98,7 +98,7 @@ func (s *Supervisor) Reconcile() {
 	}
 	state := s.Catalog.State()
 	for _, f := range s.Flows("") {
-		if state.Outdated(f.Claim) {
+		if state.Outdated(f.Seat) {
 			f.Close()
 			s.mu.Lock()
 			delete(s.flows, f.Name)
@@ -133,36 +133,36 @@ func (s *Supervisor) run(d *deployment.Deployment, shard int) {
 }
 
 func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log) {
-	claim := catalog.Claim{App: d.Name, Generation: d.Generation, Shard: shard, Host: s.Node.Name()}
-	f := &Flow{Claim: claim, Name: d.Flow(shard), revision: d.Revision}
+	seat := catalog.Seat{App: d.Name, Generation: d.Generation, Shard: shard, Host: s.Node.Name()}
+	f := &Flow{Seat: seat, Name: d.Flow(shard), revision: d.Revision}
 	// The ingress may be asked for its checkpoint as soon as it runs.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.Ingress = ingress.Start(ingress.Config{
 		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger,
-		Checkpoint: s.checkpointFile(claim), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
+		Checkpoint: s.checkpointFile(seat), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
 		Feed: spec.FeedOf(d.Sources), Publish: s.publish,
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
-			return s.confirm(ctx, claim, stored, log)
+			return s.confirm(ctx, seat, stored, log)
 		},
 	}, d)
 	s.flows[f.Name] = f
 }
 
 // confirm goes through the log, so that a host that was away cannot act on what it remembers.
-func (s *Supervisor) confirm(ctx context.Context, claim catalog.Claim, stored bool, log *applog.Log) (*deployment.Deployment, uint64, error) {
+func (s *Supervisor) confirm(ctx context.Context, seat catalog.Seat, stored bool, log *applog.Log) (*deployment.Deployment, uint64, error) {
 	for warned := false; ; {
 		attempt, cancel := context.WithTimeout(ctx, confirmTimeout)
-		term, err := catalog.Propose(attempt, s.Node, catalog.Command{Confirm: &claim, Stored: stored})
+		term, err := catalog.Propose(attempt, s.Node, catalog.Command{Confirm: &seat, Stored: stored})
 		cancel()
-		if state := s.Catalog.State(); err == nil && state.Holds(claim) {
-			return state.Apps[claim.App], term, nil
+		if state := s.Catalog.State(); err == nil && state.Holds(seat) {
+			return state.Apps[seat.App], term, nil
 		}
 		if err != nil && !errors.Is(err, catalog.ErrRefused) && ctx.Err() == nil && !warned {
 			warned = true
 			log.Printf(slog.LevelWarn, "waiting for a quorum of hosts before it starts: %v", err)
 		}
-		// If the claim is outdated, Reconcile is about to end ctx.
+		// If the seat is outdated, Reconcile is about to end ctx.
 		select {
 		case <-ctx.Done():
 			return nil, 0, fmt.Errorf("confirming the start: %w", ctx.Err())

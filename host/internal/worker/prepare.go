@@ -10,6 +10,8 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/host/internal/stage"
 	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/overlay"
 )
@@ -168,7 +170,7 @@ func (f *flow) openStep(index int) error {
 	if c.module, err = f.worker.load(f.ctx, step.Module); err != nil {
 		return err
 	}
-	operator, err := step.Start(f.ctx, c.module, saved)
+	operator, err := stage.Start(f.ctx, step, c.module, saved)
 	if err == nil {
 		c.idle = append(c.idle, operator)
 	}
@@ -181,7 +183,11 @@ func (f *flow) openSink(c *component, mark []byte) (err error) {
 	env.Log = applog.Forward(func(level slog.Level, text string) {
 		f.notify(wire.Notice{Topic: wire.Logged, Step: c.index, Log: wire.Log{Level: level, Text: text}})
 	})
-	sink, err := c.step.Sink.Open(f.ctx, env, mark)
+	options, err := spec.SinkOf(c.step.Sink)
+	if err != nil {
+		return err
+	}
+	sink, err := options.Open(f.ctx, env, mark)
 	if err != nil {
 		return err
 	}

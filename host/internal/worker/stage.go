@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/internal/stage"
 	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -51,7 +52,7 @@ func (f *flow) takeReady() (b *wire.Batch, operator *sandbox.Operator) {
 func (f *flow) runStage(c *component, operator *sandbox.Operator, b *wire.Batch) (unpaid time.Duration) {
 	var err error
 	if operator == nil {
-		if operator, err = c.step.Start(f.ctx, c.module, nil); err != nil {
+		if operator, err = stage.Start(f.ctx, c.step, c.module, nil); err != nil {
 			f.fail(c.index, err)
 			return 0
 		}

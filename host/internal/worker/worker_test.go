@@ -8,11 +8,9 @@ import (
 	"testing"
 
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/link"
-	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/overlay"
@@ -58,7 +56,7 @@ func TestAFailureIsToldAgainWithEveryBatch(t *testing.T) {
 	defer w.Links.Close()
 	defer w.Close()
 
-	sink := deployment.Step{Parent: planner.Ingress, Sink: &spec.Sink{SinkOptions: files.SinkOptions{Stream: "out"}}}
+	sink := deployment.Step{Parent: planner.Ingress, Sink: &deployment.Sink{Options: []byte(`{"stream":"out"}`)}}
 	_, err = w.prepare(t.Context(), Assignment{
 		Flow: "app", Epoch: 1, Ingress: "h", Deployment: &deployment.Deployment{Steps: []deployment.Step{sink}}, Steps: []int{0},
 	})

@@ -20,6 +20,9 @@ type State interface {
 	Restore([]byte) error
 }
 
+// Checker is a State that may be unable to read a command.
+type Checker interface{ Check(command []byte) error }
+
 // outcome is what became of an entry. The result is unknown if the entry was applied before
 // anyone waited for it, or arrived inside a snapshot.
 type outcome struct {
@@ -107,6 +110,11 @@ func (m *machine) execute(index uint64, e entry) ([]byte, error) {
 	switch e.kind {
 	case kindNothing:
 	case kindCommand:
+		if checker, ok := m.state.(Checker); ok {
+			if err := checker.Check(e.payload); err != nil {
+				return nil, err
+			}
+		}
 		if m.state != nil {
 			return m.state.Apply(index, bytes.Clone(e.payload)), nil
 		}
@@ -207,6 +215,8 @@ func (m *machine) Restore(content io.ReadCloser) error {
 	}
 	if m.state != nil {
 		if err := m.state.Restore(state); err != nil {
+			m.broken = fmt.Errorf("a snapshot: %w", err)
+			m.onFault(m.broken)
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // Version covers everything that hosts say to each other. Hosts of different versions do not connect.
-const Version = 1
+const Version = 2
 
 // maxHello bounds the sealed hello in a certificate.
 const maxHello = 2048

@@ -47,7 +47,7 @@ func listening(tb testing.TB, version int) (*Endpoint, string) {
 func TestAnotherVersionIsRefusedByNumber(t *testing.T) {
 	_, addr := listening(t, Version+1)
 	_, err := guest(t, secret).Greet(t.Context(), addr)
-	if !errors.Is(err, fault.ErrVersion) || !strings.Contains(err.Error(), "protocol 2 and this program speaks 1") {
+	if !errors.Is(err, fault.ErrVersion) || !strings.Contains(err.Error(), "protocol 3 and this program speaks 2") {
 		t.Fatal(err)
 	}
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/weir/weir/overlay/internal/mesh"
 )
 
-// Format is the version of the folder as a whole.
-const Format = 1
+// Format is the version of the folder as a whole, with all that the overlay's user keeps in it.
+// A folder of format 1 differs only in that number, which keeps out the programs that would misread today's content.
+const Format = 2
 
 // Identity says whose a folder is.
 type Identity struct {
@@ -52,7 +53,7 @@ func readIdentity(path string) (Identity, error) {
 			path, fault.ErrVersion, id.Format, Format)
 	case err != nil:
 		return Identity{}, Damaged(path, err)
-	case id.Format != Format || id.Checksum != id.sum():
+	case id.Format < 1 || id.Checksum != id.sum():
 		return Identity{}, Damaged(path, errChecksum)
 	}
 	return id, nil
@@ -63,7 +64,8 @@ func (s *Store) Identity() Identity { return s.identity }
 
 // SaveIdentity replaces the identity.
 func (s *Store) SaveIdentity(id Identity) error {
-	id.Format, id.Checksum = Format, id.sum()
+	id.Format = Format
+	id.Checksum = id.sum()
 	if err := saveJSON(s, identityFile, id); err != nil {
 		return err
 	}

@@ -98,6 +98,11 @@ func (s *Store) open(log *slog.Logger, accept func(Identity) error) (err error) 
 	if locked, err := readIdentity(s.path(identityFile)); err != nil || locked != s.identity {
 		return fmt.Errorf("data folder %s was %w just now", s.dir, fault.ErrFolderInUse)
 	}
+	if s.identity.ID != "" && s.identity.Format < Format {
+		if err := s.SaveIdentity(s.identity); err != nil {
+			return fmt.Errorf("upgrade the data folder %s: %w", s.dir, err)
+		}
+	}
 	RemoveTemporary(s.path(snapshotsDir))
 	if s.applied, err = os.OpenFile(s.path(appliedFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return err

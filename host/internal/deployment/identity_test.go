@@ -1,21 +1,22 @@
-package deployment
+package deployment_test
 
 import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/spec"
 )
 
 // revise compiles an application in which only the service "sum" is stateful.
-func revise(t *testing.T, old *Deployment, body string) *Deployment {
+func revise(t *testing.T, old *deployment.Deployment, body string) *deployment.Deployment {
 	t.Helper()
 	app, err := spec.Parse("/apps/app.yaml", []byte("source: {file: in.jsonl}\n"+body))
 	if err != nil {
 		t.Fatal(err)
 	}
-	d, err := Compile(app, func(s spec.Stage) ([]Step, error) {
-		return []Step{{Service: s.Service, Module: s.Service, Stateful: s.Service == "sum"}}, nil
+	d, err := spec.Compile(app, func(s spec.Stage) ([]deployment.Step, error) {
+		return []deployment.Step{{Service: s.Service, Module: s.Service, Stateful: s.Service == "sum"}}, nil
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -56,7 +57,7 @@ func TestStateStaysWithItsBranch(t *testing.T) {
 		for i, want := range c.from {
 			got := fresh
 			for step, was := range old.Steps {
-				if was.Key == d.Steps[3*i+1].Key {
+				if was.ID == d.Steps[3*i+1].ID {
 					got = step
 				}
 			}
@@ -73,13 +74,13 @@ func TestStateStaysWithItsBranch(t *testing.T) {
 func TestALoneStageKeepsItsStateWhateverChangesRoundIt(t *testing.T) {
 	old := revise(t, nil, "stages: [{service: a}, {service: sum}]\nsink: {file: x}")
 	d := revise(t, old, "stages: [{service: a, config: {n: 1}}, {service: sum}]\nsink: {file: y}")
-	if d.Steps[1].Key != old.Steps[1].Key || d.Discards(old) != "" {
-		t.Errorf("the keys went from %q to %q", old.Keys(), d.Keys())
+	if d.Steps[1].ID != old.Steps[1].ID || d.Discards(old) != "" {
+		t.Errorf("the keys went from %q to %q", old.IDs(), d.IDs())
 	}
-	if d.Steps[0].Key == old.Steps[0].Key {
+	if d.Steps[0].ID == old.Steps[0].ID {
 		t.Error("a stage with another config took over the old one's counts")
 	}
-	if back := revise(t, d, "stages: [{service: sum}]\nsink: {file: x}"); back.Steps[1].Key != old.Steps[2].Key {
+	if back := revise(t, d, "stages: [{service: sum}]\nsink: {file: x}"); back.Steps[1].ID != old.Steps[2].ID {
 		t.Error("going back to a sink does not find its mark")
 	}
 }

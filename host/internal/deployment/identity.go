@@ -1,34 +1,28 @@
 package deployment
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 )
 
-// Keys returns each step's Key.
-func (d *Deployment) Keys() []string {
-	keys := make([]string, len(d.Steps))
+// IDs returns each step's ID.
+func (d *Deployment) IDs() []string {
+	ids := make([]string, len(d.Steps))
 	for i, step := range d.Steps {
-		keys[i] = step.Key
+		ids[i] = step.ID
 	}
-	return keys
+	return ids
 }
 
-// Inherit gives each step its key: that of the step of old which it continues, or else a new one. old may be nil.
+// Inherit gives each step its ID: that of the step of old which it continues, or else a new one. old may be nil.
 func (d *Deployment) Inherit(old *Deployment) {
 	if old == nil {
 		old = &Deployment{}
 	}
-	// A sink's key does not depend on old, so that undoing a change that failed finds the sink's mark again.
-	twins := map[string]int{}
-	for i := range d.Steps {
-		step := &d.Steps[i]
-		if step.Key = ""; step.Sink != nil {
-			what := step.identity()
-			step.Key = fmt.Sprintf("%s #%d", what, twins[what])
-			twins[what]++
-		}
-	}
+	d.nameSinks(old)
 	now, was := d.stages(), old.stages()
 	// Alike stages in several branches are told apart by what feeds them and where they lead.
 	for _, continues := range []func(a, b stage) bool{
@@ -40,22 +34,51 @@ func (d *Deployment) Inherit(old *Deployment) {
 		now = slices.DeleteFunc(now, func(s stage) bool {
 			i := slices.IndexFunc(was, func(w stage) bool { return w.identity == s.identity && continues(s, w) })
 			if i >= 0 {
-				d.Steps[s.index].Key = old.Steps[was[i].index].Key
+				d.Steps[s.index].ID = old.Steps[was[i].index].ID
 				was = slices.Delete(was, i, i+1)
 			}
 			return i >= 0
 		})
 	}
 	for _, s := range now {
-		d.Steps[s.index].Key = fmt.Sprintf("stage %d after revision %d", s.index, old.Revision)
+		d.Steps[s.index].ID = fmt.Sprintf("stage %d after revision %d", s.index, old.Revision)
 	}
+}
+
+// nameSinks gives each sink an ID that does not depend on whether old has that sink,
+// so that undoing a change that failed finds the sink's mark again.
+func (d *Deployment) nameSinks(old *Deployment) {
+	d.SinkIDs = map[string]string{}
+	maps.Copy(d.SinkIDs, old.SinkIDs)
+	for i, id := range old.freshSinkIDs() {
+		if given := old.Steps[i].ID; given != id {
+			d.SinkIDs[id] = given
+		}
+	}
+	for i, id := range d.freshSinkIDs() {
+		d.Steps[i].ID = cmp.Or(d.SinkIDs[id], id)
+	}
+}
+
+// freshSinkIDs returns, by step, the IDs that the sinks of a new application get.
+func (d *Deployment) freshSinkIDs() map[int]string {
+	ids, twins := map[int]string{}, map[string]int{}
+	for _, i := range d.Sinks() {
+		what := d.Steps[i].identity()
+		digest := sha256.Sum256([]byte(what))
+		ids[i] = fmt.Sprintf("sink %x #%d", digest[:8], twins[what])
+		twins[what]++
+	}
+	return ids
 }
 
 // identity is the same for steps that do the same.
 func (s Step) identity() string {
 	switch {
 	case s.Sink != nil:
-		return fmt.Sprintf("sink %s on %v as %s", s.Sink, s.Hosts, s.Sink.Encoding())
+		return fmt.Sprintf("sink %s %s", s.Sink.Place, s.Sink.Encoding)
+	case s.Builtin && !s.Stateful:
+		return fmt.Sprintf("built-in %s %s", s.Service, canonical(s.Config))
 	case s.Stateful:
 		return fmt.Sprintf("%s %s", s.Module, canonical(s.Config))
 	}
@@ -67,14 +90,14 @@ type stage struct {
 	index    int
 	identity string
 	unique   bool
-	// above has the identities of the stages that lead to it, and sinks the keys of those that it leads to.
+	// above has the identities of the stages that lead to it, and sinks the IDs of those that it leads to.
 	above, sinks []string
 }
 
 func (s stage) sameInput(other stage) bool { return slices.Equal(s.above, other.above) }
 
 func (s stage) sharesSink(other stage) bool {
-	return slices.ContainsFunc(s.sinks, func(key string) bool { return slices.Contains(other.sinks, key) })
+	return slices.ContainsFunc(s.sinks, func(id string) bool { return slices.Contains(other.sinks, id) })
 }
 
 func (d *Deployment) stages() []stage {
@@ -85,7 +108,7 @@ func (d *Deployment) stages() []stage {
 		for _, above := range d.Path(i)[1:] {
 			all[i].above = append(all[i].above, all[above].identity)
 			if step.Sink != nil {
-				all[above].sinks = append(all[above].sinks, step.Key)
+				all[above].sinks = append(all[above].sinks, step.ID)
 			}
 		}
 	}

@@ -1,0 +1,81 @@
+package deployment
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Kind names a connector.
+type Kind string
+
+// The kinds of source and sink. Stdin and stdout are streams.
+const (
+	File      Kind = "file"
+	Stream    Kind = "stream"
+	Kafka     Kind = "kafka"
+	JetStream Kind = "jetstream"
+	MQTT      Kind = "mqtt"
+	HTTP      Kind = "http"
+)
+
+// Source is an input. Only Options counts as stored: package spec works out the rest whenever a deployment is read.
+type Source struct {
+	// Options has the keys that an application's file gives to the source, which are never renamed.
+	Options json.RawMessage `json:"options"`
+
+	Kind Kind `json:"kind"`
+	// Host is the one that the application names, or "".
+	Host string `json:"host,omitempty"`
+	// Label is for people, and holds no secret.
+	Label string `json:"label"`
+	// Place is the same for sources of which one can go on from the other's position.
+	Place string `json:"place"`
+	// Endless says that a file is followed, or repeated for ever.
+	Endless bool `json:"endless,omitempty"`
+	Paced   bool `json:"paced,omitempty"`
+	// Buffer is how long a paced record may wait before it is missed, or 0 for no limit.
+	Buffer time.Duration `json:"buffer,omitempty"`
+}
+
+func (s Source) String() string { return s.Label }
+
+// Sink is an output. Its first five fields are like a Source's.
+type Sink struct {
+	Options json.RawMessage `json:"options"`
+
+	Kind  Kind   `json:"kind"`
+	Host  string `json:"host,omitempty"`
+	Label string `json:"label"`
+	// Place is the same for sinks that write to the same file, topic or address.
+	Place string `json:"place"`
+	// Encoding is the same for sinks of which one could go on writing the other's file.
+	Encoding string `json:"encoding,omitempty"`
+	// Path is the file that is written, or "".
+	Path   string `json:"path,omitempty"`
+	Append bool   `json:"append,omitempty"`
+}
+
+func (s Sink) String() string { return s.Label }
+
+// RejectedFile returns the file that the application names for a shard's rejected records, or "".
+func (d *Deployment) RejectedFile(shard int) string {
+	if d.Rejected == "" || len(d.Ingresses) == 1 || strings.HasPrefix(d.Rejected, "/dev/") {
+		return d.Rejected
+	}
+	ext := filepath.Ext(d.Rejected)
+	return fmt.Sprintf("%s-%d%s", strings.TrimSuffix(d.Rejected, ext), shard, ext)
+}
+
+// Spools reports whether a source acknowledges records that then exist only on the ingress's disk.
+func (d *Deployment) Spools() bool {
+	return slices.ContainsFunc(d.Sources, func(s Source) bool { return s.Kind == HTTP || s.Kind == MQTT })
+}
+
+// ReplacesFiles reports whether starting the application empties a file sink.
+func (d *Deployment) ReplacesFiles() bool {
+	return slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Sink != nil && s.Sink.Path != "" && !s.Sink.Append })
+}
