@@ -6,8 +6,9 @@ import (
 )
 
 var (
-	running *instance
-	input   []uint64 // words, so that it is 8-aligned
+	running  *instance
+	input    []uint64 // words, so that it is 8-aligned
+	midBatch bool
 
 	errUnconfigured = errors.New("weir_process was called before weir_configure")
 )
@@ -46,7 +47,12 @@ func weirProcess(call unsafe.Pointer, size uint32) uint32 {
 	if running == nil {
 		return status(errUnconfigured)
 	}
-	return status(running.process((*header)(call), unsafe.Slice((*byte)(call), size)[headerSize:]))
+	h := (*header)(call)
+	if !midBatch {
+		reseed()
+	}
+	midBatch = h.flags&flagEndOfBatch == 0
+	return status(running.process(h, unsafe.Slice((*byte)(call), size)[headerSize:]))
 }
 
 func status(err error) uint32 {
@@ -65,6 +71,14 @@ func (wasmHost) reject(index uint32, reason string) { hostReject(index, reason) 
 
 func (wasmHost) log(level Level, text string) { hostLog(uint32(level), text) }
 
+func (wasmHost) inputs(buffer []byte) int {
+	return int(hostInputs(unsafe.SliceData(buffer), uint32(len(buffer))))
+}
+
+func (wasmHost) meta(origin uint32, name string, buffer []byte) int {
+	return int(hostMeta(origin, name, unsafe.SliceData(buffer), uint32(len(buffer))))
+}
+
 // A string crosses as a pointer and a length.
 
 //go:wasmimport weir emit
@@ -78,3 +92,14 @@ func hostLog(level uint32, text string)
 
 //go:wasmimport weir fail
 func hostFail(reason string)
+
+// The linker drops these from a module that does not use them, and its batches then carry no table.
+
+//go:wasmimport weir inputs
+func hostInputs(buffer *byte, size uint32) uint32
+
+//go:wasmimport weir meta
+func hostMeta(origin uint32, name string, buffer *byte, size uint32) int32
+
+//go:wasmimport weir use_meta
+func hostUseMeta(name string)

@@ -26,6 +26,11 @@ type Batch struct {
 	Weight       float64 // 0 means 1
 	Sample       int
 	WholeWindows bool
+	Finite       bool
+	Stopped      bool
+	Inputs       []Input
+	// From describes each of Records. Those past its end come from no input.
+	From []From
 	// Last ends the input.
 	Last bool
 }
@@ -64,9 +69,9 @@ func (s Service) Harness(config string) (*Harness, error) {
 	return h, nil
 }
 
-// Run processes records as the last batch of the input.
+// Run processes records as the last batch of a finite input.
 func (h *Harness) Run(records ...string) (Result, error) {
-	return h.Process(Batch{Records: records, Last: true})
+	return h.Process(Batch{Records: records, Finite: true, Last: true})
 }
 
 // Process processes one batch. An error comes from EndBatch or EndInput.
@@ -76,13 +81,14 @@ func (h *Harness) Process(b Batch) (Result, error) {
 		records = records.Append(uint32(i), bytesOf(record))
 	}
 	head := b.header()
-	h.recorder = recorder{input: b.Records}
+	h.recorder = recorder{given: b}
 	err := h.instance.process(head, records)
 	// Spoil the input, so that an operator which kept a record fails its test.
 	clear(records)
 
 	result := h.recorder.result
 	b.Records = result.Records
+	b.From = result.From
 	b.Sampled, b.WholeWindows = head.flags&flagSampled != 0, head.flags&flagWholeWindows != 0
 	b.Weight = head.weight
 	result.Batch, result.Late = b, int(head.late)
@@ -100,6 +106,12 @@ func (b Batch) header() *header {
 	if b.Last {
 		h.flags |= flagEndOfInput
 	}
+	if b.Finite {
+		h.flags |= flagFinite
+	}
+	if b.Stopped {
+		h.flags |= flagStopped
+	}
 	if b.Sampled {
 		h.flags |= flagSampled
 	}
@@ -111,18 +123,21 @@ func (b Batch) header() *header {
 
 // recorder is the host of a Harness.
 type recorder struct {
-	input  []string
+	given  Batch
 	result Result
 }
 
 func (r *recorder) emit(records []byte) {
-	for _, record := range abi.Records(records).All() {
+	for origin, record := range abi.Records(records).All() {
 		r.result.Records = append(r.result.Records, string(record))
+		if r.given.From != nil {
+			r.result.From = append(r.result.From, r.given.from(origin))
+		}
 	}
 }
 
 func (r *recorder) reject(index uint32, reason string) {
-	r.result.Rejected = append(r.result.Rejected, Rejected{r.input[index], reason})
+	r.result.Rejected = append(r.result.Rejected, Rejected{r.given.Records[index], reason})
 }
 
 func (r *recorder) log(level Level, text string) {

@@ -16,6 +16,9 @@ type host interface {
 	emit(records []byte)
 	reject(index uint32, reason string)
 	log(level Level, text string)
+	// inputs and meta fill buffer if it has room, and return the size needed. meta returns -1 for no value.
+	inputs(buffer []byte) int
+	meta(origin uint32, name string, buffer []byte) int
 }
 
 // instance is a configured operator.
@@ -46,7 +49,9 @@ func (in *instance) process(h *header, records []byte) error {
 	out.records(records, in.operator.Record)
 	h.cursor = 0
 	if h.flags&flagEndOfBatch != 0 {
-		if err := in.endBatch(); err != nil {
+		err := in.endBatch()
+		out.inputs.forget()
+		if err != nil {
 			return err
 		}
 	}

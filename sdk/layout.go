@@ -12,11 +12,14 @@ const (
 	recordOverhead = 8
 	noOrigin       = ^uint32(0)
 	headerSize     = 64
+	inputSize      = 24
 
 	flagEndOfBatch   = 1 << 0
 	flagEndOfInput   = 1 << 1
 	flagSampled      = 1 << 2
 	flagWholeWindows = 1 << 3
+	flagFinite       = 1 << 4
+	flagStopped      = 1 << 5
 )
 
 // header lies over the start of a call's input. Wasm is little-endian.
@@ -27,6 +30,15 @@ type header struct {
 	weight               float64
 	sample, cursor, late uint32
 }
+
+// span lies over one of those that the import "inputs" gives, as Input does over an input.
+type span struct {
+	first uint32
+	input int32
+	flags uint32
+}
+
+const spanCSV = 1
 
 func putHead(b []byte, v uint64) {
 	_ = b[7]

@@ -14,6 +14,9 @@ type Output struct {
 	unsettled bool
 	// wholeWindows is set by MarkWholeWindows.
 	wholeWindows bool
+
+	inputs    inputTable
+	metaValue []byte // room for the latest lookup
 }
 
 // Emit passes a copy of record to the next stage. A record may have any bytes,
@@ -47,6 +50,12 @@ func (o *Output) Clock() int64 { return o.header.clock }
 
 // Seed is the batch's random number. A batch that is sent again keeps it.
 func (o *Output) Seed() uint64 { return o.header.seed }
+
+// Finite reports whether the input is regular files, read to their end at full speed.
+func (o *Output) Finite() bool { return o.header.flags&flagFinite != 0 }
+
+// Stopped reports, in the last batch, whether a stop has ended the input early.
+func (o *Output) Stopped() bool { return o.header.flags&flagStopped != 0 }
 
 // Sampled reports whether the application may shed, in which case Weight and
 // Sample say how this batch was chosen.

@@ -89,7 +89,8 @@ func TestOriginsCursorAndHooksOverPartsOfABatch(t *testing.T) {
 
 func TestTheBatchIsDescribedAndCanBeMarked(t *testing.T) {
 	h := harness(t, true, Operator{EndBatch: func(out *Output) error {
-		if out.Clock() != 5 || out.Seed() != 6 || out.Weight() != 2.5 || out.Sample() != 4 || !out.Sampled() || out.WholeWindows() {
+		if out.Clock() != 5 || out.Seed() != 6 || out.Weight() != 2.5 || out.Sample() != 4 || !out.Sampled() || out.WholeWindows() ||
+			out.Finite() || !out.Stopped() {
 			t.Errorf("the operator saw %+v", *out.header)
 		}
 		out.MarkEstimated()
@@ -98,7 +99,7 @@ func TestTheBatchIsDescribedAndCanBeMarked(t *testing.T) {
 		out.Log(Warn, "hello")
 		return nil
 	}})
-	r, err := h.Process(Batch{Clock: 5, Seed: 6, Sampled: true, Weight: 2.5, Sample: 4})
+	r, err := h.Process(Batch{Clock: 5, Seed: 6, Sampled: true, Weight: 2.5, Sample: 4, Last: true, Stopped: true})
 	if err != nil || r.Sampled || r.Weight != 1 || !r.WholeWindows || r.Late != 3 || !slices.Equal(r.Logs, []LogLine{{Warn, "hello"}}) {
 		t.Errorf("got %+v, %v", r, err)
 	}
@@ -135,6 +136,9 @@ func TestLayoutIsThatOfPackageABI(t *testing.T) {
 		{uintptr(noOrigin), uintptr(abi.NoOrigin)}, {headerSize, abi.HeaderSize},
 		{flagEndOfBatch, uintptr(abi.EndOfBatch)}, {flagEndOfInput, uintptr(abi.EndOfInput)},
 		{flagSampled, uintptr(abi.Sampled)}, {flagWholeWindows, uintptr(abi.WholeWindows)},
+		{flagFinite, uintptr(abi.Finite)}, {flagStopped, uintptr(abi.Stopped)},
+		{inputSize, abi.InputSize}, {unsafe.Sizeof(span{}), abi.SpanSize}, {spanCSV, uintptr(abi.CSV)},
+		{uintptr(CaughtUp), uintptr(abi.CaughtUp)}, {uintptr(Ended), uintptr(abi.Ended)},
 		{unsafe.Offsetof(h.flags), abi.OffsetFlags}, {unsafe.Offsetof(h.count), abi.OffsetCount},
 		{unsafe.Offsetof(h.clock), abi.OffsetClock}, {unsafe.Offsetof(h.seed), abi.OffsetSeed},
 		{unsafe.Offsetof(h.weight), abi.OffsetWeight}, {unsafe.Offsetof(h.sample), abi.OffsetSample},

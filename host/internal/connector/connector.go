@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -27,6 +28,8 @@ type Env struct {
 	Patient bool
 	// WantsJSON tells a source that lines of text would all be set aside, so that it may look further for a table.
 	WantsJSON bool
+	// Metadata asks a source to fill that of its chunks.
+	Metadata bool
 	// Restart is empty unless the application was started over with --restart. Each restart has a token of its own.
 	Restart string
 	// Feed tells a sink what its records come from, and so what it may destroy.
@@ -83,6 +86,8 @@ type Chunk struct {
 	Records abi.Records
 	Count   int
 	Place   Place
+	// Reading says which input the records are from, and more. A chunk with no records may carry just that.
+	provenance.Reading
 	// Rejected holds what could not be read as a record.
 	Rejected []Rejected
 	// Lost counts the records before these that were deleted upstream before they could be read.

@@ -14,7 +14,7 @@ func compileGo(ctx context.Context, j job) error {
 			"sudo snap install go --classic   # or get 1.26 or later from go.dev/dl",
 			"brew install go", "winget install GoLang.Go")}
 	}
-	args := []string{"build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-tags=weirasm", "-o", j.output}
+	args := []string{"build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-tags=weirasm,weirrand", "-ldflags=-checklinkname=0", "-o", j.output}
 	module, err := j.ask(ctx, "go", "env", "GOMOD")
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/sandbox/rewrite"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -19,6 +20,9 @@ type session struct {
 	meter   meter
 	console console
 	output  output
+	keys    randomKeys
+	// usedMeta has the names that a guest gave to use_meta as it started.
+	usedMeta []string
 }
 
 // guest is one instance of a program. After any error it can only be closed.
@@ -31,6 +35,10 @@ type guest struct {
 	stack  api.MutableGlobal
 	world  world
 	watch  watch
+	// fed says that it is past starting. seed and table are then those of the current call.
+	fed   bool
+	seed  uint64
+	table provenance.Table
 
 	buffer, process api.Function
 	input           uint32 // the address of the current call's input
@@ -184,8 +192,12 @@ func (g *guest) configure(config []byte, timeout time.Duration) error {
 }
 
 // feed makes one call of weir_process, and returns the header as the guest left it.
-func (g *guest) feed(h abi.Header, records abi.Records, timeout time.Duration) (abi.Header, error) {
+func (g *guest) feed(h abi.Header, records abi.Records, table provenance.Table, timeout time.Duration) (abi.Header, error) {
 	g.world.enter(h)
+	g.fed = true
+	g.seed = h.Seed
+	g.table = table
+	defer func() { g.table = nil }()
 	length := abi.HeaderSize + len(records)
 	input, err := g.allocate(length, max(timeout, DefaultTimeout))
 	if err != nil {

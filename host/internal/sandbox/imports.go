@@ -37,6 +37,10 @@ var hostFunctions = map[string]map[string]hostFunction{
 		"reject": {"iii", "", func(g *guest, a arguments) { g.output.reject(a.u32(0), g.bytes(a.u32(1), a.u32(2))) }},
 		"log":    {"iii", "", func(g *guest, a arguments) { g.console.log(logLevel(a.u32(0)), g.bytes(a.u32(1), a.u32(2))) }},
 		"fail":   {"ii", "", func(g *guest, a arguments) { g.console.fail(g.bytes(a.u32(0), a.u32(1))) }},
+
+		importInputs: {"ii", "i", giveInputs},
+		importMeta:   {"iiiii", "i", giveMeta},
+		"use_meta":   {"ii", "", useMeta},
 	},
 	wasiModule: wasiFunctions,
 }

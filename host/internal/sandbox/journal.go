@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -14,6 +16,9 @@ type journal struct {
 	base     []byte // a snapshot, or empty for a guest that has just started
 	ownsBase bool   // whether base can be overwritten
 	calls    []byte // each a header and its records
+	// tables has that of each call, if the module reads tables. The calls of a batch share one.
+	tables     []provenance.Table
+	tableBytes int
 	// cost is the CPU that the calls took. It is kept as of the start of the
 	// current batch, so it is negative after a reset in the middle of one.
 	cost time.Duration
@@ -35,14 +40,26 @@ func (j *journal) add(h abi.Header, records abi.Records) {
 	h.Put(j.calls[at:])
 }
 
+func (j *journal) addTable(table provenance.Table) {
+	if n := len(j.tables); n > 0 && bytes.Equal(j.tables[n-1], table) {
+		j.tables = append(j.tables, j.tables[n-1])
+		return
+	}
+	j.tables = append(j.tables, bytes.Clone(table))
+	j.tableBytes += len(table)
+}
+
 // remember journals a successful call.
 func (o *Operator) remember(h abi.Header, records abi.Records) error {
 	if h.Flags&abi.EndOfBatch != 0 && !o.module.Stateful() {
 		o.journal.reset(nil)
 		return nil
 	}
-	if len(o.journal.calls)+len(records) > max(minJournal, int(o.Memory())) && !o.module.facts.ChangesReferences {
+	if len(o.journal.calls)+o.journal.tableBytes+len(records) > max(minJournal, int(o.Memory())) && !o.module.facts.ChangesReferences {
 		return o.rebase()
+	}
+	if o.module.readsTable() {
+		o.journal.addTable(o.table)
 	}
 	o.journal.add(h, records)
 	return nil
@@ -89,10 +106,16 @@ func (o *Operator) revive() error {
 
 func (o *Operator) replay() error {
 	timeout := replaySlack * max(o.options.Timeout, DefaultTimeout)
+	tables := o.journal.tables
 	for calls := o.journal.calls; len(calls) > 0; {
+		var table provenance.Table
+		if len(tables) > 0 {
+			table = tables[0]
+			tables = tables[1:]
+		}
 		h := abi.ReadHeader(calls)
 		records, rest := abi.Records(calls[abi.HeaderSize:]).Cut(int(h.Count))
-		_, err := o.guest.feed(h, records, timeout)
+		_, err := o.guest.feed(h, records, table, timeout)
 		if f, ok := errors.AsType[*fault](err); ok {
 			return fmt.Errorf("the operator failed on records that it had accepted before: %s", f.detailed())
 		} else if err != nil {

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 
 var goWasm = sync.OnceValues(func() ([]byte, error) {
 	file := filepath.Join(scratch, "guest.wasm")
-	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", file, "./testdata/guest")
+	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-tags=weirrand", "-ldflags=-checklinkname=0", "-o", file, "./testdata/guest")
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "GOFLAGS=")
 	if output, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, output)

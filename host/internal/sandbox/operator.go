@@ -9,6 +9,8 @@ import (
 	"math"
 	"runtime"
 	"time"
+
+	"github.com/weir/weir/host/internal/provenance"
 )
 
 // Options say how to run a module. A zero field means its default.
@@ -22,6 +24,10 @@ type Options struct {
 	Memory int64
 	// Snapshot is the state to go on from, with the config it had then.
 	Snapshot []byte
+	// Secret decides the guest's random numbers: alone while it starts, and
+	// afterwards with each batch's seed and with Stage, which tells it from the others.
+	Secret []byte
+	Stage  string
 }
 
 // ConfigError is a guest's refusal of its config.
@@ -36,7 +42,8 @@ type Operator struct {
 	options Options
 	guest   *guest // nil from a fault until the next call
 	journal journal
-	broken  error // why it can no longer be used
+	table   provenance.Table // of the batch in hand
+	broken  error            // why it can no longer be used
 	before  attemptStart
 
 	callRecords int  // the most records in one call
@@ -65,6 +72,7 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 		Timeout: min(cmp.Or(options.Timeout, DefaultTimeout), math.MaxInt64/replaySlack),
 		Memory:  cmp.Or(options.Memory, DefaultMemory),
 	}}
+	o.keys = newRandomKeys(options.Secret, options.Stage)
 	o.journal.reset(bytes.Clone(options.Snapshot))
 
 	runtime.LockOSThread()

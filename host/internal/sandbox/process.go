@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -15,6 +16,7 @@ type Input struct {
 	// Header's Count and EndOfBatch are set by Process.
 	Header  abi.Header
 	Records abi.Records
+	Table   provenance.Table
 	// Proven says that the stage has succeeded on some record, on any host,
 	// so that a run of faults is more likely the records' doing.
 	Proven bool
@@ -66,6 +68,7 @@ func (o *Operator) Process(ctx context.Context, in Input, dst abi.Records) (Resu
 	o.meter.begin(ctx, in.Yield)
 	in.Header.Flags |= abi.EndOfBatch
 	o.output.beginBatch(in, dst)
+	o.table = in.Table
 	err := o.processBatch(in)
 	result := o.output.result
 	if err != nil {
@@ -76,7 +79,10 @@ func (o *Operator) Process(ctx context.Context, in Input, dst abi.Records) (Resu
 	if o.module.Stateful() {
 		o.journal.cost += result.CPU
 	}
-	o.output, o.meter = output{}, meter{} // they point to the caller's memory
+	// These point to the caller's memory.
+	o.output = output{}
+	o.meter = meter{}
+	o.table = nil
 	return result, err
 }
 
@@ -169,7 +175,7 @@ func (o *Operator) attempt(p part, timeout time.Duration) error {
 		h.Flags &^= abi.EndOfBatch | abi.EndOfInput
 	}
 	o.before = attemptStart{o.console.mark(), o.Memory()}
-	left, err := o.guest.feed(h, p.records, timeout)
+	left, err := o.guest.feed(h, p.records, o.table, timeout)
 	if err == nil {
 		err = o.output.commit(p.records, left)
 	}

@@ -90,7 +90,7 @@ func compile(ctx context.Context, wasm []byte, known facts, dir string) (_ *prog
 func (p *program) try(ctx context.Context, f func(*guest) error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	s := &session{}
+	s := &session{keys: newRandomKeys(nil, "")}
 	s.meter.begin(ctx, nil)
 	g, err := p.instantiate(s, int64(p.facts.Pages)*pageSize+DefaultMemory)
 	if err != nil {

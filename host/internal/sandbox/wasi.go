@@ -111,7 +111,7 @@ func clockTime(g *guest, a arguments) uint64 {
 }
 
 func randomBytes(g *guest, a arguments) uint64 {
-	g.world.fill(g.bytes(a.u32(0), a.u32(1)))
+	g.fillRandom(g.bytes(a.u32(0), a.u32(1)))
 	return errnoOK
 }
 

@@ -6,9 +6,11 @@ import (
 	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
+	randv1 "math/rand"
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/sdk"
@@ -20,6 +22,8 @@ var (
 	kept    [][]byte
 	doomed  bool
 	garbage []byte
+	sources []string
+	salt    = cryptorand.Text()
 )
 
 func init() { sdk.RegisterStateful(setup) }
@@ -30,6 +34,8 @@ func setup(config []byte) (sdk.Operator, error) {
 	switch string(config) {
 	case `{}`:
 		return sdk.Operator{Record: obey, EndBatch: endBatch}, nil
+	case `"topic"`:
+		return sdk.Operator{Record: obey}, sdk.UseMeta("topic")
 	case `"filter"`:
 		return sdk.Operator{Record: filter}, nil
 	case `"allocate"`:
@@ -76,6 +82,13 @@ func obey(record []byte, out *sdk.Output) error {
 		out.EmitString(fmt.Sprintf("%d %x", time.Now().UnixNano(), secret))
 	case "runtime":
 		out.EmitString(fmt.Sprint(rand.Uint64(), time.Since(born)))
+	case "draw":
+		odd := make([]byte, 5)
+		_, _ = randv1.Read(odd)
+		out.EmitString(fmt.Sprintf("%s %s %d %d %x", salt, cryptorand.Text(), rand.Uint64(), randv1.Int63(), odd))
+	case "from":
+		sources = append(sources, fmt.Sprintf("%s/%v/%d", out.Meta("key"), out.CSV(), len(out.Inputs())))
+		out.EmitString(strings.Join(sources, " "))
 	case "sleep":
 		start := time.Now()
 		time.Sleep(time.Hour)

@@ -1,0 +1,211 @@
+package provenance
+
+import (
+	"hash/fnv"
+	"slices"
+
+	"github.com/weir/weir/sdk/abi"
+)
+
+// Needs is what the stages of an application read of a table. Nothing else is written.
+type Needs struct {
+	// Inputs asks for the input of each record, and AllInputs also for those with no record in the batch.
+	Inputs, AllInputs bool
+	// Metadata has names, or AllMetadata.
+	Metadata []string
+}
+
+// And returns what two stages need together.
+func (n Needs) And(other Needs) Needs {
+	names := slices.Concat(n.Metadata, other.Metadata)
+	slices.Sort(names)
+	return Needs{Inputs: n.Inputs || other.Inputs, AllInputs: n.AllInputs || other.AllInputs, Metadata: slices.Compact(names)}
+}
+
+// Input is one of several in a source that each keep an order of their own, such as files or partitions.
+type Input struct {
+	Name string
+	// CaughtUp says that all that it has so far has been read.
+	CaughtUp bool
+}
+
+// Reading is what a source says of the records of one read.
+type Reading struct {
+	// Input names the input that they are from. It is "" in a source that has only one.
+	Input string
+	// Inputs lists those of the source that have not ended, as they stand after these
+	// records. It is nil if nothing changed, and is not written to again. One that
+	// is yet to be read must be listed, but of many that are read in turn, only the next.
+	Inputs []Input
+	// CSV says that they were rows of a delimited table.
+	CSV bool
+	// Metadata is in order of origin.
+	Metadata []Metadata
+}
+
+// Writer follows the inputs of a flow, and writes the table of each batch. It has no clock.
+type Writer struct {
+	needs   Needs
+	sources []source
+
+	// Of the batch in hand:
+	heard   []heard
+	spans   []abi.Span // whose Input is an index in heard, as it is in the table
+	columns columns
+}
+
+type source struct {
+	name string
+	// inputs have not ended. Until listed, that is the one with no name.
+	inputs  []input
+	listed  bool
+	drained bool
+}
+
+type input struct {
+	Input
+	id uint64
+	// spoke is the clock of the last batch with a record of it, or of the first that knew of it.
+	spoke int64
+}
+
+// heard is an input with records in the batch.
+type heard struct {
+	source int
+	name   string
+}
+
+// NewWriter returns a writer for sources with these names, which may be empty.
+func NewWriter(needs Needs, sources []string) *Writer {
+	w := &Writer{needs: needs, columns: newColumns(needs.Metadata)}
+	for i, name := range sources {
+		w.sources = append(w.sources, source{name: name, inputs: []input{{id: identify(i, "")}}})
+	}
+	return w
+}
+
+// identify gives an input's ID. Operators keep these in their state, so the function must not change.
+func identify(source int, name string) uint64 {
+	h := fnv.New64a()
+	h.Write(append(le.AppendUint32(nil, uint32(source)), name...))
+	return h.Sum64()
+}
+
+// Records adds to the batch some records of a reading: those whose origins there are
+// from first to last, and in the batch are greater by base. Calls go in order of origin.
+func (w *Writer) Records(source int, r *Reading, base, first, last uint32) {
+	if w.needs.Inputs {
+		w.addSpan(base+first, heard{source, r.Input}, r.CSV)
+	}
+	if len(w.needs.Metadata) == 0 {
+		return
+	}
+	name := w.sources[source].name
+	next, _ := slices.BinarySearchFunc(r.Metadata, first, func(m Metadata, first uint32) int {
+		if m.Origin <= first {
+			return -1
+		}
+		return 1
+	})
+	var opening Metadata
+	if next > 0 {
+		opening = r.Metadata[next-1]
+	}
+	w.columns.add(base+first, name, opening)
+	for _, m := range r.Metadata[next:] {
+		if m.Origin > last {
+			break
+		}
+		w.columns.add(base+m.Origin, name, m)
+	}
+}
+
+func (w *Writer) addSpan(first uint32, from heard, csv bool) {
+	at := slices.Index(w.heard, from)
+	if at < 0 {
+		at = len(w.heard)
+		w.heard = append(w.heard, from)
+	}
+	span := abi.Span{First: first, Input: uint32(at)}
+	if csv {
+		span.Flags = abi.CSV
+	}
+	if n := len(w.spans); n == 0 || w.spans[n-1].Input != span.Input || w.spans[n-1].Flags != span.Flags {
+		w.spans = append(w.spans, span)
+	}
+}
+
+// Finish notes that no record of a reading is left for a later batch, so that its list of inputs now holds.
+func (w *Writer) Finish(source int, r *Reading) {
+	if r.Inputs == nil || !w.needs.Inputs {
+		return
+	}
+	s := &w.sources[source]
+	known := make(map[string]input, len(s.inputs))
+	for _, in := range s.inputs {
+		known[in.Name] = in
+	}
+	s.listed = true
+	s.inputs = s.inputs[:0]
+	for _, listed := range r.Inputs {
+		in, ok := known[listed.Name]
+		if !ok {
+			in.id = identify(source, listed.Name)
+		}
+		in.Input = listed
+		s.inputs = append(s.inputs, in)
+	}
+}
+
+// Drained says whether a source is waiting for input, with all that it has read
+// in batches. No input of it is caught up otherwise.
+func (w *Writer) Drained(source int, drained bool) { w.sources[source].drained = drained }
+
+// End notes that the last record of a source is in a batch.
+func (w *Writer) End(source int) { w.sources[source].inputs = nil }
+
+// Table ends the batch, which has a clock.
+func (w *Writer) Table(clock int64) Table {
+	if !w.needs.Inputs && len(w.needs.Metadata) == 0 {
+		return nil
+	}
+	var inputs []byte
+	if w.needs.Inputs {
+		inputs = abi.AppendInputs(nil, w.describe(clock), w.spans)
+	}
+	w.heard = w.heard[:0]
+	w.spans = w.spans[:0]
+	return w.columns.drain(Table(nil).with(inputs))
+}
+
+// describe lists the inputs that were heard, and then the others.
+func (w *Writer) describe(clock int64) []abi.Input {
+	list := make([]abi.Input, len(w.heard))
+	for i, h := range w.heard {
+		list[i] = abi.Input{ID: identify(h.source, h.name), State: abi.Ended}
+	}
+	for i := range w.sources {
+		s := &w.sources[i]
+		for j := range s.inputs {
+			in := &s.inputs[j]
+			at := slices.Index(w.heard, heard{i, in.Name})
+			if at >= 0 || in.spoke == 0 {
+				in.spoke = clock
+			}
+			switch {
+			case at >= 0:
+				list[at] = s.describe(in, clock)
+			case w.needs.AllInputs:
+				list = append(list, s.describe(in, clock))
+			}
+		}
+	}
+	return list
+}
+
+func (s *source) describe(in *input, clock int64) abi.Input {
+	if s.listed && in.CaughtUp || !s.listed && s.drained {
+		return abi.Input{ID: in.id, State: abi.CaughtUp, Silent: clock - in.spoke}
+	}
+	return abi.Input{ID: in.id}
+}
