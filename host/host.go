@@ -20,18 +20,18 @@ import (
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/fit"
-	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/run/link"
+	"github.com/weir/weir/host/internal/run/worker"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/supervisor"
-	"github.com/weir/weir/host/internal/wire"
-	"github.com/weir/weir/host/internal/worker"
 	"github.com/weir/weir/overlay"
 )
 
 // classWeights divide a busy host. Live input that may not be dropped comes
 // first. Files, which can wait, and flows that may shed share what is left.
-var classWeights = [wire.Classes]float64{wire.Lossless: 100, wire.Bulk: 2, wire.Sheddable: 1}
+var classWeights = [message.Classes]float64{message.Lossless: 100, message.Bulk: 2, message.Sheddable: 1}
 
 // Host is a running member of a cluster.
 type Host struct {
@@ -176,19 +176,19 @@ func (h *Host) release() error {
 // receiver hands each message to the ingress or the worker that it is for.
 type receiver Host
 
-func (r *receiver) Receive(from string, m wire.Message) {
+func (r *receiver) Receive(from string, m message.Message) {
 	switch m := m.(type) {
-	case *wire.Batch:
+	case *message.Batch:
 		r.worker.Accept(from, m)
-	case *wire.Ack:
+	case *message.Ack:
 		r.post(m.Flow, from, m)
-	case *wire.Notice:
+	case *message.Notice:
 		r.worker.Notice(m)
 		r.post(m.Flow, from, m)
 	}
 }
 
-func (r *receiver) post(flow, from string, m wire.Message) {
+func (r *receiver) post(flow, from string, m message.Message) {
 	if f := r.supervisor.Flow(flow); f != nil {
 		f.Post(from, m)
 	}
@@ -197,6 +197,6 @@ func (r *receiver) post(flow, from string, m wire.Message) {
 func (r *receiver) Broken(peer string) {
 	r.worker.Broken(peer)
 	for _, f := range r.supervisor.Flows("") {
-		f.Post(r.node.Name(), &wire.Notice{Topic: wire.Broken, Log: wire.Log{Text: peer}})
+		f.Post(r.node.Name(), &message.Notice{Topic: message.Broken, Log: message.Log{Text: peer}})
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/host/internal/catalog"
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 )
 
 func (s *Server) drain(ctx context.Context, req DrainRequest) ([]string, error) {
@@ -55,7 +55,7 @@ func (s *Server) liveIngresses() (hosts []string) {
 }
 
 func (s *Server) ownHoldings(_ context.Context, d draining) (h holdings, _ error) {
-	s.Links.Heard(d.Host, wire.Pong{Incarnation: d.Incarnation, Draining: true})
+	s.Links.Heard(d.Host, message.Pong{Incarnation: d.Incarnation, Draining: true})
 	for _, flow := range s.Flows("") {
 		moving, pinned := flow.Holds(d.Host)
 		h.Moving = h.Moving || moving

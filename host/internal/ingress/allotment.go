@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/planner"
 )
 
@@ -75,8 +75,8 @@ func (in *Ingress) raiseClaims(now time.Time) {
 	in.weigh(now)
 	for host, was := range in.router.claimed {
 		if in.weightOn(host) > reweighAt*was {
-			id := wire.ID{Flow: in.flow, Epoch: in.number, Seq: in.window.next()}
-			in.Links.Tell(host, &wire.Notice{ID: id, Topic: wire.Reweighed, Weight: in.claimOn(host)})
+			id := message.ID{Flow: in.flow, Epoch: in.number, Seq: in.window.next()}
+			in.Links.Tell(host, &message.Notice{ID: id, Topic: message.Reshared, CPUShare: in.claimOn(host)})
 		}
 	}
 }

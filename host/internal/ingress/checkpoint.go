@@ -13,8 +13,8 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/statefile"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -155,7 +155,7 @@ func (in *Ingress) checkpointDue(now time.Time) bool {
 }
 
 // commit stores the checkpoint that a delivered batch completes.
-func (in *Ingress) commit(f *flight, trail wire.Trail) {
+func (in *Ingress) commit(f *flight, trail []message.Visit) {
 	c := checkpoint{
 		Generation: in.d.Generation, Next: f.seq + 1, Clock: f.header.Clock, Done: f.header.Flags&abi.EndOfInput != 0,
 		Positions: f.positions, Totals: in.ledger.totals.clone(), Rejects: in.ledger.rejects.mark(),

@@ -7,8 +7,8 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -33,12 +33,12 @@ func newCosts(steps int) costs {
 }
 
 func (c *costs) read(now time.Time, chunk *connector.Chunk, cpu time.Duration) {
-	visit := wire.Visit{In: chunk.Count, Out: chunk.Count, OutBytes: len(chunk.Records), CPU: cpu}
+	visit := message.Visit{In: chunk.Count, Out: chunk.Count, OutBytes: len(chunk.Records), CPU: cpu}
 	c.source.Add(profiler.Fade(now.Sub(c.readAt), costHalfLife), profiler.Of(visit))
 	c.readAt = now
 }
 
-func (c *costs) deliver(now time.Time, d *deployment.Deployment, records int, trail wire.Trail) {
+func (c *costs) deliver(now time.Time, d *deployment.Deployment, records int, trail []message.Visit) {
 	fade := 1.0
 	if records > 0 {
 		fade, c.deliveredAt = profiler.Fade(now.Sub(c.deliveredAt), costHalfLife), now

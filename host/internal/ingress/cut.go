@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -148,7 +148,7 @@ func (in *Ingress) mark(f *flight, ended bool) {
 	f.last = ended || in.handover
 	in.closing = f.last
 	if in.Checkpoint != "" || in.handover {
-		f.marks = wire.Sync
+		f.marks = message.Sync
 	}
 	if ended && !in.suspending {
 		f.header.Flags |= abi.EndOfInput
@@ -156,6 +156,6 @@ func (in *Ingress) mark(f *flight, ended bool) {
 			f.header.Flags |= abi.Stopped
 		}
 	} else if in.Checkpoint != "" || in.handover {
-		f.marks |= wire.Snapshot
+		f.marks |= message.Snapshot
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/wire"
-	"github.com/weir/weir/host/internal/worker"
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/run/worker"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/sdk/abi"
@@ -145,7 +145,7 @@ func (in *Ingress) beginFlow() {
 // endEpoch releases the hosts.
 func (in *Ingress) endEpoch() {
 	for host := range in.members {
-		in.Links.Tell(host, &wire.Notice{ID: wire.ID{Flow: in.flow, Epoch: in.number}, Topic: wire.Ended})
+		in.Links.Tell(host, &message.Notice{ID: message.ID{Flow: in.flow, Epoch: in.number}, Topic: message.Ended})
 	}
 	in.homes, in.members, in.flowing = nil, nil, false
 	clear(in.usable)

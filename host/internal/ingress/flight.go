@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -14,7 +15,7 @@ type flight struct {
 	seq     uint64
 	header  abi.Header
 	records abi.Records
-	memory  *wire.Buffer // of records
+	memory  *buffer.Buffer // of records
 	spans   []span
 	// keep is each step's Hop.Keep, or nil. It is the same on every attempt.
 	keep []float64
@@ -23,14 +24,14 @@ type flight struct {
 
 	// positions is set if the batch is a checkpoint, and last if it also ends the epoch.
 	positions []connector.Mark
-	marks     wire.Marks
+	marks     message.Handling
 	last      bool
 
 	// route is that of the latest attempt, or nil while the batch waits to be sent.
-	route    []wire.Hop
+	route    []message.Hop
 	sentAt   time.Time
 	attempts int
-	acks     []*wire.Ack
+	acks     []*message.Ack
 }
 
 // span is the records of a flight that came from one chunk. Their origins start at base.
@@ -50,7 +51,7 @@ func (f *flight) fill(pieces []piece) {
 	if len(pieces) == 1 {
 		f.records, f.memory = pieces[0].records, pieces[0].memory
 	} else {
-		f.records, f.memory = wire.NewBuffer(size)
+		f.records, f.memory = buffer.New(size)
 	}
 	var next uint32
 	for _, p := range pieces {
@@ -100,5 +101,5 @@ func (f *flight) latency(now time.Time) time.Duration {
 }
 
 func (f *flight) visits(host string) bool {
-	return slices.ContainsFunc(f.route, func(h wire.Hop) bool { return h.Host == host })
+	return slices.ContainsFunc(f.route, func(h message.Hop) bool { return h.Host == host })
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/run/link"
 )
 
 // checkHomes ends the epoch, at once or at a checkpoint, if a home must change.

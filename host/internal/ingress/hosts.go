@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/wire"
-	"github.com/weir/weir/host/internal/worker"
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/run/worker"
 )
 
 // Host is a member of the cluster.
@@ -198,7 +198,7 @@ func (in *Ingress) prepared(host string, m *member, reply worker.Prepared, err e
 		}
 	default:
 		m.incarnation, m.failure = reply.Incarnation, ""
-		in.Links.Heard(host, wire.Pong{Incarnation: reply.Incarnation, Draining: m.draining})
+		in.Links.Heard(host, message.Pong{Incarnation: reply.Incarnation, Draining: m.draining})
 		for _, sink := range in.sinks {
 			in.saver.noteFirstMark(in.keys[sink], reply.Marks[sink])
 		}

@@ -3,7 +3,7 @@ package ingress
 import (
 	"sync"
 
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 )
 
 // inbox has a lock of its own, because sending a batch to this same host can
@@ -17,7 +17,7 @@ type inbox struct {
 
 type letter struct {
 	from    string
-	message wire.Message
+	message message.Message
 }
 
 func (b *inbox) put(l letter) {

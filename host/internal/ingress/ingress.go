@@ -16,8 +16,8 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/link"
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
 )
@@ -186,9 +186,9 @@ func (in *Ingress) step(tick bool) (exit bool) {
 	now := time.Now()
 	for _, letter := range in.inbox.take() {
 		switch m := letter.message.(type) {
-		case *wire.Ack:
+		case *message.Ack:
 			in.acknowledge(m)
-		case *wire.Notice:
+		case *message.Notice:
 			in.notice(now, letter.from, m)
 		}
 	}
@@ -250,7 +250,7 @@ func (in *Ingress) wait(reason string) {
 }
 
 // Post hands over an acknowledgement or a notice. It never blocks.
-func (in *Ingress) Post(from string, m wire.Message) {
+func (in *Ingress) Post(from string, m message.Message) {
 	if in.ctx.Err() == nil {
 		in.inbox.put(letter{from, m})
 	}
@@ -270,7 +270,7 @@ func (in *Ingress) stopWaitsFor(now time.Time) string {
 	}
 	var names []string
 	for _, sink := range in.sinks {
-		if !slices.ContainsFunc(in.window.flights[0].acks, func(a *wire.Ack) bool { return a.Step == sink }) {
+		if !slices.ContainsFunc(in.window.flights[0].acks, func(a *message.Ack) bool { return a.Step == sink }) {
 			names = append(names, in.d.Describe(sink))
 		}
 	}
@@ -300,20 +300,20 @@ func (in *Ingress) Close() {
 	<-in.done
 }
 
-func (in *Ingress) notice(now time.Time, from string, n *wire.Notice) {
-	if n.Epoch != in.number && n.Topic != wire.Broken || n.Step >= len(in.d.Steps) {
+func (in *Ingress) notice(now time.Time, from string, n *message.Notice) {
+	if n.Epoch != in.number && n.Topic != message.Broken || n.Step >= len(in.d.Steps) {
 		return
 	}
 	switch n.Topic {
-	case wire.Full:
+	case message.Full:
 		in.window.refused(n.Seq)
-	case wire.Unprepared:
+	case message.Unprepared:
 		in.unprepared(n.Text)
-	case wire.Broken:
+	case message.Broken:
 		in.broken(now, from, n.Text)
-	case wire.Failed:
+	case message.Failed:
 		in.fail(fmt.Errorf("%s: %s", in.d.Describe(n.Step), n.Text))
-	case wire.Logged:
+	case message.Logged:
 		in.Log.Printf(n.Level, "%s: %s", in.d.Describe(n.Step), n.Text)
 	default:
 	}

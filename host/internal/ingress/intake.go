@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -41,7 +41,7 @@ func (c *counts) add(o counts) {
 type piece struct {
 	source   int
 	records  abi.Records
-	memory   *wire.Buffer // of records, if no other piece shares it
+	memory   *buffer.Buffer // of records, if no other piece shares it
 	count    int
 	place    connector.Place
 	arrived  time.Time
@@ -93,7 +93,7 @@ func (t *intake) queueOf(s *source) *queue {
 func (t *intake) empty() bool { return len(t.live.pieces)+len(t.bulk.pieces) == 0 }
 
 // admit queues a chunk.
-func (in *Ingress) admit(now time.Time, s *source, chunk *connector.Chunk, memory *wire.Buffer, cpu time.Duration) {
+func (in *Ingress) admit(now time.Time, s *source, chunk *connector.Chunk, memory *buffer.Buffer, cpu time.Duration) {
 	p := piece{
 		source: s.index, records: chunk.Records, memory: memory, count: chunk.Count, place: chunk.Place,
 		arrived: now, rejected: chunk.Rejected, mark: chunk.Mark,

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/applog"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -86,7 +86,7 @@ func (l *ledger) warnOnce(log *applog.Log, topic, format string, args ...any) {
 }
 
 // count adds a delivered batch to the totals.
-func (in *Ingress) count(now time.Time, f *flight, trail wire.Trail) {
+func (in *Ingress) count(now time.Time, f *flight, trail []message.Visit) {
 	t := &in.ledger.totals
 	t.add(f.counts)
 	for _, s := range f.spans {
@@ -116,7 +116,7 @@ func (in *Ingress) count(now time.Time, f *flight, trail wire.Trail) {
 	}
 }
 
-func (in *Ingress) countVisit(visit wire.Visit) {
+func (in *Ingress) countVisit(visit message.Visit) {
 	t, total, step := &in.ledger.totals, in.ledger.steps[visit.Step], in.d.Steps[visit.Step]
 	total.Add(1, profiler.Of(visit))
 	if visit.In > 0 {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/status"
 )
 
@@ -160,12 +160,12 @@ func syncRejects(file *os.File) error {
 }
 
 // setAside writes a delivered batch's rejected records. If it cannot, the batch must wait.
-func (in *Ingress) setAside(f *flight, trail wire.Trail) bool {
+func (in *Ingress) setAside(f *flight, trail []message.Visit) bool {
 	var rejections []status.Rejection
 	var who []string
 	for _, s := range f.spans {
 		for _, r := range s.rejected {
-			rejections = append(rejections, rejection("source", s.place.Name, s.place.Unit, r.Position, wire.Rejected{Bytes: r.Bytes, Reason: r.Reason}))
+			rejections = append(rejections, rejection("source", s.place.Name, s.place.Unit, r.Position, message.Rejected{Bytes: r.Bytes, Reason: r.Reason}))
 			who = append(who, "the source")
 		}
 	}
@@ -197,7 +197,7 @@ func (in *Ingress) setAside(f *flight, trail wire.Trail) bool {
 	return err == nil
 }
 
-func rejection(stage, source, unit string, position int64, r wire.Rejected) status.Rejection {
+func rejection(stage, source, unit string, position int64, r message.Rejected) status.Rejection {
 	out := status.Rejection{Version: status.Version, Stage: stage, Source: source, Unit: unit, Position: position, Reason: r.Reason, Stack: r.Stack}
 	if utf8.Valid(r.Bytes) {
 		out.Record = string(r.Bytes)

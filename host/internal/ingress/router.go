@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/planner"
 )
 
@@ -132,7 +132,7 @@ func (in *Ingress) nearestRoute() []string {
 }
 
 // route picks the route that is furthest behind its share.
-func (in *Ingress) route(f *flight) []wire.Hop {
+func (in *Ingress) route(f *flight) []message.Hop {
 	r, records := &in.router, float64(f.count())
 	best := &r.routes[0]
 	for i := range r.routes {
@@ -142,11 +142,11 @@ func (in *Ingress) route(f *flight) []wire.Hop {
 	}
 	best.owed -= records
 	in.weigh(time.Now())
-	hops := make([]wire.Hop, len(best.Hosts))
+	hops := make([]message.Hop, len(best.Hosts))
 	for step, host := range best.Hosts {
-		hops[step] = wire.Hop{Host: host, Weight: 1, Keep: 1, Proven: in.ledger.steps[step].proven()}
+		hops[step] = message.Hop{Host: host, CPUShare: 1, Keep: 1, Proven: in.ledger.steps[step].proven()}
 		if in.shedder != nil {
-			hops[step].Weight = in.claimOn(host)
+			hops[step].CPUShare = in.claimOn(host)
 		}
 		if f.keep != nil {
 			hops[step].Keep = f.keep[step]

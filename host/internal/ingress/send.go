@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/link"
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/run/link"
 )
 
 func (in *Ingress) launch(now time.Time, f *flight) {
@@ -37,12 +37,12 @@ func (in *Ingress) send(now time.Time, f *flight) {
 	}
 	f.route, f.sentAt, w.told = in.route(f), now, w.low
 	w.sent(f)
-	batch := wire.Batch{
-		ID: wire.ID{Flow: in.flow, Epoch: in.number, Seq: f.seq}, Low: w.low,
-		Marks: f.marks, Class: in.class(), Header: f.header, Route: f.route, Records: f.records, Buffer: f.memory,
+	batch := message.Batch{
+		ID: message.ID{Flow: in.flow, Epoch: in.number, Seq: f.seq}, Low: w.low,
+		Handling: f.marks, Class: in.class(), Header: f.header, Route: f.route, Records: f.records, Buffer: f.memory,
 	}
 	if in.router.rationed {
-		batch.Marks |= wire.Rationed
+		batch.Handling |= message.Rationed
 	}
 	for _, fork := range batch.Fork(in.roots) {
 		if err := in.Links.Send(fork.Route[fork.Step].Host, fork); errors.Is(err, link.ErrFull) {
@@ -53,22 +53,22 @@ func (in *Ingress) send(now time.Time, f *flight) {
 	}
 }
 
-func (in *Ingress) class() wire.Class {
+func (in *Ingress) class() message.Class {
 	switch {
 	case in.shedder != nil:
-		return wire.Sheddable
+		return message.Sheddable
 	case in.sources.live():
-		return wire.Lossless
+		return message.Lossless
 	}
-	return wire.Bulk
+	return message.Bulk
 }
 
-func (in *Ingress) acknowledge(ack *wire.Ack) {
+func (in *Ingress) acknowledge(ack *message.Ack) {
 	f := in.window.find(ack.Seq)
 	if ack.Epoch != in.number || f == nil || !slices.Contains(in.sinks, ack.Step) {
 		return
 	}
-	if !slices.ContainsFunc(f.acks, func(a *wire.Ack) bool { return a.Step == ack.Step }) {
+	if !slices.ContainsFunc(f.acks, func(a *message.Ack) bool { return a.Step == ack.Step }) {
 		f.acks = append(f.acks, ack)
 	}
 }
@@ -93,12 +93,12 @@ func (in *Ingress) deliver(now time.Time) {
 }
 
 // trailOf joins the trails of all sinks, in the order of the steps.
-func (in *Ingress) trailOf(f *flight) (trail wire.Trail) {
+func (in *Ingress) trailOf(f *flight) (trail []message.Visit) {
 	for _, ack := range f.acks {
-		trail = append(trail, ack.Trail...)
+		trail = append(trail, ack.Trail.Visits()...)
 	}
-	trail = slices.DeleteFunc(trail, func(v wire.Visit) bool { return v.Step >= len(in.d.Steps) })
-	slices.SortStableFunc(trail, func(a, b wire.Visit) int { return a.Step - b.Step })
+	trail = slices.DeleteFunc(trail, func(v message.Visit) bool { return v.Step >= len(in.d.Steps) })
+	slices.SortStableFunc(trail, func(a, b message.Visit) int { return a.Step - b.Step })
 	return trail
 }
 
@@ -112,7 +112,7 @@ func (in *Ingress) chase(now time.Time) {
 	if w.told != w.low && len(w.flights) > 0 {
 		w.told = w.low
 		for _, host := range in.homeHosts() {
-			in.Links.Tell(host, &wire.Notice{ID: wire.ID{Flow: in.flow, Epoch: in.number, Seq: w.low}, Topic: wire.Progress})
+			in.Links.Tell(host, &message.Notice{ID: message.ID{Flow: in.flow, Epoch: in.number, Seq: w.low}, Topic: message.Progress})
 		}
 	}
 	if len(w.flights) == 0 || now.Sub(w.movedAt) < max(minPatience, w.patience, 4*w.latency) {
@@ -120,7 +120,7 @@ func (in *Ingress) chase(now time.Time) {
 	}
 	w.movedAt, w.patience = now, min(maxPatience, 2*max(minPatience, w.patience))
 	for _, f := range w.flights {
-		if slices.ContainsFunc(f.route, func(h wire.Hop) bool { return h.Host != in.Links.Self() }) {
+		if slices.ContainsFunc(f.route, func(h message.Hop) bool { return h.Host != in.Links.Self() }) {
 			w.recall(f)
 		}
 	}

@@ -10,11 +10,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -38,7 +39,7 @@ type source struct {
 	name        string
 	live, paced bool
 	endless     bool    // a file that is followed, or repeated for ever
-	buffer      *buffer // nil unless the pace has one
+	buffer      *device // nil unless the pace has one
 
 	// unmarked says that the last records came with no position to return to.
 	unmarked       bool
@@ -65,7 +66,7 @@ func (in *Ingress) openSources(d *deployment.Deployment, positions []connector.M
 			return opened, fmt.Errorf("source: %w", err)
 		}
 		if s.live = s.Live(); stored.Buffer > 0 {
-			s.buffer = &buffer{span: stored.Buffer}
+			s.buffer = &device{span: stored.Buffer}
 		}
 		opened = append(opened, s)
 	}
@@ -104,20 +105,20 @@ func (in *Ingress) read(s *source) {
 	const capacity = connector.ChunkBytes + connector.ChunkBytes/8
 	account := in.Pool.NewAccount()
 	if !s.live {
-		account.Claim(int(wire.Bulk), 1)
+		account.Claim(int(message.Bulk), 1)
 	}
 	var scratch abi.Records
-	var held *wire.Buffer
+	var held *buffer.Buffer
 	var g gatherer
 	for limit := in.arrive(s, nil, nil, 0, nil); limit > 0; {
 		if scratch == nil {
-			scratch, held = wire.NewBuffer(capacity)
+			scratch, held = buffer.New(capacity)
 		}
 		chunk := connector.Chunk{Records: scratch}
 		var err error
 		cpu := profiler.Process.Measure(func() { err = s.Read(in.ctx, &chunk, limit) })
 		g.date(time.Now(), &chunk)
-		var memory *wire.Buffer
+		var memory *buffer.Buffer
 		if len(chunk.Records) < capacity/2 {
 			chunk.Records = slices.Clone(chunk.Records)
 		} else {
@@ -131,7 +132,7 @@ func (in *Ingress) read(s *source) {
 
 // arrive takes the outcome of a read, if there was one, and waits for room. It
 // returns the limit of the next read, or 0 if there is none to make.
-func (in *Ingress) arrive(s *source, chunk *connector.Chunk, memory *wire.Buffer, cpu time.Duration, err error) (limit int) {
+func (in *Ingress) arrive(s *source, chunk *connector.Chunk, memory *buffer.Buffer, cpu time.Duration, err error) (limit int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	now := time.Now()
@@ -200,8 +201,8 @@ func (s *sources) progress() (done float64) {
 	return done
 }
 
-// buffer stands for a device that can hold only the records of the last span.
-type buffer struct {
+// device can hold only the records of the last span.
+type device struct {
 	span     time.Duration
 	arrivals []arrival
 	size     int
@@ -213,7 +214,7 @@ type arrival struct {
 }
 
 // overrun returns how many of the arriving records do not fit beside those held.
-func (b *buffer) overrun(a arrival, held int) int {
+func (b *device) overrun(a arrival, held int) int {
 	b.arrivals, b.size = append(b.arrivals, a), b.size+a.count
 	for a.at.Sub(b.arrivals[0].at) > b.span {
 		b.arrivals, b.size = b.arrivals[1:], b.size-b.arrivals[0].count

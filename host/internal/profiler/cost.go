@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/status"
 )
 
@@ -24,7 +24,7 @@ type Sums struct {
 }
 
 // Of returns the sums of one visit.
-func Of(v wire.Visit) Sums {
+func Of(v message.Visit) Sums {
 	in, cpu := float64(v.In), v.CPU.Seconds()
 	s := Sums{Batches: 1, In: in, Out: float64(v.Out), OutBytes: float64(v.OutBytes), CPU: cpu, InIn: in * in, InCPU: in * cpu}
 	if v.In == 0 && v.Out == 0 {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 )
 
 func wantWithin(t *testing.T, what string, got, want, fraction float64) {
@@ -19,8 +19,8 @@ func wantWithin(t *testing.T, what string, got, want, fraction float64) {
 }
 
 // visit costs 100 µs a batch and 10 µs a record, and keeps half of the records at 30 bytes each.
-func visit(records int) wire.Visit {
-	return wire.Visit{In: records, Out: records / 2, OutBytes: 15 * records, CPU: time.Duration(100+10*records) * time.Microsecond}
+func visit(records int) message.Visit {
+	return message.Visit{In: records, Out: records / 2, OutBytes: 15 * records, CPU: time.Duration(100+10*records) * time.Microsecond}
 }
 
 func TestCostsOfBatches(t *testing.T) {
@@ -43,7 +43,7 @@ func TestOneBatchAfterAPauseDoesNotOutweighThePast(t *testing.T) {
 	for range 100 {
 		sums.Add(Fade(10*time.Millisecond, time.Second), Of(visit(100)))
 	}
-	sums.Add(Fade(time.Hour, time.Second), Of(wire.Visit{In: 1, CPU: time.Millisecond}))
+	sums.Add(Fade(time.Hour, time.Second), Of(message.Visit{In: 1, CPU: time.Millisecond}))
 	wantWithin(t, "the CPU of a record", sums.Cost().CPU, 11e-6, 0.05)
 }
 

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/statefile"
-	"github.com/weir/weir/host/internal/wire"
 )
 
 // tableMemory is the CPU, in seconds, after which a measurement weighs about a third.
@@ -31,7 +31,7 @@ type Table struct {
 }
 
 // Add records a visit to a service.
-func (t *Table) Add(service, module string, stateful bool, v wire.Visit) {
+func (t *Table) Add(service, module string, stateful bool, v message.Visit) {
 	if v.In == 0 && v.Out == 0 {
 		return
 	}

@@ -17,9 +17,9 @@ import (
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/ingress"
-	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/run/link"
+	"github.com/weir/weir/host/internal/run/worker"
 	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/host/internal/worker"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
 )

@@ -2,8 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,9 +9,9 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/flow/gate"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/sandbox"
-	"github.com/weir/weir/host/internal/wire"
 )
 
 // closeTimeout bounds the wait for a sink that is stuck in a write, such as to a full pipe.
@@ -33,26 +31,22 @@ type flow struct {
 	failure        error
 	running        sync.WaitGroup
 	// failed is repeated for every later batch, in case the ingress did not get it.
-	failed atomic.Pointer[wire.Notice]
+	failed atomic.Pointer[message.Notice]
 
-	mu      sync.Mutex
-	ready   queue // batches that a stage can take now
+	mu sync.Mutex
+	// gate is nil once the flow has ended.
+	gate    *gate.Gate
 	runners int
-	// queued and kept are the bytes waiting for a step, and those kept to answer duplicates.
-	queued, kept int
-	low          uint64
-	class        wire.Class
-	weight       float64
-	// claimed is the batch that class and weight are from.
-	claimed uint64
+	class   message.Class
+	share   float64
+	// sharedAt is the batch that class and share are from.
+	sharedAt uint64
 }
 
 // component is a step on this host.
 type component struct {
-	index    int
-	step     deployment.Step
-	children []int
-	gate     *gate // nil for a stateless stage
+	index int
+	step  deployment.Step
 
 	module *sandbox.Module
 	idle   []*sandbox.Operator
@@ -65,7 +59,7 @@ type component struct {
 
 func newFlow(w *Worker, a Assignment) *flow {
 	f := &flow{
-		Assignment: a, worker: w, account: w.Pool.NewAccount(), low: a.Next,
+		Assignment: a, worker: w, account: w.Pool.NewAccount(), gate: newGate(a),
 		prepared: make(chan struct{}), gone: make(chan struct{}),
 		components: make([]*component, len(a.Deployment.Steps)), marks: map[int][]byte{},
 	}
@@ -91,7 +85,7 @@ func (f *flow) live(old *flow) {
 	<-f.ctx.Done()
 
 	f.mu.Lock() // No runner starts after this.
-	f.ready = nil
+	f.gate = nil
 	f.mu.Unlock()
 	f.running.Wait()
 	f.mu.Lock()
@@ -110,7 +104,7 @@ func (c *component) release() {
 	if c.module != nil {
 		c.module.Close()
 	}
-	c.idle, c.gate = nil, nil
+	c.idle = nil
 }
 
 func (f *flow) close() {
@@ -121,35 +115,14 @@ func (f *flow) close() {
 	}
 }
 
-func (f *flow) notify(n wire.Notice) {
+func (f *flow) notify(n message.Notice) {
 	n.Flow, n.Epoch = f.Flow, f.Epoch
 	f.worker.Links.Tell(f.Ingress, &n)
 }
 
 func (f *flow) fail(step int, err error) {
 	if f.ctx.Err() == nil {
-		f.failed.CompareAndSwap(nil, &wire.Notice{Topic: wire.Failed, Step: step, Log: wire.Log{Text: err.Error()}})
+		f.failed.CompareAndSwap(nil, &message.Notice{Topic: message.Failed, Step: step, Log: message.Log{Text: err.Error()}})
 		f.notify(*f.failed.Load())
-	}
-}
-
-// forward passes a step's output on: to its children or, from a sink, to the ingress.
-func (f *flow) forward(c *component, out *wire.Batch) {
-	if c.sink != nil {
-		f.send(f.Ingress, out, &wire.Ack{ID: out.ID, Step: c.index, Trail: out.Trail})
-		return
-	}
-	for _, next := range out.Fork(c.children) {
-		f.send(next.Route[next.Step].Host, out, next)
-	}
-	out.Buffer.Release()
-}
-
-func (f *flow) send(to string, out *wire.Batch, m wire.Message) {
-	switch err := f.worker.Links.Send(to, m); {
-	case errors.Is(err, link.ErrFull):
-		f.notify(wire.Notice{ID: out.ID, Topic: wire.Full})
-	case err != nil:
-		f.fail(out.Step, fmt.Errorf("its output cannot go to %s: %w", to, err))
 	}
 }

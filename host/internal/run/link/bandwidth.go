@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/cpushare"
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 )
 
 // rank is a batch's standing when the bandwidth lent is short.
@@ -28,11 +28,11 @@ const (
 	minPart = 256
 )
 
-func rankOf(b *wire.Batch) rank {
+func rankOf(b *message.Batch) rank {
 	switch {
-	case b.Class == wire.Lossless:
+	case b.Class == message.Lossless:
 		return lossless
-	case b.Marks&wire.Rationed != 0:
+	case b.Handling&message.Rationed != 0:
 		return rationed
 	}
 	return ordinary

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/flow/message"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 // Health is what is known of a host.
 type Health struct {
 	// Pong is its last answer. Incarnation is 0 if it has given none.
-	wire.Pong
+	message.Pong
 	// Silence is how long pings have gone unanswered. It is counted in pings, so
 	// a host that was itself frozen does not wake to find everyone silent.
 	Silence time.Duration
@@ -27,7 +27,7 @@ type Health struct {
 
 type watch struct {
 	mu         sync.Mutex
-	pong       wire.Pong
+	pong       message.Pong
 	unanswered int
 	// wanted and busy count down the ticks for which someone asked.
 	wanted, busy int
@@ -37,7 +37,7 @@ type watch struct {
 // Silence is noticed sooner if the host is busy with the caller's batches.
 func (l *Links) Watch(host string, busy bool) Health {
 	if host == l.Self() {
-		return Health{Pong: wire.Pong{Incarnation: l.incarnation, Draining: l.draining.Load()}}
+		return Health{Pong: message.Pong{Incarnation: l.incarnation, Draining: l.draining.Load()}}
 	}
 	w := &l.peer(host).watch
 	w.mu.Lock()
@@ -50,9 +50,9 @@ func (l *Links) Watch(host string, busy bool) Health {
 }
 
 // Heard records a sign of life that did not come as a pong.
-func (l *Links) Heard(host string, pong wire.Pong) { l.peer(host).watch.answered(pong) }
+func (l *Links) Heard(host string, pong message.Pong) { l.peer(host).watch.answered(pong) }
 
-func (w *watch) answered(pong wire.Pong) {
+func (w *watch) answered(pong message.Pong) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.pong, w.unanswered = pong, 0
@@ -87,7 +87,7 @@ func (l *Links) pingWatched() {
 		l.mu.Unlock()
 		for name, p := range peers {
 			if p.watch.due(tick) {
-				l.Tell(name, &wire.Ping{})
+				l.Tell(name, &message.Ping{})
 			}
 		}
 	}

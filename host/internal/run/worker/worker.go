@@ -11,9 +11,10 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/flow/gate"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/overlay"
 )
 
@@ -47,7 +48,7 @@ func New(config Config) *Worker {
 	return w
 }
 
-func (w *Worker) flow(id wire.ID) *flow {
+func (w *Worker) flow(id message.ID) *flow {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if f := w.flows[id.Flow]; f != nil && f.Epoch == id.Epoch && f.ctx.Err() == nil {
@@ -63,29 +64,29 @@ func (w *Worker) all() []*flow {
 }
 
 // Accept takes a batch from the ingress or from another host.
-func (w *Worker) Accept(from string, b *wire.Batch) {
+func (w *Worker) Accept(from string, b *message.Batch) {
 	if f := w.flow(b.ID); f == nil || !f.accept(b) {
 		// The sender passes this on, if it is not the ingress itself.
-		w.Links.Tell(from, &wire.Notice{ID: b.ID, Topic: wire.Unprepared, Log: wire.Log{Text: w.Links.Self()}})
+		w.Links.Tell(from, &message.Notice{ID: b.ID, Topic: message.Unprepared, Log: message.Log{Text: w.Links.Self()}})
 	}
 }
 
 // Notice takes news from the ingress, or from a host that was sent a batch.
-func (w *Worker) Notice(n *wire.Notice) {
+func (w *Worker) Notice(n *message.Notice) {
 	f := w.flow(n.ID)
 	if f == nil {
 		return
 	}
 	switch n.Topic {
-	case wire.Progress:
-		f.progress(n.Seq)
-	case wire.Reweighed:
+	case message.Progress:
+		f.update(func() gate.Effects { return f.gate.Progress(n.Seq) })
+	case message.Reshared:
 		f.mu.Lock()
-		f.claim(n.Seq, wire.Sheddable, n.Weight)
+		f.followShare(n.Seq, message.Sheddable, n.CPUShare)
 		f.mu.Unlock()
-	case wire.Ended:
+	case message.Ended:
 		f.cancel()
-	case wire.Unprepared:
+	case message.Unprepared:
 		if f.Ingress != w.Links.Self() {
 			w.Links.Tell(f.Ingress, n)
 		}
@@ -97,7 +98,7 @@ func (w *Worker) Notice(n *wire.Notice) {
 func (w *Worker) Broken(peer string) {
 	for _, f := range w.all() {
 		if f.ctx.Err() == nil {
-			f.notify(wire.Notice{Topic: wire.Broken, Log: wire.Log{Text: peer}})
+			f.notify(message.Notice{Topic: message.Broken, Log: message.Log{Text: peer}})
 		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/weir/weir/host/internal/applog"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/stage"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/overlay"
 )
 
@@ -159,10 +159,7 @@ func (f *flow) openStep(index int) error {
 	if err != nil {
 		return passing{err}
 	}
-	c := &component{index: index, step: step, children: f.Deployment.Children(index)}
-	if step.Ordered() {
-		c.gate = newGate(f.Next)
-	}
+	c := &component{index: index, step: step}
 	f.components[index] = c
 	if step.Sink != nil {
 		return f.openSink(c, saved)
@@ -181,7 +178,7 @@ func (f *flow) openSink(c *component, mark []byte) (err error) {
 	env := f.worker.Env(f.Deployment, f.Shard)
 	env.Feed = f.Feed
 	env.Log = applog.Forward(func(level slog.Level, text string) {
-		f.notify(wire.Notice{Topic: wire.Logged, Step: c.index, Log: wire.Log{Level: level, Text: text}})
+		f.notify(message.Notice{Topic: message.Logged, Step: c.index, Log: message.Log{Level: level, Text: text}})
 	})
 	options, err := spec.SinkOf(c.step.Sink)
 	if err != nil {

@@ -10,8 +10,9 @@ import (
 	"sync/atomic"
 
 	"github.com/weir/weir/host/internal/cpushare"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/run/wire"
 	"github.com/weir/weir/overlay"
 )
 
@@ -20,7 +21,7 @@ var ErrFull = errors.New("the queue to the host is full")
 
 // Receiver takes what arrives. Its methods must not block.
 type Receiver interface {
-	Receive(from string, m wire.Message)
+	Receive(from string, m message.Message)
 	// Broken says that batches or acknowledgements sent to peer may be lost.
 	Broken(peer string)
 }
@@ -76,23 +77,19 @@ func (l *Links) SetDraining(draining bool) { l.draining.Store(draining) }
 func (l *Links) Traffic() (sent, received int64) { return l.sent.Load(), l.received.Load() }
 
 // Send queues a message, or hands it over at once if it is for this host. It
-// fails for a message that is too large, and with ErrFull for a batch that is
-// not its flow's lowest.
-func (l *Links) Send(to string, m wire.Message) error {
+// fails only with ErrFull, for a batch that is not its flow's lowest.
+func (l *Links) Send(to string, m message.Message) error {
 	if to == l.Self() {
 		l.receiver.Receive(to, m)
 		return nil
 	}
-	frame, err := wire.Encode(m)
-	if err != nil {
-		return err
-	}
+	frame := wire.Encode(m)
 	p := l.peer(to)
-	batch, isBatch := m.(*wire.Batch)
-	_, isAck := m.(*wire.Ack)
+	batch, isBatch := m.(*message.Batch)
+	_, isAck := m.(*message.Ack)
 	out := &p.control
 	switch {
-	case frame.Size() > wire.Part:
+	case frame.Size() > wire.Large:
 		out = &p.large
 	case isBatch && l.net != nil:
 		out = &p.data[rankOf(batch)]
@@ -106,7 +103,7 @@ func (l *Links) Send(to string, m wire.Message) error {
 }
 
 // Tell sends a small message, whose loss its sender can bear.
-func (l *Links) Tell(to string, m wire.Message) { _ = l.Send(to, m) }
+func (l *Links) Tell(to string, m message.Message) { _ = l.Send(to, m) }
 
 func (l *Links) peer(name string) *peer {
 	l.mu.Lock()
@@ -135,9 +132,9 @@ func (l *Links) serve(stream overlay.Stream) {
 		}
 		cost := profiler.Process.Moved(size)
 		switch m := m.(type) {
-		case *wire.Ping:
-			l.Tell(from, &wire.Pong{Incarnation: l.incarnation, Draining: l.draining.Load()})
-		case *wire.Pong:
+		case *message.Ping:
+			l.Tell(from, &message.Pong{Incarnation: l.incarnation, Draining: l.draining.Load()})
+		case *message.Pong:
 			l.peer(from).watch.answered(*m)
 		default:
 			l.received.Add(int64(size))

@@ -10,9 +10,9 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/link"
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/host/internal/testwait"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/sdk/abi"
@@ -23,8 +23,8 @@ type failures struct{ atomic.Int64 }
 
 func (*failures) Broken(string) {}
 
-func (f *failures) Receive(_ string, m wire.Message) {
-	if n, ok := m.(*wire.Notice); ok && n.Topic == wire.Failed && strings.Contains(n.Text, io.ErrClosedPipe.Error()) {
+func (f *failures) Receive(_ string, m message.Message) {
+	if n, ok := m.(*message.Notice); ok && n.Topic == message.Failed && strings.Contains(n.Text, io.ErrClosedPipe.Error()) {
 		f.Add(1)
 	}
 }
@@ -62,8 +62,8 @@ func TestAFailureIsToldAgainWithEveryBatch(t *testing.T) {
 	})
 	must(err)
 	for attempt := range int64(3) {
-		w.Accept("h", &wire.Batch{
-			ID: wire.ID{Flow: "app", Epoch: 1}, Route: []wire.Hop{{Host: "h"}},
+		w.Accept("h", &message.Batch{
+			ID: message.ID{Flow: "app", Epoch: 1}, Route: []message.Hop{{Host: "h"}},
 			Header: abi.Header{Count: 1}, Records: abi.Records{}.Append(0, []byte("{}")),
 		})
 		testwait.Until(t, "the failure", func() bool { return told.Load() > attempt })

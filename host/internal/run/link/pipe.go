@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/host/internal/wire"
+	"github.com/weir/weir/host/internal/run/wire"
 	"github.com/weir/weir/overlay"
 )
 

@@ -1,4 +1,4 @@
-package wire
+package message
 
 import (
 	"math/rand/v2"
@@ -14,12 +14,12 @@ func (b *Batch) Fork(children []int) []*Batch {
 		fork := *b
 		fork.Step = step
 		if i > 0 {
-			fork.Trail = nil
+			fork.Trail = Trail{}
 		}
 		if keep := b.Route[step].Keep; keep < 1 {
 			fork.thin(keep)
 		}
-		fork.Buffer.hold()
+		fork.Buffer.Hold()
 		forks[i] = &fork
 	}
 	return forks
@@ -37,7 +37,8 @@ func (b *Batch) thin(keep float64) {
 			shed++
 		}
 	}
-	b.Records, b.Buffer = kept, nil
+	b.Records = kept
+	b.Buffer = nil
 	b.Header.Count -= uint32(shed)
 	b.Header.Flags |= abi.Sampled
 	b.Header.Sample = 0

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weir/weir/host/internal/buffer"
+	"github.com/weir/weir/host/internal/flow/gate"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/stage"
-	"github.com/weir/weir/host/internal/wire"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -33,15 +35,14 @@ func (f *flow) runStages() {
 }
 
 // takeReady returns the next batch with an idle instance, if there is one. With no batch it retires the runner.
-func (f *flow) takeReady() (b *wire.Batch, operator *sandbox.Operator) {
+func (f *flow) takeReady() (b *message.Batch, operator *sandbox.Operator) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.ready) == 0 || f.ctx.Err() != nil {
+	if f.ctx.Err() != nil || f.gate.Ready() == 0 {
 		f.runners--
 		return nil, nil
 	}
-	b = f.ready.take(0)
-	f.queued -= b.Size()
+	b = f.gate.TakeStage()
 	if c := f.components[b.Step]; len(c.idle) > 0 {
 		operator, c.idle = c.idle[len(c.idle)-1], c.idle[:len(c.idle)-1]
 	}
@@ -49,7 +50,7 @@ func (f *flow) takeReady() (b *wire.Batch, operator *sandbox.Operator) {
 }
 
 // runStage returns the CPU that is not yet paid for.
-func (f *flow) runStage(c *component, operator *sandbox.Operator, b *wire.Batch) (unpaid time.Duration) {
+func (f *flow) runStage(c *component, operator *sandbox.Operator, b *message.Batch) (unpaid time.Duration) {
 	var err error
 	if operator == nil {
 		if operator, err = stage.Start(f.ctx, c.step, c.module, nil); err != nil {
@@ -66,25 +67,21 @@ func (f *flow) runStage(c *component, operator *sandbox.Operator, b *wire.Batch)
 	f.mu.Lock()
 	c.idle, c.outBytes = append(c.idle, operator), len(out.Records)
 	f.mu.Unlock()
-	f.update(func() []*wire.Batch {
-		if c.gate != nil {
-			f.done(c, out)
-			c.gate.busy = false
-		}
-		out.Low = f.low
-		return []*wire.Batch{out}
-	})
+	f.update(func() gate.Effects { return f.gate.Done(out) })
+	if c.step.Stateful && b.Handling&message.Snapshot != 0 {
+		f.update(func() gate.Effects { return f.gate.Resume(c.index) })
+	}
 	return unpaid
 }
 
-func (f *flow) process(c *component, operator *sandbox.Operator, b *wire.Batch) (out *wire.Batch, unpaid time.Duration, err error) {
+func (f *flow) process(c *component, operator *sandbox.Operator, b *message.Batch) (out *message.Batch, unpaid time.Duration, err error) {
 	f.mu.Lock()
 	room := min(c.outBytes+c.outBytes/8, 2*len(b.Records))
 	f.mu.Unlock()
 	var dst abi.Records
-	var buffer *wire.Buffer
-	if c.gate == nil {
-		dst, buffer = wire.NewBuffer(room)
+	var memory *buffer.Buffer
+	if !c.step.Stateful {
+		dst, memory = buffer.New(room)
 	} else { // the output is kept, to answer duplicates
 		dst = make(abi.Records, 0, room)
 	}
@@ -108,7 +105,7 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *wire.Batch) 
 	f.worker.Pool.Ran(result.CPU, time.Since(began)-waited)
 
 	visit := f.visitOf(b, result)
-	if c.step.Stateful && b.Marks&wire.Snapshot != 0 {
+	if c.step.Stateful && b.Handling&message.Snapshot != 0 {
 		visit.SaveCPU = profiler.Process.Measure(func() { visit.Saved, err = operator.Snapshot() })
 		if unpaid += visit.SaveCPU; err != nil {
 			return nil, unpaid, fmt.Errorf("taking a snapshot: %w", err)
@@ -117,23 +114,23 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *wire.Batch) 
 	f.worker.Costs.Add(c.step.Service, c.step.Module, c.step.Stateful, visit)
 
 	next := *b
-	next.Records, next.Buffer, next.Trail = result.Records, buffer, b.Trail.With(visit)
+	next.Records, next.Buffer, next.Trail = result.Records, memory, b.Trail.With(visit)
 	next.Header.Count, next.Header.Weight = uint32(result.Count), result.Header.Weight
 	next.Header.Flags = b.Header.Flags&^guestFlags | result.Header.Flags&guestFlags
 	return &next, unpaid, nil
 }
 
-func (f *flow) visitOf(b *wire.Batch, result sandbox.Result) wire.Visit {
-	visit := wire.Visit{
+func (f *flow) visitOf(b *message.Batch, result sandbox.Result) message.Visit {
+	visit := message.Visit{
 		Step: b.Step, Host: f.worker.Links.Self(), CPU: result.CPU,
 		In: int(b.Header.Count), Out: result.Count, Late: int(result.Header.Late),
 		OutBytes: len(result.Records) - result.Count*abi.RecordOverhead,
 	}
 	for _, r := range result.Rejected {
-		visit.Rejected = append(visit.Rejected, wire.Rejected{Origin: r.Origin, Bytes: r.Bytes, Reason: r.Reason, Stack: r.Stack, Fault: r.Fault})
+		visit.Rejected = append(visit.Rejected, message.Rejected{Origin: r.Origin, Bytes: r.Bytes, Reason: r.Reason, Stack: r.Stack, Fault: r.Fault})
 	}
 	for _, line := range result.Logs {
-		visit.Logs = append(visit.Logs, wire.Log{Level: line.Level, Text: line.Text})
+		visit.Logs = append(visit.Logs, message.Log{Level: line.Level, Text: line.Text})
 	}
 	return visit
 }

@@ -1,4 +1,5 @@
-package wire
+// Package buffer allocates the memory of batches.
+package buffer
 
 import (
 	"sync"
@@ -21,8 +22,8 @@ type Buffer struct {
 	bytes   []byte
 }
 
-// NewBuffer returns empty memory with room for size bytes, and its Buffer, which the caller holds.
-func NewBuffer(size int) ([]byte, *Buffer) {
+// New returns empty memory with room for size bytes, and its Buffer, which the caller holds.
+func New(size int) ([]byte, *Buffer) {
 	if size < minBuffer || size > maxBuffer {
 		return make([]byte, 0, size), nil
 	}
@@ -35,8 +36,8 @@ func NewBuffer(size int) ([]byte, *Buffer) {
 	return b.bytes, b
 }
 
-// hold adds a holder. Only one that holds b may call it.
-func (b *Buffer) hold() {
+// Hold adds a holder. Only one that holds b may call it.
+func (b *Buffer) Hold() {
 	if b != nil {
 		b.holders.Add(1)
 	}
@@ -51,6 +52,6 @@ func (b *Buffer) Release() {
 	case left == 0:
 		spareBuffers[cap(b.bytes)/bufferStep-1].Put(b)
 	case left < 0:
-		panic("wire: a buffer was released more often than it was held")
+		panic("a buffer was released more often than it was held")
 	}
 }

@@ -1,0 +1,102 @@
+// Package wire encodes the messages of the data flow.
+//
+// A frame is its length as a varint, a kind, a section with the message's
+// fields, and a batch's records. A reader skips the kinds and fields that it does not know.
+package wire
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/weir/weir/host/internal/buffer"
+	"github.com/weir/weir/host/internal/flow/message"
+)
+
+const (
+	// Protocol names the streams that carry frames. Its number is the format's version.
+	Protocol = "weir/flow/2"
+	// Large is how much of a frame is allocated before its bytes have arrived.
+	Large = 1 << 20
+)
+
+var errMalformed = errors.New("malformed message")
+
+// Frame is an encoded message: Head, then Body, which is a batch's records.
+type Frame struct {
+	Head, Body []byte
+	// Buffer is the batch's, to be released once Body is written.
+	Buffer *buffer.Buffer
+}
+
+// Size returns the bytes that the frame takes on the wire.
+func (f Frame) Size() int { return len(f.Head) + len(f.Body) }
+
+// Encode frames a message.
+func Encode(m message.Message) (frame Frame) {
+	const kindAt = binary.MaxVarintLen64 // The length goes before it.
+	c := coder{data: make([]byte, kindAt+1, 256)}
+	var k kind
+	c.section(func() { k = c.message(m) })
+	c.data[kindAt] = byte(k)
+	if b, ok := m.(*message.Batch); ok {
+		frame.Body = b.Records
+		frame.Buffer = b.Buffer
+	}
+	length := binary.AppendUvarint(make([]byte, 0, kindAt), uint64(len(c.data)-kindAt+len(frame.Body)))
+	frame.Head = c.data[kindAt-len(length):]
+	copy(frame.Head, length)
+	return frame
+}
+
+// Read returns the next message of a known kind, and its size.
+func Read(r *bufio.Reader) (message.Message, int, error) {
+	for {
+		size, err := binary.ReadUvarint(r)
+		if err != nil {
+			return nil, 0, err
+		}
+		if size == 0 || size > math.MaxInt {
+			return nil, 0, errMalformed
+		}
+		data, memory, err := readFrame(r, int(size))
+		if err != nil {
+			return nil, 0, err
+		}
+		if m := kind(data[0]).blank(); m != nil {
+			return m, len(data), decode(m, data[1:], memory)
+		}
+	}
+}
+
+func readFrame(r io.Reader, size int) ([]byte, *buffer.Buffer, error) {
+	data, memory := buffer.New(min(size, Large))
+	for len(data) < size {
+		have := len(data)
+		want := min(size-have, max(Large, have))
+		data = slices.Grow(data, want)[:have+want]
+		if _, err := io.ReadFull(r, data[have:]); err != nil {
+			return nil, nil, err
+		}
+	}
+	return data, memory, nil
+}
+
+func decode(m message.Message, data []byte, memory *buffer.Buffer) error {
+	c := coder{data: data, reading: true}
+	c.section(func() { c.message(m) })
+	if b, ok := m.(*message.Batch); ok {
+		b.Records = c.data
+		b.Buffer = memory
+		n, valid := b.Records.Count()
+		b.Header.Count = uint32(n)
+		c.bad = c.bad || !valid || b.Class >= message.Classes || b.Step >= len(b.Route)
+	}
+	if c.bad {
+		return errMalformed
+	}
+	return nil
+}

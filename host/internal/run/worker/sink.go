@@ -1,0 +1,114 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/weir/weir/host/internal/flow/gate"
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// A step that has been busy for stalledAfter says so, and again every stalledEvery.
+const stalledAfter, stalledEvery = 100 * time.Millisecond, time.Second
+
+// reportStall tells the ingress if a step takes long over a batch, until the result is called.
+func (f *flow) reportStall(step int, seq uint64) (stop func()) {
+	stopped := make(chan struct{})
+	timer := time.AfterFunc(stalledAfter, func() {
+		for {
+			f.notify(message.Notice{ID: message.ID{Seq: seq}, Topic: message.Stalled, Step: step})
+			select {
+			case <-stopped:
+				return
+			case <-f.ctx.Done():
+				return
+			case <-time.After(stalledEvery):
+			}
+		}
+	})
+	return func() {
+		timer.Stop()
+		close(stopped)
+	}
+}
+
+// runSink writes whatever is next in order and flushes it all at once, so a
+// sink that is slow to acknowledge gets larger groups rather than a lower rate.
+func (f *flow) runSink(c *component) {
+	account := f.worker.Pool.NewAccount()
+	open := true
+	defer func() {
+		if open {
+			_ = c.sink.Close() // What it could still lose was never acknowledged.
+		}
+	}()
+	for {
+		select {
+		case <-f.ctx.Done():
+			return
+		case <-c.wake:
+		}
+		var group []*message.Batch
+		f.update(func() (none gate.Effects) {
+			group = f.gate.TakeGroup(c.index)
+			return none
+		})
+		if len(group) == 0 {
+			return // The epoch is over.
+		}
+		stop := f.reportStall(c.index, group[0].Seq)
+		outputs, cpu, err := f.writeGroup(c, group)
+		stop()
+		if err == nil && group[len(group)-1].Header.Flags&abi.EndOfInput != 0 {
+			open = false
+			err = c.sink.Close()
+		}
+		if err != nil {
+			f.fail(c.index, err)
+			return
+		}
+		f.update(func() gate.Effects { return f.gate.Done(outputs...) })
+		account.Spend(f.ctx, cpu)
+	}
+}
+
+func (f *flow) writeGroup(c *component, group []*message.Batch) (outputs []*message.Batch, cpu time.Duration, err error) {
+	written := false
+	for i, b := range group {
+		visit := message.Visit{Step: c.index, Host: f.worker.Links.Self(), In: int(b.Header.Count)}
+		written = written || visit.In > 0
+		visit.CPU = profiler.Process.Measure(func() { err = f.write(c, b, &visit, written && i == len(group)-1) })
+		if err != nil {
+			return nil, 0, err
+		}
+		out := *b
+		out.Records = nil
+		out.Buffer = nil
+		out.Table = nil
+		out.Trail = b.Trail.With(visit)
+		outputs, cpu = append(outputs, &out), cpu+visit.CPU
+	}
+	return outputs, cpu, nil
+}
+
+func (f *flow) write(c *component, b *message.Batch, visit *message.Visit, flush bool) (err error) {
+	if visit.In > 0 {
+		refused, err := c.sink.Write(f.ctx, b.Records)
+		if err != nil {
+			return err
+		}
+		for _, r := range refused {
+			visit.Rejected = append(visit.Rejected, message.Rejected{Origin: r.Origin, Bytes: r.Bytes, Reason: r.Reason})
+		}
+		visit.Out = visit.In - len(refused)
+		b.Buffer.Release()
+	}
+	if flush {
+		err = c.sink.Flush(f.ctx)
+	}
+	if err == nil && b.Handling&message.Sync != 0 {
+		visit.Saved, err = c.sink.Sync(f.ctx)
+	}
+	return err
+}
