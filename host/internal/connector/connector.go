@@ -32,6 +32,9 @@ type Env struct {
 	Metadata bool
 	// Restart is empty unless the application was started over with --restart. Each restart has a token of its own.
 	Restart string
+	// Self marks the messages that the application publishes, so that its sources can pass over them.
+	// It is empty if it has no source that could meet one.
+	Self string
 	// Feed tells a sink what its records come from, and so what it may destroy.
 	Feed Feed
 	// Recovers tells a sink that it may be opened again at one of its marks.

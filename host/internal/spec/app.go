@@ -66,7 +66,7 @@ func Parse(file string, data []byte) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc := document{App: App{Name: defaultName(file), Shards: 1, File: file}, dir: dir}
+	doc := document{App: App{Name: unnamed, Shards: 1, File: file}, dir: dir}
 	if err := strict.Decode(file, data, &doc); err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ type document struct {
 // Validate checks what involves several parts, each of which has checked itself.
 func (d *document) Validate() error {
 	d.resolve(d.dir)
-	for _, check := range []func() error{d.checkHead, d.checkSources, d.checkTree, d.checkFiles, d.checkShards} {
+	for _, check := range []func() error{d.settleName, d.checkHead, d.checkSources, d.checkTree, d.checkFiles, d.checkShards, d.checkLoops} {
 		if err := check(); err != nil {
 			return err
 		}

@@ -111,7 +111,7 @@ func TestDefaultNames(t *testing.T) {
 func TestFaultsNameLineAndCause(t *testing.T) {
 	const (
 		in, out = "source: {file: in.csv}\n", "sink: {file: out.jsonl}\n"
-		kafka   = "source: {kafka: {brokers: 'b:1', topic: t}}\n"
+		kafka   = "source: {kafka: {brokers: 'b:1', topic: t, group: g}}\n"
 		hook    = "sink: {http: 'http://127.0.0.1:1'}\n"
 	)
 	source := func(text string) string { return out + "source: {" + text + "}" }

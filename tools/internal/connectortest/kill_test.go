@@ -70,7 +70,7 @@ func TestAKilledIngressAndARestartedBrokerChangeNoOutput(t *testing.T) {
 	eachLog(t, func(t *testing.T, name string, broker brokertest.Broker) {
 		t.Helper()
 		c := weirtest.NewCluster(t, 1)
-		c.Append("app.yaml", "source: {"+sources[name]+broker.Addr()+"'}}\nsink: {file: out.jsonl}\n")
+		c.Append("app.yaml", "name: app\nsource: {"+sources[name]+broker.Addr()+"'}}\nsink: {file: out.jsonl}\n")
 		c.Run("h1", "deploy", "app.yaml")
 		broker.Publish("readings", readings(0, 1000)...)
 		c.Await("h1", "app", "a checkpoint", func(a status.App) bool { return a.Checkpointed > 0 })

@@ -120,7 +120,7 @@ func (r *rig) equal(got, want []string) {
 // parse returns an application as a host has it: stored and read back.
 func (r *rig) parse(source, sink string) (app spec.App) {
 	r.Helper()
-	parsed, err := spec.Parse("app.yaml", fmt.Appendf(nil, "source: {%s}\nsink: {%s}", source, sink))
+	parsed, err := spec.Parse("app.yaml", fmt.Appendf(nil, "name: app\nsource: {%s}\nsink: {%s}", source, sink))
 	r.check(err)
 	stored, err := json.Marshal(parsed)
 	r.check(err)

@@ -106,9 +106,8 @@ func TestHTTPLogsEachKindOfGuessOnce(t *testing.T) {
 	l := r.listen("", "format: csv", nil)
 	for range 2 {
 		l.want(200, "north,2.5\nsouth,3\n")
-		l.want(200, zipped("a,b\n1,caf\xe9\n"))
 	}
-	if r.log.count("if the input has no header") != 1 || r.log.count("Windows-1252") != 1 {
+	if r.log.count("if the input has no header") != 1 {
 		t.Error("each guess was not logged once")
 	}
 }

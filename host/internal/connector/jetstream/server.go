@@ -47,7 +47,11 @@ type Server struct {
 // Validate implements [strict.Validator].
 func (s *Server) Validate() error {
 	for i, url := range s.URL {
-		if _, err := remote.ParseServer(url, "nats", "tls"); err != nil {
+		u, err := remote.ParseServer(url, "nats", "tls")
+		if err == nil && u.Scheme != "tls" && cmp.Or(s.Password, s.Token, s.Credentials) != nil {
+			err = s.TLS.CheckClear("login for "+u.Host, u.Hostname(), "use tls://")
+		}
+		if err != nil {
 			return strict.At("url", strict.AtIndex(i, fmt.Errorf("url: %w", err)))
 		}
 	}

@@ -66,6 +66,13 @@ func (o *SourceOptions) consumerName(app string) string {
 	return cmp.Or(o.Consumer, name)
 }
 
+// Leaves says what stays on the server when the application is removed.
+func (o *SourceOptions) Leaves(app string) string {
+	return fmt.Sprintf("JetStream keeps its position in the consumer %s, from which it would go on if deployed again; "+
+		"to delete that, run: nats --server %s consumer rm %s %s",
+		o.consumerName(app), remote.ShellWord(o.URL[0]), remote.ShellWord(o.Stream), remote.ShellWord(o.consumerName(app)))
+}
+
 const markVersion = 1
 
 type mark struct {

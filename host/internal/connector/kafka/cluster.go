@@ -47,6 +47,7 @@ type Cluster struct {
 	Brokers []string `json:"brokers" strict:"required,oneOrList" doc:"Brokers to start from, as HOST:PORT."`
 	Topic   string   `json:"topic" strict:"required" doc:"The topic."`
 	remote.Access
+	remote.Guard
 	SASL string `json:"sasl,omitempty" enum:"plain,scram-sha-256,scram-sha-512" doc:"How to log in with the username and password."`
 }
 
@@ -67,7 +68,27 @@ func (c *Cluster) Validate() error {
 	case (c.SASL != "") != (c.Username != "") || (c.SASL != "") != (c.Password != nil):
 		return errors.New("username, password and sasl (plain, scram-sha-256 or scram-sha-512) go together")
 	}
+	for _, broker := range c.Brokers {
+		if err := c.checkClear(broker); err != nil {
+			return strict.At("password", err)
+		}
+	}
 	return nil
+}
+
+// checkClear lets SCRAM through, which proves the password without sending it.
+func (c *Cluster) checkClear(broker string) error {
+	if c.SASL != "plain" {
+		return nil
+	}
+	host, _, _ := net.SplitHostPort(broker)
+	return c.TLS.CheckClear("password for "+broker, host, "add `tls: true`")
+}
+
+// Resolve makes the paths absolute, and guards against a cluster that names brokers elsewhere.
+func (c *Cluster) Resolve(dir string) {
+	c.Access.Resolve(dir)
+	c.Guarded = c.SASL == "plain" && c.TLS == nil
 }
 
 func (c *Cluster) String() string { return "kafka " + strings.Join(c.Brokers, ",") + " " + c.Topic }
@@ -86,6 +107,9 @@ func (c *Cluster) newClient(app string, options ...kgo.Opt) (*kgo.Client, error)
 }
 
 func (c *Cluster) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if err := c.checkClear(address); err != nil && c.Guarded {
+		return nil, remote.Final(err)
+	}
 	config, err := c.TLS.Client()
 	if err != nil {
 		return nil, err

@@ -25,6 +25,15 @@ type SourceOptions struct {
 	Format string `json:"-"`
 }
 
+func (o *SourceOptions) group(app string) string { return cmp.Or(o.Group, "weir-"+app) }
+
+// Leaves says what stays on the broker when the application is removed.
+func (o *SourceOptions) Leaves(app string) string {
+	return fmt.Sprintf("Kafka keeps its position in the group %s, from which it would go on if deployed again; "+
+		"to delete that, run: kafka-consumer-groups.sh --bootstrap-server %s --delete --group %s",
+		o.group(app), remote.ShellWord(o.Brokers[0]), remote.ShellWord(o.group(app)))
+}
+
 const markVersion = 1
 
 // offsets holds the next offset to read in each partition.
@@ -49,7 +58,7 @@ func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connecto
 		return nil, peer.Wrap(err)
 	}
 	s := &source{
-		options: *o, peer: peer, client: client, admin: kadm.NewClient(client), group: cmp.Or(o.Group, "weir-"+env.App),
+		options: *o, peer: peer, client: client, admin: kadm.NewClient(client), group: o.group(env.App),
 		shard: int32(env.Shard), shards: int32(max(env.Shards, 1)), resume: resume.Next, next: offsets{}, end: offsets{},
 	}
 	life, cancel := context.WithCancel(context.Background())

@@ -47,7 +47,11 @@ var schemes = []string{"mqtt", "mqtts"}
 
 // Validate implements [strict.Validator].
 func (b *Broker) Validate() error {
-	if _, err := remote.ParseServer(b.URL, schemes...); err != nil {
+	u, err := remote.ParseServer(b.URL, schemes...)
+	if err == nil && u.Scheme != "mqtts" && b.Password != nil {
+		err = b.TLS.CheckClear("password for "+u.Host, u.Hostname(), "use mqtts://")
+	}
+	if err != nil {
 		return strict.At("url", fmt.Errorf("url: %w", err))
 	}
 	return b.Access.Validate()

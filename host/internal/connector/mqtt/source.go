@@ -56,14 +56,30 @@ func (o *SourceOptions) Validate() error {
 
 func (o *SourceOptions) String() string { return o.URL + " " + strings.Join(o.Topics, " ") }
 
-// hello asks for a lasting session. Other topics get another, so that old subscriptions do not linger in it.
-func (o *SourceOptions) hello(app string) paho.Connect {
+// clientID differs with the topics, so that the sources of a union have a session each.
+func (o *SourceOptions) clientID(app string) string {
 	digest := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(o.Topics)), "\x00")))
-	expiry := cmp.Or(time.Duration(o.SessionExpiry), defaultSessionExpiry)
+	return cmp.Or(o.ClientID, fmt.Sprintf("weir-%s-%x", app, digest[:4]))
+}
+
+func (o *SourceOptions) expiry() time.Duration {
+	return cmp.Or(time.Duration(o.SessionExpiry), defaultSessionExpiry)
+}
+
+// Leaves says what stays on the broker when the application is removed.
+func (o *SourceOptions) Leaves(app string) string {
+	return fmt.Sprintf("the MQTT broker keeps the session %s, and gathers messages in it for up to %v; "+
+		"to end it, connect once with that id and a clean session: mosquitto_sub -L %s -i %s -E",
+		o.clientID(app), strict.Duration(o.expiry()),
+		remote.ShellWord(strings.TrimRight(o.URL, "/")+"/"+o.Topics[0]), remote.ShellWord(o.clientID(app)))
+}
+
+// hello asks for a lasting session.
+func (o *SourceOptions) hello(app string) paho.Connect {
 	return paho.Connect{
-		ClientID: cmp.Or(o.ClientID, fmt.Sprintf("weir-%s-%x", app, digest[:4])),
+		ClientID: o.clientID(app),
 		Properties: &paho.ConnectProperties{
-			SessionExpiryInterval: new(uint32(min(math.Ceil(expiry.Seconds()), math.MaxUint32))),
+			SessionExpiryInterval: new(uint32(min(math.Ceil(o.expiry().Seconds()), math.MaxUint32))),
 			ReceiveMaximum:        new(uint16(math.MaxUint16)),
 			RequestProblemInfo:    true,
 		},

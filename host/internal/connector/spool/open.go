@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -34,6 +35,22 @@ func Open(dir, name string, size strict.Size, from connector.Mark, log *slog.Log
 		return nil, errors.Join(fmt.Errorf("opening the spool: %w", err), s.Close())
 	}
 	return s, nil
+}
+
+// Holds reports whether a closed spool anywhere under dir has entries that are not committed, or may have.
+func Holds(dir string) (holds bool) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Ext(path) != ".spool" {
+			return nil
+		}
+		s, err := Open(filepath.Dir(path), "", 0, nil, slog.New(slog.DiscardHandler))
+		if err == nil {
+			err = s.Close()
+		}
+		holds = holds || err != nil || s.committed < s.written
+		return fs.SkipDir
+	})
+	return holds
 }
 
 func (s *Spool) recover(mark place) error {

@@ -230,3 +230,21 @@ func TestAnEmptySpoolTakesAFrameLargerThanItself(t *testing.T) {
 	}
 	wantRest(t, s, large)
 }
+
+func TestHoldsWhatIsNotCommitted(t *testing.T) {
+	t.Parallel()
+	flow := t.TempDir()
+	dir := filepath.Join(flow, "source-0", "http")
+	s := open(t, dir, nil)
+	check(t, s.Append(frameOf("a")))
+	mark := wantRest(t, s, "a")
+	if !Holds(flow) {
+		t.Error("a record that was only read is not held")
+	}
+	s = open(t, dir, mark)
+	check(t, s.Commit(t.Context(), mark))
+	check(t, s.Close())
+	if Holds(flow) || Holds(filepath.Join(flow, "missing")) {
+		t.Error("something is held")
+	}
+}

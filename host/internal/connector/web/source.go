@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -69,7 +68,7 @@ func (o *SourceOptions) Validate() error {
 	switch {
 	case err != nil || strings.Contains(host, "@"):
 		return strict.At("listen", errors.New("listen must be HOST:PORT, such as 127.0.0.1:8080"))
-	case o.Token == nil && !isLoopback(host):
+	case o.Token == nil && !remote.IsLoopback(host):
 		return strict.At("listen", fmt.Errorf("other machines can reach %s: add token: {env: NAME}, or listen on 127.0.0.1", o.Listen))
 	case o.Path != "" && !strings.HasPrefix(o.Path, "/"):
 		return strict.At("path", errors.New("path must start with /"))
@@ -78,12 +77,7 @@ func (o *SourceOptions) Validate() error {
 	case o.MaxBody > largestMaxBody:
 		return strict.At("max_body", fmt.Errorf("max_body is at most %v", largestMaxBody))
 	}
-	return spool.CheckSize(o.Spool)
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
+	return cmp.Or(strict.At("token", o.TLS.CheckClear("senders' token", host, "add `tls` with cert and key")), spool.CheckSize(o.Spool))
 }
 
 // Resolve makes the paths absolute.
@@ -142,7 +136,7 @@ func (o *SourceOptions) listen(ctx context.Context) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if host, _, _ := net.SplitHostPort(listener.Addr().String()); o.Token == nil && !isLoopback(host) {
+	if host, _, _ := net.SplitHostPort(listener.Addr().String()); o.Token == nil && !remote.IsLoopback(host) {
 		return nil, errors.Join(fmt.Errorf("%s is not a loopback address, so it needs a token", host), listener.Close())
 	}
 	listener = netutil.LimitListener(listener, maxConnections)

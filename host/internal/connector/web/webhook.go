@@ -44,6 +44,7 @@ type SinkOptions struct {
 	URL       string         `json:"url,omitempty" doc:"Where to post records."`
 	SecretURL *remote.Secret `json:"secret_url,omitempty" doc:"Where the URL is, if it is itself a secret."`
 	remote.Access
+	remote.Guard
 	Token         *remote.Secret            `json:"token,omitempty" doc:"Where the bearer token to send is."`
 	Headers       map[string]string         `json:"headers,omitempty" doc:"Headers to send."`
 	SecretHeaders map[string]*remote.Secret `json:"secret_headers,omitempty" doc:"Headers to send, each with where its value is."`
@@ -88,7 +89,17 @@ func (o *SinkOptions) checkURL() error {
 			return fmt.Errorf("the URL's %s looks like a secret; use secret_url: {env: NAME} or {file: PATH}", name)
 		}
 	}
+	if o.Token != nil || o.Password != nil || len(o.SecretHeaders) > 0 {
+		return o.checkClear("secret for "+u.Host, u)
+	}
 	return nil
+}
+
+func (o *SinkOptions) checkClear(secret string, u *url.URL) error {
+	if u.Scheme == "https" {
+		return nil
+	}
+	return o.TLS.CheckClear(secret, u.Hostname(), "use https://")
 }
 
 func (o *SinkOptions) parseURL(text string) (*url.URL, error) {
@@ -115,8 +126,9 @@ func (o *SinkOptions) checkHeaders() error {
 	return nil
 }
 
-// Resolve makes the paths absolute.
+// Resolve makes the paths absolute, and guards a URL that only the sink's host can read.
 func (o *SinkOptions) Resolve(dir string) {
+	o.Guarded = o.SecretURL != nil && o.TLS == nil
 	o.Access.Resolve(dir)
 	o.SecretURL.Resolve(dir)
 	o.Token.Resolve(dir)
@@ -148,7 +160,11 @@ func (o *SinkOptions) target() (*target, error) {
 		return nil, err
 	}
 	t := &target{cmp.Or(o.URL, secretURL), http.Header{"User-Agent": {"weir"}, "Content-Type": {"application/x-ndjson"}}}
-	if _, err := o.parseURL(t.url); err != nil {
+	u, err := o.parseURL(t.url)
+	if err == nil && o.Guarded {
+		err = o.checkClear("secret URL", u)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if o.Body == bodyArray || o.Body == bodyRecord {
