@@ -12,9 +12,21 @@ import (
 
 // Bento is left out, since it takes minutes to compile.
 func TestWeirAgreesWithPlainGo(t *testing.T) {
-	workloads := []string{"pass", "filter", "window", "q1", "q2", "q5", "q7"}
+	runSmall(t, "pass", "filter", "window", "q1", "q2", "q5", "q7")
+}
+
+// Flink is left out, since it takes longer to start than all of this does to run.
+func TestWeirAgreesWithDuckDB(t *testing.T) {
+	weirtest.Need(t, duckDB)
+	runSmall(t, "sql-filter", "sql-csv", "sql-select", "sql-window", "sql-keys", "sql-chain")
+}
+
+func runSmall(t *testing.T, workloads ...string) {
+	t.Helper()
+	t.Parallel()
 	o, err := parse([]string{
-		"-dir", t.TempDir(), "-reuse", "-records", "30000", "-repeats", "1", "-bento-repeats", "0", "-workloads", strings.Join(workloads, ","),
+		"-dir", t.TempDir(), "-reuse", "-records", "30000", "-repeats", "1", "-bento-repeats", "0", "-flink", "",
+		"-workloads", strings.Join(workloads, ","),
 	})
 	weirtest.Check(t, err)
 	weirtest.Check(t, os.Symlink(weirtest.Binary(t), (&bench{options: o}).program(weir)))

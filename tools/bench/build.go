@@ -27,6 +27,9 @@ const (
 	benchFolder = "tools/bench/"
 )
 
+// The programs that are found on the PATH.
+const duckDB, java = "duckdb", "java"
+
 func (b *bench) prepare() error {
 	root, err := exec.CommandContext(b.ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/weir/weir").Output()
 	if err != nil {
@@ -130,6 +133,9 @@ func (b *bench) tool(folder string, env []string, name string, args ...string) e
 }
 
 func (b *bench) program(name string) string {
+	if name == duckDB || name == java {
+		return name
+	}
 	if runtime.GOOS == "windows" {
 		name += ".exe"
 	}

@@ -1,4 +1,4 @@
-// Command bench measures whole Weir processes beside Bento and plain Go programs, on the
+// Command bench measures whole Weir processes beside DuckDB, Flink, Bento and plain Go programs, on the
 // same generated input, and checks that their outputs agree. docs/performance.md explains it.
 package main
 
@@ -27,6 +27,8 @@ type options struct {
 	// dir keeps programs and inputs between runs.
 	dir              string
 	buildOnly, reuse bool
+	// flink is the folder that holds Flink's lib and opt, or "".
+	flink string
 }
 
 func main() {
@@ -47,10 +49,11 @@ func parse(args []string) (o options, err error) {
 		known = append(known, w.name)
 	}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	chosen := flags.String("workloads", strings.Join(known, ","), "the workloads to run")
+	chosen := flags.String("workloads", strings.Join(known, ","), "the workloads to run; sql stands for all that start sql-")
 	flags.IntVar(&o.records, "records", 5_000_000, "records in each input")
 	flags.IntVar(&o.repeats, "repeats", 5, "runs of each case, of which the median is reported")
 	flags.IntVar(&o.bentoRepeats, "bento-repeats", 3, "the same for Bento's long runs; 0 leaves Bento out")
+	flags.StringVar(&o.flink, "flink", os.Getenv("FLINK_HOME"), "the folder that holds Flink's lib and opt; without it Flink is left out")
 	flags.DurationVar(&o.phase, "phase", 2*time.Second, "the length of each part of a timed workload")
 	flags.IntVar(&o.rate, "rate", 40_000, "records a second before and after the burst")
 	flags.IntVar(&o.apps, "apps", 200, "applications on one host")
@@ -60,9 +63,14 @@ func parse(args []string) (o options, err error) {
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
-	o.workloads = strings.Split(*chosen, ",")
-	for _, name := range o.workloads {
-		if !slices.Contains(known, name) {
+	for name := range strings.SplitSeq(*chosen, ",") {
+		before := len(o.workloads)
+		for _, w := range known {
+			if w == name || strings.HasPrefix(w, name+"-") {
+				o.workloads = append(o.workloads, w)
+			}
+		}
+		if len(o.workloads) == before {
 			return o, fmt.Errorf("no workload is named %q; there are %s", name, strings.Join(known, ", "))
 		}
 	}
@@ -73,6 +81,11 @@ func parse(args []string) (o options, err error) {
 		return o, errors.New("-records and -rate are at least 100")
 	case o.repeats < 1 || o.bentoRepeats < 0 || o.apps < 2 || o.phase < 100*time.Millisecond:
 		return o, errors.New("-repeats is at least 1, -bento-repeats 0, -apps 2 and -phase 100ms")
+	}
+	if o.flink != "" {
+		if o.flink, err = filepath.Abs(o.flink); err != nil {
+			return o, err
+		}
 	}
 	o.dir, err = filepath.Abs(o.dir)
 	return o, err

@@ -3,9 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"slices"
@@ -17,7 +15,7 @@ type contender struct {
 	program string
 	args    []string
 	env     []string
-	// output is the file that it writes, if any.
+	// output is the file or folder that it writes, if any.
 	output string
 	runs   int
 }
@@ -42,7 +40,7 @@ func (b *bench) command(c contender) (cmd *exec.Cmd, explain func(error) error) 
 
 func (b *bench) measure(c contender) (usage, error) {
 	if c.output != "" {
-		if err := os.Remove(b.path(c.output)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.RemoveAll(b.path(c.output)); err != nil {
 			return usage{}, err
 		}
 	}

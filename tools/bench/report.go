@@ -11,7 +11,15 @@ import (
 // report gathers the results, and prints them as Markdown tables.
 type report struct {
 	rows    []row
+	sqlRows []sqlRow
 	figures []figure
+}
+
+// sqlRow is one query's medians. flink is its CPU less that of starting, or zero if it did not run.
+type sqlRow struct {
+	name       string
+	weir, duck usage
+	flink      time.Duration
 }
 
 // row is one query's medians. bento is zero if it did not run.
@@ -69,6 +77,13 @@ func (r *report) print(w io.Writer) {
 			fmt.Fprintf(w, " %s |", number(value))
 		}
 		fmt.Fprintln(w)
+	}
+	if len(r.sqlRows) > 0 {
+		fmt.Fprint(w, "\n| Workload | Weir, s | DuckDB, s | Flink, s | Weir, MB | DuckDB, MB |\n|---|--:|--:|--:|--:|--:|\n")
+	}
+	for _, row := range r.sqlRows {
+		fmt.Fprintf(w, "| %s | %s | %s | %s | %s | %s |\n", row.name, number(row.weir.cpu.Seconds()), number(row.duck.cpu.Seconds()),
+			number(row.flink.Seconds()), number(megabytes(row.weir.peak)), number(megabytes(row.duck.peak)))
 	}
 	if len(r.figures) > 0 {
 		fmt.Fprint(w, "\n| Figure | Measured | Target |\n|---|--:|---|\n")

@@ -80,6 +80,9 @@ func workloads() (all []workload) {
 		}
 		all = append(all, workload{q.name, needs, func(b *bench) error { return b.throughput(q) }})
 	}
+	for _, q := range sqlQueries {
+		all = append(all, workload{q.name, nil, func(b *bench) error { return b.besideSQL(q) }})
+	}
 	return append(all,
 		workload{"hop", []string{bareQUIC}, (*bench).hop},
 		workload{"cores", nil, (*bench).cores},
