@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weir/weir/internal/spelling"
 )
 
 // decode fills the addressable value v from n, and validates it.
@@ -94,8 +96,8 @@ func fillString(n *yaml.Node, v reflect.Value, f field) *Error {
 		return mismatch(n, f, "text")
 	}
 	if len(f.enum) > 0 && !slices.Contains(f.enum, n.Value) {
-		return errorAt(n, "%s must be one of %s, not %q; did you mean %q?",
-			f.subject(), strings.Join(f.enum, ", "), clip(n.Value), Nearest(n.Value, f.enum))
+		return errorAt(n, "%s must be one of %s, not %q%s",
+			f.subject(), strings.Join(f.enum, ", "), clip(n.Value), spelling.Hint(n.Value, f.enum))
 	}
 	v.SetString(n.Value)
 	return nil
@@ -205,11 +207,10 @@ func firstKeys(fields []field) []string {
 }
 
 func unknownKey(key *yaml.Node, fields []field) *Error {
-	nearest := Nearest(key.Value, keysOf(fields))
-	if nearest == "" {
+	if len(fields) == 0 {
 		return errorAt(key, "unknown key %q; no keys belong here", clip(key.Value))
 	}
-	return errorAt(key, "unknown key %q; did you mean %q?", clip(key.Value), nearest)
+	return errorAt(key, "unknown key %q%s", clip(key.Value), spelling.HintOrList(key.Value, "keys", keysOf(fields)))
 }
 
 // locate follows the keys that err is pinned to, as far as the file has them, and returns the line.

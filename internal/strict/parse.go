@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weir/weir/internal/text"
 )
 
 // parse returns the document as a tree free of aliases, merge keys and duplicate keys.
@@ -19,7 +21,7 @@ func parse(data []byte) (*yaml.Node, *Error) {
 	if len(data) > MaxFile {
 		return nil, &Error{Err: fmt.Errorf("the file is larger than the limit of %v", Size(MaxFile))}
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = text.Decode(data)
 	if line := firstNotUnicode(data); line > 0 {
 		return nil, &Error{Line: line, Err: errors.New("this line is not UTF-8; save the file as UTF-8")}
 	}
@@ -39,17 +41,32 @@ func parse(data []byte) (*yaml.Node, *Error) {
 
 var errEmpty = errors.New("the file is empty")
 
-// firstNotUnicode returns the first line that is not UTF-8, or 0. The YAML parser reads UTF-16 by its mark.
-func firstNotUnicode(data []byte) (line int) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		return 0
-	}
-	for text := range bytes.Lines(data) {
-		if line++; !utf8.Valid(text) {
-			return line
+// firstNotUnicode returns the first line that is not UTF-8, or 0.
+func firstNotUnicode(data []byte) (number int) {
+	for line := range bytes.Lines(data) {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return number
 		}
 	}
 	return 0
+}
+
+// falseSpace matches a character that looks like the space of an indent, or like that after a colon or a dash.
+// Text pasted from a web page has them.
+var falseSpace = regexp.MustCompile(`(?:^[ -]*|:)([^\P{Zs} ]|[\x{200b}\x{feff}])`)
+
+// checkSpaces refuses such a character in some text of a line.
+func checkSpaces(part string, line int) *Error {
+	if !strings.ContainsFunc(part, func(c rune) bool { return c >= utf8.RuneSelf }) {
+		return nil
+	}
+	found := falseSpace.FindStringSubmatch(part)
+	if found == nil {
+		return nil
+	}
+	return &Error{Line: line, Err: fmt.Errorf("this line has a no-break or other special space (%U) where YAML needs a plain one; type the space again",
+		[]rune(found[1])[0])}
 }
 
 func parseYAML(data []byte) (*yaml.Node, *Error) {
@@ -78,6 +95,12 @@ func syntaxError(data []byte, err error) *Error {
 	parts := syntaxMessage.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	cause := parts[2]
+	// The parser may only stumble over a false space on the next line.
+	for i, written := range strings.Split(string(data), "\n") {
+		if err := checkSpaces(written, i+1); err != nil && !strings.HasPrefix(strings.TrimSpace(written), "#") && i <= line {
+			return err
+		}
+	}
 	switch {
 	case strings.Contains(cause, "cannot start any token") && bytes.Contains(data, []byte("\n\t")):
 		cause += " (indent with spaces, not tabs)"
@@ -158,6 +181,9 @@ func (e *expander) expand(n *yaml.Node, depth int, alias *yaml.Node) (*yaml.Node
 	}
 	if !strings.HasPrefix(n.ShortTag(), "!!") {
 		return nil, errorAt(n, "unknown tag %q (put quotes round a value that starts with !)", clip(n.Tag))
+	}
+	if n.Kind == yaml.ScalarNode && n.Style == 0 {
+		return n, checkSpaces(n.Value, n.Line)
 	}
 	if n.Kind == yaml.ScalarNode {
 		return n, nil

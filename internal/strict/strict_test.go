@@ -160,3 +160,23 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestPastedSpacesAreNamed(t *testing.T) {
+	for text, line := range map[string]int{
+		"name:\u00a0 a\nconfig:\n  b: 1": 1, "name: \u00a0a": 1, "config:\n\u00a0\u00a0b: 1": 2, "config:\n  b:\u00a01": 2,
+		"config:\n  -\u202fb": 2, "name: a\n\u200bon: true": 2, "config: {b:\u00a01}": 1,
+		"name: a\u00a0b": 0, "name: \"a:\u00a0b\" # c:\u00a0d": 0, "name: |\n  \u00a0a": 0,
+	} {
+		err := strict.Decode("f", []byte(text), new(document))
+		if (err == nil) != (line == 0) || err != nil && !strings.HasPrefix(err.Error(), fmt.Sprintf("f:%d: this line has a no-break", line)) {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestAFarKeyGetsNoGuess(t *testing.T) {
+	err := strict.Decode("f", []byte("\xff\xfe{\x00z\x00:\x00 \x001\x00}\x00"), new(document))
+	if err == nil || !strings.HasPrefix(err.Error(), `f:1: unknown key "z"; the keys are format, name, `) {
+		t.Fatal(err)
+	}
+}

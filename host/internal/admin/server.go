@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/supervisor"
-	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/planner"
 )
 
@@ -128,10 +128,7 @@ func (s *Server) checkHost(name string) error {
 }
 
 func unknown(kind, name string, known []string) error {
-	if nearest := strict.Nearest(name, known); nearest != "" {
-		return fmt.Errorf("there is no %s %q; did you mean %q?", kind, name, nearest)
-	}
-	return fmt.Errorf("there is no %s %q", kind, name)
+	return fmt.Errorf("there is no %s %q%s", kind, name, spelling.HintOrList(name, kind+"s", known))
 }
 
 func (s *Server) problem(ctx context.Context, _ None) (*planner.Problem, error) {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/weir/weir/internal"
 	"github.com/weir/weir/operators"
 	"github.com/weir/weir/sdk"
 )
@@ -39,6 +40,9 @@ type sourceFile struct {
 var embeddedSource = sync.OnceValues(func() (*tree, error) {
 	t := new(tree)
 	if err := t.add("sdk", sdk.Source); err != nil {
+		return nil, err
+	}
+	if err := t.add("internal", internal.Source); err != nil {
 		return nil, err
 	}
 	if err := t.add("operators", operators.Source); err != nil {

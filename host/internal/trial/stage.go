@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/spelling"
 )
 
 // FromSource is the Feeder of a stage that takes the input itself.
@@ -103,7 +103,7 @@ func partsOf(stage spec.Stage) ([]string, error) {
 	if names, ok := builtin.Stages(stage.Service); ok {
 		return names, nil
 	}
-	if near := strict.Nearest(stage.Service, builtin.Names()); near != "" {
+	if near := spelling.Nearest(stage.Service, builtin.Names()); near != "" {
 		return nil, fmt.Errorf("%q is not a built-in service; did you mean %q?", stage.Service, near)
 	}
 	return nil, fmt.Errorf("%q is not a built-in service (%s); for your own, give the path of its .wasm file",

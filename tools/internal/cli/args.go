@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/spelling"
 )
 
 // normalise splits a command line into the names of the command and the rest,
@@ -78,7 +78,7 @@ func noCommand(commands []*cli.Command, args []string) error {
 		}
 	}
 	if len(args) > 0 && !isFlag(args[0]) {
-		if near := slipFor(args[0], names); near != "" {
+		if near := spelling.Nearest(args[0], names); near != "" {
 			return usageError("unknown command %q; did you mean %q?", args[0], near)
 		}
 		return usageError("unknown command %q; the commands are %s", args[0], strings.Join(names, ", "))
@@ -149,24 +149,10 @@ func unknownFlag(flags []cli.Flag, arg string) error {
 	}
 	name, _ := flagName(arg)
 	written, _, _ := strings.Cut(arg, "=")
-	if near := slipFor(name, names); near != "" {
+	if near := spelling.Nearest(name, names); near != "" {
 		return usageError("unknown flag %s; did you mean --%s?", written, near)
 	}
 	return usageError("unknown flag %s", written)
-}
-
-// slipFor returns the known word nearest to word, or "" if that lacks over a third of its letters.
-func slipFor(word string, known []string) string {
-	near, foreign := strict.Nearest(word, known), 0
-	for _, letter := range strings.ToLower(word) {
-		if !strings.ContainsRune(near, letter) {
-			foreign++
-		}
-	}
-	if 3*foreign > len(word) {
-		return ""
-	}
-	return near
 }
 
 func isFlag(arg string) bool { return len(arg) > 1 && arg[0] == '-' && arg != "--" }

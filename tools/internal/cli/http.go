@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host/dashboard"
+	"github.com/weir/weir/internal/text"
 )
 
 const secretVariable = "WEIR_HTTP_SECRET"
@@ -70,7 +71,7 @@ func readSecret(c *cli.Context) (string, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxTokenFile+1))
-	secret := strings.TrimSpace(string(data))
+	secret := strings.TrimSpace(string(text.Decode(data)))
 	if err == nil && (secret == "" || len(data) > maxTokenFile) {
 		err = fmt.Errorf("%s must hold a secret of at most %d bytes", path, maxTokenFile)
 	}

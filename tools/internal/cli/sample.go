@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/host/kit"
 	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/text"
 )
 
 // sampleFlags are the flags that test and profile share.
@@ -30,8 +31,8 @@ func sampleFlags(own ...cli.Flag) []cli.Flag {
 // configList is a repeatable flag that, unlike a slice flag, does not split at commas.
 type configList []string
 
-func (l *configList) Set(text string) error {
-	*l = append(*l, text)
+func (l *configList) Set(config string) error {
+	*l = append(*l, config)
 	return nil
 }
 
@@ -66,14 +67,14 @@ func namedServices(c *cli.Context) ([]kit.Service, error) {
 	return services, nil
 }
 
-func readConfig(text string) (config json.RawMessage, err error) {
-	data := []byte(text)
-	if path, ok := strings.CutPrefix(text, "@"); ok {
+func readConfig(flag string) (config json.RawMessage, err error) {
+	data := []byte(flag)
+	if path, ok := strings.CutPrefix(flag, "@"); ok {
 		if data, err = os.ReadFile(path); err != nil {
 			return nil, err
 		}
 	}
-	if err := json.Unmarshal(data, &config); err != nil {
+	if err := json.Unmarshal(text.Decode(data), &config); err != nil {
 		return nil, usageError(`--config is not JSON: %w; write it as in --config '{"name": "value"}'`, err)
 	}
 	return config, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/internal/text"
 )
 
 func init() { register(testCommand) }
@@ -68,7 +69,7 @@ func testService(c *cli.Context) error {
 		fmt.Fprintf(c.App.ErrWriter, "Writing %d records to %s\n", counts.Emitted, path)
 		return os.WriteFile(path, []byte(output.String()), 0o666)
 	}
-	if diff := udiff.Unified(path, "output", unixLineEnds(string(want)), unixLineEnds(output.String())); diff != "" {
+	if diff := udiff.Unified(path, "output", unixLineEnds(string(text.Decode(want))), unixLineEnds(output.String())); diff != "" {
 		fmt.Fprint(c.App.Writer, diff)
 		return fmt.Errorf("the output differs from %s; if that is meant, add --update", path)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/weir/weir/internal/text"
 	"github.com/weir/weir/overlay"
 )
 
@@ -38,7 +39,7 @@ func tokenFlag() cli.Flag {
 }
 
 func readToken(c *cli.Context) (overlay.Token, error) {
-	text, from := os.Getenv("WEIR_TOKEN"), "WEIR_TOKEN"
+	written, from := os.Getenv("WEIR_TOKEN"), "WEIR_TOKEN"
 	if path := c.String("token-file"); path != "" {
 		if _, err := overlay.ParseToken(path); err == nil {
 			return overlay.Token{}, usageError("--token-file takes the path of a file, not the token itself")
@@ -52,11 +53,12 @@ func readToken(c *cli.Context) (overlay.Token, error) {
 		if err != nil {
 			return overlay.Token{}, err
 		}
-		text, from = string(data), path
-	} else if text == "" {
+		written = string(text.Decode(data))
+		from = path
+	} else if written == "" {
 		return overlay.Token{}, usageError("no cluster token: set WEIR_TOKEN or --token-file (weir token makes a new one)")
 	}
-	token, err := overlay.ParseToken(text)
+	token, err := overlay.ParseToken(written)
 	if err != nil {
 		return token, fmt.Errorf("%s: %w", from, err)
 	}

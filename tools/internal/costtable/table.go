@@ -15,6 +15,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/internal/text"
 	"github.com/weir/weir/tools/internal/console"
 )
 
@@ -134,7 +135,8 @@ func Read(path string) (Table, error) {
 		return Table{}, err
 	}
 	var t Table
-	if data = bytes.TrimLeft(data, "\ufeff \t\r\n"); bytes.HasPrefix(data, []byte("{")) {
+	data = bytes.TrimSpace(text.Decode(data))
+	if bytes.HasPrefix(data, []byte("{")) {
 		err = json.Unmarshal(data, &t)
 	} else {
 		t, err = parseCSV(data)

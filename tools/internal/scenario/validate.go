@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/planner"
 )
@@ -127,7 +128,7 @@ func Unknown(kind, name string, known []string) error {
 	if len(known) == 0 {
 		return fmt.Errorf("unknown %s %q: the scenario lists none", kind, name)
 	}
-	return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, strict.Nearest(name, known))
+	return fmt.Errorf("unknown %s %q%s", kind, name, spelling.HintOrList(name, kind+"s", known))
 }
 
 func unique[T any](key string, list []T, name func(T) string) error {

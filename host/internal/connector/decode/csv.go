@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -60,7 +60,7 @@ func newTable(r *Reader) *table {
 	}
 	for _, want := range r.opts.Text {
 		if want != "*" && len(names) > 0 && !slices.Contains(names, want) {
-			r.tell(slog.LevelWarn, "text names no column %q; did you mean %q?", want, strict.Nearest(want, names))
+			r.tell(slog.LevelWarn, "text names no column %q%s", want, spelling.HintOrList(want, "columns", names))
 		}
 	}
 	for _, marker := range t.missing {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/spelling"
 )
 
 // Files lists the files that the source would read now, in order. A stream has none.
@@ -157,7 +157,7 @@ func explainMissing(path string, err error) error {
 			alike = append(alike, entry.Name())
 		}
 	}
-	if nearest := strict.Nearest(filepath.Base(path), alike); nearest != "" && nearest != filepath.Base(path) {
+	if nearest := spelling.Nearest(filepath.Base(path), alike); nearest != "" && nearest != filepath.Base(path) {
 		return fmt.Errorf("%s: %w; did you mean %s?", path, fs.ErrNotExist, nearest)
 	}
 	return fmt.Errorf("%s: %w", path, fs.ErrNotExist)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -78,7 +79,7 @@ func (o Options) findColumn(row []string) (column int, header bool, err error) {
 		return len(row) - 1, notCount != nil, nil
 	}
 	if column = slices.Index(row, o.Column); column < 0 {
-		err = fmt.Errorf("no column %q; did you mean %q?", o.Column, strict.Nearest(o.Column, row))
+		err = fmt.Errorf("no column %q%s", o.Column, spelling.HintOrList(o.Column, "columns", row))
 	}
 	return column, true, err
 }

@@ -1,6 +1,7 @@
 package burst
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/weir/weir/internal/text"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/tools/internal/sim"
 )
@@ -51,13 +53,12 @@ func ReadTraces(path string) ([][]float64, error) {
 }
 
 func readTrace(path string) ([]float64, error) {
-	f, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
 	var trace []float64
-	for reader, first := csv.NewReader(f), true; ; first = false {
+	for reader, first := csv.NewReader(bytes.NewReader(text.Decode(data))), true; ; first = false {
 		row, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break

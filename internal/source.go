@@ -1,0 +1,9 @@
+// Package internal holds what the host, the tools and the built-ins share.
+package internal
+
+import "embed"
+
+// Source holds the packages that the built-ins import, from which a host builds their modules.
+//
+//go:embed spelling
+var Source embed.FS
