@@ -16,8 +16,15 @@ import (
 // viewVersion is the version of what the page reads. A page left open over an upgrade checks it.
 const viewVersion = 1
 
+// question is what a request asks.
+type question struct {
+	url.Values
+	// trusted means that it has the secret, and may be shown records.
+	trusted bool
+}
+
 // answer serves a question's result as JSON.
-func answer[T any](s *Server, ask func(*cluster, context.Context, url.Values) (T, error)) http.Handler {
+func answer[T any](s *Server, ask func(*cluster, context.Context, question) (T, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := s.cluster.Load()
 		if c == nil {
@@ -27,7 +34,7 @@ func answer[T any](s *Server, ask func(*cluster, context.Context, url.Values) (T
 		ctx, cancel := context.WithTimeout(r.Context(), askTimeout)
 		defer cancel()
 		var body []byte
-		result, err := ask(c, ctx, r.URL.Query())
+		result, err := ask(c, ctx, question{r.URL.Query(), s.guard.admits(r)})
 		if err == nil {
 			body, err = json.Marshal(result)
 		}
@@ -44,6 +51,8 @@ func answer[T any](s *Server, ask func(*cluster, context.Context, url.Values) (T
 type view struct {
 	Version int     `json:"version"`
 	Time    float64 `json:"time"`
+	// Trusted means that rejected records are included.
+	Trusted bool `json:"trusted"`
 	// Failure says why this is not the present.
 	Failure string        `json:"failure,omitempty"`
 	Hosts   []status.Host `json:"hosts"`
@@ -67,13 +76,18 @@ type outline struct {
 	Now      point        `json:"now"`
 }
 
-func (c *cluster) view(_ context.Context, query url.Values) (view, error) {
+func (c *cluster) view(_ context.Context, query question) (view, error) {
 	c.viewed.Store(time.Now().UnixNano())
 	h := c.history.Load()
 	if h.at.IsZero() {
 		return view{}, h.failure
 	}
-	return h.view(query.Get("app")), nil
+	v := h.view(query.Get("app"))
+	if v.App != nil {
+		v.App = new(query.visible(*v.App))
+	}
+	v.Trusted = query.trusted
+	return v, nil
 }
 
 // view shows the named application or, if there is none such, the first.
@@ -102,17 +116,29 @@ func (h *history) view(name string) view {
 	return v
 }
 
-func (c *cluster) status(ctx context.Context, _ url.Values) (status.Report, error) {
-	return c.client.Status(ctx)
+func (c *cluster) status(ctx context.Context, query question) (status.Report, error) {
+	report, err := c.client.Status(ctx)
+	for i, app := range report.Apps {
+		report.Apps[i] = query.visible(app)
+	}
+	return report, err
 }
 
-func (c *cluster) logs(ctx context.Context, query url.Values) ([]status.LogLine, error) {
+// visible returns an application without what the asker may not see.
+func (q question) visible(app status.App) status.App {
+	if !q.trusted {
+		app.RecentRejected = nil
+	}
+	return app
+}
+
+func (c *cluster) logs(ctx context.Context, query question) ([]status.LogLine, error) {
 	lines, err := c.client.Logs(ctx, query.Get("app"), time.Time{})
 	return lines[max(0, len(lines)-shownLogLines):], err
 }
 
 // services is the cost table, most costly first, without the stages that a scenario adds to it.
-func (c *cluster) services(ctx context.Context, _ url.Values) ([]status.Service, error) {
+func (c *cluster) services(ctx context.Context, _ question) ([]status.Service, error) {
 	table, err := c.client.Services(ctx)
 	services := slices.DeleteFunc(table.Services, func(s status.Service) bool { return strings.Contains(s.Name, "/") })
 	slices.SortStableFunc(services, func(a, b status.Service) int { return cmp.Compare(b.CPU, a.CPU) })

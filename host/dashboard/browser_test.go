@@ -94,7 +94,7 @@ func TestThePageThroughABurstAnOverloadAndAnOutage(t *testing.T) {
 	c := startCluster(t, map[string]io.Reader{"one": alerts, "two": ranking})
 	server := c.serve(c.Hosts[0])
 	b := openBrowser(t, chromium)
-	b.do(chromedp.Navigate(server.URL()))
+	b.do(chromedp.Navigate(server.Link()))
 	b.eval(watchForFaults)
 	b.awaitText("#findings", "No application is deployed")
 
@@ -136,6 +136,10 @@ func TestThePageThroughABurstAnOverloadAndAnOutage(t *testing.T) {
 	if faults := b.eval("faults"); faults != "" {
 		t.Errorf("the page had faults: %s", faults)
 	}
+
+	b.do(chromedp.Navigate(server.URL() + "#ranking"))
+	b.awaitText("#rejected", "open the link")
+	b.awaitText("#log", "open the link")
 
 	c.loseQuorum()
 	b.awaitText("#findings", "h2 and h3 are down")

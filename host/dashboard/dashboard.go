@@ -27,7 +27,8 @@ type Config struct {
 	// Addr is a TCP address. Without a host, as in ":8080", it is on loopback. Default: a free port there.
 	Addr string
 	// Secret is asked of every request but the health checks, as a bearer token or a
-	// password. It is required unless Addr is on loopback.
+	// password. It is required unless Addr is on loopback. Without it the server makes
+	// one that guards only rejected records and logs: see [Server.Link].
 	Secret string
 	// Names are further DNS names by which the server may be called.
 	Names []string
@@ -41,6 +42,7 @@ type Config struct {
 type Server struct {
 	listener net.Listener
 	http     *http.Server
+	guard    guard
 	// cluster is nil until Watch is called.
 	cluster atomic.Pointer[cluster]
 
@@ -61,10 +63,10 @@ func Listen(config Config) (*Server, error) {
 		return nil, err
 	}
 	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	s := &Server{listener: listener}
+	s := &Server{listener: listener, guard: guard}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.http = &http.Server{
-		Handler: s.routes(guard, config.Debug), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: s.routes(config.Debug), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadTimeout: requestTimeout, WriteTimeout: responseTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
 	}
 	s.loops.Go(func() {
@@ -87,6 +89,15 @@ func (s *Server) Watch(client *host.Client, local ...*host.Host) {
 // URL returns the address of the page.
 func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/" }
 
+// Link returns the address to give the user. If the server made its own secret the link
+// holds it, and the page shows rejected records and logs only when it is opened so.
+func (s *Server) Link() string {
+	if !s.guard.made {
+		return s.URL()
+	}
+	return s.URL() + "?" + secretParameter + "=" + s.guard.secret
+}
+
 // Close stops serving. It leaves the hosts running.
 func (s *Server) Close() error {
 	s.cancel()
@@ -95,13 +106,13 @@ func (s *Server) Close() error {
 	return err
 }
 
-func (s *Server) routes(guard guard, debug http.Handler) http.Handler {
+func (s *Server) routes(debug http.Handler) http.Handler {
 	private := http.NewServeMux()
 	private.HandleFunc("GET /", serveFile)
 	private.Handle("GET /metrics", s.metrics())
 	private.Handle("GET /api/status", answer(s, (*cluster).status))
 	private.Handle("GET /api/view", answer(s, (*cluster).view))
-	private.Handle("GET /api/logs", answer(s, (*cluster).logs))
+	private.Handle("GET /api/logs", s.guard.requireSecret(answer(s, (*cluster).logs)))
 	private.Handle("GET /api/services", answer(s, (*cluster).services))
 	private.Handle("GET /api/region", answer(s, (*cluster).region))
 	if debug != nil {
@@ -110,7 +121,7 @@ func (s *Server) routes(guard guard, debug http.Handler) http.Handler {
 	public := http.NewServeMux()
 	public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	public.HandleFunc("GET /readyz", s.serveReady)
-	public.Handle("/", guard.protect(private))
+	public.Handle("/", s.guard.protect(private))
 	return withPolicy(public)
 }
 

@@ -44,7 +44,7 @@ func TestWhoIsAnswered(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	routes := (&Server{}).routes(guard, nil)
+	routes := (&Server{guard: guard}).routes(nil)
 	bearer, basic := "Bearer "+secret, "Basic YW55OnNpeHRlZW4gbGV0dGVycyE="
 	for _, test := range []struct {
 		request, host, authorization string

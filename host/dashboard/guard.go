@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -17,6 +18,9 @@ import (
 // ErrNeedsSecret is returned for an address that other machines can reach, when there is no secret.
 var ErrNeedsSecret = errors.New("an address that is not on loopback needs a secret")
 
+// secretParameter carries a made secret in the page's link.
+const secretParameter = "secret"
+
 // contentPolicy allows only this server's own files, and no HTML made from strings.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -24,6 +28,8 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // guard decides who is answered.
 type guard struct {
 	secret string
+	// made means that the secret is the server's own, and guards only records and logs.
+	made bool
 	// names are the DNS names that a request may carry. Any other could be one that
 	// a foreign page has pointed at this machine, to read the answers as its own.
 	names []string
@@ -51,7 +57,7 @@ func (c Config) check() (*net.TCPAddr, guard, error) {
 	for i := range names {
 		names[i] = bareName(names[i])
 	}
-	return addr, guard{secret: c.Secret, names: names}, nil
+	return addr, guard{secret: cmp.Or(c.Secret, rand.Text()), made: c.Secret == "", names: names}, nil
 }
 
 func bareName(host string) string {
@@ -66,7 +72,7 @@ func (g guard) protect(next http.Handler) http.Handler {
 		switch {
 		case !g.knows(bareName(r.Host)):
 			http.Error(w, "this server does not go by that name; use its IP address, or list the name in --http-name", http.StatusMisdirectedRequest)
-		case !g.admits(r):
+		case !g.made && !g.admits(r):
 			w.Header().Set("WWW-Authenticate", `Basic realm="Weir: any user name, and the secret as the password", charset="UTF-8"`)
 			http.Error(w, "give the secret as a password or a bearer token", http.StatusUnauthorized)
 		default:
@@ -80,11 +86,24 @@ func (g guard) knows(name string) bool {
 	return err == nil || slices.Contains(g.names, name)
 }
 
+// requireSecret lets only those who have the secret through. It does not have the browser ask for it, as the page polls.
+func (g guard) requireSecret(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if g.admits(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, "to see the log, open the link that Weir printed when it started", http.StatusUnauthorized)
+	})
+}
+
+// admits reports whether a request has the secret.
 func (g guard) admits(r *http.Request) bool {
-	if g.secret == "" {
-		return true
-	}
 	_, given, _ := r.BasicAuth()
+	if g.made {
+		given = cmp.Or(r.URL.Query().Get(secretParameter), given)
+	}
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		given = token
 	}

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -23,7 +22,7 @@ type region struct {
 	Trail [][2]float64 `json:"trail,omitempty"`
 }
 
-func (c *cluster) region(ctx context.Context, query url.Values) (region, error) {
+func (c *cluster) region(ctx context.Context, query question) (region, error) {
 	select {
 	case c.solving <- struct{}{}:
 		defer func() { <-c.solving }()

@@ -60,7 +60,7 @@ func run(ctx context.Context, results io.Writer) error {
 	}
 	defer page.Close()
 	page.Watch(h.Client(), h)
-	log.Print("the dashboard is at ", page.URL())
+	log.Print("the dashboard is at ", page.Link())
 
 	app, err := host.ParseApplication("slowest.yaml", []byte(application))
 	if err != nil {

@@ -57,8 +57,9 @@ function shareBar(byHost, hues) {
     ...parts.map(({ host, share, label }) => html("span", { title: label, "--share": share, "--hue": hues.get(host) }, share > labelledAbove && label)));
 }
 
-/** @param {App | undefined} app */
-export function rejections(app) {
+/** @param {View} view */
+export function rejections({ app, trusted }) {
+  if (!trusted && app?.rejected) return [note("To see them, open the link that Weir printed when it started.")];
   if (!app?.recent_rejected) return [note(app?.rejected_file ? `They are in ${app.rejected_file}` : "None.")];
   return [
     ...app.recent_rejected.toReversed().map((r) => html("div", { class: "rejection" },

@@ -47,7 +47,7 @@ function render() {
   show(byId("replans"), replanTable(view.replans ?? []));
   show(byId("summary"), ...(app ? summary(app) : [note("An application's charts and stages appear here once it is deployed.")]));
   show(byId("stages"), app && stageTable(app, hues(view.hosts)));
-  show(byId("rejected"), ...rejections(app));
+  show(byId("rejected"), ...rejections(view));
   byId("charts").hidden = !app;
   drawCharts(view, Number(control("span").value));
 }

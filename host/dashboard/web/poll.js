@@ -2,10 +2,14 @@
 
 const timeout = 10_000;
 
+// Not kept in a cookie, which the browser would also send to every other port of this machine.
+const secret = new URLSearchParams(location.search).get("secret");
+const headers = new Headers(secret ? { Authorization: `Bearer ${encodeURIComponent(secret)}` } : {});
+
 /** @param {string} url @param {AbortSignal} signal */
 async function ask(url, signal) {
   // The page's own address may hold a password, which fetch refuses.
-  const response = await fetch(new URL(url, location.origin + location.pathname), { signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]) })
+  const response = await fetch(new URL(url, location.origin + location.pathname), { headers, signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]) })
     .catch(() => undefined);
   if (!response) throw new Error(`${location.host} does not answer`);
   if (!response.ok) throw new Error(await response.text());

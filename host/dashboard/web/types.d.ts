@@ -3,6 +3,7 @@
 interface View {
   version: number;
   time: number;
+  trusted: boolean;
   failure?: string;
   hosts: Host[];
   apps: Outline[];

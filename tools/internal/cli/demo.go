@@ -41,7 +41,7 @@ func runDemo(c *cli.Context) error {
 	}
 	if page != nil {
 		defer page.Close()
-		fmt.Fprintf(c.App.ErrWriter, "watch it at %s\n", page.URL())
+		fmt.Fprintf(c.App.ErrWriter, "watch it at %s\n", page.Link())
 	}
 	fmt.Fprintln(c.App.ErrWriter, "starting the hosts; the first time, the built-in services are compiled to Wasm")
 	d, err := demo.Start(c.Context, c.App.Writer, c.Duration("beat"))

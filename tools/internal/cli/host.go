@@ -80,7 +80,7 @@ func runHost(c *cli.Context) error {
 	}
 	if page != nil {
 		defer page.Close()
-		config.Log.Info("serving the dashboard and metrics", slog.String("url", page.URL()))
+		config.Log.Info("serving the dashboard and metrics", slog.String("url", page.URL()), slog.String("link", page.Link()))
 	}
 	h, err := host.Start(c.Context, config)
 	if err != nil {

@@ -95,7 +95,7 @@ func startWatched(c *cli.Context) (local *host.Local, stop func(), err error) {
 		return nil, nil, errors.Join(err, page.Close())
 	}
 	page.Watch(local.Client, local.Hosts...)
-	log.Info("the dashboard is at " + page.URL())
+	log.Info("the dashboard is at " + page.Link())
 	return local, func() { _, _ = page.Close(), local.Close() }, nil
 }
 
