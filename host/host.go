@@ -134,6 +134,9 @@ func (h *Host) Addr() string { return h.node.Addr() }
 // Client manages the cluster through this host, without the network.
 func (h *Host) Client() *Client { return &Client{caller: h.node, host: h.Name()} }
 
+// Reopen has the host's file sinks let go of files that were rotated, as they also do before each write.
+func (h *Host) Reopen() { h.supervisor.Reopen.Call() }
+
 // Failed delivers an error if the host can no longer be a member. It should then be closed.
 func (h *Host) Failed() <-chan error { return h.node.Failed() }
 

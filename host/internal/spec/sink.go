@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func (s *Sink) Validate() error {
 		return errors.New("a sink needs exactly one of file, stream, kafka, jetstream, mqtt and http")
 	}
 	if s.isLocal() {
-		if err := s.SinkOptions.Validate(); err != nil {
+		if err := cmp.Or(s.SinkOptions.Validate(), s.CheckName()); err != nil {
 			return err
 		}
 	} else if !reflect.ValueOf(s.SinkOptions).IsZero() {

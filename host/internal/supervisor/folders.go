@@ -44,7 +44,7 @@ func (f Folders) rejectedFile(flow string) string {
 func (s *Supervisor) Env(d *deployment.Deployment, shard int) connector.Env {
 	return connector.Env{
 		App: d.Name, Shard: shard, Shards: len(d.Ingresses), Dir: s.flowDir(d.Generation, shard, d.Name),
-		Inputs: s.Inputs, Outputs: s.Outputs, Patient: s.Durable, Log: s.Log,
+		Inputs: s.Inputs, Outputs: s.Outputs, Patient: s.Durable, Recovers: s.Durable, Reopen: &s.Reopen, Log: s.Log,
 	}
 }
 
@@ -58,6 +58,9 @@ func (s *Supervisor) Tidy() {
 		seat := catalog.Seat{Host: s.Node.Name()}
 		if _, err := fmt.Sscanf(entry.Name(), flowFolder, &seat.Generation, &seat.Shard, &seat.App); err != nil || !state.Outdated(seat) {
 			continue
+		}
+		if d := state.Apps[seat.App]; d != nil && d.Generation == seat.Generation && len(d.Ingresses) == 1 {
+			continue // A sink of the application keeps its journal here.
 		}
 		if err := os.RemoveAll(filepath.Join(s.Folders.Flows, entry.Name())); err != nil {
 			s.Log.Warn("cannot delete a removed application's folder", slog.String("error", err.Error()))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/host/internal/applog"
 	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/ingress"
@@ -53,6 +54,8 @@ type Flow struct {
 // Supervisor is safe for concurrent use.
 type Supervisor struct {
 	Config
+	// Reopen has the file sinks of this host let go of files that were rotated.
+	Reopen connector.Listeners
 	roster roster
 	// changing is held while ingresses are started or closed, which may take a while.
 	changing sync.Mutex

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/klauspost/compress/gzip"
-
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/sdk/abi"
 	"github.com/weir/weir/sdk/field"
@@ -57,13 +55,7 @@ func (w *csvWriter) adopt(columns []string) {
 }
 
 // adoptFrom goes on under the header of a file that is appended to.
-func (w *csvWriter) adoptFrom(file *fileOutput, opts SinkOptions) (err error) {
-	var in io.Reader = io.NewSectionReader(file.file, 0, file.size)
-	if opts.compressed() {
-		if in, err = gzip.NewReader(in); err != nil {
-			return fmt.Errorf("cannot append to %s: %w", opts, err)
-		}
-	}
+func (w *csvWriter) adoptFrom(in io.Reader, opts SinkOptions) error {
 	reader := csv.NewReader(io.LimitReader(in, abi.MaxRecord))
 	reader.Comma, reader.LazyQuotes = rune(w.delimiter), true
 	header, err := reader.Read()

@@ -94,7 +94,7 @@ func (o SinkOptions) Encoding() string {
 	if o.format() == decode.CSV {
 		encoding = fmt.Sprintf("csv %q %q", o.Delimiter, o.Columns)
 	}
-	if o.compressed() {
+	if o.compression() == gzipped {
 		encoding += " gzip"
 	}
 	return encoding

@@ -6,34 +6,32 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
 )
-
-const resumeRemedy = "deploy again with the file put back or with another name for it, or start over with weir deploy --restart"
 
 func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *sinkMark) (output, error) {
 	name := streamName(o.File, o.Stream)
 	if o.File == "/dev/stdout" && env.Outputs[standard] != nil {
 		name = standard // opened again, a redirected stdout would be truncated
 	}
+	used := mark != nil && len(mark.Columns) > 0
 	if name != "" {
 		if env.Outputs[name] == nil {
 			return nil, fmt.Errorf("this host has no %s to write", o)
 		}
-		return &streamOutput{name: o.String(), out: env.Outputs[name]}, nil
+		return &streamOutput{name: o.String(), out: env.Outputs[name], used: used}, nil
 	}
 	switch info, err := os.Stat(o.File); {
 	case err == nil && info.IsDir():
 		return nil, folderError(o.File)
 	case err == nil && !info.Mode().IsRegular():
-		return openDevice(ctx, o.File, info.Mode())
-	case err != nil && mark != nil && mark.Size > 0:
-		return nil, fmt.Errorf("cannot resume writing after the checkpoint's %d bytes: %w; %s", mark.Size, err, resumeRemedy)
+		return openDevice(ctx, o.File, info.Mode(), used)
 	}
 	return o.openRegular(ctx, env, mark)
 }
@@ -43,46 +41,46 @@ type diskFile interface {
 	io.WriteSeeker
 	io.ReaderAt
 	io.Closer
-	Name() string
-	Truncate(size int64) error
 	Sync() error
 }
 
-// fileOutput is a regular file, which only ever holds whole writes.
+// fileOutput is the regular file that a path names. Others may append to it, and rotate it.
 type fileOutput struct {
-	file    diskFile
+	path        string
+	compression compression
+	patient     bool
+	log         *slog.Logger
+	// earlier is the output that path, a draft, is to replace.
+	earlier  diskFile
+	unlisten func()
+
+	// mu lets the host reopen the file between two writes.
+	mu   sync.Mutex
+	file diskFile
+	info fs.FileInfo
+	// size is the file's, when it was last seen.
 	size    int64
-	patient bool
-	log     *slog.Logger
+	journal journal
 	// listed means that the file's entry in its folder is durable.
 	listed bool
 }
 
-func (o SinkOptions) openRegular(ctx context.Context, env connector.Env, mark *sinkMark) (output, error) {
-	if err := os.MkdirAll(filepath.Dir(o.File), 0o777); err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", o, err)
-	}
-	file, err := os.OpenFile(o.File, os.O_RDWR|os.O_CREATE, 0o666)
+func (f *fileOutput) open(ctx context.Context) error {
+	file, err := os.OpenFile(f.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f := &fileOutput{file: file, patient: env.Patient, log: env.Log}
 	if err = lock(ctx, file); err == nil {
-		f.size, err = file.Seek(0, io.SeekEnd)
-	}
-	switch {
-	case err != nil:
-	case mark != nil:
-		err = f.rewind(*mark)
-	case o.Append:
-		err = f.prepareAppend(ctx, o.compressed())
-	default:
-		f.size, err = 0, file.Truncate(0)
+		f.info, err = file.Stat()
 	}
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return errors.Join(err, file.Close())
 	}
-	return f, nil
+	f.file = file
+	f.listed = false
+	f.size = f.info.Size()
+	f.journal.begin(f.size)
+	return nil
 }
 
 // lock keeps other sinks, in any process, from the file until it is closed.
@@ -99,53 +97,58 @@ func lock(ctx context.Context, file *os.File) error {
 	return nil
 }
 
-func (f *fileOutput) rewind(mark sinkMark) error {
-	if mark.Size < 0 || f.size < mark.Size {
-		return fmt.Errorf("cannot resume writing %s: it has %d bytes, fewer than the %d at the checkpoint; %s",
-			f.file.Name(), f.size, mark.Size, resumeRemedy)
-	}
-	f.size = mark.Size
-	witness, err := f.witness()
-	if err != nil {
-		return err
-	}
-	if crc32.ChecksumIEEE(witness) != mark.Sum {
-		return fmt.Errorf("cannot resume writing %s: it has changed since the checkpoint; %s", f.file.Name(), resumeRemedy)
-	}
-	return f.file.Truncate(f.size)
-}
-
-// prepareAppend makes sure that the first record starts a line.
-func (f *fileOutput) prepareAppend(ctx context.Context, compressed bool) error {
-	if f.size == 0 {
+// look notices what others did since the last write: they may have appended, emptied the file, or taken it away.
+func (f *fileOutput) look(ctx context.Context) error {
+	info, err := os.Stat(f.path)
+	switch {
+	case f.file != nil && err == nil && os.SameFile(info, f.info):
+		f.journal.resize(f.size, info.Size())
+		f.size = info.Size()
 		return nil
+	case f.earlier != nil:
+		return fmt.Errorf("%s was taken away before it was whole", f.path)
+	case f.file != nil:
+		// What went to the old file has to be as durable as the next mark says.
+		if err := errors.Join(f.file.Sync(), f.closeFile()); err != nil {
+			return err
+		}
+		f.log.Info(fmt.Sprintf("%s was rotated or deleted, and is opened anew", f.path))
 	}
-	magic := make([]byte, 2)
-	if _, err := f.file.ReadAt(magic, 0); err != nil && !errors.Is(err, io.EOF) {
+	if err := f.open(ctx); err != nil {
 		return err
 	}
-	if compressed != (string(magic) == "\x1f\x8b") {
-		return fmt.Errorf("cannot append to %s: only one of the file and the sink is compressed with gzip", f.file.Name())
-	}
-	witness, err := f.witness()
-	if err != nil || compressed || witness[len(witness)-1] == '\n' {
-		return err
-	}
-	return f.write(ctx, []byte("\n"))
+	return f.goOn(ctx)
 }
 
-func (f *fileOutput) witness() ([]byte, error) {
-	witness := make([]byte, min(f.size, witnessBytes))
-	_, err := f.file.ReadAt(witness, f.size-int64(len(witness)))
-	return witness, err
+// reopen leaves any error to the next write, which looks again.
+func (f *fileOutput) reopen() {
+	if f.mu.TryLock() {
+		defer f.mu.Unlock()
+		if f.file != nil {
+			_ = f.look(context.Background())
+		}
+	}
+}
+
+func (f *fileOutput) empty(ctx context.Context) (bool, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	err := f.look(ctx)
+	return f.size == 0, err
 }
 
 func (f *fileOutput) write(ctx context.Context, lines []byte) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.append(ctx, lines)
+}
+
+func (f *fileOutput) append(ctx context.Context, lines []byte) error {
 	var poll poller
 	for waited := false; ; waited = true {
 		err := f.writeWhole(lines)
 		if err == nil && waited {
-			f.log.Info(fmt.Sprintf("%s has room again", f.file.Name()))
+			f.log.Info(fmt.Sprintf("%s has room again", f.path))
 		}
 		if !f.patient || !isDiskFull(err) {
 			return err
@@ -156,41 +159,95 @@ func (f *fileOutput) write(ctx context.Context, lines []byte) error {
 		if cause := poll.wait(ctx, nil); cause != nil {
 			return fmt.Errorf("%w; stopped waiting for room: %w", err, cause)
 		}
+		if err := f.look(ctx); err != nil {
+			return err
+		}
 	}
 }
 
 // writeWhole takes back a write that only partly succeeds.
 func (f *fileOutput) writeWhole(lines []byte) error {
-	// The end is looked up each time, as the file may be rotated by truncation.
-	end, err := f.file.Seek(0, io.SeekEnd)
+	f.journal.intend(f.size, lines)
+	n, failure := f.file.Write(lines)
+	if n == 0 {
+		return failure
+	}
+	end, err := f.file.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return err
 	}
-	if _, err := f.file.Write(lines); err != nil {
-		if torn := f.file.Truncate(end); torn != nil {
-			return fmt.Errorf("%s; its last line may be torn: %s", err.Error(), torn.Error())
-		}
-		return err
+	if start := end - int64(n); start != f.size { // Another program came first.
+		f.journal.resize(f.size, start)
+		f.journal.intend(start, lines)
+		f.size = start
 	}
-	f.size = end + int64(len(lines))
-	return nil
+	if failure == nil {
+		f.size = end
+	} else if torn := os.Truncate(f.path, f.size); torn != nil {
+		return fmt.Errorf("%s; its last line may be torn: %s", failure.Error(), torn.Error())
+	}
+	return failure
 }
 
-func (f *fileOutput) sync() (mark sinkMark, err error) {
-	if err = f.file.Sync(); err != nil {
-		return mark, err
+// cut drops all after size.
+func (f *fileOutput) cut(size int64) error {
+	f.size = size
+	f.journal.begin(size)
+	return os.Truncate(f.path, size)
+}
+
+// sum returns the CRC-32 of a part of the file, and whether the file has all of it.
+func (f *fileOutput) sum(part span) (uint32, bool) {
+	hash := crc32.NewIEEE()
+	n, err := io.Copy(hash, part.of(f.file))
+	return hash.Sum32(), err == nil && n == part.End-part.Start
+}
+
+// witness is the part of a file that tells whether it is still the one that had this size.
+func witness(size int64) span { return span{max(0, size-witnessBytes), size} }
+
+func (f *fileOutput) endsLine() bool {
+	last := []byte{'\n'}
+	_, _ = f.file.ReadAt(last, f.size-1) // An empty file does.
+	return last[0] == '\n'
+}
+
+func (f *fileOutput) sync(ctx context.Context) (sinkMark, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.look(ctx); err != nil {
+		return sinkMark{}, err
+	}
+	if err := f.file.Sync(); err != nil {
+		return sinkMark{}, err
 	}
 	if !f.listed {
 		f.listed = true
-		if dir, err := os.Open(filepath.Dir(f.file.Name())); err == nil {
-			_, _ = dir.Sync(), dir.Close() // not every system can sync a folder
-		}
+		syncFolder(f.path)
 	}
-	if f.size, err = f.file.Seek(0, io.SeekEnd); err != nil {
-		return mark, err
-	}
-	witness, err := f.witness()
-	return sinkMark{Size: f.size, Sum: crc32.ChecksumIEEE(witness)}, err
+	f.journal.marked(f.size)
+	sum, _ := f.sum(witness(f.size)) // If it has just been emptied, the mark fits no file, which is true.
+	return sinkMark{Size: f.size, Sum: sum, Draft: f.earlier != nil}, nil
 }
 
-func (f *fileOutput) close() error { return f.file.Close() }
+func (f *fileOutput) closeFile() error {
+	file := f.file
+	f.file = nil
+	if file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+func (f *fileOutput) close() error {
+	if f.unlisten != nil {
+		f.unlisten()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.journal.close()
+	if f.earlier != nil {
+		_ = f.earlier.Close() // It was only locked.
+	}
+	return f.closeFile()
+}

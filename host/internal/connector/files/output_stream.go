@@ -15,10 +15,13 @@ import (
 type streamOutput struct {
 	name string
 	out  io.Writer
+	// used says that it was written to, by this sink or before its mark.
+	used bool
 }
 
 // write does not wait for a stuck reader beyond ctx.
 func (s *streamOutput) write(ctx context.Context, lines []byte) error {
+	s.used = true
 	done := make(chan error, 1)
 	go func() {
 		_, err := s.out.Write(lines)
@@ -36,8 +39,9 @@ func (s *streamOutput) write(ctx context.Context, lines []byte) error {
 	return nil
 }
 
-func (*streamOutput) sync() (sinkMark, error) { return sinkMark{}, nil }
-func (*streamOutput) close() error            { return nil }
+func (s *streamOutput) empty(context.Context) (bool, error)  { return !s.used, nil }
+func (*streamOutput) sync(context.Context) (sinkMark, error) { return sinkMark{}, nil }
+func (*streamOutput) close() error                           { return nil }
 
 // deviceOutput is a FIFO or a device such as /dev/null.
 type deviceOutput struct {
@@ -47,8 +51,8 @@ type deviceOutput struct {
 	file *os.File
 }
 
-func openDevice(ctx context.Context, path string, mode fs.FileMode) (output, error) {
-	d := &deviceOutput{streamOutput: streamOutput{name: path}, fifo: mode&fs.ModeNamedPipe != 0}
+func openDevice(ctx context.Context, path string, mode fs.FileMode, used bool) (output, error) {
+	d := &deviceOutput{streamOutput: streamOutput{name: path, used: used}, fifo: mode&fs.ModeNamedPipe != 0}
 	if err := d.connect(ctx); err != nil {
 		return nil, err
 	}

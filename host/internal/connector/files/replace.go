@@ -1,11 +1,122 @@
 package files
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
 )
+
+// A sink destroys only what its input can make again. This file decides what becomes of an earlier output.
+
+// otherForm says why a sink cannot go on writing a file that is already there.
+type otherForm struct{ error }
+
+func (o SinkOptions) openRegular(ctx context.Context, env connector.Env, mark *sinkMark) (*fileOutput, error) {
+	if err := os.MkdirAll(filepath.Dir(o.File), 0o777); err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", o, err)
+	}
+	f := &fileOutput{path: o.File, compression: o.compression(), patient: env.Patient, log: env.Log}
+	if env.Recovers {
+		f.journal.path = journalPath(env.Dir, o.File)
+	}
+	err := f.open(ctx)
+	if err == nil {
+		err = o.prepare(ctx, f, env, mark)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	f.journal.store()
+	f.unlisten = env.Reopen.Add(f.reopen)
+	return f, nil
+}
+
+func (o SinkOptions) prepare(ctx context.Context, f *fileOutput, env connector.Env, mark *sinkMark) error {
+	draft, _ := draftOf(o.File)
+	if mark != nil && mark.Draft {
+		switch {
+		case !exists(draft) && mark.Size == 0:
+			mark = nil
+		case !exists(draft): // It was published just before a crash.
+		case env.Feed.Finite:
+			if err := f.switchTo(ctx, draft); err != nil {
+				return err
+			}
+		default: // The application was changed, and now has no end to wait for.
+			if err := f.replaceBy(ctx, func() error { return Publish(o.File) }); err != nil {
+				return err
+			}
+		}
+	}
+	if mark != nil {
+		return f.resume(ctx, *mark, env.Feed)
+	}
+	if err := os.Remove(draft); err != nil && exists(draft) {
+		return err
+	}
+	switch {
+	case f.size == 0:
+		return nil
+	case o.Append || env.Feed.Lasting && !env.KeepOld:
+		return f.goOn(ctx)
+	case env.KeepOld:
+		return f.replaceBy(ctx, f.moveAside)
+	case env.Feed.Finite:
+		return f.switchTo(ctx, draft)
+	}
+	return f.cut(0)
+}
+
+// goOn makes sure that the first record starts a line.
+func (f *fileOutput) goOn(ctx context.Context) error {
+	if f.size == 0 {
+		return nil
+	}
+	if found := compressionOf(f.file); found != f.compression {
+		return otherForm{fmt.Errorf("cannot append to %s: it is %s, and the sink's output is %s", f.path, found, f.compression)}
+	}
+	if f.compression != plain || f.endsLine() {
+		return nil
+	}
+	return f.append(ctx, []byte("\n"))
+}
+
+// replaceBy lets go of the file while change puts another in its place, or none.
+func (f *fileOutput) replaceBy(ctx context.Context, change func() error) error {
+	if err := errors.Join(f.closeFile(), change()); err != nil {
+		return err
+	}
+	return f.open(ctx)
+}
+
+func (f *fileOutput) moveAside() error {
+	_, target := draftOf(f.path)
+	kept := stamped(target, "old")
+	if err := os.Rename(target, kept); err != nil {
+		return err
+	}
+	f.log.Info(fmt.Sprintf("what %s held is kept as %s", f.path, kept))
+	return nil
+}
+
+// switchTo writes a draft from now on. The earlier output stays locked, and lends the draft its permissions.
+func (f *fileOutput) switchTo(ctx context.Context, draft string) error {
+	mode := f.info.Mode().Perm()
+	f.earlier = f.file
+	f.file = nil
+	f.path = draft
+	if err := f.open(ctx); err != nil {
+		return fmt.Errorf("the new output is written beside the earlier one until it is whole: %w", err)
+	}
+	_ = os.Chmod(draft, mode) // Not every file system has permissions.
+	return nil
+}
 
 // draftOf names the file that is written while an earlier output has to stay. It is beside a link's target.
 func draftOf(path string) (draft, target string) {
@@ -18,7 +129,7 @@ func draftOf(path string) (draft, target string) {
 // Publish puts the draft of a sink's file in its place, if there is one.
 func Publish(path string) error {
 	draft, target := draftOf(path)
-	if _, err := os.Lstat(draft); errors.Is(err, fs.ErrNotExist) {
+	if !exists(draft) {
 		return nil
 	}
 	if err := os.Rename(draft, target); err != nil {
@@ -26,6 +137,16 @@ func Publish(path string) error {
 	}
 	syncFolder(target)
 	return nil
+}
+
+// stamped names a file that keeps what path held.
+func stamped(path, why string) string {
+	return fmt.Sprintf("%s.%s-%s", path, why, time.Now().UTC().Format("20060102-150405.000"))
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // syncFolder makes a file's entry durable, on the systems that can.

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
-
-	"github.com/klauspost/compress/gzip"
+	"slices"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
@@ -24,35 +22,39 @@ type sinkMark struct {
 	Sum uint32 `json:"sum"`
 	// Columns is the CSV header, once it is written.
 	Columns []string `json:"columns,omitempty"`
+	// Draft says that the mark is of the draft that is to replace the file.
+	Draft bool `json:"draft,omitempty"`
 }
 
 // output is where a sink's bytes go.
 type output interface {
+	// empty reports whether the next write would be the first, as it is again after a rotation. It precedes each write.
+	empty(ctx context.Context) (bool, error)
 	// write takes whole lines. After an error it may still be using them.
 	write(ctx context.Context, lines []byte) error
-	// sync makes them durable, and returns the mark's Size and Sum.
-	sync() (sinkMark, error)
+	// sync makes them durable, and returns the mark but for its Version and Columns.
+	sync(ctx context.Context) (sinkMark, error)
 	close() error
 }
 
 // sink turns records into lines and gathers them for an output.
 type sink struct {
 	out output
-	// table is nil unless the format is CSV, and zipper unless it is compressed.
+	// table is nil unless the format is CSV, and packer unless it is compressed.
 	table    *csvWriter
 	onlyJSON bool
 	shape    decode.Shape
-	zipper   *gzip.Writer
-	// bare means that a compressed output has no gzip member yet.
-	bare   bool
+	packer   packer
+	// headed means that the header of a table has left lines.
+	headed bool
 	lines  []byte
-	zipped bytes.Buffer
+	packed bytes.Buffer
 	// err is final.
 	err error
 }
 
-// Open starts writing. A file is first cut back to the mark, or without one to
-// nothing unless Append is set.
+// Open starts writing. A file goes back to the mark. Without one it is
+// continued, replaced or kept under another name, as env's Feed calls for.
 func (o SinkOptions) Open(ctx context.Context, env connector.Env, from connector.Mark) (connector.Sink, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
@@ -64,23 +66,38 @@ func (o SinkOptions) Open(ctx context.Context, env connector.Env, from connector
 	if err := parseMark(from, &mark); err != nil {
 		return nil, fmt.Errorf("%s: %w", o, err)
 	}
+	s, err := o.open(ctx, env, mark)
+	if _, unfit := errors.AsType[otherForm](err); unfit && !o.Append {
+		env.Log.Warn(err.Error())
+		env.KeepOld = true
+		s, err = o.open(ctx, env, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (o SinkOptions) open(ctx context.Context, env connector.Env, mark *sinkMark) (*sink, error) {
 	out, err := o.openOutput(ctx, env, mark)
 	if err != nil {
 		return nil, err
 	}
 	s := &sink{out: out, onlyJSON: o.format() == decode.JSON}
+	form := o.compression()
 	file, regular := out.(*fileOutput)
-	empty := regular && file.size == 0
-	if o.compressed() {
-		s.zipper, s.bare = gzip.NewWriter(nil), empty || !regular
+	if regular {
+		form = file.compression
 	}
-	if o.format() == decode.CSV {
+	s.packer, err = form.newPacker()
+	if err == nil && o.format() == decode.CSV {
 		s.table = newCSVWriter(o)
-		if mark != nil {
+		if mark != nil && len(mark.Columns) > 0 {
 			s.table.adopt(mark.Columns)
-		} else if regular && !empty {
-			err = s.table.adoptFrom(file, o)
+		} else if regular && file.size > 0 {
+			err = s.continueTable(file, o, env)
 		}
+		s.headed = s.table.headed
 	}
 	if err != nil {
 		return nil, errors.Join(err, out.close())
@@ -88,8 +105,19 @@ func (o SinkOptions) Open(ctx context.Context, env connector.Env, from connector
 	return s, nil
 }
 
-func (o SinkOptions) compressed() bool {
-	return o.Gzip || strings.HasSuffix(strings.ToLower(o.File), ".gz")
+// continueTable goes on under the header that a file has.
+func (s *sink) continueTable(file *fileOutput, o SinkOptions, env connector.Env) error {
+	in, err := file.compression.unpack(span{0, file.size}.of(file.file))
+	if err != nil {
+		return otherForm{fmt.Errorf("cannot append to %s: %w", o, err)}
+	}
+	if err := s.table.adoptFrom(in, o); err != nil {
+		return otherForm{err}
+	}
+	if env.Partial && !o.Append && s.table.headed && !slices.Contains(s.table.columns, "partial") {
+		return otherForm{fmt.Errorf("cannot append to %s: it has no column partial, for the rows of windows that a stop closes early", o)}
+	}
+	return nil
 }
 
 func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refused, error) {
@@ -136,30 +164,46 @@ func (s *sink) Flush(ctx context.Context) error {
 	return s.err
 }
 
-// drain writes the gathered lines. Compressed, they are a gzip member of their
-// own, so the file is valid after each write and can be cut back to any mark.
+// drain writes the gathered lines.
 func (s *sink) drain(ctx context.Context) {
-	data := s.lines
-	if s.zipper != nil && s.err == nil {
-		s.zipped.Reset()
-		s.zipper.Reset(&s.zipped)
-		_, s.err = s.zipper.Write(s.lines)
-		s.err = errors.Join(s.err, s.zipper.Close())
-		data, s.bare = s.zipped.Bytes(), false
-	}
 	if s.err == nil {
-		s.err = s.out.write(ctx, data)
+		s.err = s.writeLines(ctx)
 	}
-	if s.lines = s.lines[:0]; cap(s.lines) > 4*sinkBytes {
-		s.lines, s.zipped = nil, bytes.Buffer{}
+	s.lines = s.lines[:0]
+	if cap(s.lines) > 4*sinkBytes {
+		s.lines = nil
+		s.packed = bytes.Buffer{}
 	}
+}
+
+func (s *sink) writeLines(ctx context.Context) error {
+	empty, err := s.out.empty(ctx)
+	if err != nil || len(s.lines) == 0 && (!empty || s.packer == nil) {
+		return err
+	}
+	data := s.lines
+	if empty && s.headed {
+		s.table.headed = false
+		data = append(s.table.appendHeader(nil), data...)
+	}
+	s.headed = s.table != nil && s.table.headed
+	if s.packer != nil {
+		s.packed.Reset()
+		s.packer.Reset(&s.packed)
+		_, err := s.packer.Write(data)
+		if err = errors.Join(err, s.packer.Close()); err != nil {
+			return err
+		}
+		data = s.packed.Bytes()
+	}
+	return s.out.write(ctx, data)
 }
 
 func (s *sink) Sync(ctx context.Context) (connector.Mark, error) {
 	if err := s.Flush(ctx); err != nil {
 		return nil, err
 	}
-	mark, err := s.out.sync()
+	mark, err := s.out.sync(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +225,7 @@ func (s *sink) Close() error {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
 		defer cancel()
-		if len(s.lines) > 0 || s.bare {
+		if len(s.lines) > 0 || s.packer != nil {
 			s.drain(ctx)
 		}
 		err = s.err

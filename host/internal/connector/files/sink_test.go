@@ -3,7 +3,6 @@ package files
 import (
 	"context"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,14 +39,12 @@ func TestSinkRefusesAnotherFile(t *testing.T) {
 	wantFile(t, opts.File, "one\n")
 	must(t, s.Close())
 
-	for content, says := range map[string]string{"on": "fewer than the 4", "something else\n": "has changed"} {
-		_, err = SinkOptions{File: put(t, dir, "out", content)}.Open(t.Context(), connector.Env{}, mark)
-		wantError(t, err, says)
+	finite := connector.Env{Feed: connector.Feed{Finite: true}}
+	for _, content := range []string{"", "on", "something else\n"} {
+		_, err = SinkOptions{File: put(t, dir, "out", content)}.Open(t.Context(), finite, mark)
+		wantError(t, err, "no longer starts with the 4 bytes")
 		wantFile(t, opts.File, content)
 	}
-	must(t, os.Remove(opts.File))
-	_, err = opts.Open(t.Context(), connector.Env{}, mark)
-	wantError(t, err, "cannot resume")
 	_, err = SinkOptions{File: dir}.Open(t.Context(), connector.Env{}, nil)
 	wantError(t, err, "is a folder")
 }

@@ -33,7 +33,7 @@ func (d *fullDisk) Write(p []byte) (int, error) {
 	}
 	d.failures, d.failed = d.failures-1, true
 	n, _ := d.diskFile.Write(p[:len(p)/2])
-	return n, &os.PathError{Op: "write", Path: d.Name(), Err: unix.ENOSPC}
+	return n, &os.PathError{Op: "write", Path: "out", Err: unix.ENOSPC}
 }
 
 func TestFullDisk(t *testing.T) {
