@@ -5,5 +5,5 @@ import "embed"
 
 // Source holds the packages that the built-ins import, from which a host builds their modules.
 //
-//go:embed spelling
+//go:embed eventtime spelling
 var Source embed.FS

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/operators/internal/config"
-	"github.com/weir/weir/operators/internal/eventtime"
 	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/sdk/field"
 )

@@ -3,7 +3,6 @@ package eventtime
 import (
 	"math/bits"
 
-	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -25,14 +24,14 @@ type recent struct {
 
 // remember notes that v is the time t.
 func (r *recent) remember(v field.Value, t int64) {
-	if nanos, zone, ok := split(v); ok && v[secondsAt-3] == ':' {
-		*r = recent{[2]uint64{wire.Word(v[1:]), wire.Word(v[9:])}, zone, t - nanos}
+	if nanos, zone, ok := split(v); ok && v[secondsAt-3] == ':' && string(v[secondsAt-5:secondsAt-3]) != "24" {
+		*r = recent{[2]uint64{word(v[1:]), word(v[9:])}, zone, t - nanos}
 	}
 }
 
 // again reads v if it is in the same minute and zone.
 func (r *recent) again(v field.Value) (int64, bool) {
-	if len(v) <= fractionAt || wire.Word(v[1:]) != r.minute[0] || wire.Word(v[9:]) != r.minute[1] {
+	if len(v) <= fractionAt || word(v[1:]) != r.minute[0] || word(v[9:]) != r.minute[1] {
 		return 0, false
 	}
 	nanos, zone, ok := split(v)
@@ -45,14 +44,14 @@ func split(v field.Value) (nanos int64, zone uint64, ok bool) {
 		return 0, 0, false
 	}
 	text, at := v[:reach], fractionAt
-	w := wire.Word(text[secondsAt:])
+	w := word(text[secondsAt:])
 	tens, units := byte(w>>8)-'0', byte(w>>16)-'0'
 	if byte(w) != ':' || tens > 5 || units > 9 || byte(w>>24) == ',' {
 		return 0, 0, false
 	}
 	nanos = int64(10*tens+units) * 1e9
 	if byte(w>>24) == '.' {
-		fraction, n := leadingDigits(wire.Word(text[fractionAt+1:]))
+		fraction, n := leadingDigits(word(text[fractionAt+1:]))
 		if n == 0 {
 			return 0, 0, false
 		}
@@ -62,7 +61,7 @@ func split(v field.Value) (nanos int64, zone uint64, ok bool) {
 		}
 	}
 	size := uint(len(v) - at)
-	zone = wire.Word(text[at:]) & (1<<(8*size) - 1)
+	zone = word(text[at:]) & (1<<(8*size) - 1)
 	return nanos, zone, size-1 < 8 && byte(zone)-'0' > 9 && byte(zone) != '\\' && byte(zone) != '.' && byte(zone) != ','
 }
 
