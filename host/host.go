@@ -76,6 +76,8 @@ func Start(ctx context.Context, config Config) (*Host, error) {
 	h.loops.Go(func() { reporter.Run(running) })
 	h.loops.Go(func() { h.followCatalog(running) })
 	h.loops.Go(func() { h.keepHouse(running) })
+	stored := h.catalog.State()
+	h.loops.Go(func() { h.admin.RenewBuiltins(running, stored) })
 	return h, nil
 }
 

@@ -13,16 +13,16 @@ func (d *Deployment) KeepBuiltins(old *Deployment) {
 	for i := range d.Steps {
 		step := &d.Steps[i]
 		for _, was := range old.Steps {
-			if step.Builtin && was.Builtin && step.Service == was.Service && same(step.Config, was.Config) && old.holdsState(was) {
+			if step.Builtin && was.Builtin && step.Service == was.Service && same(step.Config, was.Config) && old.HoldsState(was) {
 				step.Module = was.Module
 			}
 		}
 	}
 }
 
-// holdsState reports whether any stage of a built-in's service is stateful. Its stages talk
+// HoldsState reports whether any stage of a built-in's service is stateful. Its stages talk
 // to each other in a format of their own, so they take a new module together or not at all.
-func (d *Deployment) holdsState(builtin Step) bool {
+func (d *Deployment) HoldsState(builtin Step) bool {
 	return slices.ContainsFunc(d.Steps, func(s Step) bool {
 		return s.Builtin && s.Stateful && s.Offered == builtin.Offered && same(s.Config, builtin.Config)
 	})
@@ -60,7 +60,7 @@ func (s Step) sharesFile(other Step) bool {
 	return s.Sink != nil && other.Sink != nil && s.Sink.Path != "" && s.Sink.Path == other.Sink.Path
 }
 
-// Equal reports whether d does the same as old, wherever it was read from.
+// Equal reports whether d does the same as old, wherever it was read from and whichever release built its built-ins.
 func (d *Deployment) Equal(old *Deployment) bool {
 	bare := func(d Deployment) Deployment {
 		d.File = ""
@@ -72,6 +72,9 @@ func (d *Deployment) Equal(old *Deployment) bool {
 		for i := range d.Steps {
 			d.Steps[i].Line = 0
 			d.Steps[i].ID = ""
+			if d.Steps[i].Builtin {
+				d.Steps[i].Module = ""
+			}
 		}
 		return d
 	}

@@ -14,18 +14,26 @@ import (
 // Cluster is weir host processes on loopback, managed with the weir command.
 type Cluster struct {
 	// Dir is the working folder of the hosts and the commands. The token is in its file "token".
-	Dir   string
-	Hosts map[string]*Process
-	Addrs map[string]string
-	tb    testing.TB
-	flags []string
+	Dir string
+	// Program is the binary that runs hosts and commands from now on.
+	Program string
+	Hosts   map[string]*Process
+	Addrs   map[string]string
+	tb      testing.TB
+	flags   []string
 }
 
 // NewCluster starts hosts h1 to hn, with further flags, and waits for them to have their voters.
 func NewCluster(tb testing.TB, n int, flags ...string) *Cluster {
 	tb.Helper()
-	c := &Cluster{Dir: tb.TempDir(), Hosts: map[string]*Process{}, Addrs: map[string]string{}, tb: tb, flags: flags}
-	c.Append("token", Run(tb, c.Dir, "token").Stdout)
+	return NewClusterOf(tb, Binary(tb), n, flags...)
+}
+
+// NewClusterOf is NewCluster for any build of weir.
+func NewClusterOf(tb testing.TB, program string, n int, flags ...string) *Cluster {
+	tb.Helper()
+	c := &Cluster{Dir: tb.TempDir(), Program: program, Hosts: map[string]*Process{}, Addrs: map[string]string{}, tb: tb, flags: flags}
+	c.Append("token", RunProgram(tb, program, c.Dir, "token").Stdout)
 	for i := range n {
 		c.StartHost(fmt.Sprint("h", i+1))
 	}
@@ -45,14 +53,14 @@ func (c *Cluster) StartHost(name string) {
 			args = append(args, "--join", c.Addrs["h1"])
 		}
 	}
-	c.Hosts[name] = Start(c.tb, c.Dir, slices.Concat(args, []string{"--listen", c.Addrs[name]}, c.flags)...)
+	c.Hosts[name] = StartProgram(c.tb, c.Program, c.Dir, slices.Concat(args, []string{"--listen", c.Addrs[name]}, c.flags)...)
 	c.Hosts[name].Await("the host is ready")
 }
 
 // Try runs a command through a host.
 func (c *Cluster) Try(via string, args ...string) Result {
 	c.tb.Helper()
-	return Run(c.tb, c.Dir, slices.Concat(args, []string{"--host", c.Addrs[via], "--token-file", "token"})...)
+	return RunProgram(c.tb, c.Program, c.Dir, slices.Concat(args, []string{"--host", c.Addrs[via], "--token-file", "token"})...)
 }
 
 // Run is Try for a command that must succeed. It returns what that printed.

@@ -44,7 +44,13 @@ type Process struct {
 // Start runs weir in dir.
 func Start(tb testing.TB, dir string, args ...string) *Process {
 	tb.Helper()
-	p := &Process{tb: tb, cmd: exec.Command(Binary(tb), args...), logs: tb.TempDir(), exited: make(chan struct{})}
+	return StartProgram(tb, Binary(tb), dir, args...)
+}
+
+// StartProgram is Start for any build of weir.
+func StartProgram(tb testing.TB, program, dir string, args ...string) *Process {
+	tb.Helper()
+	p := &Process{tb: tb, cmd: exec.Command(program, args...), logs: tb.TempDir(), exited: make(chan struct{})}
 	stdout, err := os.Create(filepath.Join(p.logs, "stdout"))
 	Check(tb, err)
 	defer stdout.Close()

@@ -47,17 +47,27 @@ var binary = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return build(dir)
+})
+
+// cacheDir holds what tests share between packages and runs.
+func cacheDir() string {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		cache = os.TempDir()
 	}
+	return filepath.Join(cache, "weir-test")
+}
+
+// build returns the binary of the source in dir.
+func build(dir string) (string, error) {
 	checkout := sha256.Sum256([]byte(dir))
-	path := filepath.Join(cache, "weir-test", fmt.Sprintf("%x", checkout[:8]), "weir")
+	path := filepath.Join(cacheDir(), fmt.Sprintf("%x", checkout[:8]), "weir")
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
 	return path, install(dir, path)
-})
+}
 
 // install builds under a private name and renames, so that no test runs a half-written file.
 func install(root, path string) error {
@@ -95,8 +105,14 @@ type Result struct {
 // Run runs weir in dir, with no input, and waits for it.
 func Run(tb testing.TB, dir string, args ...string) Result {
 	tb.Helper()
+	return RunProgram(tb, Binary(tb), dir, args...)
+}
+
+// RunProgram is Run for any build of weir.
+func RunProgram(tb testing.TB, program, dir string, args ...string) Result {
+	tb.Helper()
 	var stdout, stderr strings.Builder
-	command := exec.CommandContext(tb.Context(), Binary(tb), args...)
+	command := exec.CommandContext(tb.Context(), program, args...)
 	command.Dir, command.Stdout, command.Stderr = dir, &stdout, &stderr
 	err := command.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
