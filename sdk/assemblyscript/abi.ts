@@ -10,6 +10,8 @@ export const END_OF_BATCH: u32 = 1;
 export const END_OF_INPUT: u32 = 2;
 export const SAMPLED: u32 = 4;
 export const WHOLE_WINDOWS: u32 = 8;
+export const FINITE: u32 = 16;
+export const STOPPED: u32 = 32;
 
 /** Lies over the start of a call's input. */
 @unmanaged

@@ -1,7 +1,7 @@
 // Stands in for what AssemblyScript would ask of JavaScript. "weir build" names these with --use.
 
-import { call } from "./output";
 import { Level, log as writeLog } from "./report";
+import { random_get } from "./wasi_snapshot_preview1";
 import * as host from "./weir";
 
 // An abort may mean that memory has run out, so its message is built in static space.
@@ -41,10 +41,17 @@ export function weirTrace(text: string, n: i32 = 0, a: f64 = 0, b: f64 = 0, c: f
   writeLog(Level.Debug, n > 0 ? text + " " + [a, b, c, d, e].slice(0, n).join(", ") : text);
 }
 
-/** Seeds Math.random, once, from the first batch that uses it. */
+/** Draws from the host's generator, which starts anew with each batch. */
+export function randomWord(): i64 {
+  const word = memory.data(8, 8);
+  random_get(word, 8);
+  return load<i64>(word);
+}
+
+/** Seeds Math.random if it is used before the first batch. */
 @global
 export function weirSeed(): f64 {
-  return changetype<usize>(call.header) ? f64(call.header.seed) : 1;
+  return reinterpret<f64>(randomWord());
 }
 
 @global

@@ -1,7 +1,7 @@
 // What the host calls. An operator's index.ts exports all of it.
 
 import * as abi from "./abi";
-import "./environment";
+import { randomWord } from "./environment";
 import { FunctionOperator, Operator, registered } from "./operator";
 import { call, flush, flushIfFull, Output } from "./output";
 import { isRejected, reject, takeReason } from "./report";
@@ -9,6 +9,7 @@ import * as host from "./weir";
 
 const out = new Output();
 let running: Operator | null = null;
+let midBatch = false;
 let input = new ArrayBuffer(0);
 
 export function weir_abi(): u32 {
@@ -40,6 +41,8 @@ export function weir_process(start: usize, size: usize): u32 {
   const operator = running!;
   call.header = changetype<abi.Header>(start);
   call.size = 0;
+  if (!midBatch) NativeMath.seedRandom(randomWord());
+  midBatch = !(call.header.flags & abi.END_OF_BATCH);
   processRecords(operator, start + abi.HEADER_SIZE, start + size);
   if (call.header.flags & abi.END_OF_BATCH) endBatch(operator);
   if (!isRejected()) flush();

@@ -9,5 +9,5 @@
 //   });
 
 export { Operator, register, registerStateful, registerStateless } from "./operator";
-export { Output } from "./output";
+export { Output, useMeta } from "./output";
 export { Level, log, reject } from "./report";

@@ -1,4 +1,4 @@
-import { Header, MAX_RECORD, RECORD_OVERHEAD, SAMPLED, WHOLE_WINDOWS } from "./abi";
+import { FINITE, Header, MAX_RECORD, RECORD_OVERHEAD, SAMPLED, STOPPED, WHOLE_WINDOWS } from "./abi";
 import { reject } from "./report";
 import * as host from "./weir";
 
@@ -45,6 +45,15 @@ function append(size: usize): usize {
   return buffer + start + RECORD_OVERHEAD;
 }
 
+/**
+ * In a setup, names something that the operator will ask of Output.meta. Batches then carry only
+ * what was named. For an operator that calls meta and names nothing, they carry all that there is.
+ */
+export function useMeta(name: string): void {
+  const bytes = String.UTF8.encode(name);
+  host.use_meta(bytes, bytes.byteLength);
+}
+
 /** Takes what an operator emits, and describes the batch in hand. */
 @final
 @unmanaged
@@ -59,6 +68,26 @@ export class Output {
   emitString(record: string): void {
     const place = append(String.UTF8.byteLength(record));
     if (place) String.UTF8.encodeUnsafe(changetype<usize>(record), record.length, place);
+  }
+
+  /** The "source", "file", "topic", "key", "time" or "header.NAME" of the record in hand, if it has one. */
+  meta(name: string): string | null {
+    const bytes = String.UTF8.encode(name);
+    const size = host.meta(call.origin, bytes, bytes.byteLength, 0, 0);
+    if (size < 0) return null;
+    const value = new ArrayBuffer(size);
+    host.meta(call.origin, bytes, bytes.byteLength, changetype<usize>(value), size);
+    return String.UTF8.decode(value);
+  }
+
+  /** Whether the input is regular files, read to their end at full speed. */
+  get finite(): bool {
+    return (call.header.flags & FINITE) != 0;
+  }
+
+  /** In the last batch, whether a stop has ended the input early. */
+  get stopped(): bool {
+    return (call.header.flags & STOPPED) != 0;
   }
 
   /** When the ingress cut the batch, in nanoseconds since the Unix epoch. */

@@ -115,6 +115,27 @@ void weir_log(weir_level level, const char *format, ...) {
     weir_host_log(level, text, strlen(text));
 }
 
+void weir_use_meta(const char *name) { weir_host_use_meta(name, strlen(name)); }
+
+weir_bytes weir_meta(const char *name) {
+    static char *value;
+    static size_t capacity;
+    int32_t size = weir_host_meta(out.origin, name, strlen(name), value, capacity);
+    if (size < 0) {
+        return (weir_bytes){NULL, 0};
+    }
+    if ((size_t)size >= capacity) {
+        capacity = 2 * (size_t)size + 1;
+        value = weir_realloc(value, capacity);
+        weir_host_meta(out.origin, name, strlen(name), value, capacity);
+    }
+    return (weir_bytes){value, (size_t)size};
+}
+
+bool weir_finite(void) { return header->flags & WEIR_FINITE; }
+
+bool weir_stopped(void) { return header->flags & WEIR_STOPPED; }
+
 int64_t weir_clock(void) { return header->clock; }
 
 uint64_t weir_seed(void) { return header->seed; }
@@ -210,6 +231,7 @@ WEIR_EXPORT("weir_configure") uint32_t weir_configure(const char *config, size_t
     if (weir_main.record == NULL) {
         return status("weir_main has no record function");
     }
+    weir_reseed();
     if (weir_main.configure == NULL) {
         return 0;
     }
@@ -218,6 +240,11 @@ WEIR_EXPORT("weir_configure") uint32_t weir_configure(const char *config, size_t
 }
 
 WEIR_EXPORT("weir_process") uint32_t weir_process(weir_header *call, size_t size) {
+    static bool mid_batch;
+    if (!mid_batch) {
+        weir_reseed();
+    }
+    mid_batch = !(call->flags & WEIR_END_OF_BATCH);
     header = call;
     out.size = 0;
     process_records((const char *)(call + 1), (const char *)call + size);

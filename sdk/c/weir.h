@@ -75,7 +75,21 @@ typedef enum { WEIR_DEBUG, WEIR_INFO, WEIR_WARN, WEIR_ERROR } weir_level;
 /* Writes a line of up to 1,023 bytes to the application's log. So does printing to stdout or stderr. */
 void weir_log(weir_level level, const char *format, ...) WEIR_PRINTF(2, 3);
 
+/* In configure, names something that the operator will ask of weir_meta. Batches then carry only what was
+ * named. For an operator that calls weir_meta and names nothing, they carry all that there is. */
+void weir_use_meta(const char *name);
+
 /* The rest is about the batch in hand, and so is not for configure. */
+
+/* The "source", "file", "topic", "key", "time" or "header.NAME" of the record in hand, valid
+ * until the next call. Its data is NULL if there is none. */
+weir_bytes weir_meta(const char *name);
+
+/* Whether the input is regular files, read to their end at full speed. */
+bool weir_finite(void);
+
+/* In the last batch, whether a stop has ended the input early. */
+bool weir_stopped(void);
 
 /* When the ingress cut the batch, in nanoseconds since the Unix epoch. */
 int64_t weir_clock(void);

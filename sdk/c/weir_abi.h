@@ -14,6 +14,8 @@
 #define WEIR_END_OF_INPUT 2U
 #define WEIR_SAMPLED 4U
 #define WEIR_WHOLE_WINDOWS 8U
+#define WEIR_FINITE 16U
+#define WEIR_STOPPED 32U
 
 /* The 64 bytes that precede a call's records. */
 typedef struct {
@@ -34,5 +36,10 @@ WEIR_IMPORT("emit") void weir_host_emit(const char *records, size_t size);
 WEIR_IMPORT("reject") void weir_host_reject(uint32_t index, const char *reason, size_t size);
 WEIR_IMPORT("log") void weir_host_log(uint32_t level, const char *text, size_t size);
 WEIR_IMPORT("fail") void weir_host_fail(const char *reason, size_t size);
+WEIR_IMPORT("meta") int32_t weir_host_meta(uint32_t origin, const char *name, size_t size, char *buffer, size_t room);
+WEIR_IMPORT("use_meta") void weir_host_use_meta(const char *name, size_t size);
+
+/* Seeds the C library's generators from the host's. */
+void weir_reseed(void);
 
 #endif

@@ -69,7 +69,7 @@ func (s *survey) Visit(v trial.Visit) error {
 	}
 	size := abi.HeaderSize + len(sound)
 	if t.partial = t.partial || t.kept > 0 && (t.kept+size > maxKept || s.kept+size > maxKeptByAll); !t.partial {
-		t.sample = append(t.sample, sandbox.Input{Header: v.In.Header, Records: bytes.Clone(sound), Proven: true})
+		t.sample = append(t.sample, sandbox.Input{Header: v.In.Header, Records: bytes.Clone(sound), Table: v.In.Table, Proven: true})
 		t.kept, s.kept = t.kept+size, s.kept+size
 	}
 	return nil

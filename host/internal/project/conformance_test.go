@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -27,6 +28,7 @@ import (
 //	p  keep it, then panic with it          z  emit that many zeros
 //	f  fail the end of the batch with it    q  emit it as a JSON string
 //	j  read it as JSON, and describe five fields
+//	o  emit the metadata of that name       d  emit a salt, and a draw from each generator
 func TestConformance(t *testing.T) {
 	for _, language := range Languages {
 		t.Run(language.Name, func(t *testing.T) {
@@ -35,6 +37,7 @@ func TestConformance(t *testing.T) {
 				"records": checkRecords, "hooks": checkHooks, "config": checkConfig, "errors": checkErrors,
 				"panic": checkPanic, "snapshot": checkSnapshot, "logs": checkLogs, "header": checkHeader,
 				"sizes": checkSizes, "fields": checkFields, "quoting": checkQuoting, "memory": checkFlatMemory,
+				"metadata": checkMetadata, "chance": checkChance,
 			} {
 				t.Run(name, func(t *testing.T) { check(t, probe) })
 			}
@@ -212,6 +215,44 @@ func checkHeader(t *testing.T, probe *sandbox.Module) {
 	}
 	if h := feed(t, o, header).Header; h.Flags&abi.WholeWindows != 0 {
 		t.Errorf("the mark outlived its batch: %+v", h)
+	}
+}
+
+func checkMetadata(t *testing.T, probe *sandbox.Module) {
+	o := start(t, probe, sandbox.Options{})
+	needs := o.Needs(false)
+	if needs.Inputs || !slices.Equal(needs.Metadata, []string{"key"}) {
+		t.Errorf("it needs %+v", needs)
+	}
+	long := strings.Repeat("é", 300)
+	w := provenance.NewWriter(needs, []string{""})
+	w.Records(0, &provenance.Reading{Metadata: []provenance.Metadata{{Key: []byte{}}, {Origin: 1, Key: []byte(long)}}}, 0, 0, 2)
+	in := batch(abi.Header{Flags: abi.Finite}, "okey", "okey", "otopic")
+	in.Table = w.Table(1)
+	result, err := o.Process(t.Context(), in, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantRecords(t, result, "true  true false", "true "+long+" true false", "false  true false", "batch")
+	wantRecords(t, feed(t, o, abi.Header{Flags: abi.EndOfInput | abi.Stopped}, "okey"), "false  false true", "batch", "end")
+}
+
+func checkChance(t *testing.T, probe *sandbox.Module) {
+	draw := func(o *sandbox.Operator, seed uint64, records ...string) []string {
+		drawn := texts(feed(t, o, abi.Header{Seed: seed}, records...))
+		return strings.Fields(drawn[len(drawn)-2])
+	}
+	instance := func(secret string) *sandbox.Operator { return start(t, probe, sandbox.Options{Secret: []byte(secret)}) }
+	want, used := draw(instance("one"), 1, "d", "d"), instance("one")
+	first, next, foreign := draw(used, 1, "d"), draw(used, 2, "d", "d"), draw(instance("two"), 1, "d", "d")
+	// The fault divides the batch into calls.
+	if again := draw(used, 1, "d", "p", "d"); !slices.Equal(again, want) {
+		t.Errorf("the same batch drew %q, and then %q", want, again)
+	}
+	for i := range want {
+		if salt := i == 0; (first[i] == want[i]) != salt || (next[i] == want[i]) != salt || foreign[i] == want[i] {
+			t.Errorf("drew %q; just before %q; in another batch %q; with another secret %q", want, first, next, foreign)
+		}
 	}
 }
 

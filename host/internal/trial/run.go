@@ -8,10 +8,12 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/files"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -24,7 +26,7 @@ type Input struct {
 	// Sources are read one after another.
 	Sources []files.SourceOptions
 	Env     connector.Env
-	// Clock is every batch's. Seed decides theirs.
+	// Clock is every batch's. Seed decides theirs, and stands for the application's secret.
 	Clock time.Time
 	Seed  uint64
 }
@@ -70,6 +72,8 @@ type run struct {
 	observer  Observer
 	clock     int64
 	seeds     *rand.Rand
+	flags     abi.Flags // of every batch
+	tables    *provenance.Writer
 }
 
 // Run passes the input through a new instance of each stage, and ends it with an empty batch.
@@ -78,26 +82,36 @@ func (t Tree) Run(ctx context.Context, input Input, observer Observer) error {
 		tree: t, results: make([]sandbox.Result, len(t)), observer: observer,
 		clock: input.Clock.UnixNano(), seeds: rand.New(rand.NewPCG(input.Seed, math.MaxUint64)),
 	}
+	var needs provenance.Needs
 	for _, stage := range t {
+		stage.Options.Secret = strconv.AppendUint(nil, input.Seed, 10)
+		stage.Options.Stage = stage.Name
 		operator, err := stage.Start(ctx)
 		if err != nil {
 			return err
 		}
 		defer operator.Close()
 		r.operators = append(r.operators, operator)
+		needs = needs.And(operator.Needs(stage.builtin))
+	}
+	r.tables = provenance.NewWriter(needs, make([]string, len(input.Sources)))
+	input.Env.Metadata = len(needs.Metadata) > 0
+	if !slices.ContainsFunc(input.Sources, func(s files.SourceOptions) bool { return s.File == "-" }) {
+		r.flags = abi.Finite
 	}
 	input.Env.WantsJSON = !slices.ContainsFunc(t, func(s Stage) bool { return s.Feeder == FromSource && !s.wantsJSON })
-	for _, source := range input.Sources {
-		if err := r.read(ctx, source, input.Env); errors.Is(err, ErrEnough) {
+	for i, source := range input.Sources {
+		if err := r.read(ctx, i, source, input.Env); errors.Is(err, ErrEnough) {
 			break
 		} else if err != nil {
 			return err
 		}
+		r.tables.End(i)
 	}
 	return r.pass(ctx, &connector.Chunk{}, abi.EndOfInput)
 }
 
-func (r *run) read(ctx context.Context, options files.SourceOptions, env connector.Env) error {
+func (r *run) read(ctx context.Context, index int, options files.SourceOptions, env connector.Env) error {
 	source, err := options.Open(ctx, env, nil)
 	if err != nil {
 		return err
@@ -112,6 +126,10 @@ func (r *run) read(ctx context.Context, options files.SourceOptions, env connect
 		if err := r.observer.Read(chunk); err != nil {
 			return err
 		}
+		if chunk.Count > 0 {
+			r.tables.Records(index, &chunk.Reading, 0, 0, abi.NoOrigin)
+		}
+		r.tables.Finish(index, &chunk.Reading)
 		if err := r.pass(ctx, chunk, 0); err != nil {
 			return err
 		}
@@ -119,9 +137,10 @@ func (r *run) read(ctx context.Context, options files.SourceOptions, env connect
 }
 
 func (r *run) pass(ctx context.Context, chunk *connector.Chunk, flags abi.Flags) error {
-	first := abi.Header{Flags: flags, Clock: r.clock, Seed: r.seeds.Uint64(), Weight: 1, Sample: uint32(chunk.Count)}
+	first := abi.Header{Flags: r.flags | flags, Clock: r.clock, Seed: r.seeds.Uint64(), Weight: 1, Sample: uint32(chunk.Count)}
+	table := r.tables.Table(r.clock)
 	for i, stage := range r.tree {
-		in := sandbox.Input{Header: first, Records: chunk.Records}
+		in := sandbox.Input{Header: first, Records: chunk.Records, Table: table}
 		if stage.Feeder != FromSource {
 			in.Header, in.Records = r.results[stage.Feeder].Header, r.results[stage.Feeder].Records
 			in.Header.Late = 0

@@ -29,7 +29,7 @@ type Stage struct {
 	// Feeder is the index of the earlier stage whose output this one takes.
 	Feeder int
 
-	wantsJSON bool
+	builtin, wantsJSON bool
 }
 
 // Start makes a new instance of the stage.
@@ -84,7 +84,8 @@ func (t *Tree) add(ctx context.Context, stages []spec.Stage, feeder int) error {
 				options.Timeout, options.Memory = builtin.Limits(name, options.Timeout, options.Memory)
 			}
 			*t = append(*t, Stage{
-				Name: t.unusedName(name), Module: module, Options: options, Feeder: feeder, wantsJSON: builtin.WantsJSON(stage.Service),
+				Name: t.unusedName(name), Module: module, Options: options, Feeder: feeder,
+				builtin: stage.Module == "", wantsJSON: builtin.WantsJSON(stage.Service),
 			})
 			feeder = len(*t) - 1
 		}

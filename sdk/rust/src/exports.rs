@@ -52,7 +52,7 @@ fn status(result: Result) -> u32 {
     1
 }
 
-// SAFETY, throughout: the host only reads the bytes, and only during the call.
+// SAFETY, throughout: the host keeps within the sizes given, and only during the call.
 pub(crate) mod host {
     mod imports {
         #[link(wasm_import_module = "weir")]
@@ -61,6 +61,14 @@ pub(crate) mod host {
             pub fn reject(index: u32, reason: *const u8, size: usize);
             pub fn log(level: u32, text: *const u8, size: usize);
             pub fn fail(reason: *const u8, size: usize);
+            pub fn meta(origin: u32, name: *const u8, size: usize, to: *mut u8, room: usize)
+                -> i32;
+            pub fn use_meta(name: *const u8, size: usize);
+        }
+
+        #[link(wasm_import_module = "wasi_snapshot_preview1")]
+        extern "C" {
+            pub fn random_get(to: *mut u8, size: usize) -> u32;
         }
     }
 
@@ -74,6 +82,23 @@ pub(crate) mod host {
 
     pub fn log(level: crate::Level, text: &str) {
         unsafe { imports::log(level as u32, text.as_ptr(), text.len()) }
+    }
+
+    pub fn meta(origin: u32, name: &str) -> Option<Vec<u8>> {
+        let fetch = |to: &mut [u8]| unsafe {
+            imports::meta(origin, name.as_ptr(), name.len(), to.as_mut_ptr(), to.len())
+        };
+        let mut value = vec![0; usize::try_from(fetch(&mut [])).ok()?];
+        fetch(&mut value);
+        Some(value)
+    }
+
+    pub fn use_meta(name: &str) {
+        unsafe { imports::use_meta(name.as_ptr(), name.len()) }
+    }
+
+    pub fn random(bytes: &mut [u8]) {
+        unsafe { imports::random_get(bytes.as_mut_ptr(), bytes.len()) };
     }
 
     pub fn fail(reason: &str) {

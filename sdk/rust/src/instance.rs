@@ -6,6 +6,8 @@ pub const END_OF_BATCH: u32 = 1;
 pub const END_OF_INPUT: u32 = 2;
 pub const SAMPLED: u32 = 4;
 pub const WHOLE_WINDOWS: u32 = 8;
+pub const FINITE: u32 = 16;
+pub const STOPPED: u32 = 32;
 
 const NO_ORIGIN: u32 = u32::MAX;
 const OVERSIZE: &str = "the operator emitted a record larger than 16 MiB";

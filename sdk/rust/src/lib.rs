@@ -106,6 +106,20 @@ macro_rules! register {
     };
 }
 
+/// In `configure`, names something that the operator will ask of [`Output::meta`].
+/// Batches then carry only what was named. For an operator that calls `meta` and
+/// names nothing, they carry all that there is.
+pub fn use_meta(name: &str) {
+    host::use_meta(name);
+}
+
+/// Fills `bytes` at random, as Rust's own library cannot in a module. In `configure`
+/// every instance gets the same, which is a secret of the application. Each batch gets
+/// others, and the same again if it is sent again: seed a generator of your own in each.
+pub fn random(bytes: &mut [u8]) {
+    host::random(bytes);
+}
+
 /// The importance of a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {

@@ -1,5 +1,5 @@
 use crate::host;
-use crate::instance::{Header, SAMPLED, WHOLE_WINDOWS};
+use crate::instance::{Header, FINITE, SAMPLED, STOPPED, WHOLE_WINDOWS};
 use std::{fmt, io::Write};
 
 /// The size of the largest record.
@@ -57,6 +57,22 @@ impl Output {
         if self.in_hook {
             self.flush_if_full();
         }
+    }
+
+    /// The `source`, `file`, `topic`, `key`, `time` or `header.NAME` of the
+    /// record in hand, if it has one. It is text, unless its sender chose otherwise.
+    pub fn meta(&self, name: &str) -> Option<Vec<u8>> {
+        host::meta(self.origin, name)
+    }
+
+    /// Whether the input is regular files, read to their end at full speed.
+    pub fn finite(&self) -> bool {
+        self.header.flags & FINITE != 0
+    }
+
+    /// In the last batch, whether a stop has ended the input early.
+    pub fn stopped(&self) -> bool {
+        self.header.flags & STOPPED != 0
     }
 
     /// When the ingress cut the batch, in nanoseconds since the Unix epoch.

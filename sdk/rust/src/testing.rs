@@ -2,7 +2,7 @@
 
 use crate::instance::{self, Header, Instance, Process};
 use crate::{Level, Operator, Result};
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::BTreeMap};
 
 /// The input of a [`Harness`]. Its fields are what the methods of
 /// [`Output`](crate::Output) with the same names return.
@@ -16,6 +16,10 @@ pub struct Batch {
     pub weight: f64,
     pub sample: u32,
     pub whole_windows: bool,
+    pub finite: bool,
+    pub stopped: bool,
+    /// The metadata of each record. Those past its end have none.
+    pub meta: Vec<BTreeMap<String, Vec<u8>>>,
     /// Ends the input.
     pub last: bool,
 }
@@ -30,6 +34,9 @@ impl Default for Batch {
             weight: 1.0,
             sample: 0,
             whole_windows: false,
+            finite: false,
+            stopped: false,
+            meta: Vec::new(),
             last: false,
         }
     }
@@ -48,6 +55,8 @@ impl Batch {
         Header {
             flags: instance::END_OF_BATCH
                 | (u32::from(self.last) * instance::END_OF_INPUT)
+                | (u32::from(self.finite) * instance::FINITE)
+                | (u32::from(self.stopped) * instance::STOPPED)
                 | (u32::from(self.sampled) * instance::SAMPLED)
                 | (u32::from(self.whole_windows) * instance::WHOLE_WINDOWS),
             count: self.records.len() as u32,
@@ -91,9 +100,10 @@ impl<O: Operator> Harness<O> {
         Instance::start(config.as_bytes()).map(Self)
     }
 
-    /// Processes records as the last batch of the input.
+    /// Processes records as the last batch of a finite input.
     pub fn run(&mut self, records: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Outcome> {
         self.process(Batch {
+            finite: true,
             last: true,
             ..Batch::of(records)
         })
@@ -102,16 +112,18 @@ impl<O: Operator> Harness<O> {
     /// Processes one batch. An error comes from `end_batch` or `end_input`.
     pub fn process(&mut self, batch: Batch) -> Result<Outcome> {
         let mut records = Vec::new();
-        for record in &batch.records {
-            records.extend((record.len() as u64).to_le_bytes());
+        for (origin, record) in (0u64..).zip(&batch.records) {
+            records.extend((origin << 32 | record.len() as u64).to_le_bytes());
             records.extend(record);
         }
         let mut header = batch.header();
+        GIVEN.set(batch.clone());
         let result = self.0.process(&mut header, &records);
         let mut outcome = OUTCOME.take();
         outcome.late = header.late;
         outcome.batch = Batch {
             records: outcome.batch.records,
+            meta: outcome.batch.meta,
             sampled: header.flags & instance::SAMPLED != 0,
             whole_windows: header.flags & instance::WHOLE_WINDOWS != 0,
             weight: header.weight,
@@ -123,19 +135,45 @@ impl<O: Operator> Harness<O> {
 
 thread_local! {
     static OUTCOME: RefCell<Outcome> = RefCell::default();
+    /// The batch in hand, whose seed moves on as it is drawn from.
+    static GIVEN: RefCell<Batch> = RefCell::default();
 }
 
 pub(crate) mod host {
-    use super::{instance::next_record, Level, OUTCOME};
+    use super::{instance::next_record, Level, GIVEN, OUTCOME};
+    use std::hash::{DefaultHasher, Hasher};
 
     pub fn emit(mut records: &[u8]) {
-        while let Some((_, record)) = next_record(&mut records) {
+        while let Some((origin, record)) = next_record(&mut records) {
+            GIVEN.with_borrow(|given| {
+                if !given.meta.is_empty() {
+                    let meta = given.meta.get(origin as usize).cloned().unwrap_or_default();
+                    OUTCOME.with_borrow_mut(|o| o.batch.meta.push(meta));
+                }
+            });
             OUTCOME.with_borrow_mut(|o| o.batch.records.push(record.to_vec()));
         }
     }
 
     pub fn reject(index: u32, reason: &str) {
         OUTCOME.with_borrow_mut(|o| o.rejected.push((index, reason.into())));
+    }
+
+    pub fn meta(origin: u32, name: &str) -> Option<Vec<u8>> {
+        GIVEN.with_borrow(|given| given.meta.get(origin as usize)?.get(name).cloned())
+    }
+
+    pub fn use_meta(_name: &str) {}
+
+    pub fn random(bytes: &mut [u8]) {
+        GIVEN.with_borrow_mut(|given| {
+            for byte in bytes {
+                let mut hasher = DefaultHasher::new();
+                hasher.write_u64(given.seed);
+                given.seed = hasher.finish();
+                *byte = given.seed as u8;
+            }
+        });
     }
 
     pub fn log(level: Level, text: &str) {

@@ -1,11 +1,13 @@
 // The probe of the conformance suite. conformance_test.go lists its commands.
 
-import { Level, log, Operator, Output, registerStateful, reject } from "../../../../../../sdk/assemblyscript";
+import { Level, log, Operator, Output, registerStateful, reject, useMeta } from "../../../../../../sdk/assemblyscript";
 import { formatFloat, get, Kind, NOT_JSON, quote, Reader, Value } from "../../../../../../sdk/assemblyscript/field";
 
 export * from "../../../../../../sdk/assemblyscript/exports";
 
 const reader = new Reader([["a"], ["b", "c"], ["b"], ["é"], [""]]);
+
+const salt = Math.random();
 
 function decode(bytes: Uint8Array): string {
   return String.UTF8.decodeUnsafe(bytes.dataStart, bytes.length);
@@ -33,6 +35,7 @@ class Probe extends Operator {
 
   constructor(private memory: string) {
     super();
+    useMeta("key");
   }
 
   record(record: Uint8Array, out: Output): void {
@@ -53,6 +56,11 @@ class Probe extends Operator {
       log(Level.Error, decode(rest));
     } else if (command == "b") {
       out.emitString(`${out.clock} ${out.seed} ${out.weight} ${out.sample} ${out.sampled} ${out.wholeWindows}`);
+    } else if (command == "o") {
+      const value = out.meta(decode(rest));
+      out.emitString(`${value !== null} ${value !== null ? value : ""} ${out.finite} ${out.stopped}`);
+    } else if (command == "d") {
+      out.emitString(`${salt} ${Math.random()}`);
     } else if (command == "m") {
       out.markEstimated();
       out.markWholeWindows();

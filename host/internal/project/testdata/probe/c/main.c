@@ -1,4 +1,5 @@
 /* The probe of the conformance suite. conformance_test.go lists its commands. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it declares the generators of POSIX */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,11 +8,14 @@
 
 static const weir_path paths[] = {WEIR_PATH("a"), WEIR_PATH("b", "c"), WEIR_PATH("b"), WEIR_PATH("é"), WEIR_PATH("")};
 static weir_builder memory, pending, scratch;
+static long salt;
 
 static const char *word(bool truth) { return truth ? "true" : "false"; }
 
 static weir_error configure(weir_bytes config) {
     weir_append(&memory, config);
+    weir_use_meta("key");
+    salt = random();
     return weir_append_text(&scratch, weir_get(config, WEIR_PATH("refuse"))) ? scratch.data : NULL;
 }
 
@@ -84,6 +88,16 @@ static weir_error process(weir_bytes record) {
     case 'b':
         weir_emitf("%" PRId64 " %" PRIu64 " %g %" PRIu32 " %s %s", weir_clock(), weir_seed(), weir_weight(),
                    weir_sample(), word(weir_sampled()), word(weir_whole_windows()));
+        break;
+    case 'o': {
+        weir_append(&scratch, rest);
+        weir_bytes value = weir_meta(scratch.data + scratch.size - rest.size);
+        weir_emitf("%s %.*s %s %s", word(value.data != NULL), WEIR_SHOW(value), word(weir_finite()), word(weir_stopped()));
+        break;
+    }
+    case 'd':
+        /* NOLINTNEXTLINE(cert-msc30-c,cert-msc50-cpp): rand is what is tested */
+        weir_emitf("%ld %d %ld %ld %" PRIu32, salt, rand(), random(), lrand48(), arc4random_uniform(UINT32_MAX));
         break;
     case 'm':
         weir_mark_estimated();

@@ -4,6 +4,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	randv1 "math/rand"
+	"math/rand/v2"
 	"strconv"
 
 	"github.com/weir/weir/sdk"
@@ -14,6 +16,7 @@ var (
 	reader  = field.NewReader(field.Path{"a"}, field.Path{"b", "c"}, field.Path{"b"}, field.Path{"é"}, field.Path{""})
 	memory  []byte
 	pending error
+	salt    = rand.Uint64()
 )
 
 func init() {
@@ -26,7 +29,7 @@ func init() {
 			Record:   record,
 			EndBatch: func(out *sdk.Output) error { out.EmitString("batch"); return pending },
 			EndInput: func(out *sdk.Output) error { out.EmitString("end"); return nil },
-		}, nil
+		}, sdk.UseMeta("key")
 	})
 }
 
@@ -49,6 +52,11 @@ func record(record []byte, out *sdk.Output) error {
 		}
 	case 'b':
 		out.EmitString(fmt.Sprint(out.Clock(), out.Seed(), out.Weight(), out.Sample(), out.Sampled(), out.WholeWindows()))
+	case 'o':
+		value, found := out.LookupMeta(string(rest))
+		out.EmitString(fmt.Sprintf("%t %s %t %t", found, value, out.Finite(), out.Stopped()))
+	case 'd':
+		out.EmitString(fmt.Sprint(salt, rand.Uint64(), randv1.Int63()))
 	case 'm':
 		out.MarkEstimated()
 		out.MarkWholeWindows()

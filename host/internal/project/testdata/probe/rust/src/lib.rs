@@ -7,6 +7,13 @@ struct Probe {
     reader: Reader<5>,
     memory: Vec<u8>,
     pending: Option<String>,
+    salt: u64,
+}
+
+fn draw() -> u64 {
+    let mut bytes = [0; 8];
+    weir::random(&mut bytes);
+    u64::from_le_bytes(bytes)
 }
 
 impl Operator for Probe {
@@ -16,10 +23,12 @@ impl Operator for Probe {
         if let Some(reason) = field::get(config, &["refuse"]).as_text() {
             return Err(reason.into());
         }
+        weir::use_meta("key");
         Ok(Self {
             reader: Reader::new([&["a"], &["b", "c"], &["b"], &["é"], &[""]]),
             memory: config.to_vec(),
             pending: None,
+            salt: draw(),
         })
     }
 
@@ -51,6 +60,13 @@ impl Operator for Probe {
                 let (clock, seed, whole) = (out.clock(), out.seed(), out.whole_windows());
                 out.emit_fmt(format_args!("{clock} {seed} {sampling} {whole}"));
             }
+            b'o' => {
+                let value = out.meta(&text());
+                let (found, finite, stopped) = (value.is_some(), out.finite(), out.stopped());
+                let value = String::from_utf8(value.unwrap_or_default())?;
+                out.emit_fmt(format_args!("{found} {value} {finite} {stopped}"));
+            }
+            b'd' => out.emit_fmt(format_args!("{} {}", self.salt, draw())),
             b'm' => {
                 out.mark_estimated();
                 out.mark_whole_windows();
