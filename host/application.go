@@ -99,7 +99,7 @@ func (a *Application) Check(ctx context.Context) (unchecked []string, err error)
 		if wasm, known := modules[step.Module]; known {
 			module, err := sandbox.Load(ctx, wasm)
 			if err == nil {
-				err = stage.Try(ctx, step, module, len(d.Ingresses))
+				err = stage.Try(ctx, &step, module, len(d.Ingresses))
 				module.Close()
 			}
 			if err != nil {

@@ -173,7 +173,7 @@ func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deplo
 		module, err := s.load(ctx, step.Module)
 		if err == nil {
 			modules, step.Stateful = append(modules, module), module.Stateful()
-			err = stage.Try(ctx, *step, module, len(d.Ingresses))
+			err = stage.Try(ctx, step, module, len(d.Ingresses))
 		}
 		if err != nil {
 			return release, d.At(*step, err)

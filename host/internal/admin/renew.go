@@ -50,7 +50,7 @@ func (s *Server) renew(ctx context.Context, name string) error {
 		if !step.Builtin || old.HoldsState(step) {
 			continue
 		}
-		hash, err := s.currentModule(ctx, step)
+		hash, err := s.currentModule(ctx, &d.Steps[i])
 		if err != nil {
 			return d.At(step, err)
 		}
@@ -68,7 +68,7 @@ func (s *Server) renew(ctx context.Context, name string) error {
 }
 
 // currentModule returns the hash of this release's module for a built-in, once that has taken the step's config and is stored.
-func (s *Server) currentModule(ctx context.Context, step deployment.Step) (string, error) {
+func (s *Server) currentModule(ctx context.Context, step *deployment.Step) (string, error) {
 	wasm, err := builtin.Module(ctx, step.Service)
 	if err != nil || fmt.Sprintf("%x", sha256.Sum256(wasm)) == step.Module {
 		return step.Module, err

@@ -3,7 +3,9 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -74,6 +76,8 @@ type Command struct {
 	Confirm *Seat `json:"confirm,omitempty"`
 	// Stored goes with Confirm, and says that the host has a checkpoint.
 	Stored bool `json:"stored,omitempty"`
+	// Secret goes with Deploy and Confirm, for an application that has none: a new one, or one that an earlier release stored.
+	Secret string `json:"secret,omitempty"`
 }
 
 type result struct {
@@ -87,6 +91,9 @@ var ErrRefused = errors.New("refused")
 // Propose applies a command throughout the cluster and returns its index.
 func Propose(ctx context.Context, node *overlay.Node, c Command) (uint64, error) {
 	c.Version = version
+	if c.Deploy != nil || c.Confirm != nil {
+		c.Secret = rand.Text()
+	}
 	command, err := json.Marshal(c)
 	if err != nil {
 		return 0, err
@@ -164,6 +171,7 @@ func (c *Catalog) Apply(index uint64, data []byte) []byte {
 func (s *State) apply(c Command) error {
 	switch {
 	case c.Deploy != nil:
+		c.Deploy.Secret = c.Secret
 		return s.deploy(c.Deploy)
 	case c.Move != nil:
 		if d := s.Apps[c.Move.App]; d != nil && d.Generation == c.Move.Generation && c.Move.Shard < len(d.Ingresses) {
@@ -174,10 +182,11 @@ func (s *State) apply(c Command) error {
 		}
 	case c.Confirm != nil && !s.Holds(*c.Confirm):
 		return errors.New("the application was removed or moved")
-	case c.Confirm != nil && c.Stored:
-		stored := *s.Apps[c.Confirm.App]
-		stored.Stored = true
-		s.Apps[stored.Name] = &stored
+	case c.Confirm != nil:
+		confirmed := *s.Apps[c.Confirm.App]
+		confirmed.Stored = confirmed.Stored || c.Stored
+		confirmed.Secret = cmp.Or(confirmed.Secret, c.Secret)
+		s.Apps[confirmed.Name] = &confirmed
 	}
 	maps.Copy(s.Services, c.Register)
 	delete(s.Apps, c.Remove)
@@ -188,6 +197,7 @@ func (s *State) deploy(d *deployment.Deployment) error {
 	var current uint64
 	if old := s.Apps[d.Name]; old != nil {
 		current = old.Revision
+		d.Secret = cmp.Or(old.Secret, d.Secret)
 		d.Stored = old.Stored && d.Generation == old.Generation
 	}
 	if d.Revision != current {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -94,5 +95,25 @@ func TestASnapshotOfVersion1IsRead(t *testing.T) {
 		app.Shed.Latency != 200*time.Millisecond || app.Shed.MinShare != 0.5 || app.Sources[0].Buffer != 2*time.Second ||
 		sink.ID != "sink /out on [a] as lines #0" || sink.Worth != 3 || sink.Sink.Path != "/out" {
 		t.Errorf("restored %+v", app)
+	}
+}
+
+func TestAnApplicationKeepsItsFirstSecretUntilItIsRemoved(t *testing.T) {
+	c := New(spec.Complete)
+	deploy := func(revision int, secret string) string {
+		return fmt.Sprintf(`{"version":2,"secret":%q,"deploy":{"name":"app","secret":"chosen","revision":%d,"ingresses":["a"]}}`, secret, revision)
+	}
+	for i, step := range []struct{ command, secret string }{
+		{deployApp, ""},
+		{`{"version":2,"secret":"one","confirm":{"app":"app","generation":1,"host":"a"}}`, "one"},
+		{`{"version":2,"secret":"two","confirm":{"app":"app","generation":1,"host":"a"}}`, "one"},
+		{deploy(1, "three"), "one"},
+		{`{"version":2,"remove":"app"}`, ""},
+		{deploy(0, "four"), "four"},
+	} {
+		refused := refusal(t, c, uint64(1+i), step.command)
+		if app := c.State().Apps["app"]; refused != "" || app != nil && app.Secret != step.secret {
+			t.Errorf("%s: refused with %q, leaving %+v", step.command, refused, app)
+		}
 	}
 }

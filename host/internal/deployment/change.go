@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/weir/weir/host/internal/provenance"
 )
 
 // KeepBuiltins pins each unchanged built-in that holds state to the modules that it
@@ -68,10 +70,12 @@ func (d *Deployment) Equal(old *Deployment) bool {
 		d.Revision = 0
 		d.Stored = false
 		d.SinkIDs = nil
+		d.Secret = ""
 		d.Steps = slices.Clone(d.Steps)
 		for i := range d.Steps {
 			d.Steps[i].Line = 0
 			d.Steps[i].ID = ""
+			d.Steps[i].Needs = provenance.Needs{}
 			if d.Steps[i].Builtin {
 				d.Steps[i].Module = ""
 			}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/planner"
 )
 
@@ -31,6 +32,8 @@ type Deployment struct {
 	Stored bool `json:"stored,omitempty"`
 	// Steps are listed depth first.
 	Steps []Step `json:"steps"`
+	// Secret decides the random numbers of its operators. The catalog sets it, and keeps it until the application is removed.
+	Secret string `json:"secret,omitempty"`
 	// SinkIDs has the IDs that an earlier release gave to sinks, under those that this one would give.
 	SinkIDs map[string]string `json:"sink_ids,omitempty"`
 }
@@ -61,6 +64,8 @@ type Step struct {
 	Memory   int64           `json:"memory,omitempty"`
 	Line     int             `json:"line,omitempty"`
 
+	// Needs is what the stage reads of where its records came from.
+	Needs provenance.Needs `json:"needs,omitzero"`
 	// WantsJSON says that the step is known to set aside what is not JSON.
 	WantsJSON bool `json:"wants_json,omitempty"`
 
@@ -116,6 +121,14 @@ func (d *Deployment) Stateful() bool {
 // WantsJSON reports whether each step that the source feeds is known to set aside what is not JSON.
 func (d *Deployment) WantsJSON() bool {
 	return !slices.ContainsFunc(d.Children(planner.Ingress), func(i int) bool { return !d.Steps[i].WantsJSON })
+}
+
+// Needs returns what its stages read of where their records came from.
+func (d *Deployment) Needs() (needs provenance.Needs) {
+	for _, step := range d.Steps {
+		needs = needs.And(step.Needs)
+	}
+	return needs
 }
 
 // Describe names a step for people.

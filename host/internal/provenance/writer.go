@@ -10,9 +10,10 @@ import (
 // Needs is what the stages of an application read of a table. Nothing else is written.
 type Needs struct {
 	// Inputs asks for the input of each record, and AllInputs also for those with no record in the batch.
-	Inputs, AllInputs bool
+	Inputs    bool `json:"inputs,omitempty"`
+	AllInputs bool `json:"all_inputs,omitempty"`
 	// Metadata has names, or AllMetadata.
-	Metadata []string
+	Metadata []string `json:"metadata,omitempty"`
 }
 
 // And returns what two stages need together.

@@ -10,22 +10,23 @@ import (
 	"github.com/weir/weir/host/internal/sandbox"
 )
 
-// Start makes an instance of the stage, from a snapshot unless that is nil.
-func Start(ctx context.Context, s deployment.Step, module *sandbox.Module, snapshot []byte) (*sandbox.Operator, error) {
-	options := sandbox.Options{Config: s.Config, Timeout: s.Timeout, Memory: s.Memory, Snapshot: snapshot}
+// Start makes an instance of a stage, with its application's secret, from a snapshot unless that is nil.
+func Start(ctx context.Context, s deployment.Step, secret string, module *sandbox.Module, snapshot []byte) (*sandbox.Operator, error) {
+	options := sandbox.Options{Config: s.Config, Timeout: s.Timeout, Memory: s.Memory, Snapshot: snapshot, Secret: []byte(secret), Stage: s.ID}
 	if s.Builtin {
 		options.Timeout, options.Memory = builtin.Limits(s.Service, s.Timeout, s.Memory)
 	}
 	return module.Start(ctx, options)
 }
 
-// Try checks that the stage can start, in an application of that many shards.
-func Try(ctx context.Context, s deployment.Step, module *sandbox.Module, shards int) error {
+// Try checks that the stage can start, in an application of that many shards, and sets its Needs.
+func Try(ctx context.Context, s *deployment.Step, module *sandbox.Module, shards int) error {
 	if module.Stateful() && shards > 1 {
 		return errors.New("it is stateful, and shards are for stateless applications")
 	}
-	operator, err := Start(ctx, s, module, nil)
+	operator, err := Start(ctx, *s, "", module, nil)
 	if err == nil {
+		s.Needs = operator.Needs(s.Builtin)
 		operator.Close()
 	}
 	return err

@@ -167,7 +167,7 @@ func (f *flow) openStep(index int) error {
 	if c.module, err = f.worker.load(f.ctx, step.Module); err != nil {
 		return err
 	}
-	operator, err := stage.Start(f.ctx, step, c.module, saved)
+	operator, err := stage.Start(f.ctx, step, f.Deployment.Secret, c.module, saved)
 	if err == nil {
 		c.idle = append(c.idle, operator)
 	}

@@ -53,7 +53,7 @@ func (f *flow) takeReady() (b *message.Batch, operator *sandbox.Operator) {
 func (f *flow) runStage(c *component, operator *sandbox.Operator, b *message.Batch) (unpaid time.Duration) {
 	var err error
 	if operator == nil {
-		if operator, err = stage.Start(f.ctx, c.step, c.module, nil); err != nil {
+		if operator, err = stage.Start(f.ctx, c.step, f.Deployment.Secret, c.module, nil); err != nil {
 			f.fail(c.index, err)
 			return 0
 		}
@@ -88,7 +88,7 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *message.Batc
 	var paid, waited time.Duration
 	began := time.Now()
 	result, err := operator.Process(f.ctx, sandbox.Input{
-		Header: b.Header, Records: b.Records, Proven: b.Route[c.index].Proven,
+		Header: b.Header, Records: b.Records, Table: b.Table, Proven: b.Route[c.index].Proven,
 		Yield: func(cpu time.Duration) {
 			paused := time.Now()
 			f.account.Yield(f.ctx, cpu)
