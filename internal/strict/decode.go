@@ -140,8 +140,10 @@ func fillSlice(n *yaml.Node, v reflect.Value, f field) *Error {
 		}
 		items, item = []*yaml.Node{n}, field{key: f.key, enum: f.enum}
 	}
-	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 	for i, child := range items {
+		v.Grow(1) // An item may be far larger than its text, so a bad one ends this early.
+		v.SetLen(i + 1)
 		if err := decode(child, v.Index(i), item); err != nil {
 			return err
 		}

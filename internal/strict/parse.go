@@ -25,6 +25,9 @@ func parse(data []byte) (*yaml.Node, *Error) {
 	if line := firstNotUnicode(data); line > 0 {
 		return nil, &Error{Line: line, Err: errors.New("this line is not UTF-8; save the file as UTF-8")}
 	}
+	if countMarks(data) > maxMarks {
+		return nil, &Error{Err: fmt.Errorf("the file has too many values: the limit is %d commas, colons, dashes and opening brackets", maxMarks)}
+	}
 	read := parseYAML
 	if json.Valid(data) {
 		read = parseJSON // the YAML parser refuses some JSON, such as escaped surrogate pairs
@@ -37,6 +40,14 @@ func parse(data []byte) (*yaml.Node, *Error) {
 		return nil, &Error{Err: errEmpty}
 	}
 	return new(expander).expand(root, 0, nil)
+}
+
+// countMarks counts what may start a value. The parser builds a whole tree before anything can be checked.
+func countMarks(data []byte) (n int) {
+	for _, mark := range []byte(",:-?[{") {
+		n += bytes.Count(data, []byte{mark})
+	}
+	return n
 }
 
 var errEmpty = errors.New("the file is empty")
@@ -70,6 +81,9 @@ func checkSpaces(part string, line int) *Error {
 }
 
 func parseYAML(data []byte) (*yaml.Node, *Error) {
+	if bytes.Count(data, []byte("%TAG")) > maxDirectives {
+		return nil, &Error{Err: fmt.Errorf("the file has more than %d %%TAG directives", maxDirectives)}
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -96,8 +110,10 @@ func syntaxError(data []byte, err error) *Error {
 	line, _ := strconv.Atoi(parts[1])
 	cause := parts[2]
 	// The parser may only stumble over a false space on the next line.
-	for i, written := range strings.Split(string(data), "\n") {
-		if err := checkSpaces(written, i+1); err != nil && !strings.HasPrefix(strings.TrimSpace(written), "#") && i <= line {
+	number := 0
+	for written := range strings.Lines(string(data)) {
+		number++
+		if err := checkSpaces(written, number); err != nil && !strings.HasPrefix(strings.TrimSpace(written), "#") && number <= line+1 {
 			return err
 		}
 	}

@@ -20,11 +20,16 @@ import "reflect"
 const (
 	// MaxFile is the size of the largest file, in bytes.
 	MaxFile = 16 << 20
+	// maxMarks bounds the punctuation, and so the values, each of which takes the parser some 200 bytes.
+	// A mebibyte of JSON has fewer.
+	maxMarks = 600_000
+	// maxDirectives bounds the %TAG lines, which the parser compares each with all.
+	maxDirectives = 100
 	// maxDepth bounds nesting, and with it an alias that contains itself.
 	maxDepth = 100
 	// maxExpansion bounds the bytes that aliases may add, counting nodeCost for each value.
 	maxExpansion = 8 << 20
-	nodeCost     = 8
+	nodeCost     = 32
 )
 
 // Validator is a type that checks itself once it is decoded. See [At].

@@ -41,11 +41,13 @@ func (s *Stage) Validate() error {
 	case s.Hosts != nil && len(s.Hosts) == 0:
 		return strict.At("hosts", errors.New("hosts is empty; leave it out to allow every host"))
 	}
+	listed := map[string]bool{}
 	for i, host := range s.Hosts {
 		err := CheckName("host", host)
-		if slices.Index(s.Hosts, host) < i {
+		if listed[host] {
 			err = fmt.Errorf("host %q is listed twice", host)
 		}
+		listed[host] = true
 		if err != nil {
 			return strict.At("hosts", strict.AtIndex(i, err))
 		}
