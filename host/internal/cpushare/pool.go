@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/weir/weir/internal/procs"
 )
 
 const (
@@ -125,4 +127,10 @@ func (p *Pool) await(ctx context.Context, a *Account) {
 			p.occupy(1)
 		}
 	}
+}
+
+// occupy counts turns that begin or end.
+func (p *Pool) occupy(delta int) {
+	p.busy += delta
+	procs.Occupy(delta)
 }

@@ -106,24 +106,3 @@ func TestContentionLowersWhatIsAvailableForAWhile(t *testing.T) {
 		}
 	})
 }
-
-func TestAProcessorIsKeptFreeOfGuests(t *testing.T) {
-	for _, c := range []struct {
-		fixed       bool
-		turns, want int
-	}{{false, 1, 2}, {false, 2, 3}, {false, 4, 5}, {false, 100, 8}, {true, 4, 2}} {
-		now := 2
-		p := newProcessors(func(n int) int {
-			if n > 0 {
-				now = n
-			}
-			return now
-		}, c.fixed)
-		for range c.turns {
-			p.add(1)
-		}
-		if p.add(-c.turns); now != c.want {
-			t.Errorf("%+v: GOMAXPROCS is %d", c, now)
-		}
-	}
-}
