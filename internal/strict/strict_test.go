@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -127,6 +128,7 @@ func TestFaultsNameLineAndCause(t *testing.T) {
 		"- a":                                      "the file must be a mapping",
 		bomb:                                       "aliases expand to more than",
 		strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested more than",
+		strings.Repeat("%TAG ! a\n", 200):                   "more than 100 %TAG",
 		strings.Repeat(" ", strict.MaxFile+1):               "larger than the limit of 16MiB",
 	} {
 		if err := strict.Decode("f", []byte(text), new(document)); err == nil || !strings.Contains(err.Error(), want) {
@@ -178,5 +180,18 @@ func TestAFarKeyGetsNoGuess(t *testing.T) {
 	err := strict.Decode("f", []byte("\xff\xfe{\x00z\x00:\x00 \x001\x00}\x00"), new(document))
 	if err == nil || !strings.HasPrefix(err.Error(), `f:1: unknown key "z"; the keys are format, name, `) {
 		t.Fatal(err)
+	}
+}
+
+func TestTooManyValuesAreRefusedBeforeTheyAreBuilt(t *testing.T) {
+	for _, item := range []string{"- service: spin\n", "1,", "a: 1\n", "? a\n", "[", `{"a":`} {
+		data := []byte(strings.Repeat(item, 14_000_000/len(item)))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := strict.Decode("f", data, new(document))
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; err == nil || !strings.Contains(err.Error(), "too many values") || used > 3*uint64(len(data)) {
+			t.Errorf("%q: %v, after allocating %d bytes", item, err, used)
+		}
 	}
 }

@@ -58,11 +58,23 @@ func TestTheDemoAccountsForEveryReading(t *testing.T) {
 	}
 }
 
-func TestBeijingsDirtiestStations(t *testing.T) {
-	data := filepath.Join(weirtest.Root(t), "..", "shared", "data", "beijing-air")
-	if _, err := os.Stat(data); err != nil {
-		t.Skip(err)
+// stationFiles writes a CSV file for each of twelve stations, with quoted headers and gaps. The mean of CO at station n is 100n + 0.5.
+func stationFiles(t *testing.T, hours int) (dir string) {
+	dir = t.TempDir()
+	for n := range 12 {
+		var text strings.Builder
+		text.WriteString(`"No","PM2.5","CO","wd","station"` + "\r\n")
+		for hour := range hours {
+			co := []string{fmt.Sprint(100*n - 20), "NA", fmt.Sprint(100*n + 21)}[hour%3]
+			fmt.Fprintf(&text, "%d,%d.5,%s,\"NW\",\"s%d\"\r\n", hour, hour%90, co, n)
+		}
+		weirtest.Check(t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("s%d.csv", n)), []byte(text.String()), 0o600))
 	}
+	return dir
+}
+
+func TestTheDirtiestStationsOfAFolder(t *testing.T) {
+	data := stationFiles(t, 2880)
 	dir := folder(t, "app.yaml", fmt.Sprintf(`
 source: {file: %q}
 stages:
@@ -79,8 +91,7 @@ sink: {file: "-"}`, filepath.Join(data, "*.csv")))
 		weirtest.Check(t, json.Unmarshal([]byte(line), &row))
 		got = append(got, fmt.Sprintf("%s %.1f", row.Station, row.CO))
 	}
-	const want = "Wanliu 2100.9, Nongzhanguan 2002.1, Gucheng 1987.4, Wanshouxigong 1981.9, Aotizhongxin 1972.6, " +
-		"Tiantan 1956.3, Dongsi 1911.7, Shunyi 1909.7, Guanyuan 1812.5, Changping 1789.7"
+	const want = "s11 1100.5, s10 1000.5, s9 900.5, s8 800.5, s7 700.5, s6 600.5, s5 500.5, s4 400.5, s3 300.5, s2 200.5"
 	if app := readReport(t, dir).Apps[0]; strings.Join(got, ", ") != want || app.Read != 34560 || app.Stages[0].Service != "aggregate.partial" {
 		t.Errorf("got %v and %+v", got, app)
 	}
