@@ -65,14 +65,14 @@ linters:
           allow: [$gostd, github.com/weir/weir/sdk]
         planner:
           list-mode: lax
-          files: ["${config-path}/planner/**"]
-          allow: [github.com/weir/weir/planner]
+          files: ["${config-path}/planner/**", "${config-path}/internal/{feasible,simplex}/**"]
+          allow: [github.com/weir/weir/planner, github.com/weir/weir/internal/feasible, github.com/weir/weir/internal/simplex]
           deny:
             - pkg: github.com/weir/weir
               desc: the planner imports nothing else of Weir's
         planner-is-pure:
           list-mode: lax
-          files: ["${config-path}/planner/**", "!$test"]
+          files: ["${config-path}/planner/**", "${config-path}/internal/{feasible,simplex}/**", "!$test"]
           deny:
             - {pkg: os, desc: the planner does no I/O}
             - {pkg: net, desc: the planner does no I/O}
@@ -99,7 +99,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^planner/
+        path-except: ^(planner|internal/(feasible|simplex))/
       - linters: [forbidigo]
         path: _test\.go$
 

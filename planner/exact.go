@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/region"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 // Unlimited stands for a headroom or a rate that nothing bounds. It is finite so that JSON can hold it.

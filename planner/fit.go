@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weir/weir/planner/internal/feasible"
+	"github.com/weir/weir/internal/feasible"
 )
 
 // The defaults and limits of FITOptions.
@@ -151,28 +151,12 @@ func ShedScore(p *Problem, plan *Plan) float64 {
 	return score
 }
 
-// The rest of this file is FIT in parts, for hosts that are separate processes.
-// Surveys, queries and replies round-trip through encoding/json.
-type (
-	// FITSite is one host's part. Its Answer method merges the host's table
-	// into the one from downstream.
-	FITSite = feasible.Site
-	// FITSurvey lists the applications that compete on an overloaded host.
-	FITSurvey = feasible.Survey
-	// FITQuery travels down a chain of hosts.
-	FITQuery = feasible.Query
-	// FITReply travels back up, and holds the table.
-	FITReply = feasible.Reply
-	// FITAsk has the last host of a chain answer a query, then each earlier one in turn.
-	FITAsk = feasible.Ask
-	// FITOutcome holds the Keep of each application that uses an overloaded resource.
-	FITOutcome = feasible.Outcome
-)
+// The rest of this file is FIT in parts, for Weir's own hosts. Its types are internal, and may change in any release.
 
 // NewFITSite returns the part of one host of p, which need list no other host,
 // and the load on its busiest resource as a fraction of the room there.
 // If the host is on one of p.Machines, its part includes that machine's cores.
-func NewFITSite(p *Problem, routes *Plan, host string) (site *FITSite, load float64, err error) {
+func NewFITSite(p *Problem, routes *Plan, host string) (site *feasible.Site, load float64, err error) {
 	loads, err := newSiteLoads(p, routes)
 	if err != nil {
 		return nil, 0, err
@@ -186,7 +170,7 @@ func NewFITSite(p *Problem, routes *Plan, host string) (site *FITSite, load floa
 
 // RunFIT finds the shares from the surveys of all the overloaded hosts that
 // share applications, directly or through others.
-func RunFIT(surveys []FITSurvey, ask FITAsk, o FITOptions) (*FITOutcome, error) {
+func RunFIT(surveys []feasible.Survey, ask feasible.Ask, o FITOptions) (*feasible.Outcome, error) {
 	options, err := o.resolve()
 	if err != nil {
 		return nil, err

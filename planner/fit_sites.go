@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/weir/weir/planner/internal/feasible"
+	"github.com/weir/weir/internal/feasible"
 )
 
 // branching divides an application's stages into branches: the runs between splits.

@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/weir/weir/internal/feasible"
 	"github.com/weir/weir/planner"
-	"github.com/weir/weir/planner/internal/feasible"
 )
 
 // These tests follow "Dealing with Overload in Distributed Stream Processing
@@ -23,12 +23,12 @@ func twoServers() *planner.Problem {
 // first of two applications at 0, 1/5, ... 1, and gives the most that the second can keep.
 func slideTable(t *testing.T, p *planner.Problem, hosts ...string) []float64 {
 	t.Helper()
-	query := &planner.FITQuery{
+	query := &feasible.Query{
 		Forest: feasible.Forest{Names: []string{"one", "two"}, First: []int{0, 1, 2}, Parent: []int{feasible.Trunk, feasible.Trunk}},
 		Base:   []float64{0, 0},
 		Axes:   []feasible.Axis{{Output: 0, Top: 1, Steps: 5}, {Output: 1, Top: 1}},
 	}
-	var reply *planner.FITReply
+	var reply *feasible.Reply
 	for _, host := range slices.Backward(hosts) {
 		site, _, err := planner.NewFITSite(p, firstHosts(p), host)
 		if err == nil {

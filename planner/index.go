@@ -3,9 +3,9 @@ package planner
 import (
 	"fmt"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/index"
 	"github.com/weir/weir/planner/internal/region"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 // Work is counted in the solver's multiplications, so that budgets give the same

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/index"
 	"github.com/weir/weir/planner/internal/region"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 // workPerSecond is about what one core does.

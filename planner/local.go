@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/planner/internal/feasible"
+	"github.com/weir/weir/internal/feasible"
 )
 
 // ShedLocally is the uncoordinated baseline. Upstream first, each overloaded

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/planner/internal/feasible"
+	"github.com/weir/weir/internal/feasible"
 	"github.com/weir/weir/planner/internal/region"
 	"github.com/weir/weir/planner/internal/route"
 	"github.com/weir/weir/planner/internal/shed"

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/feasible"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )
@@ -193,7 +194,7 @@ func TestOtherVersionsAndOversizedRequestsAreRefused(t *testing.T) {
 	pass := func(req passRequest) string { return refusal(call[none](t.Context(), a, "b", methodPass, req)) }
 	misrouted := chain("x", "a", 1, "ab", 1, 1)
 	misrouted.Routes[0].Hosts = []string{"b"}
-	large := &planner.FITQuery{}
+	large := &feasible.Query{}
 	large.Axes = slices.Grow(large.Axes, 1)[:1]
 	large.Axes[0].Steps = tableSize
 	for want, got := range map[string]string{
@@ -202,7 +203,7 @@ func TestOtherVersionsAndOversizedRequestsAreRefused(t *testing.T) {
 		"1 hosts for 2 stages": announce(announcement{a.header(), []Demand{misrouted}}),
 		"no query":             pass(passRequest{header: a.header()}),
 		"4097 cells":           pass(passRequest{header: a.header(), Query: large}),
-		"round is over":        pass(passRequest{header: a.header(), Query: &planner.FITQuery{}}),
+		"round is over":        pass(passRequest{header: a.header(), Query: &feasible.Query{}}),
 		"not fractions": refusal(call[none](t.Context(), a, "b", methodShares,
 			sharesRequest{a.header(), map[string]share{"x": {Keep: []float64{2}}}})),
 	} {

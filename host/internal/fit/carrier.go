@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/feasible"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )
@@ -40,13 +41,13 @@ type heard struct {
 // openRound freezes the loads, so that all passes of a round agree.
 type openRound struct {
 	id   uint64
-	site *planner.FITSite
+	site *feasible.Site
 	at   time.Time
 }
 
 // view is all that follows from the demands and the host's capacity.
 type view struct {
-	site   *planner.FITSite
+	site   *feasible.Site
 	status status
 	survey surveyReply
 }
@@ -148,12 +149,12 @@ func (c *carrier) survey(_ context.Context, req surveyRequest) (surveyReply, err
 }
 
 // pass gets the reply of the hosts downstream, and merges this host's into it.
-func (c *carrier) pass(ctx context.Context, req passRequest) (*planner.FITReply, error) {
+func (c *carrier) pass(ctx context.Context, req passRequest) (*feasible.Reply, error) {
 	site, err := c.admit(req)
 	if err != nil {
 		return nil, err
 	}
-	var reply *planner.FITReply
+	var reply *feasible.Reply
 	if len(req.Downstream) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, c.timing.pass)
 		defer cancel()
@@ -164,7 +165,7 @@ func (c *carrier) pass(ctx context.Context, req passRequest) (*planner.FITReply,
 	return site.Answer(req.Query, reply)
 }
 
-func (c *carrier) admit(req passRequest) (*planner.FITSite, error) {
+func (c *carrier) admit(req passRequest) (*feasible.Site, error) {
 	switch err := req.check(); {
 	case err != nil:
 		return nil, err
@@ -187,10 +188,10 @@ func (c *carrier) admit(req passRequest) (*planner.FITSite, error) {
 }
 
 // forward sends a pass to the first of its downstream hosts.
-func forward(ctx context.Context, node *overlay.Node, req passRequest) (*planner.FITReply, error) {
+func forward(ctx context.Context, node *overlay.Node, req passRequest) (*feasible.Reply, error) {
 	next := req.Downstream[0]
 	req.Downstream = req.Downstream[1:]
-	reply, err := overlay.Call[passRequest, planner.FITReply](ctx, node, next, methodPass, req)
+	reply, err := overlay.Call[passRequest, feasible.Reply](ctx, node, next, methodPass, req)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", next, err)
 	}

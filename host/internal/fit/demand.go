@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weir/weir/internal/feasible"
 	"github.com/weir/weir/planner"
 )
 
@@ -50,7 +51,7 @@ func (d Demand) outputs() int {
 }
 
 // newSite returns the part that demands give one host, and its load.
-func newSite(self planner.Host, machine Machine, hopCPU float64, demands []Demand) (*planner.FITSite, float64, error) {
+func newSite(self planner.Host, machine Machine, hopCPU float64, demands []Demand) (*feasible.Site, float64, error) {
 	p, routes := machine.problem(self), &planner.Plan{}
 	p.HopCPU = hopCPU
 	for _, d := range demands {

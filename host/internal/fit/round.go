@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/feasible"
 	"github.com/weir/weir/planner"
 )
 
@@ -18,7 +19,7 @@ type runner struct {
 	// failing says since when each host has failed to answer a survey.
 	failing map[string]time.Time
 	// outcome was found for these revisions of the overloaded hosts.
-	outcome   *planner.FITOutcome
+	outcome   *feasible.Outcome
 	revisions map[string]uint64
 	// failed is when rounds began to fail, and reported whether that has been logged.
 	failed   time.Time
@@ -31,7 +32,7 @@ func newRunner(a *Agent) *runner {
 
 // neighbourhood is a set of overloaded hosts that share no application with any other.
 type neighbourhood struct {
-	surveys   []planner.FITSurvey
+	surveys   []feasible.Survey
 	revisions map[string]uint64
 	riders    map[string]rider
 }
@@ -79,9 +80,9 @@ func (r *runner) round(ctx context.Context, hosts []string) error {
 
 // asker sends queries down a chain. During a long round it renews the previous
 // shares, so that other ingresses do not start rounds of their own.
-func (r *runner) asker(ctx context.Context, id uint64, n *neighbourhood) planner.FITAsk {
+func (r *runner) asker(ctx context.Context, id uint64, n *neighbourhood) feasible.Ask {
 	a, renewed := r.agent, time.Now()
-	return func(chain []string, q *planner.FITQuery) (*planner.FITReply, error) {
+	return func(chain []string, q *feasible.Query) (*feasible.Reply, error) {
 		if r.outcome != nil && time.Since(renewed) > a.timing.lease/3 {
 			r.publish(ctx, n)
 			renewed = time.Now()

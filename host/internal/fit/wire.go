@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/planner"
+	"github.com/weir/weir/internal/feasible"
 )
 
 // version changes with the meaning of any message. Hosts refuse other versions.
@@ -93,7 +93,7 @@ type surveyRequest struct {
 
 // surveyReply is empty unless the host is overloaded.
 type surveyReply struct {
-	Survey *planner.FITSurvey `json:",omitempty"`
+	Survey *feasible.Survey `json:",omitempty"`
 	// Revision differs whenever the host's loads do.
 	Revision uint64  `json:",omitempty"`
 	Riders   []rider `json:",omitempty"`
@@ -114,7 +114,7 @@ type passRequest struct {
 	Round uint64
 	// Downstream lists the hosts after the receiver.
 	Downstream []string
-	Query      *planner.FITQuery
+	Query      *feasible.Query
 }
 
 // sharesRequest gives an ingress the outcome for its applications.

@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/region"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 const (

@@ -3,8 +3,8 @@ package index
 import (
 	"slices"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/region"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 // Lookup answers rates from the stored routes alone. It starts from Mix, and

@@ -3,8 +3,8 @@ package region
 import (
 	"slices"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/route"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 // tieBreak is the price of an idle resource, relative to the dearest: it

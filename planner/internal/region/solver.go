@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/route"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 // leastShare is the share below which a route is rounding error.

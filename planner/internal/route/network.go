@@ -2,7 +2,7 @@
 // numbers only: hosts, resources and stages are indices.
 package route
 
-import "github.com/weir/weir/planner/internal/simplex"
+import "github.com/weir/weir/internal/simplex"
 
 // None stands for no host or no resource, and for the ingress as a stage's parent.
 const None = -1

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/region"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 // negligible is the fraction that rounding can explain.

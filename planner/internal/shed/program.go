@@ -6,9 +6,9 @@ package shed
 import (
 	"slices"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/region"
 	"github.com/weir/weir/planner/internal/route"
-	"github.com/weir/weir/planner/internal/simplex"
 )
 
 // idlePrice steers new routes to large hosts, and is too small to change an optimum.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/weir/weir/planner/internal/simplex"
+	"github.com/weir/weir/internal/simplex"
 )
 
 // Maximize returns the levels between base and top with the highest worth that

@@ -1,0 +1,2 @@
+// Package apitest checks that programs written against the release still compile.
+package apitest
