@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -47,6 +48,27 @@ func (a *Application) Name() string { return a.spec.Name }
 // ReadsStdin reports whether a source is `file: "-"`.
 func (a *Application) ReadsStdin() bool {
 	return slices.ContainsFunc(a.spec.Sources, func(s spec.Source) bool { return s.File == "-" })
+}
+
+// Finite reports whether the input is regular files of this machine, with no follow, pace or repeat: forever.
+func (a *Application) Finite() bool { return a.spec.Feed().Finite }
+
+// stateFolders lists where the application may keep its state, best first.
+// Beside its file, the next run finds that from whichever folder it is started.
+func (a *Application) stateFolders(chosen string) (folders []string, err error) {
+	const name = "weir-state"
+	parents := []string{cmp.Or(chosen, name)}
+	if info, err := os.Stat(a.spec.File); chosen == "" && (err != nil || info.Mode().IsRegular()) {
+		parents = slices.Insert(parents, 0, filepath.Join(filepath.Dir(a.spec.File), name))
+	}
+	for _, parent := range parents {
+		folder, err := filepath.Abs(filepath.Join(parent, a.Name()))
+		if err != nil {
+			return nil, err
+		}
+		folders = append(folders, folder)
+	}
+	return slices.Compact(folders), nil
 }
 
 // Reads reports whether a source would read the file at path.

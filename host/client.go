@@ -61,7 +61,11 @@ type DeployOptions struct {
 	// DiscardState allows a change that loses a stage's state or the source's position.
 	DiscardState bool
 	// Restart runs the application from the start of its input, and writes file sinks anew.
+	// It rewinds a broker, and keeps under another name any file that it may not be able to make again.
 	Restart bool
+	// StateDir is where a host with no DataDir keeps the checkpoint of an application that reads
+	// a broker or HTTP, until that is done. Default: "weir-state" beside the application's file.
+	StateDir string
 }
 
 // Outcome is what Deploy did.
@@ -76,11 +80,19 @@ const (
 
 // Deploy starts an application, or changes the running one of the same name, and waits for that to take effect.
 func (c *Client) Deploy(ctx context.Context, app *Application, options DeployOptions) (Outcome, error) {
+	if _, dialled := c.caller.(*overlay.Client); dialled && app.ReadsStdin() && app.spec.Sources[0].Host == "" {
+		return "", fmt.Errorf("%s: the source would read the stdin of the host %s, not this one; "+
+			"use weir run, or give the source a `host` if that is meant", app.spec.File, c.host)
+	}
+	folders, err := app.stateFolders(options.StateDir)
+	if err != nil {
+		return "", err
+	}
 	d, err := app.compile(ctx, func(wasm []byte) (string, error) { return overlay.PutBlob(ctx, c.caller, wasm) })
 	if err != nil {
 		return "", err
 	}
-	outcome, err := call(ctx, c, admin.Deploy, admin.DeployRequest{Deployment: d, DiscardState: options.DiscardState, Restart: options.Restart})
+	outcome, err := call(ctx, c, admin.Deploy, admin.DeployRequest{Deployment: d, DiscardState: options.DiscardState, Restart: options.Restart, Folders: folders})
 	return Outcome(outcome), err
 }
 
@@ -120,6 +132,11 @@ func (c *Client) Wait(ctx context.Context, app string) error {
 func (c *Client) Remove(ctx context.Context, app string, force bool) error {
 	_, err := call(ctx, c, admin.Remove, admin.Removal{App: app, Force: force})
 	return err
+}
+
+// Leaves says what removing an application would leave on its brokers, in a sentence for each.
+func (c *Client) Leaves(ctx context.Context, app string) ([]string, error) {
+	return call(ctx, c, admin.Leaves, app)
 }
 
 // Drain moves work off a host and returns what can run nowhere else. The host takes no more until Undrain or a restart.

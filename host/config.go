@@ -44,7 +44,8 @@ type Config struct {
 	Advertise string
 	// Join lists addresses of the cluster's hosts. Without it or stored state, the host founds a cluster.
 	Join []string
-	// DataDir holds the catalog, modules and checkpoints. Without it nothing outlives the host.
+	// DataDir holds the catalog, modules and checkpoints. Without it nothing outlives the host, but for
+	// the checkpoint of an application that reads a broker or HTTP: see DeployOptions.StateDir.
 	DataDir string
 	// RejectedDir holds the records set aside. Default: "rejected" in DataDir, or else "weir-rejected".
 	RejectedDir string

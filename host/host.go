@@ -98,7 +98,6 @@ func (c Config) newNode(state overlay.StateMachine) (*overlay.Node, error) {
 
 func (c Config) folders() (f supervisor.Folders, err error) {
 	if c.DataDir == "" {
-		// Only a connector that spools makes this folder.
 		f.Flows = filepath.Join(os.TempDir(), "weir-"+rand.Text())
 		f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, "weir-rejected"))
 		return f, err
@@ -168,7 +167,7 @@ func (h *Host) release() error {
 	h.loops.Wait()
 	h.agent.Close()
 	h.leader.Close()
-	err := errors.Join(h.saveCosts(), h.node.Close())
+	err := errors.Join(h.admin.CloseRunFolders(), h.saveCosts(), h.node.Close())
 	if folders := h.supervisor.Folders; !folders.Durable {
 		err = errors.Join(err, os.RemoveAll(folders.Flows))
 	}

@@ -98,6 +98,8 @@ type App struct {
 	Recoveries int64 `json:"recoveries"`
 	// RejectedFile is where the ingress's host keeps the records set aside.
 	RejectedFile string `json:"rejected_file,omitempty"`
+	// StateDir is where a host with no data folder keeps the checkpoint of a broker's or an HTTP source's application.
+	StateDir string `json:"state_dir,omitempty"`
 	// RecentRejected holds the latest of them, shortened.
 	RecentRejected []Rejection `json:"recent_rejected,omitempty"`
 

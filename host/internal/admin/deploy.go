@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/runfolder"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/stage"
@@ -41,62 +42,102 @@ func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error
 		return "", err
 	}
 	state := s.Catalog.State()
-	old, was := state.Apps[d.Name], status.App{}
-	if old != nil {
-		was, d.Revision = s.appStatus(ctx, old), old.Revision
+	folder, err := s.runFolder(ctx, d, req.Folders)
+	if err != nil {
+		return "", err
 	}
-	afresh := old == nil || req.Restart || spent(old, was, d)
+	if folder != nil {
+		d.Start.Folder = folder.Path
+	}
+	if old := state.Apps[d.Name]; old != nil {
+		return s.redeploy(ctx, state, req, old, folder)
+	}
+	if err = s.deployNew(ctx, state, req, folder); err != nil && s.Catalog.State().Apps[d.Name] == nil {
+		s.Reconcile()
+		err = errors.Join(err, s.closeRunFolder(d.Name, false))
+	}
+	return Started, err
+}
+
+// deployNew starts an application that the catalog does not have. Its folder, if it has one, may hold an unfinished run.
+func (s *Server) deployNew(ctx context.Context, state *catalog.State, req DeployRequest, folder *runfolder.Folder) (err error) {
+	d := req.Deployment
+	var left *deployment.Deployment
+	if folder != nil {
+		if left, err = s.unfinished(ctx, folder, req); err != nil {
+			return err
+		}
+	}
+	if left != nil {
+		d.KeepBuiltins(left)
+	}
+	release, err := s.check(ctx, state, d, nil)
+	defer release()
+	if err != nil {
+		return err
+	}
+	d.Inherit(left)
+	if left == nil || !d.SameSources(left) {
+		err = s.startOver(ctx, req, nil, status.App{})
+	}
+	if err == nil && folder != nil {
+		err = s.succeed(ctx, folder, req, left)
+	}
+	if err != nil {
+		return err
+	}
+	return s.start(ctx, d, true)
+}
+
+func (s *Server) redeploy(ctx context.Context, state *catalog.State, req DeployRequest, old *deployment.Deployment, folder *runfolder.Folder) (Deployed, error) {
+	d, was := req.Deployment, s.appStatus(ctx, old)
+	d.Revision = old.Revision
+	afresh := req.Restart || spent(old, was, d)
 	if !afresh {
 		d.KeepBuiltins(old)
 	}
-	release, err := s.checkStages(ctx, state, d)
+	release, err := s.check(ctx, state, d, old)
 	defer release()
+	if err != nil {
+		return "", err
+	}
+	d.Inherit(old)
+	if !afresh && d.Equal(old) && was.State != status.Failed {
+		return Unchanged, nil
+	}
+	if lost := d.Discards(old); !afresh && lost != "" && !req.DiscardState {
+		return "", fmt.Errorf("this change would discard state: %s; deploy with --discard-state to allow it", lost)
+	}
+	if !afresh && d.SameInput(old) {
+		d.Start = old.Start
+		if folder != nil {
+			err = s.note(ctx, folder, d)
+		}
+		if err != nil {
+			return "", err
+		}
+		return Changed, s.change(ctx, d, old)
+	}
+	err = s.startOver(ctx, req, old, was)
+	if err == nil && folder != nil {
+		err = s.succeed(ctx, folder, req, nil)
+	}
+	if err != nil {
+		return "", err
+	}
+	return Started, s.start(ctx, d, false)
+}
+
+// check refuses what cannot run, and places the rest. The modules stay compiled until release.
+func (s *Server) check(ctx context.Context, state *catalog.State, d, old *deployment.Deployment) (release func(), err error) {
+	release, err = s.checkStages(ctx, state, d)
 	if err == nil {
 		err = s.place(d, old)
 	}
 	if err == nil {
 		err = s.checkFiles(ctx, state, d)
 	}
-	if err != nil {
-		return "", err
-	}
-	if d.Inherit(old); !afresh {
-		if d.Equal(old) && was.State != status.Failed {
-			return Unchanged, nil
-		}
-		if lost := d.Discards(old); lost != "" && !req.DiscardState {
-			return "", fmt.Errorf("this change would discard state: %s; deploy with --discard-state to allow it", lost)
-		}
-		if d.SameInput(old) {
-			return Changed, s.change(ctx, d, old)
-		}
-	}
-	if old != nil {
-		if err := s.retire(ctx, req, old, was); err != nil {
-			return "", err
-		}
-	}
-	return Started, s.start(ctx, d, old == nil)
-}
-
-// spent reports whether old has nothing to carry over to d: it has finished, or it failed before its first record.
-func spent(old *deployment.Deployment, was status.App, d *deployment.Deployment) bool {
-	unread := was.Read == 0 && len(was.Sinks) > 0 && (!old.Spools() || !d.SameSources(old))
-	return was.State == status.Done || was.State == status.Failed && unread
-}
-
-// retire drains an application that is about to start over.
-func (s *Server) retire(ctx context.Context, req DeployRequest, old *deployment.Deployment, was status.App) error {
-	if was.Stopped && was.Written > 0 && req.Deployment.ReplacesFiles() && !req.Restart && !req.DiscardState {
-		return fmt.Errorf("%s was stopped before its input ended, and cannot go on; deploy with --restart to start over and write its file sinks anew", old.Name)
-	}
-	if err := s.awaitDrained(ctx, old, s.stopReachable(ctx, old)); err != nil || req.DiscardState || !req.Restart {
-		return err
-	}
-	if err := checkSpool(old, s.appStatus(ctx, old)); err != nil {
-		return fmt.Errorf("%w, or drop them by adding --discard-state", err)
-	}
-	return nil
+	return release, err
 }
 
 // start runs d from nothing. A new application that cannot start is taken out again.

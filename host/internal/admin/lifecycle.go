@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/supervisor"
 	"github.com/weir/weir/host/status"
 )
@@ -78,7 +80,8 @@ func (s *Server) remove(ctx context.Context, r Removal) (None, error) {
 		if err := s.awaitDrained(ctx, d, hosts); err != nil {
 			return None{}, err
 		}
-		if err := checkSpool(d, s.appStatus(ctx, d)); err != nil {
+		app := s.appStatus(ctx, d)
+		if err := cmp.Or(checkSpool(d, app), checkState(d, app)); err != nil {
 			return None{}, fmt.Errorf("%w, or drop them with weir remove --force", err)
 		}
 	}
@@ -88,8 +91,23 @@ func (s *Server) remove(ctx context.Context, r Removal) (None, error) {
 		defer cancel()
 		// This only lets the caller find the application's files closed.
 		_, _ = askAll(closing, s, hosts, hostAwait, awaited{App: r.App, Revision: index})
+		err = s.closeRunFolder(r.App, true)
 	}
 	return None{}, err
+}
+
+func (s *Server) leaves(ctx context.Context, app string) (sentences []string, err error) {
+	d, err := s.app(ctx, app)
+	if err != nil {
+		return nil, err
+	}
+	for _, stored := range d.Sources {
+		source, _ := spec.SourceOf(stored) // The catalog has read it.
+		if sentence := source.Leaves(d.Name); sentence != "" {
+			sentences = append(sentences, sentence)
+		}
+	}
+	return sentences, nil
 }
 
 // stopReachable ends the input on the ingresses that answer, and returns those. The others close when they next hear of the catalog.
@@ -118,6 +136,15 @@ func checkSpool(d *deployment.Deployment, app status.App) error {
 		return fmt.Errorf("%s has failed, and may hold records that its source has acknowledged; mend it and deploy it again", d.Name)
 	}
 	return fmt.Errorf("%s does not answer, and may hold records that the source of %s has acknowledged; start that host", d.Ingresses[0], d.Name)
+}
+
+// checkState refuses to let go of state that could not be flushed, and is all that is left of the records behind it.
+func checkState(d *deployment.Deployment, app status.App) error {
+	unread := app.State == status.Failed && app.Checkpointed == 0
+	if !d.Lasting() || !d.Stateful() || app.State == status.Done || unread {
+		return nil
+	}
+	return fmt.Errorf("%s is not running, and its state holds records that its broker will not give again; bring it back so that it can flush them", d.Name)
 }
 
 func (s *Server) forget(ctx context.Context, host string) (None, error) {

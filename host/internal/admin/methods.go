@@ -38,6 +38,7 @@ const (
 	Stop     Method[string, None]                  = "admin.stop/1"
 	Wait     Method[string, None]                  = "admin.wait/1"
 	Remove   Method[Removal, None]                 = "admin.remove/1"
+	Leaves   Method[string, []string]              = "admin.leaves/1"
 	Drain    Method[DrainRequest, []string]        = "admin.drain/1"
 	Forget   Method[string, None]                  = "admin.forget/1"
 	Problem  Method[None, *planner.Problem]        = "admin.problem/1"
@@ -49,6 +50,7 @@ const (
 	appStatus   Method[string, hostReport]              = "host.app/1"
 	hostCosts   Method[None, map[string]profiler.Entry] = "host.costs/1"
 	hostLogs    Method[LogsRequest, []status.LogLine]   = "host.logs/1"
+	hostInputs  Method[[]deployment.Source, string]     = "host.inputs/1"
 	hostStop    Method[string, None]                    = "host.stop/1"
 	hostAwait   Method[awaited, None]                   = "host.await/1"
 	hostDrain   Method[DrainRequest, []string]          = "host.drain/1"
@@ -67,6 +69,8 @@ type DeployRequest struct {
 	Deployment   *deployment.Deployment `json:"deployment"`
 	DiscardState bool                   `json:"discard_state"`
 	Restart      bool                   `json:"restart"`
+	// Folders lists where the application may keep its state if the host has no data folder, best first.
+	Folders []string `json:"folders,omitempty"`
 }
 
 // Deployed is "started", "changed" or "unchanged".

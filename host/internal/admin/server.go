@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/control"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/runfolder"
 	"github.com/weir/weir/host/internal/supervisor"
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/planner"
@@ -30,11 +31,13 @@ type Server struct {
 	mu sync.Mutex
 	// lastHeard has each host's latest report, to show while it is down.
 	lastHeard map[string]hostReport
+	// runFolders has those that this host holds, by application.
+	runFolders map[string]*runfolder.Folder
 }
 
 // Serve must be called before the node starts.
 func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *profiler.Table) *Server {
-	s := &Server{Supervisor: supervisor, leader: leader, costs: costs, lastHeard: map[string]hostReport{}}
+	s := &Server{Supervisor: supervisor, leader: leader, costs: costs, lastHeard: map[string]hostReport{}, runFolders: map[string]*runfolder.Folder{}}
 	n := s.Node
 	Register.handle(n, s.register)
 	Services.handle(n, s.services)
@@ -44,6 +47,7 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	Stop.handle(n, s.stop)
 	Wait.handle(n, s.wait)
 	Remove.handle(n, s.remove)
+	Leaves.handle(n, s.leaves)
 	Drain.handle(n, s.drain)
 	Forget.handle(n, s.forget)
 	Problem.handle(n, s.problem)
@@ -52,6 +56,7 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	hostCosts.handle(n, func(context.Context, None) (map[string]profiler.Entry, error) { return costs.Entries(), nil })
 	appStatus.handle(n, s.ownAppStatus)
 	hostLogs.handle(n, s.ownLogs)
+	hostInputs.handle(n, ownInputs)
 	hostStop.handle(n, s.stopOwn)
 	hostAwait.handle(n, s.awaitOwn)
 	hostDrain.handle(n, s.drainSelf)

@@ -79,6 +79,7 @@ func merge(d *deployment.Deployment, fresh, latest map[string]hostReport) status
 	if len(shards) > 0 {
 		app = ingress.Merge(shards)
 	}
+	app.StateDir = d.Start.Folder
 	if app.Ingress = d.Ingresses; waiting != "" && app.State == status.Running {
 		app.Waiting, app.Rate = waiting, 0
 	}

@@ -24,6 +24,8 @@ type Env struct {
 	// An output may be shared: each Write to it holds whole lines.
 	Inputs  map[string]io.Reader
 	Outputs map[string]io.Writer
+	// Abandoned passes reads of Inputs from one source to the next. It may be nil.
+	Abandoned *Abandoned
 	// Patient makes a sink wait for a full disk to clear, where it would otherwise fail.
 	Patient bool
 	// WantsJSON tells a source that lines of text would all be set aside, so that it may look further for a table.

@@ -43,7 +43,7 @@ func (d *Deployment) SameInput(old *Deployment) bool {
 // Discards says what state of old would be lost by changing it to d, or "" if none would. It comes after Inherit.
 func (d *Deployment) Discards(old *Deployment) string {
 	if !d.SameInput(old) {
-		return "the source changed, so it would be read from its start and file sinks written anew"
+		return "the source changed, so the application would start again"
 	}
 	ids := d.IDs()
 	for i, was := range old.Steps {
@@ -69,6 +69,7 @@ func (d *Deployment) Equal(old *Deployment) bool {
 		d.Generation = 0
 		d.Revision = 0
 		d.Stored = false
+		d.Start = Start{}
 		d.SinkIDs = nil
 		d.Secret = ""
 		d.Steps = slices.Clone(d.Steps)

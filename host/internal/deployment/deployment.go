@@ -29,7 +29,8 @@ type Deployment struct {
 	// Ingresses has the host of each shard.
 	Ingresses []string `json:"ingresses"`
 	// Stored says that the ingress has written a checkpoint, so that a missing one was lost.
-	Stored bool `json:"stored,omitempty"`
+	Stored bool  `json:"stored,omitempty"`
+	Start  Start `json:"start,omitzero"`
 	// Steps are listed depth first.
 	Steps []Step `json:"steps"`
 	// Secret decides the random numbers of its operators. The catalog sets it, and keeps it until the application is removed.

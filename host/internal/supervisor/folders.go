@@ -9,7 +9,11 @@ import (
 
 	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/spool"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/runfolder"
+	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/host/status"
 )
 
 // Folders says where flows keep their files.
@@ -24,15 +28,32 @@ type Folders struct {
 
 const flowFolder = "%d-%d-%s" // generation, shard, application
 
-func (f Folders) flowDir(generation uint64, shard int, app string) string {
-	return filepath.Join(f.Flows, fmt.Sprintf(flowFolder, generation, shard, app))
+func (f Folders) flowDir(d *deployment.Deployment, shard int) string {
+	if d.Start.Folder != "" {
+		return runfolder.ShardDir(d.Start.Folder, shard)
+	}
+	return filepath.Join(f.Flows, fmt.Sprintf(flowFolder, d.Generation, shard, d.Name))
 }
 
-func (f Folders) checkpointFile(c catalog.Seat) string {
-	if !f.Durable {
+// recovers reports whether an application's checkpoints outlive the process.
+func (f Folders) recovers(d *deployment.Deployment) bool { return f.Durable || d.Start.Folder != "" }
+
+func (f Folders) checkpointFile(d *deployment.Deployment, shard int) string {
+	if !f.recovers(d) {
 		return ""
 	}
-	return filepath.Join(f.flowDir(c.Generation, c.Shard, c.App), "checkpoint")
+	return filepath.Join(f.flowDir(d, shard), "checkpoint")
+}
+
+// clearRunFolder deletes a closed flow's part of a run's folder, unless the next run needs it.
+func (s *Supervisor) clearRunFolder(app status.App, dir string) {
+	unread := app.State == status.Failed && app.Read == 0 && len(app.Sinks) > 0 && !spool.Holds(dir)
+	if app.State != status.Done && !unread {
+		return
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		s.Log.Error("cannot delete the folder of a run that has ended", slog.String("error", err.Error()))
+	}
 }
 
 // rejectedFile has the time in its name, so that a run keeps what an earlier one set aside.
@@ -43,8 +64,10 @@ func (f Folders) rejectedFile(flow string) string {
 // Env returns the environment of a flow's connectors.
 func (s *Supervisor) Env(d *deployment.Deployment, shard int) connector.Env {
 	return connector.Env{
-		App: d.Name, Shard: shard, Shards: len(d.Ingresses), Dir: s.flowDir(d.Generation, shard, d.Name),
-		Inputs: s.Inputs, Outputs: s.Outputs, Patient: s.Durable, Recovers: s.Durable, Reopen: &s.Reopen, Log: s.Log,
+		App: d.Name, Shard: shard, Shards: len(d.Ingresses), Dir: s.flowDir(d, shard),
+		Restart: d.Start.Restart, KeepOld: d.Start.KeepOld, Self: spec.Self(d),
+		Inputs: s.Inputs, Outputs: s.Outputs, Abandoned: &s.abandoned,
+		Patient: s.Durable, Recovers: s.recovers(d), Reopen: &s.Reopen, Log: s.Log,
 	}
 }
 

@@ -49,14 +49,23 @@ type Flow struct {
 	Name string
 	// revision is the latest that the ingress was given.
 	revision uint64
+	// settle, which acts once, tidies up after the ingress has exited.
+	settle func()
+}
+
+// retire closes a flow that this host will not start again.
+func (f *Flow) retire() {
+	f.Close()
+	f.settle()
 }
 
 // Supervisor is safe for concurrent use.
 type Supervisor struct {
 	Config
 	// Reopen has the file sinks of this host let go of files that were rotated.
-	Reopen connector.Listeners
-	roster roster
+	Reopen    connector.Listeners
+	abandoned connector.Abandoned
+	roster    roster
 	// changing is held while ingresses are started or closed, which may take a while.
 	changing sync.Mutex
 	stopped  bool
@@ -102,7 +111,7 @@ func (s *Supervisor) Reconcile() {
 	state := s.Catalog.State()
 	for _, f := range s.Flows("") {
 		if state.Outdated(f.Seat) {
-			f.Close()
+			f.retire()
 			s.mu.Lock()
 			delete(s.flows, f.Name)
 			s.mu.Unlock()
@@ -143,13 +152,23 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	defer s.mu.Unlock()
 	f.Ingress = ingress.Start(ingress.Config{
 		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger,
-		Checkpoint: s.checkpointFile(seat), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
+		Checkpoint: s.checkpointFile(d, shard), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
 		Feed: spec.FeedOf(d.Sources), Publish: s.publish,
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
 			return s.confirm(ctx, seat, stored, log)
 		},
 	}, d)
 	s.flows[f.Name] = f
+	f.settle = func() {}
+	if d.Start.Folder != "" {
+		f.settle = sync.OnceFunc(func() { s.clearRunFolder(f.Report().App, s.flowDir(d, shard)) })
+		go func() {
+			// A failed flow may yet be mended, and go on.
+			if <-f.Done(); f.Report().App.State == status.Done {
+				f.settle()
+			}
+		}()
+	}
 }
 
 // confirm goes through the log, so that a host that was away cannot act on what it remembers.
@@ -194,7 +213,7 @@ func (s *Supervisor) Suspend(ctx context.Context) error {
 func (s *Supervisor) Close() {
 	var closing sync.WaitGroup
 	for _, f := range s.stop() {
-		closing.Go(f.Close)
+		closing.Go(f.retire)
 	}
 	closing.Wait()
 }

@@ -8,10 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 )
@@ -19,6 +17,8 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	// exitIncomplete says that a run left records out of its result.
+	exitIncomplete = 3
 )
 
 var commands []func() *cli.Command
@@ -32,6 +32,12 @@ func register(command func() *cli.Command) {
 type wrongCall struct{ error }
 
 func (w wrongCall) Unwrap() error { return w.error }
+
+// exitWith is an error that has an exit status of its own.
+type exitWith struct {
+	status int
+	error
+}
 
 // usageError reports a wrong call, which exits with status 2.
 func usageError(format string, args ...any) error {
@@ -51,17 +57,7 @@ func writeJSON(w io.Writer, v any) error {
 // Main runs the process's command line and returns its exit status. The first
 // Ctrl-C or SIGTERM ends the command's context, and a second exits at once.
 func Main() int {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		cancel()
-		<-signals
-		os.Exit(exitFailure)
-	}()
-	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	return Run(watchSignals(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }
 
 // Run runs one command line, without the program's name, and returns its exit status.
@@ -92,6 +88,9 @@ func runApp(ctx context.Context, app *cli.App, args []string) int {
 	if _, wrong := errors.AsType[wrongCall](err); wrong {
 		fmt.Fprintf(app.ErrWriter, "Run '%s --help' for usage.\n", name)
 		return exitUsage
+	}
+	if own, has := errors.AsType[exitWith](err); has {
+		return own.status
 	}
 	return exitFailure
 }

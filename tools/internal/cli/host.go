@@ -89,13 +89,14 @@ func runHost(c *cli.Context) error {
 	if page != nil {
 		page.Watch(h.Client(), h)
 	}
+	defer onHangup(h.Reopen)()
 	config.Log.Info("the host is ready", slog.String("name", h.Name()), slog.String("addr", h.Addr()))
 	select {
 	case err := <-h.Failed():
 		return errors.Join(err, h.Close())
 	case <-c.Context.Done():
 	}
-	config.Log.Info("handing work over; signal again to exit at once")
+	defer announceStop(c.Context, func() { config.Log.Info("handing work over; signal again to exit at once") })()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context), handoverTimeout)
 	defer cancel()
 	return h.Shutdown(ctx)

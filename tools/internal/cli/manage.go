@@ -45,7 +45,7 @@ func deployCommand() *cli.Command {
 		example: "weir deploy examples/apps/dirtiest.yaml --host 127.0.0.1:7401",
 		flags: []cli.Flag{
 			&cli.BoolFlag{Name: "discard-state", Usage: "allow a change that loses a stage's state or the source's position"},
-			&cli.BoolFlag{Name: "restart", Usage: "run from the start of the input, and write file sinks anew"},
+			&cli.BoolFlag{Name: "restart", Usage: "run from the start of the input, rewinding a broker, and write file sinks anew"},
 		},
 		action: func(c *cli.Context, client *host.Client) error {
 			app, err := host.LoadApplication(c.Args().First())
@@ -69,11 +69,15 @@ func deployCommand() *cli.Command {
 func removeCommand() *cli.Command {
 	return remote{
 		name: "remove", usage: "stop an application and delete its state", arguments: []string{"APP"},
-		help:    "The application stops reading, and what it has read is processed and flushed first.\nIts outputs and rejected records stay.",
+		help:    "The application stops reading, and what it has read is processed and flushed first.\nIts outputs and rejected records stay, and so does its position on a broker.",
 		example: "weir remove dirtiest --host 127.0.0.1:7401",
 		flags:   []cli.Flag{&cli.BoolFlag{Name: "force", Usage: "do not wait for it to drain"}},
 		action: func(c *cli.Context, client *host.Client) error {
 			before, err := client.Status(c.Context)
+			if err != nil {
+				return err
+			}
+			leaves, err := client.Leaves(c.Context, c.Args().First())
 			if err != nil {
 				return err
 			}
@@ -82,6 +86,9 @@ func removeCommand() *cli.Command {
 			}
 			if app, _ := before.App(c.Args().First()); !c.Bool("force") && !canDrain(before, app) {
 				fmt.Fprintf(c.App.ErrWriter, "warning: %s was not running, so its open windows were not flushed\n", app.Name)
+			}
+			for _, sentence := range leaves {
+				fmt.Fprintf(c.App.ErrWriter, "%s: %s\n", c.Args().First(), console.Indented(sentence))
 			}
 			return confirm(c, "removed", nil)
 		},

@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
@@ -20,6 +19,8 @@ import (
 // startingAtOnce bounds the applications that are being deployed at the same time.
 const startingAtOnce = 8
 
+var errInterrupted = errors.New("interrupted before it started")
+
 func init() { register(runCommand) }
 
 func runCommand() *cli.Command {
@@ -28,13 +29,19 @@ func runCommand() *cli.Command {
 		Usage:     "run applications on hosts in this process, until their input ends",
 		UsageText: "weir run APP.yaml... [FLAGS]",
 		Description: "The hosts talk QUIC over loopback. Ctrl-C stops reading, then drains and flushes; a second\n" +
-			"Ctrl-C exits at once. Records that are set aside go to a file in ./weir-rejected.\n\n" +
+			"Ctrl-C exits at once. Records that are set aside go to a file in ./weir-rejected.\n" +
+			"An application that reads a broker or HTTP goes on from its checkpoint after a failure or a kill.\n\n" +
+			"The exit status is 0 if the result is whole, 1 after a failure, 3 if records were set aside, late,\n" +
+			"missed or lost upstream, and 130 or 143 if a signal cut a finite input short.\n\n" +
 			"Example:\n  weir run examples/apps/dirtiest.yaml --hosts 3 --report report.json",
 		Flags: append([]cli.Flag{
 			&cli.IntFlag{Name: "hosts", Value: 1, Usage: "the number `N` of hosts, named h1, h2 and so on"},
 			&cli.Float64Flag{Name: "cpu", Usage: "the `CORES` that each host is lent", DefaultText: "the machine, shared out"},
 			sheddingFlag(),
 			&cli.StringFlag{Name: "report", Usage: "write counts, costs and latencies to `FILE` as JSON"},
+			&cli.StringFlag{Name: "tolerate", Value: "0", Usage: "exit with 0 though `N` records, or N%, are left out of an application's result"},
+			&cli.StringFlag{Name: "state", Usage: "the `DIR` for the checkpoints of unfinished runs", DefaultText: "weir-state, beside APP.yaml"},
+			&cli.BoolFlag{Name: "discard-state", Usage: "allow a change that loses what an unfinished run left"},
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print only warnings and errors"},
 		}, httpFlags("")...),
 		Action: runApplications,
@@ -49,6 +56,10 @@ func runApplications(c *cli.Context) error {
 		return usageError("name at least one application file")
 	}
 	if err := checkLending(c); err != nil {
+		return err
+	}
+	tolerated, err := parseTolerance(c.String("tolerate"))
+	if err != nil {
 		return err
 	}
 	apps, err := loadApplications(c)
@@ -68,12 +79,18 @@ func runApplications(c *cli.Context) error {
 		return err
 	}
 	defer stop()
+	defer onHangup(func() {
+		for _, h := range local.Hosts {
+			h.Reopen()
+		}
+	})()
+	signalsOf(c.Context).lastWords.Store(new(func() int { return abandon(c, local.Client, apps) }))
 	hide := progress.follow(c.Context, local.Client)
 	report, err := runToEnd(c, local.Client, apps)
 	if hide(); err != nil {
 		return err
 	}
-	return errors.Join(writeJSON(reportTo, report), reportTo.Close(), summarise(c, report))
+	return errors.Join(writeJSON(reportTo, report), reportTo.Close(), summarise(c, apps, report, tolerated))
 }
 
 // startWatched starts the hosts and, if it was asked for, their dashboard.
@@ -127,15 +144,16 @@ func (h applicationsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
 // runToEnd runs each application until its input ends or the command is interrupted. One that fails does not stop the others.
 func runToEnd(c *cli.Context, client *host.Client, apps []*host.Application) (status.Report, error) {
 	ctx := context.WithoutCancel(c.Context)
-	defer context.AfterFunc(c.Context, func() {
+	defer announceStop(c.Context, func() {
 		fmt.Fprintln(c.App.ErrWriter, "draining what was read; interrupt again to exit at once")
 	})()
+	options := host.DeployOptions{DiscardState: c.Bool("discard-state"), StateDir: c.String("state")}
 	refusals, starting := make([]error, len(apps)), make(chan struct{}, startingAtOnce)
 	var running errgroup.Group
 	for i, app := range apps {
 		starting <- struct{}{}
 		running.Go(func() error {
-			refusals[i] = deployUnlessInterrupted(c.Context, client, app)
+			refusals[i] = deployUnlessInterrupted(c.Context, client, app, options)
 			if <-starting; refusals[i] != nil {
 				fmt.Fprintf(c.App.ErrWriter, "error: %s: %s\n", app.Name(), console.Indented(refusals[i].Error()))
 				return nil
@@ -159,9 +177,9 @@ func runToEnd(c *cli.Context, client *host.Client, apps []*host.Application) (st
 }
 
 // deployUnlessInterrupted leaves the sinks as they are if the interrupt comes before the application is in the catalog.
-func deployUnlessInterrupted(ctx context.Context, client *host.Client, app *host.Application) error {
+func deployUnlessInterrupted(ctx context.Context, client *host.Client, app *host.Application, options host.DeployOptions) error {
 	if ctx.Err() == nil {
-		_, err := client.Deploy(ctx, app, host.DeployOptions{})
+		_, err := client.Deploy(ctx, app, options)
 		if err == nil || ctx.Err() == nil {
 			return err
 		}
@@ -169,23 +187,5 @@ func deployUnlessInterrupted(ctx context.Context, client *host.Client, app *host
 			return nil
 		}
 	}
-	return errors.New("interrupted before it started")
-}
-
-// summarise closes the run, and fails if any application did.
-func summarise(c *cli.Context, report status.Report) error {
-	var failed []string
-	for _, app := range report.Apps {
-		if app.State != status.Done {
-			failed = append(failed, app.Name)
-		}
-		app.Error = "" // It was printed when it happened.
-		if started := app.State == status.Done || app.Read > 0; started && (!c.Bool("quiet") || app.Rejected > 0) {
-			fmt.Fprintln(c.App.ErrWriter, console.Summary(app))
-		}
-	}
-	if len(failed) > 0 {
-		return fmt.Errorf("%s failed", strings.Join(failed, ", "))
-	}
-	return nil
+	return errInterrupted
 }

@@ -2,19 +2,9 @@ package files
 
 import (
 	"errors"
-	"math"
-	"os"
 
 	"golang.org/x/sys/windows"
 )
-
-// lockedByAnother tries to lock a file. Where there are no locks, nobody holds one.
-func lockedByAnother(file *os.File) bool {
-	// Locks bind readers too, so this one is on a byte far beyond the end.
-	at := windows.Overlapped{OffsetHigh: math.MaxInt32}
-	flags := uint32(windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY)
-	return errors.Is(windows.LockFileEx(windows.Handle(file.Fd()), flags, 0, 1, 0, &at), windows.ERROR_LOCK_VIOLATION)
-}
 
 func isDiskFull(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)

@@ -18,8 +18,6 @@ const (
 	witnessBytes = 1 << 10
 	// sinkBytes is how much a sink gathers before it writes unasked.
 	sinkBytes = 256 << 10
-	// lockPatience is how long a sink waits for another that may be closing.
-	lockPatience = time.Second
 	// closePatience is how long Close waits for a reader to take the last records.
 	closePatience = 5 * time.Second
 )

@@ -10,9 +10,9 @@ import (
 	"log/slog"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/filelock"
 )
 
 func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *sinkMark) (output, error) {
@@ -85,16 +85,11 @@ func (f *fileOutput) open(ctx context.Context) error {
 
 // lock keeps other sinks, in any process, from the file until it is closed.
 func lock(ctx context.Context, file *os.File) error {
-	var poll poller
-	for deadline := time.Now().Add(lockPatience); lockedByAnother(file); {
-		if time.Now().After(deadline) {
-			return fmt.Errorf("%s is being written by another sink; give each its own file", file.Name())
-		}
-		if err := poll.wait(ctx, nil); err != nil {
-			return err
-		}
+	err := filelock.Lock(ctx, file)
+	if errors.Is(err, filelock.ErrHeld) {
+		return fmt.Errorf("%s is being written by another sink; give each its own file", file.Name())
 	}
-	return nil
+	return err
 }
 
 // look notices what others did since the last write: they may have appended, emptied the file, or taken it away.

@@ -56,7 +56,10 @@ func openPipe(opts SourceOptions, env connector.Env, in io.Reader) *stream {
 	case *os.File, *fifoReader:
 		s.piped = runtime.GOOS != "windows"
 	}
-	pipe := &pipeReader{control: s.control, in: in, results: make(chan readResult, 1)}
+	pipe := &pipeReader{control: s.control, in: in, name: streamName(opts.File, opts.Stream)}
+	if pipe.name != "" { // A FIFO is opened anew.
+		pipe.abandoned = env.Abandoned
+	}
 	s.reader = opts.newReader(env, opts.String(), pipe, true)
 	return s
 }
@@ -97,63 +100,70 @@ func (s *stream) Close() error {
 // goroutine. It reads only when asked, so that back-pressure reaches the writer.
 type pipeReader struct {
 	*control
-	in      io.Reader
-	results chan readResult
-	buf     []byte
+	in        io.Reader
+	name      string
+	abandoned *connector.Abandoned
+	buf       []byte
 	// rest is the last read's result, less what was handed over.
-	rest readResult
-}
-
-type readResult struct {
-	data []byte
-	err  error
+	rest connector.Read
 }
 
 func (p *pipeReader) Read(into []byte) (int, error) {
-	if len(p.rest.data) == 0 && p.rest.err == nil {
+	if len(p.rest.Data) == 0 && p.rest.Err == nil {
 		p.rest = p.fetch()
 	}
-	n := copy(into, p.rest.data)
-	if p.rest.data = p.rest.data[n:]; len(p.rest.data) > 0 {
+	n := copy(into, p.rest.Data)
+	if p.rest.Data = p.rest.Data[n:]; len(p.rest.Data) > 0 {
 		return n, nil
 	}
-	return n, p.rest.err
+	return n, p.rest.Err
 }
 
-func (p *pipeReader) fetch() readResult {
-	if p.buf == nil {
-		p.buf = make([]byte, pipeBytes)
+func (p *pipeReader) fetch() connector.Read {
+	read := p.abandoned.Take(p.name)
+	if read == nil {
+		read = p.begin()
 	}
-	go func() {
-		n, err := p.in.Read(p.buf)
-		p.results <- readResult{p.buf[:n], err}
-	}()
 	select {
-	case result := <-p.results:
+	case result := <-read:
 		if errors.Is(p.interrupted(), errStopped) {
 			// Even at EOF: the same Ctrl-C ends the writer, perhaps in mid-line.
-			result.err = decode.ErrCut
+			result.Err = decode.ErrCut
 		}
 		return result
 	case <-p.stopped:
-		return readResult{p.awaitLast(), decode.ErrCut}
+		return connector.Read{Data: p.awaitLast(read), Err: decode.ErrCut}
 	case <-p.ctx.Done():
-		return readResult{nil, p.ctx.Err()}
+		p.abandoned.Leave(p.name, read)
+		return connector.Read{Err: p.ctx.Err()}
 	}
 }
 
+func (p *pipeReader) begin() <-chan connector.Read {
+	if p.buf == nil {
+		p.buf = make([]byte, pipeBytes)
+	}
+	read := make(chan connector.Read, 1)
+	go func() {
+		n, err := p.in.Read(p.buf)
+		read <- connector.Read{Data: p.buf[:n], Err: err}
+	}()
+	return read
+}
+
 // awaitLast gives the read in progress a moment to deliver what it has taken.
-func (p *pipeReader) awaitLast() []byte {
+func (p *pipeReader) awaitLast(read <-chan connector.Read) []byte {
 	// In steps, so that the reader gets its turn even if the process was frozen meanwhile.
 	const steps = 4
 	for range steps {
 		select {
-		case result := <-p.results:
-			return result.data
+		case result := <-read:
+			return result.Data
 		case <-time.After(stopGrace / steps):
 			runtime.Gosched()
 		}
 	}
+	p.abandoned.Leave(p.name, read)
 	return nil
 }
 

@@ -177,6 +177,7 @@ func (f *flow) openStep(index int) error {
 func (f *flow) openSink(c *component, mark []byte) (err error) {
 	env := f.worker.Env(f.Deployment, f.Shard)
 	env.Feed = f.Feed
+	env.Partial = !f.Feed.Finite && f.Deployment.Windowed(c.index)
 	env.Log = applog.Forward(func(level slog.Level, text string) {
 		f.notify(message.Notice{Topic: message.Logged, Step: c.index, Log: message.Log{Level: level, Text: text}})
 	})
