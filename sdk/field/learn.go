@@ -17,6 +17,7 @@ type learner struct {
 // learn appends the shape of text to steps, if it has one, and reports whether text is JSON.
 func (r *Reader) learn(steps []step, text []byte) (shape []step, valid bool) {
 	clear(r.found)
+	r.gaps = r.gaps[:0]
 	l := learner{reader: r, steps: steps, text: text}
 	end := l.value(skipSpace(text, 0), &r.root, 0)
 	if end == invalid || skipSpace(text, end) != len(text) {
@@ -24,6 +25,7 @@ func (r *Reader) learn(steps []step, text []byte) (shape []step, valid bool) {
 		return l.steps[:0], false
 	}
 	l.addSteps(len(text), last)
+	l.substitute()
 	if l.irregular {
 		return l.steps[:0], true
 	}
@@ -38,6 +40,9 @@ func (l *learner) addSteps(end int, then sequel) {
 	if end == l.fixed || len(l.steps) >= maxSteps {
 		l.irregular = true
 		return
+	}
+	if len(l.reader.aliases) > 0 {
+		l.reader.gaps = append(l.reader.gaps, gapAt{step: len(l.steps), start: end})
 	}
 	l.steps = append(l.steps, newStep(l.text[l.fixed:end], then))
 }
@@ -66,7 +71,7 @@ func (l *learner) value(start int, n *node, depth int) int {
 		l.irregular = l.irregular || slot != 0
 	}
 	if end != invalid && slot != 0 {
-		l.reader.found[slot-1].span = spanOf(start, end)
+		l.reader.found[slot-1].Span = SpanOf(start, end)
 	}
 	return end
 }
@@ -75,8 +80,8 @@ func (l *learner) value(start int, n *node, depth int) int {
 func (l *learner) forget(n *node) {
 	for i := range n.children {
 		child := &n.children[i]
-		if child.slot != 0 && l.reader.found[child.slot-1].span != 0 {
-			l.reader.found[child.slot-1].span, l.irregular = 0, true
+		if child.slot != 0 && l.reader.found[child.slot-1].Span != 0 {
+			l.reader.found[child.slot-1].Span, l.irregular = 0, true
 		}
 		l.forget(child)
 	}

@@ -2,12 +2,24 @@
 
 package field
 
-// quick fills in r.found if the first size bytes of r.text have the shape
-// r.steps, with no exponent, escape, array or object in a gap.
-//
+import "unsafe"
+
+// quick reads records of r.text while they have the shape r.steps, with no
+// exponent, escape, array or object in a gap, and returns how many did. A
+// record's cells are stride bytes apart, and follow those of the one before.
+func quick(r *Reader, records []Span, cells *Cell, stride uintptr) int {
+	for i, record := range records {
+		if !quickRecord(r, record, cells, uintptr(i)*unsafe.Sizeof(Cell{}), stride) {
+			return i
+		}
+	}
+	return len(records)
+}
+
 //nolint:gocognit,funlen // in Wasm, a call costs as much as a whole field does here
-func quick(r *Reader, size int) bool {
-	text, steps, at := r.text, r.steps, 0
+func quickRecord(r *Reader, record Span, cells *Cell, offset, stride uintptr) bool {
+	text, steps := r.text, r.steps
+	at, size := record.Start(), record.End()
 	for i := range steps {
 		st := &steps[i]
 		plan, differ := st.plan, text.word(at)^st.first
@@ -25,7 +37,7 @@ func quick(r *Reader, size int) bool {
 		}
 
 		start, w := at, text.word(at)
-		digits, scale := uint64(0), notDecimal
+		digits, scale := uint64(0), int(FormText)
 		minus := isByte(w, '-')
 		if minus != 0 {
 			at++
@@ -63,7 +75,7 @@ func quick(r *Reader, size int) bool {
 				at += 1 + scale
 			}
 			if count+scale > maxDigits {
-				scale = notDecimal
+				scale = int(FormLong)
 			}
 		case minus != 0:
 			return false
@@ -81,16 +93,22 @@ func quick(r *Reader, size int) bool {
 			if at++; byteAt(w, n) != '"' {
 				return false
 			}
-		case uint32(w) == nullWord || uint32(w) == trueWord:
+		case uint32(w) == nullWord:
 			at += 4
+			scale = int(FormNull)
+		case uint32(w) == trueWord:
+			at += 4
+			digits = 1
+			scale = int(FormBool)
 		case w&(1<<40-1) == falseWord:
 			at += 5
+			scale = int(FormBool)
 		default:
 			return false
 		}
 		if then > gap {
-			f := &r.found[then.index()]
-			f.span, f.digits, f.scale = spanOf(start, at), int64(digits)^int64(-minus)+int64(minus), scale
+			cell := (*Cell)(unsafe.Add(unsafe.Pointer(cells), offset+uintptr(then.index())*stride))
+			*cell = Cell{SpanOf(start, at), int64(digits) ^ int64(-minus) + int64(minus), Form(scale)}
 		}
 	}
 	return false

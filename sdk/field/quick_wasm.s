@@ -9,9 +9,9 @@
 
 #define AT     R0  // the address of the next byte
 #define END    R1  // of the record
-#define BASE   R2  // the start of the record
+#define BASE   R2  // the start of the text
 #define STEP   R3
-#define FOUND  R4
+#define CELLS  R4  // of the record
 #define SIZE   R5  // of the step's text
 #define THEN   R6  // the step's sequel
 #define W      R7  // the word in hand
@@ -22,6 +22,7 @@
 #define MINUS  R12 // 1 or 0
 #define POWERS R13
 #define T      R14
+#define RECORD R15 // the address of its span
 
 #define LOAD(address, offset) Get address; I32WrapI64; I64Load $offset
 #define ADD(r, n)   Get r; I64Const $n; I64Add; Set r
@@ -52,30 +53,73 @@
 	I64Const $0x271000000001; I64Mul; I64Const $32; I64ShrU; \
 	I64Add; Set DIGITS
 
+// A turn of a loop pays for fuel, so these two take the first word before they enter theirs.
+
 // PASS_DIGITS passes a run of digits, of which W has the first N.
 #define PASS_DIGITS \
-	Loop; \
-		IS_WANTED; If; PUSH_DIGITS; End; \
-		Get AT; Get N; I64Add; Set AT; \
-		Get N; I64Const $8; I64Eq; If; \
-			Get AT; Get END; I64LeU; If; \
-				LOAD(AT, 0); Set W; DIGIT_BYTES; Br $2; \
-			End; \
+	IS_WANTED; If; PUSH_DIGITS; End; \
+	Get AT; Get N; I64Add; Set AT; \
+	Get N; I64Const $8; I64Eq; If; \
+		Loop; \
+			Get AT; Get END; I64GtU; BrIf mismatch; \
+			LOAD(AT, 0); Set W; DIGIT_BYTES; \
+			IS_WANTED; If; PUSH_DIGITS; End; \
+			Get AT; Get N; I64Add; Set AT; \
+			Get N; I64Const $8; I64Eq; BrIf $0; \
 		End; \
 	End
 
-// func quick(r *Reader, size int) bool
-TEXT ·quick(SB), NOSPLIT, $0-17
-	MOVD r+0(FP), T
-	MOVD size+8(FP), END
-	MOVD $·powers(SB), POWERS
-	LOAD(T, Reader_text); Tee BASE; Tee AT; Get END; I64Add; Set END
-	LOAD(T, Reader_found); Set FOUND
+// PASS_PLAIN passes the plain bytes of a string, of which W has the start.
+#define PASS_PLAIN \
+	PLAIN_BYTES; \
+	Get AT; Get N; I64Add; Set AT; \
+	Get N; I64Const $8; I64Eq; If; \
+		Loop; \
+			Get AT; Get END; I64GtU; BrIf mismatch; \
+			LOAD(AT, 0); Set W; PLAIN_BYTES; \
+			Get AT; Get N; I64Add; Set AT; \
+			Get N; I64Const $8; I64Eq; BrIf $0; \
+		End; \
+	End
+
+// START_RECORD goes to the start of the record at RECORD, and to before the first step.
+#define START_RECORD \
+	LOAD(RECORD, 0); Tee T; I64Const $32; I64ShrU; Get BASE; I64Add; Set AT; \
+	Get T; I64Const $0xffffffff; I64And; Get BASE; I64Add; Set END; \
+	MOVD r+0(FP), T; \
 	LOAD(T, Reader_steps); I64Const $step__size; I64Sub; Set STEP
+
+// FINISH returns the number of records that matched.
+#define FINISH \
+	MOVD records_base+8(FP), T; \
+	Get RECORD; Get T; I64Sub; I64Const $3; I64ShrU; Set T; \
+	MOVD T, ret+48(FP); \
+	RET
+
+// STORE ends a value of a form, and goes on to the next step.
+#define STORE(form) \
+	IS_WANTED; I32Eqz; BrIf next; \
+	MOVD stride+40(FP), T; \
+	Get THEN; I64Const $(const_gap+1); I64Sub; Get T; I64Mul; Get CELLS; I64Add; Tee T; \
+	I32WrapI64; form; I64Store $Cell_Form; \
+	Get T; I32WrapI64; Get DIGITS; I64Store $Cell_Digits; \
+	Get T; I32WrapI64; \
+	Get START; Get BASE; I64Sub; I64Const $32; I64Shl; Get AT; Get BASE; I64Sub; I64Or; \
+	I64Store $Cell_Span; \
+	Br next
+
+// func quick(r *Reader, records []Span, cells *Cell, stride uintptr) int
+TEXT ·quick(SB), NOSPLIT, $0-56
+	MOVD r+0(FP), T
+	MOVD records_base+8(FP), RECORD
+	MOVD cells+32(FP), CELLS
+	MOVD $·powers(SB), POWERS
+	LOAD(T, Reader_text); Set BASE
 
 mismatch:
 	Block
 		LOAD(T, (Reader_steps+8)); I64Eqz; BrIf mismatch
+		START_RECORD
 
 	next:
 		Loop
@@ -99,70 +143,69 @@ mismatch:
 			If
 				Get THEN; I64Const $const_moreText; I64Eq; BrIf next
 				Get AT; Get END; I64Ne; BrIf mismatch
-				MOVB $1, ret+16(FP)
-				RET
+				ADD(RECORD, 8)
+				ADD(CELLS, Cell__size)
+				MOVD records_base+8(FP), T
+				MOVD records_len+16(FP), N
+				Get N; I64Const $3; I64Shl; Get T; I64Add; Get RECORD; I64Eq; BrIf mismatch
+				START_RECORD
+				Br next
 			End
 
 			// The value.
 			Get AT; Set START
 			LOAD(AT, 0); Set W
-			I64Const $const_notDecimal; Set SCALE
+			I64Const $0; Set DIGITS
 
-		value:
-			Block
-				FIRST_IS('"')
-				If
-					Get W; I64Const $0x40; I64Or; Set W // the quote becomes a letter
-					Loop
-						PLAIN_BYTES
-						Get AT; Get N; I64Add; Set AT
-						Get N; I64Const $8; I64Eq
-						If
-							Get AT; Get END; I64GtU; BrIf mismatch
-							LOAD(AT, 0); Set W
-							Br $1
-						End
-					End
-					ADD(AT, 1)
-					NTH_IS('"'); BrIf value
-					Br mismatch
-				End
-
-				FIRST_IS('-'); I64ExtendI32U; Tee MINUS; I32WrapI64
-				If
-					ADD(AT, 1)
-					LOAD(AT, 0); Set W
-				End
-				DIGIT_BYTES
-				Get N; I64Eqz
-				If
-					Get MINUS; I32WrapI64; BrIf mismatch
-					ADD(AT, 4)
-					Get W; I32WrapI64; I32Const $const_nullWord; I32Eq; BrIf value
-					Get W; I32WrapI64; I32Const $const_trueWord; I32Eq; BrIf value
-					ADD(AT, 1)
-					Get W; I64Const $0xffffffffff; I64And; I64Const $const_falseWord; I64Eq; BrIf value
-					Br mismatch
-				End
-
-				FIRST_IS('0')
-				If
-					Get N; I64Const $1; I64GtU; BrIf mismatch
-				End
-				I64Const $0; Tee DIGITS; Set SCALE
-				PASS_DIGITS
-				NTH_IS('.')
-				If
-					ADD(AT, 1)
-					Get AT; Set SCALE
-					LOAD(AT, 0); Set W
-					DIGIT_BYTES
-					Get N; I64Eqz; BrIf mismatch
-					PASS_DIGITS
-					Get AT; Get SCALE; I64Sub; Set SCALE
-				End
+			FIRST_IS('"')
+			If
+				Get W; I64Const $0x40; I64Or; Set W // the quote becomes a letter
+				PASS_PLAIN
+				ADD(AT, 1)
+				NTH_IS('"'); I32Eqz; BrIf mismatch
+				STORE(I64Const $const_FormText)
 			End
 
+			FIRST_IS('-'); I64ExtendI32U; Tee MINUS; I32WrapI64
+			If
+				ADD(AT, 1)
+				LOAD(AT, 0); Set W
+			End
+			DIGIT_BYTES
+			Get N; I64Eqz
+			If
+				Get MINUS; I32WrapI64; BrIf mismatch
+				ADD(AT, 4)
+				Get W; I32WrapI64; I32Const $const_nullWord; I32Eq
+				If
+					STORE(I64Const $const_FormNull)
+				End
+				Get W; I32WrapI64; I32Const $const_trueWord; I32Eq
+				If
+					I64Const $1; Set DIGITS
+				Else
+					ADD(AT, 1)
+					Get W; I64Const $0xffffffffff; I64And; I64Const $const_falseWord; I64Ne; BrIf mismatch
+				End
+				STORE(I64Const $const_FormBool)
+			End
+
+			FIRST_IS('0')
+			If
+				Get N; I64Const $1; I64GtU; BrIf mismatch
+			End
+			I64Const $0; Set SCALE
+			PASS_DIGITS
+			NTH_IS('.')
+			If
+				ADD(AT, 1)
+				Get AT; Set SCALE
+				LOAD(AT, 0); Set W
+				DIGIT_BYTES
+				Get N; I64Eqz; BrIf mismatch
+				PASS_DIGITS
+				Get AT; Get SCALE; I64Sub; Set SCALE
+			End
 			IS_WANTED; I32Eqz; BrIf next
 
 			// A number with too many digits, not counting its sign and point, is no decimal.
@@ -171,20 +214,11 @@ mismatch:
 				Get T; Get MINUS; I64Sub; Get SCALE; I64Const $0; I64Ne; I64ExtendI32U; I64Sub
 				I64Const $const_maxDigits; I64GtU
 				If
-					I64Const $const_notDecimal; Set SCALE
+					I64Const $const_FormLong; Set SCALE
 				End
 			End
-
-			Get THEN; I64Const $(const_gap+1); I64Sub; I64Const $found__size; I64Mul; Get FOUND; I64Add; Set T
-			Get T; I32WrapI64; Get SCALE; I64Store $found_scale
-			Get T; I32WrapI64
-			Get DIGITS; I64Const $0; Get MINUS; I64Sub; I64Xor; Get MINUS; I64Add
-			I64Store $found_digits
-			Get T; I32WrapI64
-			Get START; Get BASE; I64Sub; I64Const $32; I64Shl; Get AT; Get BASE; I64Sub; I64Or
-			I64Store $found_span
-			Br next
+			Get DIGITS; I64Const $0; Get MINUS; I64Sub; I64Xor; Get MINUS; I64Add; Set DIGITS
+			STORE(Get SCALE)
 		End
 	End
-	MOVB $0, ret+16(FP)
-	RET
+	FINISH

@@ -19,7 +19,10 @@
 // With the build tag weirasm, a Wasm build uses assembly for the usual record.
 package field
 
-import "errors"
+import (
+	"errors"
+	"unsafe"
+)
 
 // ErrInvalid is returned for a record that is not JSON.
 var ErrInvalid = errors.New("the record is not valid JSON")
@@ -31,31 +34,20 @@ type Path []string
 // how recent records were laid out, which makes it fastest on the records of
 // one writer. It is not safe for concurrent use.
 type Reader struct {
-	text  padded  // the record
-	found []found // by path
-	steps []step  // of the shape that quick tries
+	text  padded // the record
+	found []Cell // by path
+	steps []step // of the shape that quick tries
 
 	root    node
 	repeats [][2]int // a path's index, and that of an equal one before it
 	shapes  [shapeCount][]step
 	oldest  int    // the shape to forget next
 	scratch []byte // holds a record that has to be copied to be padded
-	name    []byte // holds a name that has to be unescaped
+	aliases []alias
+	gaps    []gapAt // of the record being learnt, if there are aliases
+	whole   [1]Span // of the record
+	name    []byte  // holds a name that has to be unescaped
 }
-
-// found is where a field is and, for a number, what Value.Decimal makes of it.
-type found struct {
-	span   span
-	digits int64
-	scale  int // or notDecimal
-}
-
-const notDecimal = -1
-
-// span is a start and an end in one word, since each access to memory counts.
-type span uint64
-
-func spanOf(start, end int) span { return span(start)<<32 | span(end) }
 
 // node is a name in the tree of paths.
 type node struct {
@@ -66,7 +58,7 @@ type node struct {
 
 // NewReader returns a reader of the given fields. An empty path is the record itself.
 func NewReader(paths ...Path) *Reader {
-	r := &Reader{found: make([]found, len(paths))}
+	r := &Reader{found: make([]Cell, len(paths))}
 	for i, path := range paths {
 		n := &r.root
 		for _, name := range path {
@@ -100,7 +92,8 @@ func (r *Reader) Read(record []byte) error {
 	if r.text = paddedOf(record); !readablePast(record) {
 		r.text = r.padCopy(record)
 	}
-	if quick(r, len(record)) {
+	r.whole[0] = SpanOf(0, len(record))
+	if quick(r, r.whole[:], unsafe.SliceData(r.found), unsafe.Sizeof(Cell{})) == 1 {
 		return nil
 	}
 	return r.reread(len(record))
@@ -109,28 +102,27 @@ func (r *Reader) Read(record []byte) error {
 // Value returns the field at the i-th path given to NewReader, in the record
 // last read. It is valid until the next Read, and as long as the record is.
 func (r *Reader) Value(i int) Value {
-	s := r.found[i].span
+	s := r.found[i].Span
 	return r.text.bytes[s>>32 : uint32(s) : uint32(s)+spare]
 }
 
 // Decimal is r.Value(i).Decimal(), which Read has already worked out.
 func (r *Reader) Decimal(i int) (digits int64, scale int, ok bool) {
 	f := &r.found[i]
-	scale = f.scale
-	return f.digits, scale, scale != notDecimal
+	return f.Digits, int(f.Form), f.Form >= 0
 }
 
 // Float is r.Value(i).Float(), but faster.
 func (r *Reader) Float(i int) (float64, bool) {
-	if f := &r.found[i]; f.scale != notDecimal && uint64(f.digits+1<<53) <= 1<<54 {
-		return float64(f.digits) / floatPowers[f.scale&31], true
+	if f := &r.found[i]; f.Form >= 0 && uint64(f.Digits+1<<53) <= 1<<54 {
+		return float64(f.Digits) / floatPowers[f.Form&31], true
 	}
 	return r.Value(i).Float()
 }
 
 // reread handles a record that quick does not.
 func (r *Reader) reread(size int) error {
-	text := r.text.bytes[: size : size+padding]
+	text := r.text.bytes[: size : size+Padding]
 	shape, valid := r.findShape(text)
 	if r.steps = shape; len(r.repeats) > 0 {
 		r.steps = nil // only decode fills in repeats
@@ -162,16 +154,12 @@ func (r *Reader) decode() {
 		r.found[pair[0]] = r.found[pair[1]]
 	}
 	for i := range r.found {
-		f := &r.found[i]
-		var ok bool
-		if f.digits, f.scale, ok = r.Value(i).Decimal(); !ok {
-			f.scale = notDecimal
-		}
+		r.found[i] = CellOf(r.Value(i), r.found[i].Span.Start())
 	}
 }
 
 func (r *Reader) padCopy(record []byte) padded {
-	var zeros [padding]byte
+	var zeros [Padding]byte
 	r.scratch = append(append(r.scratch[:0], record...), zeros[:]...)
 	return paddedOf(r.scratch)
 }

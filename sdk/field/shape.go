@@ -62,7 +62,7 @@ func (r *Reader) match(shape []step, text []byte) bool {
 			return false
 		}
 		if then > gap {
-			r.found[then.index()].span = spanOf(start, at)
+			r.found[then.index()].Span = SpanOf(start, at)
 		}
 	}
 	return at == len(text) && len(shape) > 0

@@ -8,10 +8,11 @@ import (
 // In Go's Wasm the costly things are calls, turns of a loop and accesses to
 // memory, each of which is checked. So this package looks at eight bytes at a time.
 
+// Padding is how far past the end of a record a shape may read.
+const Padding = 64
+
 const (
-	// padding is how far past the end of a record a shape may read.
-	padding = 64
-	// spare is how much of that a Value gets as capacity, to be read by the word.
+	// spare is how much of the padding a Value gets as capacity, to be read by the word.
 	spare = 32
 
 	ones  = 0x0101010101010101

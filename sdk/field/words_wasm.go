@@ -18,7 +18,7 @@ func (p padded) word(i int) uint64 { return *(*uint64)(unsafe.Add(unsafe.Pointer
 // memory is a whole number of pages, so the rest of a page can always be read.
 func readablePast(record []byte) bool {
 	last := uintptr(unsafe.Pointer(unsafe.SliceData(record))) + uintptr(len(record)) - 1
-	return last%pageSize < pageSize-padding
+	return last%pageSize < pageSize-Padding
 }
 
 // word returns the 8 bytes at i, which must be within the capacity of text.
