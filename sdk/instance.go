@@ -36,7 +36,7 @@ func start(s Service, config []byte, h host) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	if operator.Record == nil {
+	if operator.Record == nil && operator.Run == nil {
 		return nil, errNoRecord
 	}
 	return &instance{operator: operator, stateful: s.Stateful, out: Output{host: h}}, nil
@@ -46,7 +46,13 @@ func start(s Service, config []byte, h host) (*instance, error) {
 func (in *instance) process(h *header, records []byte) error {
 	out := &in.out
 	out.header, out.buffer = h, out.buffer[:0]
-	out.records(records, in.operator.Record)
+	if in.operator.Run != nil {
+		out.origin = noOrigin
+		out.inHook = true // nothing is taken back
+		in.operator.Run(records, out)
+	} else {
+		out.records(records, in.operator.Record)
+	}
 	h.cursor = 0
 	if h.flags&flagEndOfBatch != 0 {
 		err := in.endBatch()

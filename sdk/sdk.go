@@ -18,12 +18,15 @@
 // remains the easy way to decode a config.
 package sdk
 
-// Operator is what a stage does with its records. Only Record is required.
+// Operator is what a stage does with its records. Only Record, or else Run, is required.
 type Operator struct {
 	// Record is called for each record, which is valid only during the call.
 	// An error sets the record aside with that reason, and takes back what
 	// this call emitted. It does not take back changes to the operator's state.
 	Record func(record []byte, out *Output) error
+	// Run takes many records in one call, laid out as docs/abi.md says, for an
+	// operator so cheap that the calls count. See [Output.EmitRun].
+	Run func(run []byte, out *Output)
 	// EndBatch is called after the last record of each batch, empty ones
 	// included. An error fails the application.
 	EndBatch func(out *Output) error

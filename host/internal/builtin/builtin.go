@@ -14,7 +14,9 @@ import (
 //go:generate go run ./prebuild
 
 // Names lists the built-in services.
-func Names() []string { return []string{"filter", "select", "regex", "aggregate", "top", "spin"} }
+func Names() []string {
+	return []string{"filter", "select", "regex", "explode", "aggregate", "top", "spin"}
+}
 
 // Stages returns the stages that a built-in service stands for, which all take
 // the service's config, and whether name is a built-in.
@@ -31,7 +33,7 @@ func Stages(name string) ([]string, bool) {
 
 // WantsJSON reports whether name is a built-in service that sets aside what is not JSON.
 func WantsJSON(name string) bool {
-	return slices.Contains([]string{"filter", "select", "aggregate", "top"}, name)
+	return slices.Contains([]string{"filter", "select", "explode", "aggregate", "top"}, name)
 }
 
 // AllStages lists the stages of every built-in service.
@@ -44,13 +46,24 @@ func AllStages() []string {
 	return all
 }
 
+// ModuleName names the module that has a stage. Stages share modules, since each
+// has to be compiled, twice, and is then held in memory.
+func ModuleName(stage string) string {
+	switch stage {
+	case "filter", "select", "regex", "explode":
+		return "stateless"
+	default:
+		return stage
+	}
+}
+
 // Module returns the module of a stage named by Stages. It is safe to call
 // concurrently, in one process or several.
 func Module(ctx context.Context, stage string) ([]byte, error) {
 	if !slices.Contains(AllStages(), stage) {
 		return nil, fmt.Errorf("no built-in stage is named %q", stage)
 	}
-	wasm, err := load(ctx, stage)
+	wasm, err := load(ctx, ModuleName(stage))
 	if err != nil {
 		return nil, fmt.Errorf("built-in %s: %w", stage, err)
 	}

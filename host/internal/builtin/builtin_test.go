@@ -40,7 +40,7 @@ func start(tb testing.TB, name, config string) service {
 	stages, _ := builtin.Stages(name)
 	var s service
 	for _, stage := range stages {
-		operator, err := load(tb, stage).Start(tb.Context(), sandbox.Options{Config: []byte(config)})
+		operator, err := load(tb, stage).Start(tb.Context(), builtin.Options(stage, sandbox.Options{Config: []byte(config)}))
 		if err != nil {
 			tb.Fatal(err)
 		}
@@ -89,11 +89,12 @@ func TestEachBuiltinInTheSandbox(t *testing.T) {
 		want     []string
 		rejected int
 	}{
-		"filter": {`{"where":"v > 1"}`, []string{b}, 1},
-		"select": {`{"fields":{"twice":"v * 2"}}`, []string{`{"twice":2}`, `{"twice":5}`}, 1},
-		"regex":  {`{"pattern":"\"k\":\"(?P<k>.)"}`, []string{`{"k":"a"}`, `{"k":"b"}`}, 1},
-		"top":    {`{"k":1,"by":"v"}`, []string{b}, 1},
-		"spin":   {`{"rounds":10}`, []string{a, broken, b}, 0},
+		"filter":  {`{"where":"v > 1"}`, []string{b}, 1},
+		"select":  {`{"fields":{"twice":"v * 2"}}`, []string{`{"twice":2}`, `{"twice":5}`}, 1},
+		"regex":   {`{"pattern":"\"k\":\"(?P<k>.)"}`, []string{`{"k":"a"}`, `{"k":"b"}`}, 1},
+		"explode": {`{"field":"v"}`, nil, 3},
+		"top":     {`{"k":1,"by":"v"}`, []string{b}, 1},
+		"spin":    {`{"rounds":10}`, []string{a, broken, b}, 0},
 		"aggregate": {
 			`{"values":{"s":"sum(v)"},"window":"1h","time":"t","time_zone":"Europe/Rome"}`,
 			[]string{`{"s":3.5,"window_start":"2024-07-01T00:00:00Z","window_end":"2024-07-01T01:00:00Z"}`}, 1,
@@ -112,7 +113,7 @@ func TestEachBuiltinInTheSandbox(t *testing.T) {
 				if want := stage == "top" || stage == "aggregate.merge"; module.Stateful() != want {
 					t.Errorf("%s: stateful is %v", stage, !want)
 				}
-				_, err := module.Start(t.Context(), sandbox.Options{Config: []byte(`{"nonsense":1}`)})
+				_, err := module.Start(t.Context(), builtin.Options(stage, sandbox.Options{Config: []byte(`{"nonsense":1}`)}))
 				if err == nil || !strings.Contains(err.Error(), `unknown key "nonsense"`) {
 					t.Errorf("%s with an unknown key: %v", stage, err)
 				}
@@ -180,7 +181,7 @@ func TestTheSteadyPathDoesNotAllocate(t *testing.T) {
 func TestTooManyGroupsFailRatherThanLoseRecords(t *testing.T) {
 	const config = `{"by":"k","values":{"n":"count()"}}`
 	partial := start(t, "aggregate", config)[:1]
-	merge, err := load(t, "aggregate.merge").Start(t.Context(), sandbox.Options{Config: []byte(config), Memory: 12 << 20})
+	merge, err := load(t, "aggregate.merge").Start(t.Context(), builtin.Options("aggregate.merge", sandbox.Options{Config: []byte(config), Memory: 12 << 20}))
 	if err != nil {
 		t.Fatal(err)
 	}

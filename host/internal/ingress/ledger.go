@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/weir/weir/host/internal/absence"
 	"github.com/weir/weir/host/internal/applog"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
@@ -21,6 +22,7 @@ type ledger struct {
 	costs   costs
 	// logged counts the warnings on each topic.
 	logged map[string]int
+	fields []absence.Fields // by step
 }
 
 // totals go into checkpoints, and return to them.
@@ -61,6 +63,7 @@ func (t totals) clone() totals {
 
 // bind keeps the totals of the steps with these keys, and drops the others.
 func (l *ledger) bind(keys []string) {
+	l.fields = make([]absence.Fields, len(keys))
 	old := l.totals.Steps
 	l.totals.Steps, l.steps = map[string]*stepTotals{}, nil
 	for _, key := range keys {
@@ -101,6 +104,7 @@ func (in *Ingress) count(now time.Time, f *flight, trail []message.Visit) {
 			t.ShedAtSplits += int64(visit.Shed)
 		} else {
 			in.countVisit(visit)
+			in.logVisit(visit, f.header.Flags&abi.EndOfInput != 0)
 		}
 	}
 	in.ledger.costs.deliver(now, in.d, f.count(), trail)
@@ -137,7 +141,16 @@ func (in *Ingress) countVisit(visit message.Visit) {
 			"%s: records came after their window had closed, and are counted as late; if times are out of order, "+
 				"as when several files cover the same hours, set `lateness` to the longest that a record may lag", in.d.Describe(visit.Step))
 	}
+}
+
+func (in *Ingress) logVisit(visit message.Visit, last bool) {
+	step, fields := in.d.Steps[visit.Step], &in.ledger.fields[visit.Step]
 	for _, line := range visit.Logs {
-		in.Log.Operator(line.Level, step.Service, line.Text)
+		if !step.Builtin || !fields.Note(line.Level, line.Text) {
+			in.Log.Operator(line.Level, step.Service, line.Text)
+		}
+	}
+	for _, warning := range fields.EndBatch(visit.In, last) {
+		in.Log.Operator(slog.LevelWarn, step.Service, warning)
 	}
 }

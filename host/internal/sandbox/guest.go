@@ -21,6 +21,7 @@ type session struct {
 	console console
 	output  output
 	keys    randomKeys
+	args    []string
 	// usedMeta has the names that a guest gave to use_meta as it started.
 	usedMeta []string
 }

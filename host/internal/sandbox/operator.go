@@ -17,6 +17,8 @@ import (
 type Options struct {
 	// Config is JSON. The default is {}.
 	Config []byte
+	// Args are what WASI gives as the arguments, the first included.
+	Args []string
 	// Timeout is the CPU time allowed for one record or hook. Starting is
 	// allowed DefaultTimeout if that is more.
 	Timeout time.Duration
@@ -72,6 +74,7 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 		Timeout: min(cmp.Or(options.Timeout, DefaultTimeout), math.MaxInt64/replaySlack),
 		Memory:  cmp.Or(options.Memory, DefaultMemory),
 	}}
+	o.args = options.Args
 	o.keys = newRandomKeys(options.Secret, options.Stage)
 	o.journal.reset(bytes.Clone(options.Snapshot))
 

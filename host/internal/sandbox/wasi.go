@@ -36,12 +36,12 @@ func always(errno uint64, params string) hostFunction {
 	return wasi(params, func(*guest, arguments) uint64 { return errno })
 }
 
-// wasiFunctions is all of WASI preview 1, for a world with no files, sockets,
-// arguments or environment. wazero's own would really sleep, and would read
+// wasiFunctions is all of WASI preview 1, for a world with no files, sockets
+// or environment. wazero's own would really sleep, and would read
 // clocks and random sources that a snapshot cannot hold.
 var wasiFunctions = map[string]hostFunction{
-	"args_get":                always(errnoOK, "ii"),
-	"args_sizes_get":          wasi("ii", noStrings),
+	"args_get":                wasi("ii", writeArgs),
+	"args_sizes_get":          wasi("ii", sizeArgs),
 	"environ_get":             always(errnoOK, "ii"),
 	"environ_sizes_get":       wasi("ii", noStrings),
 	"clock_res_get":           wasi("ii", clockResolution),
@@ -91,6 +91,25 @@ var wasiFunctions = map[string]hostFunction{
 func noStrings(g *guest, a arguments) uint64 {
 	clear(g.bytes(a.u32(0), 4))
 	clear(g.bytes(a.u32(1), 4))
+	return errnoOK
+}
+
+func sizeArgs(g *guest, a arguments) uint64 {
+	size := 0
+	for _, arg := range g.args {
+		size += len(arg) + 1
+	}
+	le.PutUint32(g.bytes(a.u32(0), 4), uint32(len(g.args)))
+	le.PutUint32(g.bytes(a.u32(1), 4), uint32(size))
+	return errnoOK
+}
+
+func writeArgs(g *guest, a arguments) uint64 {
+	pointers, at := g.bytes(a.u32(0), 4*uint32(len(g.args))), a.u32(1)
+	for i, arg := range g.args {
+		le.PutUint32(pointers[4*i:], at)
+		at += uint32(copy(g.bytes(at, uint32(len(arg))+1), arg+"\x00"))
+	}
 	return errnoOK
 }
 

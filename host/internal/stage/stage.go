@@ -14,7 +14,7 @@ import (
 func Start(ctx context.Context, s deployment.Step, secret string, module *sandbox.Module, snapshot []byte) (*sandbox.Operator, error) {
 	options := sandbox.Options{Config: s.Config, Timeout: s.Timeout, Memory: s.Memory, Snapshot: snapshot, Secret: []byte(secret), Stage: s.ID}
 	if s.Builtin {
-		options.Timeout, options.Memory = builtin.Limits(s.Service, s.Timeout, s.Memory)
+		options = builtin.Options(s.Service, options)
 	}
 	return module.Start(ctx, options)
 }

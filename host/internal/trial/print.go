@@ -5,13 +5,16 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"math"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/weir/weir/host/internal/absence"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/sdk/abi"
 )
 
 // shownBytes is how much of a rejected record is printed.
@@ -29,12 +32,13 @@ type printer struct {
 	output, notes io.Writer
 	lines         []byte
 	counts        Counts
+	fields        []absence.Fields // by stage
 }
 
 // Print runs the tree and writes its last stage's records to output, one a line.
 // Logs and rejected records go to notes. batch bounds the records of a batch, unless it is 0.
 func (t Tree) Print(ctx context.Context, input Input, batch int, output, notes io.Writer) (Counts, error) {
-	p := printer{tree: t, batch: cmp.Or(batch, math.MaxInt32), output: output, notes: notes}
+	p := printer{tree: t, batch: cmp.Or(batch, math.MaxInt32), output: output, notes: notes, fields: make([]absence.Fields, len(t))}
 	err := t.Run(ctx, input, &p)
 	return p.counts, err
 }
@@ -49,10 +53,20 @@ func (p *printer) Read(chunk *connector.Chunk) error {
 	return nil
 }
 
+func (p *printer) log(stage string, level slog.Level, text string) {
+	fmt.Fprintf(p.notes, "%s: %s: %s\n", stage, strings.ToLower(level.String()), Printable(text))
+}
+
 func (p *printer) Visit(v Visit) error {
 	name := p.tree[v.Stage].Name
+	fields := &p.fields[v.Stage]
 	for _, line := range v.Result.Logs {
-		fmt.Fprintf(p.notes, "%s: %s: %s\n", name, strings.ToLower(line.Level.String()), Printable(line.Text))
+		if !fields.Note(line.Level, line.Text) {
+			p.log(name, line.Level, line.Text)
+		}
+	}
+	for _, warning := range fields.EndBatch(int(v.Result.Header.Count), v.Result.Header.Flags&abi.EndOfInput != 0) {
+		p.log(name, slog.LevelWarn, warning)
 	}
 	for _, r := range v.Result.Rejected {
 		p.reject(name, cmp.Or(Locate(v.Place, r.Origin), "a record from an earlier stage"), r.Reason, r.Bytes, r.Stack)

@@ -81,7 +81,7 @@ func (t *Tree) add(ctx context.Context, stages []spec.Stage, feeder int) error {
 			}
 			options := sandbox.Options{Config: stage.Config, Timeout: time.Duration(stage.Timeout), Memory: int64(stage.Memory)}
 			if stage.Module == "" {
-				options.Timeout, options.Memory = builtin.Limits(name, options.Timeout, options.Memory)
+				options = builtin.Options(name, options)
 			}
 			*t = append(*t, Stage{
 				Name: t.unusedName(name), Module: module, Options: options, Feeder: feeder,

@@ -12,12 +12,14 @@ import (
 	"github.com/weir/weir/sdk/field"
 )
 
-// token is a symbol, a constant, a field or, with none of them, the end.
+// token is a symbol, a constant, a field or, with none of them, the end. A
+// plain name is both a field and, in lower case, a symbol.
 type token struct {
 	start, end int
 	symbol     string // an operator or a keyword, in its usual spelling
 	constant   field.Value
 	path       field.Path
+	members    field.Path // after the symbol "."
 }
 
 // symbols lists each spelling and its meaning, longest first.
@@ -48,7 +50,8 @@ func lex(source string) ([]token, error) {
 			return nil, syntaxError(source, start, problem)
 		}
 		rest = after
-		t.start, t.end = start, len(source)-len(rest)
+		t.start = start
+		t.end = len(source) - len(rest)
 		tokens = append(tokens, t)
 	}
 }
@@ -59,6 +62,9 @@ func lexToken(text string) (t token, rest, problem string) {
 		return lexString(text)
 	case text[0]-'0' <= 9 || r == '.' && len(text) > 1 && text[1]-'0' <= 9:
 		return lexNumber(text)
+	case r == '.':
+		t, rest, problem = lexPath(text[1:])
+		return token{symbol: ".", members: t.path}, rest, problem
 	case r == '`' || fields.IsNameRune(r):
 		return lexName(text)
 	default:
@@ -115,7 +121,7 @@ func lexNumber(text string) (t token, rest, problem string) {
 	return t, text[end:], problem
 }
 
-func lexName(text string) (t token, rest, problem string) {
+func lexPath(text string) (t token, rest, problem string) {
 	for rest = text; ; rest = rest[1:] {
 		var name string
 		if strings.HasPrefix(rest, "`") {
@@ -130,14 +136,24 @@ func lexName(text string) (t token, rest, problem string) {
 			}
 		}
 		if t.path = append(t.path, name); !strings.HasPrefix(rest, ".") {
-			break
+			return t, rest, ""
 		}
+	}
+}
+
+func lexName(text string) (t token, rest, problem string) {
+	t, rest, problem = lexPath(text)
+	if problem != "" {
+		return t, rest, problem
 	}
 	switch word := text[:len(text)-len(rest)]; {
 	case slices.Contains([]string{"and", "or", "not", "in"}, strings.ToLower(word)):
 		return token{symbol: strings.ToLower(word)}, rest, ""
 	case word == "true" || word == "false" || word == "null":
-		return token{constant: field.Value(word)}, rest, ""
+		return token{symbol: word, constant: field.Value(word)}, rest, ""
+	case len(t.path) == 1 && word[0] != '`':
+		t.symbol = strings.ToLower(word)
+		return t, rest, ""
 	default:
 		return t, rest, ""
 	}

@@ -1,61 +1,44 @@
-// Package expr compiles the expressions of filter and select.
 package expr
 
 import (
 	"slices"
 	"strconv"
 
-	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/sdk/field"
 )
 
 // maxDepth bounds the nesting of an expression, and so the stack.
 const maxDepth = 200
 
-// node is a constant, a field, or an operator and its operands.
-type node struct {
-	token
-	index    int // of a field, in the set
-	operands []*node
-}
-
 var comparisons = []string{"==", "!=", "<", "<=", ">", ">="}
 
-// kind is what n gives, or field.Missing if that depends on the record.
-func (n *node) kind() field.Kind {
-	switch n.symbol {
-	case "":
-		return n.constant.Kind()
-	case "+", "-", "*", "/", "%":
-		return field.Number
-	default:
-		return field.Bool
-	}
-}
-
-// parser keeps its first error, after which it sees only the end.
+// parser makes terms as it goes. It keeps its first error, after which it sees only the end.
+//
+// Only and, or, not, in, true, false and null are reserved. Any other word of
+// the language is one only where a field could not stand.
 type parser struct {
 	source string
 	tokens []token
-	set    *fields.Set
+	end    int // of the last token taken
+	scope  *Scope
 	depth  int
 	err    error
 }
 
-func parse(source string, set *fields.Set, want field.Kind) (*node, error) {
+func (s *Scope) parse(source string, use Use) (operand, error) {
 	tokens, err := lex(source)
 	if err != nil {
-		return nil, err
+		return operand{}, err
 	}
-	p := parser{source: source, tokens: tokens, set: set}
-	n := p.or()
+	p := parser{source: source, tokens: tokens, scope: s}
+	o := p.or()
 	if len(p.tokens) > 1 {
 		p.unexpected("an operator or the end", "; "+oddNameHint)
 	}
-	if want != field.Missing {
-		p.expect(n, want)
+	if use == AsCondition {
+		p.condition(o)
 	}
-	return n, p.err
+	return o, p.err
 }
 
 func (p *parser) fail(at int, problem string) {
@@ -73,147 +56,216 @@ func (p *parser) unexpected(want, hint string) {
 	p.fail(t.start, "expected "+want+", found "+found+hint)
 }
 
-// accept takes the next token if it is one of the symbols.
-func (p *parser) accept(symbols ...string) (token, bool) {
+// take must not be called at the end.
+func (p *parser) take() token {
 	t := p.tokens[0]
-	if !slices.Contains(symbols, t.symbol) {
-		return t, false
-	}
 	p.tokens = p.tokens[1:]
-	return t, true
+	p.end = t.end
+	return t
 }
 
-// expect checks that n can be a number, or can be true or false.
-func (p *parser) expect(n *node, kind field.Kind) *node {
-	switch {
-	case n.path != nil:
-		p.set.Expect(n.index, kind)
-	case n.kind() != kind && kind == field.Bool:
-		p.fail(n.start, "expected a condition, such as CO > 1000")
-	case n.kind() != kind:
-		p.fail(n.start, "arithmetic needs numbers")
+// accept takes the next token if it is one of the symbols or words.
+func (p *parser) accept(symbols ...string) bool {
+	found := slices.Contains(symbols, p.tokens[0].symbol)
+	if found {
+		p.take()
 	}
-	return n
+	return found
 }
 
-// chain parses operands of a kind, joined from the left by any of the symbols.
-func (p *parser) chain(operand func() *node, kind field.Kind, symbols ...string) *node {
-	n := operand()
-	for {
-		t, found := p.accept(symbols...)
-		if !found {
-			return n
-		}
-		t.start = n.start
-		n = &node{token: t, operands: []*node{p.expect(n, kind), p.expect(operand(), kind)}}
-	}
-}
-
-func (p *parser) nested(inner func() *node) *node {
-	if p.depth++; p.depth > maxDepth {
-		p.fail(p.tokens[0].start, "the expression nests more than "+strconv.Itoa(maxDepth)+" deep")
-	}
-	n := inner()
-	p.depth--
-	return n
-}
-
-func (p *parser) or() *node      { return p.chain(p.and, field.Bool, "or") }
-func (p *parser) and() *node     { return p.chain(p.not, field.Bool, "and") }
-func (p *parser) sum() *node     { return p.chain(p.product, field.Number, "+", "-") }
-func (p *parser) product() *node { return p.chain(p.signed, field.Number, "*", "/", "%") }
-
-func (p *parser) not() *node {
-	if t, found := p.accept("not"); found {
-		return &node{token: t, operands: []*node{p.expect(p.nested(p.not), field.Bool)}}
-	}
-	return p.comparison()
-}
-
-func (p *parser) comparison() *node {
-	left := p.sum()
-	if _, found := p.accept("in"); found {
-		return p.list(left, "==", "or")
-	}
-	if _, found := p.accept("not"); found {
-		if _, found := p.accept("in"); !found {
-			p.unexpected(`"in"`, "")
-		}
-		return p.list(left, "!=", "and")
-	}
-	t, found := p.accept(comparisons...)
-	if !found {
-		return left
-	}
-	n := p.compare(t.symbol, left, p.sum())
-	if t, found := p.accept(comparisons...); found {
-		p.fail(t.start, `comparisons do not chain: join them with "and"`)
-	}
-	return n
-}
-
-func (p *parser) compare(symbol string, left, right *node) *node {
-	for _, pair := range [][2]*node{{left, right}, {right, left}} {
-		if pair[0].path != nil {
-			p.set.Expect(pair[0].index, pair[1].kind())
-		}
-		if kind := pair[0].kind(); (kind == field.Null || kind == field.Bool) && symbol != "==" && symbol != "!=" {
-			p.fail(pair[0].start, "only numbers and text can be compared with "+symbol)
-		}
-	}
-	return &node{token: token{start: left.start, symbol: symbol}, operands: []*node{left, right}}
-}
-
-// list turns "x in (a, b)" into "x == a or x == b".
-func (p *parser) list(left *node, compare, join string) *node {
-	open, found := p.accept("(", "[")
-	if !found {
-		p.unexpected("a list, such as (1, 2)", "")
-	}
-	n := p.compare(compare, left, p.sum())
-	for _, more := p.accept(","); more; _, more = p.accept(",") {
-		n = &node{token: token{start: left.start, symbol: join}, operands: []*node{n, p.compare(compare, left, p.sum())}}
-	}
-	if open.symbol == "[" {
-		p.close("]")
-	} else {
-		p.close(")")
-	}
-	return n
-}
-
-func (p *parser) close(symbol string) {
-	if _, found := p.accept(symbol); !found {
+func (p *parser) require(symbol string) {
+	if !p.accept(symbol) {
 		p.unexpected(strconv.Quote(symbol), "")
 	}
 }
 
-func (p *parser) signed() *node {
-	t, found := p.accept("-")
-	if !found {
-		return p.operand()
-	}
-	n := p.expect(p.nested(p.signed), field.Number)
-	if len(n.constant) > 0 && n.constant[0] != '-' { // a constant keeps all its digits
-		return &node{token: token{start: t.start, constant: append(field.Value{'-'}, n.constant...)}}
-	}
-	return &node{token: t, operands: []*node{{token: token{constant: field.Value{'0'}}}, n}}
+// made returns an operand whose source runs from start to the last token taken.
+func (p *parser) made(t term, kind field.Kind, start int) operand {
+	return operand{term: t, kind: kind, start: start, source: p.source[start:max(start, p.end)]}
 }
 
-func (p *parser) operand() *node {
-	if _, found := p.accept("("); found {
-		n := p.nested(p.or)
-		p.close(")")
-		return n
+// condition checks that o can be true or false.
+func (p *parser) condition(o operand) term {
+	if o.kind != field.Bool && o.kind != field.Missing {
+		p.fail(o.start, "expected a condition, such as CO > 1000")
 	}
-	n := &node{token: p.tokens[0]}
+	return asCondition(o)
+}
+
+// numeric checks that o can be a number.
+func (p *parser) numeric(o operand) operand {
+	if c, ok := o.constant(); ok && p.scope.input.batch.number(c, "").Form == Fault {
+		p.fail(o.start, "arithmetic needs numbers; concat joins text")
+	}
+	return o
+}
+
+func (p *parser) nested(inner func() operand) operand {
+	p.depth++
+	if p.depth > maxDepth {
+		p.fail(p.tokens[0].start, "the expression nests more than "+strconv.Itoa(maxDepth)+" deep")
+	}
+	o := inner()
+	p.depth--
+	return o
+}
+
+func (p *parser) expression() operand { return p.nested(p.or) }
+
+func (p *parser) or() operand  { return p.junction("or", p.and) }
+func (p *parser) and() operand { return p.junction("and", p.not) }
+
+func (p *parser) junction(symbol string, part func() operand) operand {
+	first := part()
+	if p.tokens[0].symbol != symbol {
+		return first
+	}
+	conditions := []term{p.condition(first)}
+	for p.accept(symbol) {
+		conditions = append(conditions, p.condition(part()))
+	}
+	return p.made(&junction{symbol == "or", conditions}, field.Bool, first.start)
+}
+
+func (p *parser) not() operand {
+	start := p.tokens[0].start
+	if p.accept("not") {
+		return p.made(negation{p.condition(p.nested(p.not))}, field.Bool, start)
+	}
+	left := p.sum()
+	test := p.test(left)
+	if test == nil {
+		return left
+	}
+	if slices.Contains(comparisons, p.tokens[0].symbol) {
+		p.fail(p.tokens[0].start, `comparisons do not chain: join them with "and"`)
+	}
+	if _, like := test.(*call); like { // which may give null
+		return p.made(test, field.Missing, start)
+	}
+	return p.made(test, field.Bool, start)
+}
+
+// test parses what makes a condition of left, if anything does.
+func (p *parser) test(left operand) term {
+	if symbol := p.tokens[0].symbol; p.accept(comparisons...) {
+		return p.compare(symbol, left, p.sum())
+	}
+	if p.accept("is") {
+		negated := p.accept("not")
+		p.require("null")
+		return &nullTest{left.term, negated}
+	}
+	switch negated := p.accept("not"); {
+	case p.accept("in"):
+		return p.list(left, negated)
+	case p.accept("between"):
+		return p.between(left, negated)
+	case p.accept("like"):
+		return p.like(left, negated, false)
+	case p.accept("ilike"):
+		return p.like(left, negated, true)
+	case negated:
+		p.unexpected(`"in", "between" or "like"`, "")
+	}
+	return nil
+}
+
+func (p *parser) compare(symbol string, left, right operand) term {
+	accept := accepted(symbol)
+	for _, o := range []operand{left, right} {
+		if accept.ordered() && (o.kind == field.Null || o.kind == field.Bool) {
+			p.fail(o.start, "only numbers and text can be compared with "+symbol)
+		}
+	}
 	switch {
-	case n.path != nil:
-		n.index = p.set.Add(n.path, field.Missing)
-	case n.constant == nil:
-		p.unexpected("a field, a number or text in quotes", "")
-		return n
+	case right.kind == field.Null:
+		return &nullTest{left.term, accept != equal}
+	case left.kind == field.Null:
+		return &nullTest{right.term, accept != equal}
+	case left.kind == field.String && right.kind != field.String:
+		return &comparison{accept.mirrored(), right, left}
 	}
-	p.tokens = p.tokens[1:]
-	return n
+	return &comparison{accept, left, right}
+}
+
+// standIn returns an operand that gives what a slot holds, and that messages call as they would o.
+func standIn(o operand) (operand, *slot) {
+	s := new(slot)
+	o.term = s
+	return o, s
+}
+
+// list parses "(a, b)", and gives "left == a or left == b", or the same with != and "and".
+func (p *parser) list(left operand, negated bool) term {
+	closer, symbol := ")", "=="
+	if negated {
+		symbol = "!="
+	}
+	if p.accept("[") {
+		closer = "]"
+	} else if !p.accept("(") {
+		p.unexpected("a list, such as (1, 2)", "")
+	}
+	value, held := standIn(left)
+	general := &junction{decisive: !negated}
+	m := &membership{left.term, negated, map[string]bool{}, map[field.Cell]bool{}, general, held}
+	for more := true; more; more = p.accept(",") {
+		item := p.nested(p.sum)
+		general.conditions = append(general.conditions, p.compare(symbol, value, item))
+		m.add(&p.scope.input.batch, item)
+	}
+	p.require(closer)
+	if m.texts == nil && m.numbers == nil {
+		return &binding{held, left.term, general}
+	}
+	return m
+}
+
+func (p *parser) between(left operand, negated bool) term {
+	low := p.sum()
+	p.require("and")
+	high := p.sum()
+	value, held := standIn(left)
+	if negated {
+		return &binding{held, left.term, &junction{true, []term{p.compare("<", value, low), p.compare(">", value, high)}}}
+	}
+	return &binding{held, left.term, &junction{false, []term{p.compare(">=", value, low), p.compare("<=", value, high)}}}
+}
+
+func (p *parser) like(left operand, negated, anyCase bool) term {
+	operands := []operand{left, p.sum()}
+	if p.accept("escape") {
+		operands = append(operands, p.sum())
+	}
+	args := make([]term, len(operands))
+	for i, o := range operands {
+		args[i] = asText(o)
+	}
+	return newCall(like(p, operands, negated, anyCase), false, args...)
+}
+
+func (p *parser) sum() operand     { return p.arithmetic(p.product, "+", "-") }
+func (p *parser) product() operand { return p.arithmetic(p.signed, "*", "/", "%") }
+
+// arithmetic parses operands joined from the left by any of the symbols.
+func (p *parser) arithmetic(part func() operand, symbols ...string) operand {
+	left := part()
+	for symbol := p.tokens[0].symbol; p.accept(symbols...); symbol = p.tokens[0].symbol {
+		left = p.made(&arithmetic{symbol[0], p.numeric(left), p.numeric(part())}, field.Number, left.start)
+	}
+	return left
+}
+
+func (p *parser) signed() operand {
+	start := p.tokens[0].start
+	if !p.accept("-") {
+		return p.suffixed(p.operand())
+	}
+	if number := p.tokens[0].constant; number.Kind() == field.Number { // a constant keeps its spelling
+		p.take()
+		return p.constant(append(field.Value{'-'}, number...), start)
+	}
+	zero := p.constant(field.Value("0"), start)
+	return p.made(&arithmetic{'-', zero, p.numeric(p.nested(p.signed))}, field.Number, start)
 }

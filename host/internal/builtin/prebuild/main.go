@@ -26,7 +26,7 @@ func fill(dir string) error {
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(dir, stage+".wasm"), wasm, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, builtin.ModuleName(stage)+".wasm"), wasm, 0o600); err != nil {
 			return err
 		}
 	}

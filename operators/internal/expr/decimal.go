@@ -1,0 +1,105 @@
+package expr
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/weir/weir/operators/internal/wire"
+	"github.com/weir/weir/sdk/field"
+)
+
+// A decimal cell has digits below decimalBound, and a scale of at most maxScale,
+// as those have that are read from JSON. Other exact numbers are long.
+const (
+	decimalBound  = 1e18
+	maxScale      = 17
+	maxExactFloat = 1 << 53
+)
+
+// The tables are a power of two long, so that a mask replaces the bounds check.
+var (
+	powers = [32]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
+	// headroom[i] bounds the digits that can be multiplied by 10^i.
+	headroom = [32]int64{1e18, 1e17, 1e16, 1e15, 1e14, 1e13, 1e12, 1e11, 1e10, 1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1}
+)
+
+func magnitude(n int64) int64 { return (n ^ n>>63) - n>>63 }
+
+// scaled returns digits × 10^places, and whether that is below decimalBound.
+func scaled(digits int64, places field.Form) (int64, bool) {
+	return digits * powers[places&31], magnitude(digits) < headroom[places&31]
+}
+
+// aligned returns the digits of two decimals at the finer of their scales, if they fit.
+func aligned(x, y field.Cell) (a, b int64, scale field.Form, ok bool) {
+	scale = max(x.Form, y.Form)
+	a, aFits := scaled(x.Digits, scale-x.Form)
+	b, bFits := scaled(y.Digits, scale-y.Form)
+	return a, b, scale, aFits && bFits
+}
+
+// shortest takes the zeros off the end of a decimal's fraction.
+func shortest(c field.Cell) field.Cell {
+	for c.Form > 0 && c.Digits%10 == 0 {
+		c.Digits /= 10
+		c.Form--
+	}
+	return c
+}
+
+// AppendDecimal appends digits ÷ 10^scale, with that many places.
+func AppendDecimal(dst []byte, digits int64, scale field.Form) []byte {
+	const room = 48
+	if cap(dst)-len(dst) < room {
+		dst = slices.Grow(dst, room)
+	}
+	at, n := len(dst), uint64(magnitude(digits))
+	dst = dst[:at+room]
+	if digits < 0 {
+		dst[at] = '-'
+		at++
+	}
+	if n >= 1e8 || scale >= 8 {
+		return appendWide(dst[:at], n, int(scale))
+	}
+	// All the digits are in one word, and the point is let in by writing its end again.
+	word, places := eightDigits(n), int(scale)
+	zeros := min(bits.TrailingZeros64(word)>>3, 7-places)
+	word |= asciiZeros
+	wire.PutWord(dst[at:], word>>(8*zeros&63))
+	at += 8 - zeros - places
+	if places == 0 {
+		return dst[:at]
+	}
+	dst[at] = '.'
+	wire.PutWord(dst[at+1:], word>>(8*(8-places)&63))
+	return dst[:at+1+places]
+}
+
+const asciiZeros = 0x3030303030303030
+
+func appendWide(dst []byte, n uint64, places int) []byte {
+	var text [24]byte
+	wire.PutWord(text[:], eightDigits(n/1e16)|asciiZeros)
+	wire.PutWord(text[8:], eightDigits(n/1e8%1e8)|asciiZeros)
+	wire.PutWord(text[16:], eightDigits(n%1e8)|asciiZeros)
+	start, point := 5, len(text)-places
+	for start < point-1 && text[start] == '0' {
+		start++
+	}
+	dst = append(dst, text[start:point]...)
+	if places == 0 {
+		return dst
+	}
+	return append(append(dst, '.'), text[point:]...)
+}
+
+// eightDigits returns the digits of n, one in each byte, the first lowest.
+func eightDigits(n uint64) uint64 {
+	high := n * 109951163 >> 40 // n ÷ 10,000
+	w := high | (n-high*1e4)<<32
+	hundreds := w * 10486 >> 20 & 0x0000007f0000007f
+	w = hundreds | (w-100*hundreds)<<16
+	tens := w * 103 >> 10 & 0x000f000f000f000f
+	return tens | (w-10*tens)<<8
+}
