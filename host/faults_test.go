@@ -255,7 +255,7 @@ func TestADamagedCheckpointIsNamedAndKept(t *testing.T) {
 	files := s.glob("h1/flows/*/checkpoint")
 	data, err := os.ReadFile(files[0])
 	s.must(err)
-	data[len(data)/2] ^= 1
+	data[len("weir checkpoint 2\n")+20] ^= 1 // Most of the file is earlier checkpoints, which are not read.
 	s.must(os.WriteFile(files[0], data, 0o600))
 	output := s.read("out.jsonl")
 	s.start("h1")
@@ -278,8 +278,10 @@ func TestACheckpointThatCannotBeStoredShowsInTheStatus(t *testing.T) {
 	s.feed()
 	s.await("h1", "app", "a checkpoint", func(a status.App) bool { return a.Checkpointed == int64(s.fed+s.broken) })
 	files := s.glob("h1/flows/*/checkpoint")
-	obstacle := files[0] + ".new"
-	s.await("h1", "app", "the obstacle in place", func(status.App) bool { return os.MkdirAll(filepath.Join(obstacle, "x"), 0o700) == nil })
+	obstacle := files[0]
+	s.await("h1", "app", "the obstacle in place", func(status.App) bool {
+		return os.RemoveAll(obstacle) == nil && os.MkdirAll(filepath.Join(obstacle, "x"), 0o700) == nil
+	})
 	s.feed()
 	s.await("h1", "app", "why it waits", func(a status.App) bool { return strings.Contains(a.Waiting, obstacle) })
 	s.must(os.RemoveAll(obstacle))

@@ -24,6 +24,7 @@ import (
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/host/internal/run/worker"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/supervisor"
 	"github.com/weir/weir/overlay"
@@ -110,13 +111,15 @@ func (c Config) folders() (f supervisor.Folders, err error) {
 func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 	c := h.config
 	pool := cpushare.NewPool(c.CPU, classWeights[:])
-	h.links = link.New(h.node, pool, c.Net, (*receiver)(h))
+	space := &scratch.Space{Dir: c.DataDir}
+	h.links = link.New(h.node, pool, space, c.Net, (*receiver)(h))
 	h.supervisor = supervisor.New(supervisor.Config{
 		Node: h.node, Catalog: h.catalog, Links: h.links, Pool: pool, Log: c.Log,
 		Folders: folders, Inputs: c.Inputs, Outputs: c.Outputs, MaxBatch: c.MaxBatch, Linger: c.Linger,
 	})
 	h.worker = worker.New(worker.Config{
 		Node: h.node, Links: h.links, Pool: pool, Costs: h.costs, Module: h.node.Blob, Env: h.supervisor.Env,
+		Scratch: space, Store: h.supervisor.Store,
 		Outdated: func(d *deployment.Deployment, shard int, ingress string) bool {
 			return h.catalog.State().Outdated(catalog.Seat{App: d.Name, Generation: d.Generation, Shard: shard, Host: ingress})
 		},

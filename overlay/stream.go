@@ -17,6 +17,8 @@ const (
 	Control = Lane(mesh.Control)
 	// Data carries only the streams opened on it.
 	Data = Lane(mesh.Data)
+	// Bulk is shared with large calls and blobs. It is for what may take long.
+	Bulk = Lane(mesh.Bulk)
 )
 
 // Stream is a reliable byte stream between two hosts. One goroutine may read while another writes.
@@ -43,7 +45,7 @@ func (n *Node) HandleStream(protocol string, handler func(Stream)) {
 // Open returns a stream once the member with the name peer has accepted it. It needs no leader, and
 // tries a member whether or not that is thought to be alive. ctx bounds only the opening.
 func (n *Node) Open(ctx context.Context, peer string, lane Lane, protocol string) (Stream, error) {
-	if lane != Control && lane != Data {
+	if lane != Control && lane != Data && lane != Bulk {
 		return nil, fmt.Errorf("unknown lane %d", lane)
 	}
 	id, err := n.resolve(ctx, peer)

@@ -2,6 +2,7 @@
 package buffer
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -20,6 +21,17 @@ var spareBuffers [maxBuffer / bufferStep]sync.Pool
 type Buffer struct {
 	holders atomic.Int32
 	bytes   []byte
+	// free is set instead of bytes for memory that is not Go's.
+	free func()
+}
+
+// Foreign returns a buffer, which the caller holds, for memory that free gives back.
+// That memory is valid only while the buffer is reachable.
+func Foreign(free func()) *Buffer {
+	b := &Buffer{free: sync.OnceFunc(free)}
+	b.holders.Store(1)
+	runtime.AddCleanup(b, func(free func()) { free() }, b.free)
+	return b
 }
 
 // New returns empty memory with room for size bytes, and its Buffer, which the caller holds.
@@ -49,6 +61,8 @@ func (b *Buffer) Release() {
 		return
 	}
 	switch left := b.holders.Add(-1); {
+	case left == 0 && b.free != nil:
+		b.free()
 	case left == 0:
 		spareBuffers[cap(b.bytes)/bufferStep-1].Put(b)
 	case left < 0:

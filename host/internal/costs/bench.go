@@ -25,7 +25,7 @@ type bench struct {
 	records abi.Records // of the whole sample
 	count   int
 	starts  []time.Duration
-	output  abi.Records
+	last    sandbox.Result
 	// used is all the CPU of starts and batches so far.
 	used time.Duration
 }
@@ -93,8 +93,8 @@ func (b *bench) start(ctx context.Context) (*sandbox.Operator, error) {
 
 // process runs one batch. The result's records last until the next.
 func (b *bench) process(ctx context.Context, operator *sandbox.Operator, in sandbox.Input) (sandbox.Result, error) {
-	result, err := operator.Process(ctx, in, b.output[:0])
-	b.output = result.Records
+	result, err := operator.Process(ctx, in, b.last.Recycle())
+	b.last = result
 	b.used += result.CPU
 	b.row.Memory = max(b.row.Memory, operator.Memory())
 	return result, err

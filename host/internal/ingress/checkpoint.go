@@ -3,18 +3,19 @@ package ingress
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"maps"
-	"slices"
+	"path/filepath"
 	"time"
 
+	store "github.com/weir/weir/host/internal/checkpoint"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
-	"github.com/weir/weir/host/internal/statefile"
+	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/run/worker"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -22,24 +23,20 @@ import (
 // commitTimeout bounds the wait for a broker to take a position. The next checkpoint tries again.
 const commitTimeout = 10 * time.Second
 
-var checkpointFormat = statefile.Format[checkpoint]{Kind: "checkpoint", Version: 1}
-
 // checkpoint is everything about a flow after one batch. Steps are named by their keys.
 type checkpoint struct {
-	Generation uint64 `json:"generation"`
+	Generation uint64
 	// Next is the first batch not covered, and Clock the clock of the one before.
-	Next      uint64            `json:"next"`
-	Clock     int64             `json:"clock"`
-	Done      bool              `json:"done"`
-	Positions []connector.Mark  `json:"positions"`
-	Totals    totals            `json:"totals"`
-	Rejects   rejectsMark       `json:"rejects"`
-	Homes     map[string]string `json:"homes"`
+	Next      uint64
+	Clock     int64
+	Done      bool
+	Positions []connector.Mark
+	Totals    totals
+	Rejects   rejectsMark
 	// Stopped says that the flow is done because it was told to stop.
-	Stopped bool `json:"stopped,omitempty"`
-	// Keys names the file's further sections, which saved holds: snapshots and sinks' marks.
-	Keys  []string `json:"keys"`
-	saved map[string][]byte
+	Stopped bool
+	// saved has snapshots and sinks' marks.
+	saved map[string]saved.Step
 	// found says that it was read from disk.
 	found bool
 }
@@ -54,31 +51,37 @@ type saver struct {
 	dueAt            time.Time
 	// obstacle is why the checkpoint that is being written cannot be, if it cannot.
 	obstacle string
+	// abandon stops the fetching of snapshots.
+	abandon context.CancelFunc
 }
 
-func loadCheckpoint(path string, generation uint64) (checkpoint, error) {
-	if path == "" {
+func (in *Ingress) loadCheckpoint(generation uint64) (checkpoint, error) {
+	if in.Checkpoint == "" {
+		in.store.Store(store.Temporary(filepath.Join(in.Env.Dir, "handover")))
 		return checkpoint{Generation: generation}, nil
 	}
-	c, blobs, err := checkpointFormat.Read(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return checkpoint{Generation: generation}, nil
-	case err == nil && len(blobs) != len(c.Keys):
-		return c, fmt.Errorf("%s: the checkpoint file is damaged", path)
+	opened, s, found, err := store.Open(in.Checkpoint)
+	in.store.Store(opened)
+	c := checkpoint{
+		Generation: generation, Next: s.Next, Clock: s.Clock, Done: s.Done, Stopped: s.Stopped, Rejects: rejectsMark(s.Rejects), saved: s.Steps, found: found,
+		Totals: totals{
+			counts: counts(s.Totals.Counts), Rejected: s.Totals.Rejected, Unreadable: s.Totals.Unreadable, Written: s.Totals.Written,
+			ShedAtSplits: s.Totals.ShedAtSplits, Latency: profiler.Histogram(s.Totals.Latency), Steps: map[string]*stepTotals{},
+		},
 	}
-	for i, mark := range c.Positions {
-		if string(mark) == "null" {
-			c.Positions[i] = nil
-		}
+	for _, p := range s.Positions {
+		c.Positions = append(c.Positions, p.Mark)
 	}
-	c.Generation = generation // Its folder says whose it is.
-	c.saved, c.found = map[string][]byte{}, true
-	for i, blob := range blobs {
-		c.saved[c.Keys[i]] = blob
+	for key, step := range s.Steps {
+		t := step.Totals
+		c.Totals.Steps[key] = &stepTotals{Sums: profiler.Sums(t.Work), Rejected: t.Rejected, Faults: t.Faults, Late: t.Late, Hosts: map[string]int64{}}
+		maps.Copy(c.Totals.Steps[key].Hosts, t.Hosts)
 	}
 	return c, err
 }
+
+// Store returns the flow's checkpoints, or nil until they are open.
+func (in *Ingress) Store() *store.Store { return in.store.Load() }
 
 func unusable(cause error) error {
 	return fmt.Errorf("%w; restore it, or start again with weir deploy --restart", cause)
@@ -99,19 +102,31 @@ func (in *Ingress) begin(last checkpoint) (*deployment.Deployment, uint64, error
 	case in.Checkpoint == "":
 		return d, term, nil
 	}
-	if err := last.write(in.Checkpoint); err != nil {
+	if err := last.write(in.Store()); err != nil {
 		return nil, 0, fmt.Errorf("storing the first checkpoint: %w", err)
 	}
 	return in.Begin(in.ctx, true)
 }
 
-func (c checkpoint) write(path string) error {
-	c.Keys = slices.Sorted(maps.Keys(c.saved))
-	blobs := make([][]byte, len(c.Keys))
-	for i, key := range c.Keys {
-		blobs[i] = c.saved[key]
+func (c checkpoint) write(to *store.Store) error {
+	t := c.Totals
+	s := saved.Checkpoint{
+		Generation: c.Generation, Next: c.Next, Clock: c.Clock, Done: c.Done, Stopped: c.Stopped, Rejects: saved.Rejects(c.Rejects), Steps: map[string]saved.Step{},
+		Totals: saved.Totals{
+			Counts: saved.Counts(t.counts), Rejected: t.Rejected, Unreadable: t.Unreadable, Written: t.Written,
+			ShedAtSplits: t.ShedAtSplits, Latency: saved.Latency(t.Latency),
+		},
 	}
-	return checkpointFormat.Write(path, c, blobs...)
+	for _, mark := range c.Positions {
+		s.Positions = append(s.Positions, saved.Position{Mark: mark})
+	}
+	maps.Copy(s.Steps, c.saved)
+	for key, total := range t.Steps {
+		step := s.Steps[key]
+		step.Totals = saved.StepTotals{Work: saved.Work(total.Sums), Rejected: total.Rejected, Faults: total.Faults, Late: total.Late, Hosts: total.Hosts}
+		s.Steps[key] = step
+	}
+	return to.Write(s)
 }
 
 // resume starts from a checkpoint that was read from disk, or from an empty one.
@@ -130,11 +145,13 @@ func (in *Ingress) resume(c checkpoint) {
 
 // noteFirstMark records where a sink starts an epoch, so that a crash before the next checkpoint returns there.
 func (s *saver) noteFirstMark(key string, mark []byte) {
-	if len(mark) > 0 && !bytes.Equal(mark, s.last.saved[key]) {
-		saved := map[string][]byte{}
-		maps.Copy(saved, s.last.saved)
-		saved[key] = mark
-		s.last.saved, s.unsaved = saved, true
+	if step := s.last.saved[key]; len(mark) > 0 && !bytes.Equal(mark, step.Mark) {
+		steps := map[string]saved.Step{}
+		maps.Copy(steps, s.last.saved)
+		step.Mark = mark
+		steps[key] = step
+		s.last.saved = steps
+		s.unsaved = true
 	}
 }
 
@@ -159,18 +176,64 @@ func (in *Ingress) commit(f *flight, trail []message.Visit) {
 	c := checkpoint{
 		Generation: in.d.Generation, Next: f.seq + 1, Clock: f.header.Clock, Done: f.header.Flags&abi.EndOfInput != 0,
 		Positions: f.positions, Totals: in.ledger.totals.clone(), Rejects: in.ledger.rejects.mark(),
-		Homes: map[string]string{}, saved: map[string][]byte{},
+		saved: map[string]saved.Step{},
 	}
 	c.Stopped = c.Done && f.header.Flags&abi.Stopped != 0
-	var cost time.Duration
+	var held []worker.Held
 	for _, visit := range trail {
-		if len(visit.Saved) > 0 {
-			c.saved[in.keys[visit.Step]], c.Homes[in.keys[visit.Step]] = visit.Saved, visit.Host
-			cost += visit.SaveCPU
+		if visit.Snapshot || len(visit.Mark) > 0 {
+			c.saved[in.keys[visit.Step]] = saved.Step{Home: visit.Host, Mark: visit.Mark}
+		}
+		if visit.Snapshot {
+			held = append(held, worker.Held{ID: message.ID{Flow: in.flow, Epoch: in.number, Seq: f.seq}, Step: visit.Step, Host: visit.Host})
 		}
 	}
+	if len(held) == 0 {
+		in.complete(c, 0, f.last)
+	} else {
+		in.fetchSnapshots(c, held, f.last)
+	}
+}
+
+// fetchSnapshots fetches the snapshots of c and then stores it, unless the epoch ends first.
+func (in *Ingress) fetchSnapshots(c checkpoint, held []worker.Held, last bool) {
+	ctx, cancel := context.WithCancel(in.ctx)
+	in.saver.abandon = cancel
+	in.background(func() func() {
+		snapshots, cost, err := worker.Gather(ctx, in.Node, in.Links, in.Store(), held)
+		if err != nil {
+			select {
+			case <-ctx.Done():
+			case <-time.After(retryAfter):
+			}
+		}
+		return func() {
+			defer cancel()
+			if ctx.Err() != nil {
+				return
+			}
+			if err != nil {
+				in.noteObstacle(err)
+				in.fetchSnapshots(c, held, last)
+				return
+			}
+			for i, h := range held {
+				c.saved[in.keys[h.Step]] = saved.Step{Home: h.Host, Snapshot: snapshots[i]}
+			}
+			in.complete(c, cost, last)
+		}
+	})
+}
+
+func (in *Ingress) noteObstacle(err error) {
+	if in.saver.obstacle == "" {
+		in.Log.Printf(slog.LevelError, "cannot store a checkpoint, and will keep trying: %v", err)
+	}
+	in.saver.obstacle = "a checkpoint to be stored: " + err.Error()
+}
+
+func (in *Ingress) complete(c checkpoint, cost time.Duration, last bool) {
 	interval := max(checkpointInterval, time.Duration(float64(cost)/(snapshotBudget*min(1, in.Pool.Cores()))))
-	last := f.last
 	in.save(c, func() {
 		in.saver.busy, in.saver.dueAt = false, time.Now().Add(interval)
 		in.window.release(c.Next)
@@ -196,20 +259,17 @@ func (in *Ingress) save(c checkpoint, then func()) {
 				return func() { in.fail(err) }
 			}
 		}
-		for failed := false; in.Checkpoint != ""; failed = true {
+		for {
 			err := syncRejects(rejects)
 			if err == nil {
-				err = c.write(in.Checkpoint)
+				err = c.write(in.Store())
 			}
 			if err == nil {
 				break
 			}
-			if !failed {
-				in.Log.Printf(slog.LevelError, "cannot store a checkpoint, and will keep trying: %v", err)
-				in.mu.Lock()
-				in.saver.obstacle = "a checkpoint to be stored: " + err.Error()
-				in.mu.Unlock()
-			}
+			in.mu.Lock()
+			in.noteObstacle(err)
+			in.mu.Unlock()
 			select {
 			case <-in.ctx.Done():
 				return nil

@@ -144,6 +144,9 @@ func (in *Ingress) beginFlow() {
 
 // endEpoch releases the hosts.
 func (in *Ingress) endEpoch() {
+	if in.saver.abandon != nil {
+		in.saver.abandon()
+	}
 	for host := range in.members {
 		in.Links.Tell(host, &message.Notice{ID: message.ID{Flow: in.flow, Epoch: in.number}, Topic: message.Ended})
 	}
@@ -178,18 +181,4 @@ func (in *Ingress) recover(cause string) {
 		}
 	}
 	in.endEpoch()
-}
-
-// Saved returns part of a step's snapshot or mark, for a home that is being prepared.
-func (in *Ingress) Saved(ask worker.SavedPart) ([]byte, error) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if ask.Epoch != in.number || ask.Step < 0 || ask.Step >= len(in.keys) {
-		return nil, errors.New("the epoch is over")
-	}
-	saved := in.saver.last.saved[in.keys[ask.Step]]
-	if ask.Offset < 0 || ask.Offset >= len(saved) {
-		return nil, errors.New("the checkpoint has no such part")
-	}
-	return saved[ask.Offset:min(len(saved), ask.Offset+worker.SavedPartBytes)], nil
 }

@@ -69,7 +69,7 @@ func (in *Ingress) chooseHome(hosts []Host, homes []string, index int) string {
 		return ""
 	}
 	// State stays where it was, or else beside the stateful stage that feeds it.
-	near := in.saver.last.Homes[in.keys[index]]
+	near := in.saver.last.saved[in.keys[index]].Home
 	for _, above := range in.d.Path(index)[1:] {
 		near = cmp.Or(near, homes[above])
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/run/worker"
 )
 
@@ -163,14 +164,12 @@ func (in *Ingress) usableHosts(now time.Time, hosts []Host, step int) []string {
 func (in *Ingress) prepare(host string, m *member) {
 	a := worker.Assignment{
 		Flow: in.flow, Epoch: in.number, Shard: in.Env.Shard, Ingress: in.Links.Self(),
-		Deployment: in.d, Steps: m.steps, Next: in.saver.last.Next, Saved: map[int]int{},
+		Deployment: in.d, Steps: m.steps, Next: in.saver.last.Next, Saved: map[int]saved.Step{},
 	}
 	a.Feed = in.Feed
 	a.Feed.Piped = in.Feed.Piped && !in.sources.started // From then on the ingress keeps what it has read.
 	for _, step := range m.steps {
-		if saved := in.saver.last.saved[in.keys[step]]; len(saved) > 0 {
-			a.Saved[step] = len(saved)
-		}
+		a.Saved[step] = in.saver.last.saved[in.keys[step]]
 	}
 	m.preparing = true
 	in.background(func() func() {

@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/host/internal/applog"
+	store "github.com/weir/weir/host/internal/checkpoint"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
@@ -59,6 +61,7 @@ type Ingress struct {
 	done   chan struct{}
 	inbox  inbox
 	alarm  *time.Timer
+	store  atomic.Pointer[store.Store]
 
 	mu      sync.Mutex
 	room    sync.Cond // signalled when the intake shrinks
@@ -120,7 +123,7 @@ func (in *Ingress) run(generation uint64) {
 
 // open restores the checkpoint and opens the sources. Sinks open later, so a missing input truncates nothing.
 func (in *Ingress) open(generation uint64) error {
-	last, err := loadCheckpoint(in.Checkpoint, generation)
+	last, err := in.loadCheckpoint(generation)
 	if err != nil {
 		return unusable(err)
 	}

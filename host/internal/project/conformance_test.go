@@ -182,7 +182,7 @@ func checkSnapshot(t *testing.T, probe *sandbox.Module) {
 	o := start(t, probe, sandbox.Options{})
 	large := strings.Repeat("x", 2<<20) // so that memory has grown
 	feed(t, o, abi.Header{}, "k"+large)
-	snapshot, err := o.Snapshot()
+	snapshot, err := o.Snapshot(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

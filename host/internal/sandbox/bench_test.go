@@ -90,15 +90,21 @@ func BenchmarkStart(b *testing.B) {
 	})
 }
 
+// BenchmarkSnapshot takes and packs one after each small batch, and reports the first one's size and a later one's.
 func BenchmarkSnapshot(b *testing.B) {
 	o := start(b, goGuest(b, statefulGo), Options{})
-	var snapshot []byte
+	var store shelf
+	first := store.add(b, snapshotOf(b, o))
+	var later int
 	reportCPU(b, 1, "op", func() {
-		var err error
-		snapshot, err = o.Snapshot()
+		process(b, o, batch("a"))
+		chunks, err := o.Snapshot(b.Context(), nil)
 		must(b, err)
+		later = store.add(b, chunks)
+		chunks.Release()
 	})
-	b.ReportMetric(float64(len(snapshot)), "bytes")
+	b.ReportMetric(float64(first), "first-bytes")
+	b.ReportMetric(float64(later), "later-bytes")
 }
 
 // BenchmarkAgainstPlain reports the sandbox's CPU as a share of that of the

@@ -165,12 +165,6 @@ func TestHangInAHookIsAnError(t *testing.T) {
 	wantError(t, err, "at the end of the input", "timed out")
 }
 
-func TestOutputOfABatchIsBounded(t *testing.T) {
-	o := start(t, load(t, w.Operator{OnEnd: flood}.Bytes()), Options{Timeout: time.Minute})
-	_, err := o.Process(t.Context(), batch(), nil)
-	wantError(t, err, "over 256 MiB for one batch")
-}
-
 func TestYieldIsNotChargedToTheGuest(t *testing.T) {
 	o := start(t, load(t, w.Operator{OnRecord: busy(50_000)}.Bytes()), Options{Timeout: brief})
 	in := batch(slices.Repeat([]string{"slow"}, 4000)...)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/sandbox/rewrite"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -22,6 +23,7 @@ type session struct {
 	output  output
 	keys    randomKeys
 	args    []string
+	scratch *scratch.Space
 	// usedMeta has the names that a guest gave to use_meta as it started.
 	usedMeta []string
 }

@@ -4,76 +4,94 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
+	"github.com/weir/weir/host/internal/chunk"
 	"github.com/weir/weir/host/internal/provenance"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"
 )
+
+// sameTable stands for the length of a call's table, if that is the table of the call before.
+const sameTable = math.MaxUint32
 
 // journal leads a new guest to the state of the last successful call: a base,
 // and the calls since. A stateless operator's spans only the current batch.
 type journal struct {
-	base     []byte // a snapshot, or empty for a guest that has just started
-	ownsBase bool   // whether base can be overwritten
-	calls    []byte // each a header and its records
-	// tables has that of each call, if the module reads tables. The calls of a batch share one.
-	tables     []provenance.Table
-	tableBytes int
+	base image // empty for a guest that has just started
+	// earlier and then calls hold, for each call, the length of its table, the table, a header and the records.
+	earlier []*scratch.Blob
+	calls   []byte
+	size    int
+	table   []byte // the last call's
 	// cost is the CPU that the calls took. It is kept as of the start of the
-	// current batch, so it is negative after a reset in the middle of one.
+	// current batch, so it is negative after a rebase in the middle of one.
 	cost time.Duration
 }
 
-func (j *journal) reset(base []byte) {
-	if cap(j.calls) > 2*minJournal {
-		j.calls = nil
+func (j *journal) forgetCalls() {
+	for _, blob := range j.earlier {
+		blob.Drop()
 	}
-	*j = journal{base: base, calls: j.calls[:0]}
+	*j = journal{base: j.base, calls: j.calls[:0], table: j.table[:0]}
 }
 
-func (j *journal) add(h abi.Header, records abi.Records) {
-	if need := len(j.calls) + abi.HeaderSize + len(records); need > cap(j.calls) {
-		j.calls = append(make([]byte, 0, max(need, 2*cap(j.calls))), j.calls...)
+func (j *journal) reset() {
+	j.forgetCalls()
+	j.base.chunks().Release()
+	j.base = image{}
+}
+
+func (j *journal) add(space *scratch.Space, h abi.Header, records abi.Records, table provenance.Table) {
+	length := uint32(len(table))
+	if bytes.Equal(table, j.table) {
+		length = sameTable
+		table = nil
+	} else {
+		j.table = append(j.table[:0], table...)
 	}
+	size := 4 + len(table) + abi.HeaderSize + len(records)
+	if len(j.calls) > 0 && len(j.calls)+size > chunk.Size {
+		j.earlier = append(j.earlier, space.Keep(j.calls))
+		j.calls = make([]byte, 0, chunk.Size)
+	}
+	if need := len(j.calls) + size; need > cap(j.calls) {
+		j.calls = append(make([]byte, 0, max(need, min(2*cap(j.calls), chunk.Size))), j.calls...)
+	}
+	j.calls = append(le.AppendUint32(j.calls, length), table...)
 	at := len(j.calls)
 	j.calls = append(j.calls[:at+abi.HeaderSize], records...)
 	h.Put(j.calls[at:])
-}
-
-func (j *journal) addTable(table provenance.Table) {
-	if n := len(j.tables); n > 0 && bytes.Equal(j.tables[n-1], table) {
-		j.tables = append(j.tables, j.tables[n-1])
-		return
-	}
-	j.tables = append(j.tables, bytes.Clone(table))
-	j.tableBytes += len(table)
+	j.size += size
 }
 
 // remember journals a successful call.
 func (o *Operator) remember(h abi.Header, records abi.Records) error {
 	if h.Flags&abi.EndOfBatch != 0 && !o.module.Stateful() {
-		o.journal.reset(nil)
+		o.journal.reset()
 		return nil
 	}
-	if len(o.journal.calls)+o.journal.tableBytes+len(records) > max(minJournal, int(o.Memory())) && !o.module.facts.ChangesReferences {
-		return o.rebase()
+	if o.journal.size+len(records) > max(minJournal, int(o.Memory())) && !o.module.facts.ChangesReferences {
+		return o.rebase(false)
 	}
+	var table provenance.Table
 	if o.module.readsTable() {
-		o.journal.addTable(o.table)
+		table = o.table
 	}
-	o.journal.add(h, records)
+	o.journal.add(o.scratch, h, records, table)
 	return nil
 }
 
 // rebase replaces the journal with the guest's present state.
-func (o *Operator) rebase() error {
-	j := &o.journal
-	var buffer []byte
-	if j.ownsBase {
-		buffer = j.base[:0]
+func (o *Operator) rebase(snapshot bool) error {
+	head, err := o.guest.head(o.module.hash)
+	if err != nil {
+		return err
 	}
-	base, err := o.guest.image(o.module.hash, buffer)
-	*j = journal{base: base, ownsBase: true, calls: j.calls[:0], cost: -o.meter.used()}
+	o.journal.forgetCalls()
+	err = o.journal.base.update(o.guest, head, snapshot)
+	o.journal.cost = -o.meter.used()
 	return err
 }
 
@@ -98,30 +116,46 @@ func (o *Operator) revive() error {
 		return err
 	}
 	// Faults come in runs, so a replay that cost more than the start is not repeated.
-	if o.meter.used()-started > started-began && len(o.journal.calls) > 0 && !o.module.facts.ChangesReferences {
-		return o.rebase()
+	if o.meter.used()-started > started-began && o.journal.size > 0 && !o.module.facts.ChangesReferences {
+		return o.rebase(false)
 	}
 	return nil
 }
 
 func (o *Operator) replay() error {
+	var table provenance.Table
+	for _, blob := range o.journal.earlier {
+		calls, err := blob.Bytes()
+		if err != nil {
+			return err
+		}
+		if table, err = o.replayCalls(calls, table); err != nil {
+			return err
+		}
+	}
+	_, err := o.replayCalls(o.journal.calls, table)
+	return err
+}
+
+// replayCalls takes the table of the call before these, and returns that of the last.
+func (o *Operator) replayCalls(calls []byte, table provenance.Table) (provenance.Table, error) {
 	timeout := replaySlack * max(o.options.Timeout, DefaultTimeout)
-	tables := o.journal.tables
-	for calls := o.journal.calls; len(calls) > 0; {
-		var table provenance.Table
-		if len(tables) > 0 {
-			table = tables[0]
-			tables = tables[1:]
+	for len(calls) > 0 {
+		length := le.Uint32(calls)
+		calls = calls[4:]
+		if length != sameTable {
+			table = calls[:length]
+			calls = calls[length:]
 		}
 		h := abi.ReadHeader(calls)
 		records, rest := abi.Records(calls[abi.HeaderSize:]).Cut(int(h.Count))
 		_, err := o.guest.feed(h, records, table, timeout)
 		if f, ok := errors.AsType[*fault](err); ok {
-			return fmt.Errorf("the operator failed on records that it had accepted before: %s", f.detailed())
+			return nil, fmt.Errorf("the operator failed on records that it had accepted before: %s", f.detailed())
 		} else if err != nil {
-			return err
+			return nil, err
 		}
 		calls = rest
 	}
-	return nil
+	return table, nil
 }

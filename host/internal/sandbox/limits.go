@@ -9,8 +9,6 @@ const (
 	DefaultMemory = 256 << 20
 	// MaxModule is the size of the largest module.
 	MaxModule = 64 << 20
-	// MaxOutput bounds what an operator emits for one batch, hooks included.
-	MaxOutput = 256 << 20
 )
 
 // Limits on a guest.
@@ -20,8 +18,7 @@ const (
 	maxMemory = 4<<30 - pageSize
 	// maxStack bounds the estimated size of the call stack.
 	maxStack = 8 << 20
-	// maxRecordOutput bounds what one record causes, so that a flood is set
-	// aside before it uses up the batch's MaxOutput.
+	// maxRecordOutput bounds what one record causes, so that a flood is set aside.
 	maxRecordOutput = 64 << 20
 	// maxCall is the most input that one call takes, unless one record is larger.
 	maxCall   = 256 << 10
@@ -30,9 +27,6 @@ const (
 	maxLogs  = 100      // lines a batch
 	maxText  = 4 << 10  // bytes of a log line or a reason
 	maxCrash = 16 << 10 // bytes of a panic's message and stack
-	// Once a batch's reasons fill maxReasons, further ones are cut to shortText.
-	maxReasons = 4 << 20
-	shortText  = 64
 )
 
 // The pace of metering.

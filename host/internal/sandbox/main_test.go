@@ -14,24 +14,24 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
-// scratch holds the built guest, and the cache unless WEIR_CACHE names one.
-var scratch string
+// testDir holds the built guest, and the cache unless WEIR_CACHE names one.
+var testDir string
 
 func TestMain(m *testing.M) {
 	var err error
-	if scratch, err = os.MkdirTemp("", "sandbox-test-"); err != nil {
+	if testDir, err = os.MkdirTemp("", "sandbox-test-"); err != nil {
 		panic(err)
 	}
 	if os.Getenv("WEIR_CACHE") == "" {
-		_ = os.Setenv("WEIR_CACHE", scratch)
+		_ = os.Setenv("WEIR_CACHE", testDir)
 	}
 	code := m.Run()
-	_ = os.RemoveAll(scratch)
+	_ = os.RemoveAll(testDir)
 	os.Exit(code)
 }
 
 var goWasm = sync.OnceValues(func() ([]byte, error) {
-	file := filepath.Join(scratch, "guest.wasm")
+	file := filepath.Join(testDir, "guest.wasm")
 	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-tags=weirrand", "-ldflags=-checklinkname=0", "-o", file, "./testdata/guest")
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "GOFLAGS=")
 	if output, err := build.CombinedOutput(); err != nil {

@@ -1,16 +1,16 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"runtime"
 	"time"
 
+	"github.com/weir/weir/host/internal/chunk"
 	"github.com/weir/weir/host/internal/provenance"
+	"github.com/weir/weir/host/internal/scratch"
 )
 
 // Options say how to run a module. A zero field means its default.
@@ -24,8 +24,10 @@ type Options struct {
 	Timeout time.Duration
 	// Memory bounds the guest's memory, in bytes.
 	Memory int64
-	// Snapshot is the state to go on from, with the config it had then.
-	Snapshot []byte
+	// Snapshot is the state to go on from, with the config it had then. The operator takes a hold of its own.
+	Snapshot chunk.List
+	// Scratch takes snapshots, the journal and large outputs.
+	Scratch *scratch.Space
 	// Secret decides the guest's random numbers: alone while it starts, and
 	// afterwards with each batch's seed and with Stage, which tells it from the others.
 	Secret []byte
@@ -76,7 +78,8 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 	}}
 	o.args = options.Args
 	o.keys = newRandomKeys(options.Secret, options.Stage)
-	o.journal.reset(bytes.Clone(options.Snapshot))
+	o.scratch = cmp.Or(options.Scratch, new(scratch.Space))
+	o.journal.base = imageOf(options.Snapshot)
 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -93,8 +96,8 @@ func (o *Operator) startGuest() (err error) {
 	if o.guest, err = o.module.instantiate(&o.session, o.options.Memory); err != nil {
 		return err
 	}
-	if len(o.journal.base) > 0 {
-		return o.guest.restore(o.module.hash, o.journal.base)
+	if len(o.journal.base.layers) > 0 {
+		return o.guest.restore(o.module.hash, &o.journal.base)
 	}
 	timeout := max(o.options.Timeout, DefaultTimeout)
 	if err := o.guest.initialize(timeout); err != nil {
@@ -110,9 +113,9 @@ func (o *Operator) discardGuest() {
 	}
 }
 
-// Snapshot returns the operator's state, for Options.Snapshot in any process.
-// The caller must not change the bytes.
-func (o *Operator) Snapshot() ([]byte, error) {
+// Snapshot returns the operator's state, for Options.Snapshot in any process. The caller holds
+// the chunks, of which only those with changes since the last snapshot are new. yield is as in Input.
+func (o *Operator) Snapshot(ctx context.Context, yield func(cpu time.Duration)) (chunk.List, error) {
 	switch {
 	case o.broken != nil:
 		return nil, o.broken
@@ -121,16 +124,20 @@ func (o *Operator) Snapshot() ([]byte, error) {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	o.meter.begin(context.Background(), nil)
-	if err := o.revive(); err != nil {
+	o.meter.begin(ctx, yield)
+	defer func() { o.meter = meter{} }()
+	err := o.revive()
+	if err == nil {
+		err = o.rebase(true)
+	}
+	if err != nil {
+		o.abandonBatch(err)
 		return nil, err
 	}
-	snapshot, err := o.guest.snapshot(o.module.hash)
-	if err != nil {
-		return nil, fmt.Errorf("taking a snapshot: %w", err)
-	}
-	o.journal.reset(snapshot)
-	return snapshot, nil
+	o.journal.cost = 0
+	chunks := o.journal.base.chunks()
+	chunks.Hold()
+	return chunks, nil
 }
 
 // Memory returns the size of the guest's memory, not all of which need be resident.
@@ -147,6 +154,8 @@ func (o *Operator) Close() {
 		return
 	}
 	o.discardGuest()
-	o.journal, o.broken = journal{}, errClosed
+	o.journal.reset()
+	o.journal = journal{}
+	o.broken = errClosed
 	o.module.Close()
 }

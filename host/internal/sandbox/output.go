@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -15,22 +14,24 @@ import (
 type output struct {
 	result Result
 	given  abi.Header
-	start  int // the length of dst before this batch
+	// records starts with the kept bytes of successful calls.
+	records spill
+	kept    int
 	// The least and greatest origin in the batch, NoOrigin apart.
 	firstOrigin, lastOrigin uint32
-	reasons                 int // bytes
+	// reason is the latest, whose memory the next shares if it is the same.
+	reason string
 
 	// Of the current call:
 	open    bool // whether it may emit and reject
 	muted   bool // it is a replay, whose outputs were kept the first time
 	inputs  uint32
-	records abi.Records // result.Records and what this call has added
 	count   int
 	rejects map[uint32]string
 }
 
-func (o *output) beginBatch(in Input, dst abi.Records) {
-	*o = output{result: Result{Records: dst, Header: in.Header}, given: in.Header, start: len(dst), firstOrigin: abi.NoOrigin}
+func (o *output) beginBatch(in Input, dst spill) {
+	*o = output{result: Result{Header: in.Header}, given: in.Header, records: dst, kept: dst.size(), firstOrigin: abi.NoOrigin}
 	o.result.Header.Late, o.result.Header.Cursor = 0, 0
 }
 
@@ -42,7 +43,10 @@ func (o *output) admit(origin uint32) {
 }
 
 func (o *output) beginCall(inputs uint32) {
-	o.open, o.inputs, o.records, o.count = true, inputs, o.result.Records, 0
+	o.open = true
+	o.inputs = inputs
+	o.count = 0
+	o.records.rewind(o.kept)
 	clear(o.rejects)
 }
 
@@ -53,10 +57,14 @@ func (o *output) emit(run abi.Records) {
 	if !o.open {
 		panic(faultf("emit was called outside %s", exportProcess))
 	}
-	o.reserve(len(run))
-	from := len(o.records)
-	o.records = append(o.records, run...)
-	for rest := o.records[from:]; len(rest) > 0; o.count++ {
+	if o.inputs > 0 && o.records.size()+len(run)-o.kept > maxRecordOutput {
+		panic(&fault{cause: flooded, reason: "emitted over " + size(maxRecordOutput) + " for one record"})
+	}
+	rest, err := o.records.add(run)
+	if err != nil {
+		panic(interruption{err})
+	}
+	for ; len(rest) > 0; o.count++ {
 		rest = rest[o.checkRecord(rest):]
 	}
 }
@@ -79,20 +87,6 @@ func (o *output) checkRecord(run []byte) int {
 	return abi.RecordOverhead + int(length)
 }
 
-// reserve makes room for n more bytes, if the limits allow them.
-func (o *output) reserve(n int) {
-	need := len(o.records) + n
-	if o.inputs > 0 && need-len(o.result.Records) > maxRecordOutput {
-		panic(&fault{cause: flooded, reason: "emitted over " + size(maxRecordOutput) + " for one record"})
-	}
-	if need-o.start > MaxOutput {
-		panic(interruption{fmt.Errorf("the operator emitted over %s for one batch", size(MaxOutput))})
-	}
-	if need > cap(o.records) { // doubling leaves less garbage than append would
-		o.records = append(make(abi.Records, 0, max(need, min(2*cap(o.records), o.start+MaxOutput))), o.records...)
-	}
-}
-
 func (o *output) reject(index uint32, reason []byte) {
 	if o.muted {
 		return
@@ -106,12 +100,10 @@ func (o *output) reject(index uint32, reason []byte) {
 	if o.rejects == nil {
 		o.rejects = map[uint32]string{}
 	}
-	limit := maxText
-	if o.reasons > maxReasons {
-		limit = shortText
+	if text := clip(reason, maxText); text != o.reason {
+		o.reason = text
 	}
-	o.reasons += min(len(reason), limit)
-	o.rejects[index] = clip(reason, limit)
+	o.rejects[index] = o.reason
 }
 
 // commit adds a successful call to the result. left is the header as the guest left it.
@@ -119,7 +111,7 @@ func (o *output) commit(inputs abi.Records, left abi.Header) error {
 	if err := o.mergeHeader(left); err != nil {
 		return err
 	}
-	o.result.Records = o.records
+	o.kept = o.records.size()
 	o.result.Count += o.count
 	if len(o.rejects) == 0 {
 		return nil

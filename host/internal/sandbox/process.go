@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -30,6 +31,8 @@ type Result struct {
 	// Records is dst with the outputs added. Each origin is NoOrigin or lies
 	// between the least and the greatest origin of the input.
 	Records abi.Records
+	// Buffer is set if they were too large for memory. They are then read-only, and last until it is released.
+	Buffer *buffer.Buffer
 	// Count is the number of outputs.
 	Count int
 	// Header is the input's, with the guest's changes to Sampled, WholeWindows,
@@ -39,6 +42,15 @@ type Result struct {
 	Logs     []Log      // those of starting come with the first batch
 	// CPU is all that Process used, what it gave to Yield included.
 	CPU time.Duration
+}
+
+// Recycle ends the use of the records, and returns their memory as the dst of another batch.
+func (r Result) Recycle() abi.Records {
+	if r.Buffer != nil {
+		r.Buffer.Release()
+		return nil
+	}
+	return r.Records[:0]
 }
 
 // Rejected is a record that was set aside.
@@ -67,10 +79,14 @@ func (o *Operator) Process(ctx context.Context, in Input, dst abi.Records) (Resu
 	defer runtime.UnlockOSThread()
 	o.meter.begin(ctx, in.Yield)
 	in.Header.Flags |= abi.EndOfBatch
-	o.output.beginBatch(in, dst)
+	o.output.beginBatch(in, spill{space: o.scratch, tail: dst})
 	o.table = in.Table
 	err := o.processBatch(in)
 	result := o.output.result
+	if err == nil {
+		result.Records, result.Buffer, err = o.output.records.finish()
+	}
+	o.output.records.close()
 	if err != nil {
 		result = Result{Records: dst}
 		o.abandonBatch(err)
@@ -88,7 +104,7 @@ func (o *Operator) Process(ctx context.Context, in Input, dst abi.Records) (Resu
 
 func (o *Operator) abandonBatch(err error) {
 	o.discardGuest()
-	o.journal.reset(nil)
+	o.journal.reset()
 	if o.module.Stateful() {
 		o.broken = err
 	}
@@ -102,7 +118,7 @@ func (o *Operator) processBatch(in Input) error {
 	o.output.result.Header.Count = uint32(total)
 	// Large states are slow to copy, so they are allowed a longer replay.
 	if o.journal.cost > maxReplay*time.Duration(1+o.Memory()>>24) {
-		if err := o.rebase(); err != nil {
+		if err := o.rebase(false); err != nil {
 			return err
 		}
 	}

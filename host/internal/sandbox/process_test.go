@@ -15,15 +15,15 @@ import (
 // digest is an operator whose every output depends on all the records, random
 // bytes and clock readings that came before.
 func digest(stateful bool) w.Operator {
-	const sum, scratch = 64, 72
+	const sum, testDir = 64, 72
 	mix := func(value w.Code) w.Code {
 		return w.Store(w.I32(sum), 0, w.Load(w.I32(sum), 0), w.I32(31), w.Mul, value, w.Add)
 	}
 	o := w.Operator{Stateful: stateful, OnPoison: w.Unreachable, OnEnd: w.EmitValue(w.Load(w.I32(sum), 0))}
-	o.OnRecord = w.Join(mix(w.Load(w.Get(w.Record), 0)), w.Call(w.Random, w.I32(scratch), w.I32(4)), w.Drop, mix(w.Load(w.I32(scratch), 0)))
+	o.OnRecord = w.Join(mix(w.Load(w.Get(w.Record), 0)), w.Call(w.Random, w.I32(testDir), w.I32(4)), w.Drop, mix(w.Load(w.I32(testDir), 0)))
 	if stateful {
 		o.OnRecord = w.Join(o.OnRecord, mix(w.GetGlobal(w.Seen)),
-			w.Call(w.Clock, w.I32(1), w.Code{0x42, 0}, w.I32(scratch)), w.Drop, mix(w.Load(w.I32(scratch), 0)))
+			w.Call(w.Clock, w.I32(1), w.Code{0x42, 0}, w.I32(testDir)), w.Drop, mix(w.Load(w.I32(testDir), 0)))
 	} else {
 		o.OnEnd = w.Join(o.OnEnd, w.Store(w.I32(sum), 0, w.I32(0)))
 	}
@@ -54,13 +54,11 @@ func TestOutputIsAsIfPoisonWereAbsent(t *testing.T) {
 			if !slices.Equal(texts(result), texts(process(t, reference, clean))) || len(result.Rejected) != len(all)-len(good) {
 				t.Fatalf("seed %d, batch %d: the outputs differ", seed, n)
 			}
-			if held := len(o.journal.calls); held > minJournal+maxCall {
+			if held := o.journal.size; held > minJournal+maxCall {
 				t.Fatalf("the journal holds %d bytes", held)
 			}
 			if random.IntN(8) == 0 {
-				snapshot, err := o.Snapshot()
-				must(t, err)
-				o = start(t, m, Options{Snapshot: snapshot})
+				o = start(t, m, Options{Snapshot: snapshotOf(t, o)})
 			}
 		}
 	}
@@ -94,14 +92,13 @@ func TestRejectsAndLogsAreBounded(t *testing.T) {
 	reject := w.Call(w.Reject, w.Get(w.Index), w.I32(0), w.I32(1<<16))
 	o := start(t, load(t, w.Operator{OnRecord: w.Join(reject, reject, w.Call(w.Log, w.I32(0), w.I32(0), w.I32(1<<16)))}.Bytes()), Options{})
 	result := process(t, o, readings(5000))
-	reasons := 0
 	for i, r := range result.Rejected {
-		if reasons += len(r.Reason); r.Origin != uint32(i) || !strings.HasSuffix(string(r.Bytes), fmt.Sprintf(":%d}", i)) {
+		if len(r.Reason) != len(result.Rejected[0].Reason) || r.Origin != uint32(i) || !strings.HasSuffix(string(r.Bytes), fmt.Sprintf(":%d}", i)) {
 			t.Fatalf("rejected record %d is %d, %s", i, r.Origin, r.Bytes)
 		}
 	}
-	if len(result.Rejected) != 5000 || reasons > maxReasons+1<<20 {
-		t.Errorf("%d records were rejected, with %d bytes of reasons", len(result.Rejected), reasons)
+	if len(result.Rejected) != 5000 || len(result.Rejected[0].Reason) > maxText+len("…") {
+		t.Errorf("%d records were rejected, with %d bytes of reason", len(result.Rejected), len(result.Rejected[0].Reason))
 	}
 	if logs := result.Logs; len(logs) != maxLogs+1 || len(logs[0].Text) > maxText+len("…") || !strings.HasPrefix(logs[maxLogs].Text, "4900 more lines") {
 		t.Errorf("%d lines, the last %.50q", len(logs), logs[len(logs)-1].Text)

@@ -47,7 +47,7 @@ func (f Format[T]) Write(path string, head T, blobs ...[]byte) error {
 		_ = os.Remove(file.Name())
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
 }
 
 func (f Format[T]) encode(file io.Writer, sections [][]byte) error {
@@ -65,7 +65,8 @@ func (f Format[T]) encode(file io.Writer, sections [][]byte) error {
 	return binary.Write(file, binary.LittleEndian, sum.Sum32())
 }
 
-func syncDir(path string) error {
+// SyncDir makes the names in a folder durable.
+func SyncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil
 	}

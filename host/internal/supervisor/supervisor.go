@@ -14,12 +14,12 @@ import (
 
 	"github.com/weir/weir/host/internal/applog"
 	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/checkpoint"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/ingress"
 	"github.com/weir/weir/host/internal/run/link"
-	"github.com/weir/weir/host/internal/run/worker"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
@@ -77,12 +77,6 @@ type Supervisor struct {
 // New must be called before the node starts.
 func New(config Config) *Supervisor {
 	s := &Supervisor{Config: config, flows: map[string]*Flow{}, roster: roster{node: config.Node, catalog: config.Catalog}}
-	overlay.Handle(s.Node, worker.MethodSaved, func(_ context.Context, ask worker.SavedPart) ([]byte, error) {
-		if f := s.Flow(ask.Flow); f != nil {
-			return f.Saved(ask)
-		}
-		return nil, errors.New("the application is not here")
-	})
 	overlay.Handle(s.Node, methodPublish, publishOwn)
 	return s
 }
@@ -92,6 +86,14 @@ func (s *Supervisor) Flow(name string) *Flow {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.flows[name]
+}
+
+// Store returns the checkpoints of the flow of that name, or nil.
+func (s *Supervisor) Store(name string) *checkpoint.Store {
+	if f := s.Flow(name); f != nil {
+		return f.Store()
+	}
+	return nil
 }
 
 // Flows returns the flows of an application, or all if app is "".

@@ -146,7 +146,7 @@ func (r *run) pass(ctx context.Context, chunk *connector.Chunk, flags abi.Flags)
 			in.Header.Late = 0
 		}
 		var failure error
-		r.results[i], failure = r.operators[i].Process(ctx, in, r.results[i].Records[:0])
+		r.results[i], failure = r.operators[i].Process(ctx, in, r.results[i].Recycle())
 		err := r.observer.Visit(Visit{
 			Stage: i, Place: chunk.Place, In: in, Result: r.results[i], Memory: r.operators[i].Memory(), Failed: failure != nil,
 		})

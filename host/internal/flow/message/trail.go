@@ -72,8 +72,6 @@ type Visit struct {
 	Mark []byte
 	// Snapshot says that Host holds the stage's state as it was after the batch.
 	Snapshot bool
-	Saved    []byte
-	SaveCPU  time.Duration
 }
 
 // Rejected is a record that a step set aside.

@@ -11,8 +11,10 @@ import (
 
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/run/wire"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/overlay"
 )
 
@@ -28,10 +30,12 @@ type Receiver interface {
 
 // Links are one host's connections to the others. Sending never blocks.
 type Links struct {
-	node     *overlay.Node
-	pool     *cpushare.Pool
-	receiver Receiver
-	net      *bandwidth // nil without a limit
+	node      *overlay.Node
+	pool      *cpushare.Pool
+	receiver  Receiver
+	net       *bandwidth // nil without a limit
+	scratch   *scratch.Space
+	findChunk func(flow string, name saved.Chunk) ([]byte, error)
 
 	incarnation    uint64
 	draining       atomic.Bool
@@ -55,9 +59,9 @@ type peer struct {
 }
 
 // New must be called before the node starts. Hops are charged to pool. net
-// limits the bytes a second of batches sent, unless it is 0.
-func New(node *overlay.Node, pool *cpushare.Pool, net float64, receiver Receiver) *Links {
-	l := &Links{node: node, pool: pool, receiver: receiver, net: newBandwidth(net), incarnation: rand.Uint64() | 1, peers: map[string]*peer{}}
+// limits the bytes a second of batches and chunks sent, unless it is 0.
+func New(node *overlay.Node, pool *cpushare.Pool, space *scratch.Space, net float64, receiver Receiver) *Links {
+	l := &Links{node: node, pool: pool, scratch: space, receiver: receiver, net: newBandwidth(net), incarnation: rand.Uint64() | 1, peers: map[string]*peer{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	node.HandleStream(wire.Protocol, l.serve)
 	l.running.Go(l.pingWatched)
@@ -126,7 +130,7 @@ func (l *Links) serve(stream overlay.Stream) {
 	defer context.AfterFunc(l.ctx, stream.Abort)()
 	from, r := stream.Peer(), bufio.NewReader(stream)
 	for {
-		m, size, err := wire.Read(r)
+		m, size, err := wire.Read(r, l.scratch)
 		if err != nil {
 			return
 		}

@@ -19,7 +19,9 @@ const (
 	// openTimeout and stallTimeout bound the wait for a stream and for one write.
 	openTimeout  = 3 * time.Second
 	stallTimeout = 10 * time.Second
-	retryPause   = 100 * time.Millisecond
+	// chunkStallTimeout is longer, since the reader of chunks waits for its disk.
+	chunkStallTimeout = time.Minute
+	retryPause        = 100 * time.Millisecond
 )
 
 // pipe is a queue and the stream that it drains into. When the stream fails
@@ -115,7 +117,7 @@ func (p *pipe) drain(ctx context.Context) {
 	if p.lane == overlay.Control {
 		size = 0
 	}
-	w := bufio.NewWriterSize(&streamWriter{ctx, p, stream}, size)
+	w := bufio.NewWriterSize(&streamWriter{ctx, p.claim, stream, stallTimeout}, size)
 	for err == nil {
 		select {
 		case <-ctx.Done():
@@ -150,18 +152,19 @@ func (p *pipe) writeQueued(w *bufio.Writer) error {
 
 // streamWriter writes in parts, each within the lent bandwidth and a deadline.
 type streamWriter struct {
-	ctx    context.Context
-	pipe   *pipe
-	stream overlay.Stream
+	ctx      context.Context
+	claim    *claim
+	stream   overlay.Stream
+	patience time.Duration
 }
 
 func (s *streamWriter) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		var n int
-		if n, err = s.pipe.claim.take(s.ctx, min(len(data)-written, writeBytes)); err != nil {
+		if n, err = s.claim.take(s.ctx, min(len(data)-written, writeBytes)); err != nil {
 			return written, err
 		}
-		stalled := time.AfterFunc(stallTimeout, s.stream.Abort)
+		stalled := time.AfterFunc(s.patience, s.stream.Abort)
 		n, err = s.stream.Write(data[written : written+n])
 		stalled.Stop()
 		written += n

@@ -116,6 +116,4 @@ func (c *coder) visit(v *message.Visit) {
 	})
 	c.bytes(&v.Mark)
 	c.flag(&v.Snapshot)
-	c.bytes(&v.Saved)
-	number(c, &v.SaveCPU)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/scratch"
 )
 
 const (
@@ -52,8 +53,8 @@ func Encode(m message.Message) (frame Frame) {
 	return frame
 }
 
-// Read returns the next message of a known kind, and its size.
-func Read(r *bufio.Reader) (message.Message, int, error) {
+// Read returns the next message of a known kind, and its size. A very large one goes into space.
+func Read(r *bufio.Reader, space *scratch.Space) (message.Message, int, error) {
 	for {
 		size, err := binary.ReadUvarint(r)
 		if err != nil {
@@ -62,7 +63,7 @@ func Read(r *bufio.Reader) (message.Message, int, error) {
 		if size == 0 || size > math.MaxInt {
 			return nil, 0, errMalformed
 		}
-		data, memory, err := readFrame(r, int(size))
+		data, memory, err := readFrame(r, int(size), space)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -72,7 +73,15 @@ func Read(r *bufio.Reader) (message.Message, int, error) {
 	}
 }
 
-func readFrame(r io.Reader, size int) ([]byte, *buffer.Buffer, error) {
+func readFrame(r io.Reader, size int, space *scratch.Space) ([]byte, *buffer.Buffer, error) {
+	if size > scratch.BatchBytes {
+		file := space.NewFile()
+		defer file.Close()
+		if _, err := io.CopyN(file, r, int64(size)); err != nil {
+			return nil, nil, err
+		}
+		return file.Map()
+	}
 	data, memory := buffer.New(min(size, Large))
 	for len(data) < size {
 		have := len(data)
@@ -94,6 +103,8 @@ func decode(m message.Message, data []byte, memory *buffer.Buffer) error {
 		n, valid := b.Records.Count()
 		b.Header.Count = uint32(n)
 		c.bad = c.bad || !valid || b.Class >= message.Classes || b.Step >= len(b.Route)
+	} else {
+		memory.Release()
 	}
 	if c.bad {
 		return errMalformed

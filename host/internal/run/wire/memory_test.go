@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -48,7 +49,7 @@ func TestATrailAndATableOutliveTheirFrame(t *testing.T) {
 	b, _ := bufferedBatch()
 	b.Trail = message.TrailOf(message.Visit{Host: "h1", Mark: []byte("mark")})
 	b.Table = []byte("table")
-	m, _, err := Read(reader(encoded(b)))
+	m, _, err := Read(reader(encoded(b)), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,5 +61,19 @@ func TestATrailAndATableOutliveTheirFrame(t *testing.T) {
 	scribble()
 	if v := got.Trail.Visits()[0]; v.Host != "h1" || string(v.Mark) != "mark" || string(got.Table) != "table" {
 		t.Errorf("they became %+v and %q", v, got.Table)
+	}
+}
+
+func TestABatchTooLargeForMemoryArrivesWhole(t *testing.T) {
+	b, record := bufferedBatch()
+	b.Records = bytes.Repeat(b.Records, scratch.BatchBytes/len(record))
+	m, _, err := Read(reader(encoded(b)), &scratch.Space{Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := m.(*message.Batch)
+	defer got.Buffer.Release()
+	if !bytes.Equal(got.Records, b.Records) {
+		t.Error("the records differ")
 	}
 }

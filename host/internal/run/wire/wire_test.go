@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -48,7 +49,7 @@ func expect(t *testing.T, stream []byte, messages ...message.Message) {
 	t.Helper()
 	r := reader(stream)
 	for _, want := range messages {
-		if got, _, err := Read(r); err != nil || !reflect.DeepEqual(got, want) {
+		if got, _, err := Read(r, &scratch.Space{}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("read %+v, %v; want %+v", got, err, want)
 		}
 	}
@@ -111,7 +112,7 @@ func TestUnknownKindsAndFieldsAreSkippedAndMissingFieldsAreZero(t *testing.T) {
 func TestAFalseLengthCostsLittleMemory(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, _, err := Read(reader([]byte{0xff, 0xff, 0xff, 0x07, 1}))
+	_, _, err := Read(reader([]byte{0xff, 0xff, 0xff, 0x07, 1}), nil)
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, io.ErrUnexpectedEOF) || used > 4*Large {
 		t.Errorf("got %v, using %d bytes", err, used)
@@ -123,7 +124,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(encoded(m))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m, _, err := Read(reader(data))
+		m, _, err := Read(reader(data), &scratch.Space{})
 		if err != nil {
 			return
 		}

@@ -37,8 +37,10 @@ type flow struct {
 	// gate is nil once the flow has ended.
 	gate    *gate.Gate
 	runners int
-	class   message.Class
-	share   float64
+	// snapshots has the latest of each stateful stage.
+	snapshots map[int]*snapshot
+	class     message.Class
+	share     float64
 	// sharedAt is the batch that class and share are from.
 	sharedAt uint64
 }
@@ -61,7 +63,7 @@ func newFlow(w *Worker, a Assignment) *flow {
 	f := &flow{
 		Assignment: a, worker: w, account: w.Pool.NewAccount(), gate: newGate(a),
 		prepared: make(chan struct{}), gone: make(chan struct{}),
-		components: make([]*component, len(a.Deployment.Steps)), marks: map[int][]byte{},
+		components: make([]*component, len(a.Deployment.Steps)), marks: map[int][]byte{}, snapshots: map[int]*snapshot{},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	return f
@@ -88,6 +90,7 @@ func (f *flow) live(old *flow) {
 	f.gate = nil
 	f.mu.Unlock()
 	f.running.Wait()
+	time.AfterFunc(snapshotGrace, f.releaseSnapshots)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range f.components {
@@ -113,6 +116,7 @@ func (f *flow) close() {
 	case <-f.gone:
 	case <-time.After(closeTimeout):
 	}
+	f.releaseSnapshots()
 }
 
 func (f *flow) notify(n message.Notice) {

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/stage"
@@ -19,10 +20,6 @@ import (
 const (
 	methodPrepare = "flow.prepare/1"
 	methodWarm    = "flow.warm/1"
-	// MethodSaved is served by ingresses. It takes a SavedPart and returns those bytes.
-	MethodSaved = "flow.saved/1"
-	// SavedPartBytes is the most that MethodSaved returns at once.
-	SavedPartBytes = 4 << 20
 )
 
 // Assignment is a host's part in one epoch of a flow.
@@ -37,16 +34,8 @@ type Assignment struct {
 	Steps []int `json:"steps"`
 	// Next is the first batch after the checkpoint.
 	Next uint64 `json:"next"`
-	// Saved gives the size of each step's snapshot or mark in the checkpoint.
-	Saved map[int]int `json:"saved,omitempty"`
-}
-
-// SavedPart asks for a step's snapshot or mark, from an offset.
-type SavedPart struct {
-	Flow   string `json:"flow"`
-	Epoch  uint64 `json:"epoch"`
-	Step   int    `json:"step"`
-	Offset int    `json:"offset"`
+	// Saved has each step's snapshot or mark in the checkpoint.
+	Saved map[int]saved.Step `json:"saved,omitempty"`
 }
 
 // Prepared is the answer to an Assignment.
@@ -142,7 +131,7 @@ func (f *flow) open(old *flow) error {
 			if (f.Deployment.Steps[step].Sink != nil) != sinks {
 				continue
 			}
-			if err := f.openStep(step); err != nil {
+			if err := f.openStep(step, old); err != nil {
 				if f.ctx.Err() != nil {
 					err = passing{err}
 				}
@@ -153,21 +142,22 @@ func (f *flow) open(old *flow) error {
 	return nil
 }
 
-func (f *flow) openStep(index int) error {
+func (f *flow) openStep(index int, old *flow) (err error) {
 	step := f.Deployment.Steps[index]
-	saved, err := f.fetchSaved(index)
-	if err != nil {
-		return passing{err}
-	}
 	c := &component{index: index, step: step}
 	f.components[index] = c
 	if step.Sink != nil {
-		return f.openSink(c, saved)
+		return f.openSink(c, f.Saved[index].Mark)
 	}
 	if c.module, err = f.worker.load(f.ctx, step.Module); err != nil {
 		return err
 	}
-	operator, err := stage.Start(f.ctx, step, f.Deployment.Secret, c.module, saved)
+	snapshot, err := f.restore(c, old)
+	if err != nil {
+		return passing{err}
+	}
+	defer snapshot.Release()
+	operator, err := stage.Start(f.ctx, step, f.Deployment.Secret, c.module, snapshot, f.worker.Scratch)
 	if err == nil {
 		c.idle = append(c.idle, operator)
 	}
@@ -192,16 +182,4 @@ func (f *flow) openSink(c *component, mark []byte) (err error) {
 	c.sink, c.wake = sink, make(chan struct{}, 1)
 	f.marks[c.index], err = sink.Sync(f.ctx)
 	return err
-}
-
-func (f *flow) fetchSaved(step int) (saved []byte, err error) {
-	for len(saved) < f.Saved[step] {
-		ask := SavedPart{Flow: f.Flow, Epoch: f.Epoch, Step: step, Offset: len(saved)}
-		part, err := overlay.Call[SavedPart, []byte](f.ctx, f.worker.Node, f.Ingress, MethodSaved, ask)
-		if err != nil {
-			return nil, fmt.Errorf("fetching its checkpoint from %s: %w", f.Ingress, err)
-		}
-		saved = append(saved, part...)
-	}
-	return saved, nil
 }

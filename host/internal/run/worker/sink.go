@@ -93,22 +93,38 @@ func (f *flow) writeGroup(c *component, group []*message.Batch) (outputs []*mess
 }
 
 func (f *flow) write(c *component, b *message.Batch, visit *message.Visit, flush bool) (err error) {
-	if visit.In > 0 {
-		refused, err := c.sink.Write(f.ctx, b.Records)
+	visit.Out = visit.In
+	for rest := b.Records; len(rest) > 0; {
+		var records abi.Records
+		records, rest = cutWrite(rest)
+		refused, err := c.sink.Write(f.ctx, records)
 		if err != nil {
 			return err
 		}
 		for _, r := range refused {
 			visit.Rejected = append(visit.Rejected, message.Rejected{Origin: r.Origin, Bytes: r.Bytes, Reason: r.Reason})
 		}
-		visit.Out = visit.In - len(refused)
-		b.Buffer.Release()
+		visit.Out -= len(refused)
 	}
+	b.Buffer.Release()
 	if flush {
 		err = c.sink.Flush(f.ctx)
 	}
 	if err == nil && b.Handling&message.Sync != 0 {
-		visit.Saved, err = c.sink.Sync(f.ctx)
+		visit.Mark, err = c.sink.Sync(f.ctx)
 	}
 	return err
+}
+
+// writeBytes is about the most that a sink is given at once, since it may make a copy.
+const writeBytes = 4 << 20
+
+func cutWrite(records abi.Records) (head, rest abi.Records) {
+	if len(records) <= writeBytes {
+		return records, nil
+	}
+	for rest = records; len(records)-len(rest) < writeBytes; {
+		_, _, rest = rest.Next()
+	}
+	return records[:len(records)-len(rest)], rest
 }

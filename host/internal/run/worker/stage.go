@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/weir/weir/host/internal/buffer"
@@ -53,7 +52,7 @@ func (f *flow) takeReady() (b *message.Batch, operator *sandbox.Operator) {
 func (f *flow) runStage(c *component, operator *sandbox.Operator, b *message.Batch) (unpaid time.Duration) {
 	var err error
 	if operator == nil {
-		if operator, err = stage.Start(f.ctx, c.step, f.Deployment.Secret, c.module, nil); err != nil {
+		if operator, err = stage.Start(f.ctx, c.step, f.Deployment.Secret, c.module, nil, f.worker.Scratch); err != nil {
 			f.fail(c.index, err)
 			return 0
 		}
@@ -67,11 +66,17 @@ func (f *flow) runStage(c *component, operator *sandbox.Operator, b *message.Bat
 	f.mu.Lock()
 	c.idle, c.outBytes = append(c.idle, operator), len(out.Records)
 	f.mu.Unlock()
-	f.update(func() gate.Effects { return f.gate.Done(out) })
-	if c.step.Stateful && b.Handling&message.Snapshot != 0 {
-		f.update(func() gate.Effects { return f.gate.Resume(c.index) })
+	if c.snapshotsAfter(b) {
+		s := f.announceSnapshot(c, b.Seq+1)
+		// The gate must have the output before the stage resumes.
+		defer f.running.Go(func() { f.takeSnapshot(c, operator, s) })
 	}
+	f.update(func() gate.Effects { return f.gate.Done(out) })
 	return unpaid
+}
+
+func (c *component) snapshotsAfter(b *message.Batch) bool {
+	return c.step.Stateful && b.Handling&message.Snapshot != 0
 }
 
 func (f *flow) process(c *component, operator *sandbox.Operator, b *message.Batch) (out *message.Batch, unpaid time.Duration, err error) {
@@ -100,17 +105,15 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *message.Batc
 		return nil, 0, err
 	}
 	b.Buffer.Release()
+	if result.Buffer != nil {
+		memory = result.Buffer
+	}
 	unpaid = max(1, result.CPU-paid)
 	profiler.Process.Metered(unpaid)
 	f.worker.Pool.Ran(result.CPU, time.Since(began)-waited)
 
 	visit := f.visitOf(b, result)
-	if c.step.Stateful && b.Handling&message.Snapshot != 0 {
-		visit.SaveCPU = profiler.Process.Measure(func() { visit.Saved, err = operator.Snapshot() })
-		if unpaid += visit.SaveCPU; err != nil {
-			return nil, unpaid, fmt.Errorf("taking a snapshot: %w", err)
-		}
-	}
+	visit.Snapshot = c.snapshotsAfter(b)
 	f.worker.Costs.Add(c.step.Service, c.step.Module, c.step.Stateful, visit)
 
 	next := *b

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/weir/weir/host/internal/checkpoint"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
@@ -15,15 +16,19 @@ import (
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/run/link"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/overlay"
 )
 
 // Config is what a worker uses of its host.
 type Config struct {
-	Node  *overlay.Node
-	Links *link.Links
-	Pool  *cpushare.Pool
-	Costs *profiler.Table
+	Node    *overlay.Node
+	Links   *link.Links
+	Pool    *cpushare.Pool
+	Costs   *profiler.Table
+	Scratch *scratch.Space
+	// Store returns the checkpoint of a flow whose ingress is here, or nil.
+	Store func(flow string) *checkpoint.Store
 	// Module returns a module by its hash.
 	Module func(ctx context.Context, hash string) ([]byte, error)
 	// Env returns the environment of a flow's connectors.
@@ -45,6 +50,8 @@ func New(config Config) *Worker {
 	w := &Worker{Config: config, flows: map[string]*flow{}}
 	overlay.Handle(w.Node, methodPrepare, w.prepare)
 	overlay.Handle(w.Node, methodWarm, w.warm)
+	overlay.Handle(w.Node, methodList, w.list)
+	w.Links.ServeChunks(w.packedChunk)
 	return w
 }
 
