@@ -95,7 +95,11 @@ func (r *Reader) ReadColumns(text []byte, records []Span, row int, columns []Col
 		}
 		start := records[row].Start()
 		r.text = paddedOf(text[start:])
+		earlier := len(r.overridden)
 		err := r.reread(records[row].End() - start)
+		for i := earlier; i < len(r.overridden); i++ {
+			r.overridden[i].Span += SpanOf(start, start)
+		}
 		for i, c := range r.found {
 			if c.Form != FormMissing {
 				c.Span += SpanOf(start, start)
@@ -107,6 +111,19 @@ func (r *Reader) ReadColumns(text []byte, records []Span, row int, columns []Col
 		}
 	}
 	return row
+}
+
+// Overridden is a value at the Path-th path that did not count, because a later member had the same name.
+type Overridden struct {
+	Path int
+	Span Span
+}
+
+// TakeOverridden returns the values that ReadColumns has passed over since the last call, record by record.
+func (r *Reader) TakeOverridden() []Overridden {
+	taken := r.overridden
+	r.overridden = taken[:0]
+	return taken
 }
 
 func fill(cells []Cell, c Cell) {

@@ -71,6 +71,7 @@ func (l *learner) value(start int, n *node, depth int) int {
 		l.irregular = l.irregular || slot != 0
 	}
 	if end != invalid && slot != 0 {
+		l.override(slot - 1)
 		l.reader.found[slot-1].Span = SpanOf(start, end)
 	}
 	return end
@@ -80,10 +81,19 @@ func (l *learner) value(start int, n *node, depth int) int {
 func (l *learner) forget(n *node) {
 	for i := range n.children {
 		child := &n.children[i]
-		if child.slot != 0 && l.reader.found[child.slot-1].Span != 0 {
-			l.reader.found[child.slot-1].Span, l.irregular = 0, true
+		if child.slot != 0 {
+			l.override(child.slot - 1)
 		}
 		l.forget(child)
+	}
+}
+
+// override drops what was found at a path, if anything was, since a later member has the same name.
+func (l *learner) override(path int) {
+	if found := &l.reader.found[path]; found.Span != 0 {
+		l.reader.overridden = append(l.reader.overridden, Overridden{Path: path, Span: found.Span})
+		found.Span = 0
+		l.irregular = true
 	}
 }
 

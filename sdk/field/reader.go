@@ -38,15 +38,16 @@ type Reader struct {
 	found []Cell // by path
 	steps []step // of the shape that quick tries
 
-	root    node
-	repeats [][2]int // a path's index, and that of an equal one before it
-	shapes  [shapeCount][]step
-	oldest  int    // the shape to forget next
-	scratch []byte // holds a record that has to be copied to be padded
-	aliases []alias
-	gaps    []gapAt // of the record being learnt, if there are aliases
-	whole   [1]Span // of the record
-	name    []byte  // holds a name that has to be unescaped
+	root       node
+	repeats    [][2]int // a path's index, and that of an equal one before it
+	shapes     [shapeCount][]step
+	oldest     int    // the shape to forget next
+	scratch    []byte // holds a record that has to be copied to be padded
+	aliases    []alias
+	overridden []Overridden
+	gaps       []gapAt // of the record being learnt, if there are aliases
+	whole      [1]Span // of the record
+	name       []byte  // holds a name that has to be unescaped
 }
 
 // node is a name in the tree of paths.
@@ -92,6 +93,7 @@ func (r *Reader) Read(record []byte) error {
 	if r.text = paddedOf(record); !readablePast(record) {
 		r.text = r.padCopy(record)
 	}
+	r.overridden = r.overridden[:0]
 	r.whole[0] = SpanOf(0, len(record))
 	if quick(r, r.whole[:], unsafe.SliceData(r.found), unsafe.Sizeof(Cell{})) == 1 {
 		return nil

@@ -29,17 +29,18 @@ type Batch struct {
 
 	// text has the constants, the records with their heads, and then all text
 	// that was computed. Cells hold offsets in it, so it may grow.
-	text      []byte
-	constants int // where they end
-	records   [field.Rows]field.Span
-	first     int // the index of row 0 among the records of the call
-	rows      [field.Rows]uint8
-	columns   []field.Column // by field
-	shape     *Shape         // of the records, if a stage has remade them
-	reasons   []string       // of faults
-	emitted   []byte
-	single    [1]uint8 // for Record, as is remade
-	remade    []byte
+	text       []byte
+	constants  int // where they end
+	records    [field.Rows]field.Span
+	first      int // the index of row 0 among the records of the call
+	rows       [field.Rows]uint8
+	columns    []field.Column // by field
+	overridden []field.Overridden
+	shape      *Shape   // of the records, if a stage has remade them
+	reasons    []string // of faults
+	emitted    []byte
+	single     [1]uint8 // for Record, as is remade
+	remade     []byte
 
 	scratches  []*scratch
 	borrowed   int
@@ -75,17 +76,30 @@ func (b *Batch) Origin(row uint8) uint32 {
 // Record returns a row's bytes. They are valid until the next call.
 func (b *Batch) Record(row uint8) []byte {
 	if b.shape == nil {
-		return b.Original(row)
+		return b.At(b.records[row])
 	}
 	b.single[0] = row
 	b.remade = b.shape.Append(b.remade[:0], b, b.single[:])
 	return b.remade[min(HeadSize, len(b.remade)):]
 }
 
-// Original returns a row's bytes as they were read, before any stage remade them.
-func (b *Batch) Original(row uint8) []byte {
-	return b.text[b.records[row].Start():b.records[row].End()]
+// Original returns where a row's record is as it was read, before any stage remade it.
+func (b *Batch) Original(row uint8) field.Span { return b.records[row] }
+
+// AppendOverridden appends the values of a field that a row's record also has, in members that a later one overrides.
+func (b *Batch) AppendOverridden(spans []field.Span, e *Expr, row uint8) []field.Span {
+	column, _ := e.term.(read)
+	record := b.records[row]
+	for _, o := range b.overridden {
+		if o.Path == int(column) && record.Start() <= o.Span.Start() && o.Span.End() <= record.End() {
+			spans = append(spans, o.Span)
+		}
+	}
+	return spans
 }
+
+// HasOverridden reports whether AppendOverridden can find anything.
+func (b *Batch) HasOverridden() bool { return len(b.overridden) > 0 }
 
 // size returns that of the records of Rows. If they are remade, it goes by the first.
 func (b *Batch) size() int {
@@ -185,7 +199,7 @@ func (b *Batch) spell(c *field.Cell) field.Span {
 	case c.Form >= 0:
 		b.text = AppendDecimal(b.text, c.Digits, c.Form)
 	case c.Form == formFloat:
-		b.text = field.AppendFloat(b.text, floatOf(*c))
+		b.text = AppendFloat(b.text, floatOf(*c))
 	case c.Form == formTime:
 		b.text = appendTime(b.text, c.Digits)
 	}

@@ -102,8 +102,15 @@ func (b *Batch) settled(c field.Cell) field.Cell {
 	case c.Form > 0 && c.Span == 0:
 		return shortest(c)
 	case c.Form == formFloat:
+		decimal, ok := shortestDecimal(floatOf(c))
+		if ok && decimal.Form <= maxScale {
+			return decimal
+		}
+		if ok {
+			return field.Cell{Span: b.spell(&decimal), Form: field.FormLong}
+		}
 		span := b.spell(&c)
-		return field.CellOf(b.text[span.Start():span.End()], span.Start())
+		return field.CellOf(b.At(span), span.Start())
 	case c.Form == formTime:
 		return b.Text(c)
 	}

@@ -3,8 +3,8 @@ package expr
 import (
 	"math/bits"
 	"slices"
+	"unsafe"
 
-	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -47,52 +47,47 @@ func shortest(c field.Cell) field.Cell {
 	return c
 }
 
-// AppendDecimal appends digits ÷ 10^scale, with that many places.
+// AppendDecimal appends digits ÷ 10^scale, with that many places, which are at most 23.
 func AppendDecimal(dst []byte, digits int64, scale field.Form) []byte {
-	const room = 48
+	const width, room = 24, 56
 	if cap(dst)-len(dst) < room {
 		dst = slices.Grow(dst, room)
 	}
-	at, n := len(dst), uint64(magnitude(digits))
-	dst = dst[:at+room]
-	if digits < 0 {
-		dst[at] = '-'
-		at++
-	}
-	if n >= 1e8 || scale >= 8 {
-		return appendWide(dst[:at], n, int(scale))
-	}
-	// All the digits are in one word, and the point is let in by writing its end again.
-	word, places := eightDigits(n), int(scale)
-	zeros := min(bits.TrailingZeros64(word)>>3, 7-places)
-	word |= asciiZeros
-	wire.PutWord(dst[at:], word>>(8*zeros&63))
-	at += 8 - zeros - places
-	if places == 0 {
+	var padded [width + 24]byte
+	from, n := unsafe.Pointer(&padded), uint64(magnitude(digits))
+	high, middle, low := eightDigits(n/1e16), eightDigits(n/1e8%1e8), eightDigits(n%1e8)
+	store(from, 0, high|asciiZeros)
+	store(from, 8, middle|asciiZeros)
+	store(from, 16, low|asciiZeros)
+	zeros := leadingZeros(high)
+	zeros += zeros >> 3 * leadingZeros(middle)
+	zeros += zeros >> 4 * leadingZeros(low)
+	point := width - int(scale)
+	zeros = min(zeros, point-1)
+
+	to, at := unsafe.Pointer(unsafe.SliceData(dst)), len(dst)
+	store(to, at, '-')
+	at += int(uint64(digits) >> 63)
+	copyWidth(to, at, from, zeros)
+	at += point - zeros
+	if scale == 0 {
 		return dst[:at]
 	}
-	dst[at] = '.'
-	wire.PutWord(dst[at+1:], word>>(8*(8-places)&63))
-	return dst[:at+1+places]
+	store(to, at, '.')
+	copyWidth(to, at+1, from, point)
+	return dst[:at+1+int(scale)]
+}
+
+func copyWidth(to unsafe.Pointer, at int, from unsafe.Pointer, start int) {
+	store(to, at, load(from, start))
+	store(to, at+8, load(from, start+8))
+	store(to, at+16, load(from, start+16))
 }
 
 const asciiZeros = 0x3030303030303030
 
-func appendWide(dst []byte, n uint64, places int) []byte {
-	var text [24]byte
-	wire.PutWord(text[:], eightDigits(n/1e16)|asciiZeros)
-	wire.PutWord(text[8:], eightDigits(n/1e8%1e8)|asciiZeros)
-	wire.PutWord(text[16:], eightDigits(n%1e8)|asciiZeros)
-	start, point := 5, len(text)-places
-	for start < point-1 && text[start] == '0' {
-		start++
-	}
-	dst = append(dst, text[start:point]...)
-	if places == 0 {
-		return dst
-	}
-	return append(append(dst, '.'), text[point:]...)
-}
+// leadingZeros counts those of eightDigits.
+func leadingZeros(digits uint64) int { return bits.TrailingZeros64(digits) >> 3 }
 
 // eightDigits returns the digits of n, one in each byte, the first lowest.
 func eightDigits(n uint64) uint64 {

@@ -82,6 +82,7 @@ func (in *input) load(run []byte) (count, size int) {
 	b.text = append(slices.Grow(b.text[:b.constants], size+field.Padding), run[:size]...)
 	b.Rows = b.rows[:count]
 	b.shape = nil
+	b.overridden = b.overridden[:0]
 	b.reasons = b.reasons[:0]
 	if !in.raw {
 		in.read(count)
@@ -104,6 +105,7 @@ func (in *input) read(count int) {
 				row++
 			}
 		}
+		b.overridden = append(b.overridden, reader.TakeOverridden()...)
 	}
 }
 

@@ -15,8 +15,8 @@ func textFunctions() []function {
 		{usage: "trim(text[, characters])", takes: "t|t", gives: field.String, apply: trim},
 		{usage: "length(text)", takes: "v", gives: field.Number, apply: length},
 		{usage: "contains(text, part)", takes: "vv", apply: contains},
-		{usage: "starts_with(text, part)", takes: "tt", apply: testing(strings.HasPrefix)},
-		{usage: "ends_with(text, part)", takes: "tt", apply: testing(strings.HasSuffix)},
+		{usage: "starts_with(text, part)", takes: "tt", apply: textTest(strings.HasPrefix)},
+		{usage: "ends_with(text, part)", takes: "tt", apply: textTest(strings.HasSuffix)},
 		{usage: "substring(text, start[, length])", takes: "ti|i", gives: field.String, apply: substring},
 		{usage: "split_part(text, separator, n)", takes: "tti", gives: field.String, apply: splitPart},
 		{usage: "concat(a, b, ...)", takes: "t*", gives: field.String, apply: concat, lenient: true},
@@ -53,7 +53,7 @@ func mapping(change func(rune) rune) apply {
 	}
 }
 
-func testing(holds func(text, part string) bool) apply {
+func textTest(holds func(text, part string) bool) apply {
 	return func(b *Batch, args []field.Cell) field.Cell {
 		return boolean(holds(b.content(args[0]), b.content(args[1])))
 	}

@@ -9,22 +9,15 @@ import (
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/operators/internal/row"
-	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
 type selector struct {
 	shape   expr.Shape
 	labels  row.Labels
-	columns []column
-	editor  *editor // nil unless the rest of the record stays
+	columns []*field.Column // of the shape's values
+	editor  *editor         // nil unless the rest of the record stays
 	values  []field.Value
-}
-
-// column is a field of the output.
-type column struct {
-	label []byte // with the capacity for wire.AppendShort
-	cells *field.Column
 }
 
 // Select makes a new record from expressions, or changes some fields of the old one.
@@ -32,7 +25,7 @@ func Select(text []byte, scope *expr.Scope) (expr.Stage, error) {
 	c, s := config.Parse(text, "fields", "add", "drop"), new(selector)
 	if !c.Has("add") && !c.Has("drop") {
 		s.addFields(c, scope, "fields")
-		s.shape.Append = s.appendNew
+		s.shape.Append = scope.NewWriter(s.shape.Names, s.shape.Values).Append
 		return expr.Stage{Rows: s.rows, Passes: true, Shape: &s.shape}, c.Err()
 	}
 	if c.Has("fields") {
@@ -92,7 +85,7 @@ func (s *selector) add(name string, value *expr.Expr) error {
 	}
 	s.shape.Names = append(s.shape.Names, name)
 	s.shape.Values = append(s.shape.Values, value)
-	s.columns = append(s.columns, column{label: s.labels.Append(make([]byte, 0, wire.ShortSize), s.labels.Len()-1)})
+	s.columns = append(s.columns, nil)
 	return nil
 }
 
@@ -101,47 +94,17 @@ func (s *selector) rows(b *expr.Batch) {
 		s.editor.prepare(b)
 	}
 	for i, value := range s.shape.Values {
-		s.columns[i].cells = value.Eval(b)
+		s.columns[i] = value.Eval(b)
 		if value.Path() == nil {
-			b.SetAsideFaults(s.columns[i].cells)
+			b.SetAsideFaults(s.columns[i])
 		}
 	}
-}
-
-// appendNew makes no call for a short label with a short scalar, since a call is costly in Wasm.
-func (s *selector) appendNew(run []byte, b *expr.Batch, rows []uint8) []byte {
-	const shortField = 3 * wire.ShortSize
-	for _, r := range rows {
-		start := len(run)
-		run = append(run, 0, 0, 0, 0, 0, 0, 0, 0)
-		for i := range s.columns {
-			label, cell := s.columns[i].label, &s.columns[i].cells[r]
-			if len(label) > wire.ShortSize || cap(run)-len(run) < shortField {
-				run = slices.Grow(append(run, label...), shortField)
-			} else {
-				run = wire.AppendShort(run, label)
-			}
-			switch size := cell.Span.End() - cell.Span.Start(); {
-			case size == 0 && cell.Form >= 0:
-				run = expr.AppendDecimal(run, cell.Digits, cell.Form)
-			case size == 0 || size > 2*wire.ShortSize || cell.Form == field.FormNested:
-				run = row.AppendValue(run, b.JSON(cell))
-			case size <= wire.ShortSize:
-				run = wire.AppendShort(run, b.At(cell.Span))
-			default:
-				v := b.At(cell.Span)
-				run = wire.AppendShort(wire.AppendShort(run, v[:wire.ShortSize]), v[wire.ShortSize:])
-			}
-		}
-		run = b.Seal(append(run, '}'), start, r)
-	}
-	return run
 }
 
 func (s *selector) appendEdited(run []byte, b *expr.Batch, rows []uint8) []byte {
 	for _, r := range rows {
 		for i, c := range s.columns {
-			s.values[i] = b.JSON(&c.cells[r])
+			s.values[i] = b.JSON(&c[r])
 		}
 		start := len(run)
 		run = append(run, 0, 0, 0, 0, 0, 0, 0, 0)

@@ -1,6 +1,7 @@
 package stateless
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/weir/weir/operators/internal/expr"
@@ -45,12 +46,16 @@ func TestBadSelectConfigs(t *testing.T) {
 func TestAddAndDrop(t *testing.T) {
 	for _, c := range []struct{ config, record, want string }{
 		{`{"add":{"c":"a + 1","d":"missing"}}`, `{"a":1,"b":2.50}`, `{"a":1,"b":2.50,"c":2,"d":null}`},
-		{`{"add":{"a":"b","b":"a"}}`, `{"a":1,"b":2,"a":3,"c":4}`, `{"a":2,"b":3,"c":4}`},
+		{`{"add":{"a":"b","b":"a"}}`, `{"a":1,"b":2,"a":3,"c":4}`, `{"b":3,"a":2,"c":4}`},
 		{`{"add":{"c":1}}`, `{}`, `{"c":1}`},
-		{`{"add":{"c":1}}`, ` { } `, `{"c":1}`},
+		{`{"add":{"c":1}}`, `{ } `, `{"c":1}`},
 		{`{"add":{"c":"a"},"drop":"a"}`, `{"a":[1, 2],"b":2}`, `{"b":2,"c":[1,2]}`},
 		{`{"drop":["a","x"]}`, `{"a":1,"b":2,"\u0061":3}`, `{"b":2}`},
 		{`{"drop":["a"]}`, `{"a":1}`, `{}`},
+		{`{"drop":["a","c","d"]}`, `{"a": 1, "b": 2, "c" : {"d": 3} , "d": "x" }`, `{"b": 2}`},
+		{`{"drop":["x\"\\"]}`, `{"b":"\\","x\"\\":1}`, `{"b":"\\"}`},
+		{`{"drop":["u","u.key"]}`, `{"u":{"key":1},"w":3}`, `{"w":3}`},
+		{`{"drop":["u.key"]}`, `{"u":{"key":1},"u":{"a":2}}`, `{"u":{},"u":{"a":2}}`},
 		{`{"drop":["u.key","u.v.key"]}`, `{"key":0,"u":{"key":1,"v":{"key":2},"w":3}}`, `{"key":0,"u":{"v":{},"w":3}}`},
 		{`{"drop":["u.key"]}`, `{"u.key":1,"w":3}`, `{"w":3}`},
 		{`{"drop":["u.key"]}`, `{"u.key":1,"u":{"key":2}}`, `{"u":{}}`},
@@ -67,6 +72,7 @@ func TestAddAndDrop(t *testing.T) {
 func TestDropFindsACSVColumnInAnotherCase(t *testing.T) {
 	batch := sdk.Batch{Records: []string{`{"Email":"a@b","n":1}`}, Inputs: make([]sdk.Input, 1), From: []sdk.From{{CSV: true}}}
 	optest.Equal(t, optest.Process(t, start(t, Select, `{"drop":"email"}`), batch).Records, `{"n":1}`)
+	optest.Equal(t, optest.Process(t, start(t, Select, `{"add":{"N":"n + 1"}}`), batch).Records, `{"Email":"a@b","n":1,"N":2}`)
 }
 
 func TestMeta(t *testing.T) {
@@ -75,4 +81,15 @@ func TestMeta(t *testing.T) {
 	}}
 	h := start(t, Select, `{"fields":{"f":"meta('file')","id":"meta('header.id') + 1"}}`)
 	optest.Equal(t, optest.Process(t, h, batch).Records, `{"f":"a \"b\".csv","id":null}`, `{"f":"c.csv","id":8}`, `{"f":null,"id":null}`)
+}
+
+func TestAResultThatIsTooLargeIsSetAside(t *testing.T) {
+	large := `{"s":"` + strings.Repeat("x", 9<<20) + `"}`
+	for _, config := range []string{`{"fields":{"s":"s","t":"s"}}`, `{"add":{"t":"s"}}`} {
+		result := run(t, Select, config, `{"s":1}`, large, `{"s":2}`)
+		optest.Equal(t, result.Records, `{"s":1,"t":1}`, `{"s":2,"t":2}`)
+		if len(result.Rejected) != 1 || result.Rejected[0].Reason != expr.Oversize {
+			t.Errorf("%s rejected %d", config, len(result.Rejected))
+		}
+	}
 }

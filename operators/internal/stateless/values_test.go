@@ -29,7 +29,7 @@ func TestValues(t *testing.T) {
 		"padded * 2": "9", "big + 1": "18446744073709551616", "sci / 3": "500", "na + 1": "null", "empty * 1": "null", "na == null": "false",
 		"no == false": "true", "not no": "true", "yes + yes + no": "2", "(price > 1) * 3": "3", "yes == 1": "false",
 		`contains(missing, "a")`: "null", `missing like "a"`: "null", "missing > 1": "false",
-"number(hour)": "8", "number(s)": "null", "text(price)": `"19.99"`, "text(peers[1])": `"{\"v\":[5,6]}"`, "starts_with(zip, 10)": "true",
+		"number(hour)": "8", "number(s)": "null", "text(price)": `"19.99"`, "text(peers[1])": `"{\"v\":[5,6]}"`, "starts_with(zip, 10)": "true",
 		"greatest(hour, 7.5, missing)": "8", `least(hour, "1")`: `"08"`, "greatest(missing, null)": "null",
 		// Decimals.
 		"price * 100": "1999", "0.1 * 3 == 0.3": "true", "0.3 / 0.1": "3", "1 / 3": "0.3333333333333333", "1 / 3 * 3": "1", "12.3 / 1000": "0.0123",
