@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,6 +55,8 @@ type component struct {
 	idle   []*sandbox.Operator
 	// outBytes is the size of the last output, which the next is likely to match.
 	outBytes int
+	alone    recordCost
+	chain    chain
 
 	sink connector.Sink
 	wake chan struct{}
@@ -78,6 +81,7 @@ func (f *flow) live(old *flow) {
 	if old != nil {
 		old.close()
 	}
+	f.findChains()
 	close(f.prepared)
 	for _, c := range f.components {
 		if c != nil && c.sink != nil {
@@ -101,13 +105,14 @@ func (f *flow) live(old *flow) {
 }
 
 func (c *component) release() {
-	for _, operator := range c.idle {
+	for _, operator := range slices.Concat(c.idle, c.chain.idle) {
 		operator.Close()
 	}
 	if c.module != nil {
 		c.module.Close()
 	}
 	c.idle = nil
+	c.chain.idle = nil
 }
 
 func (f *flow) close() {

@@ -21,7 +21,7 @@ func (f *flow) runStages() {
 	f.account.Acquire(f.ctx)
 	var unpaid time.Duration
 	for {
-		b, operator := f.takeReady()
+		b := f.takeReady()
 		if b == nil {
 			f.account.Release(unpaid)
 			return
@@ -29,27 +29,47 @@ func (f *flow) runStages() {
 		if unpaid > 0 {
 			f.account.Yield(f.ctx, unpaid)
 		}
-		unpaid = f.runStage(f.components[b.Step], operator, b)
+		unpaid = f.run(f.components[b.Step], b)
 	}
 }
 
-// takeReady returns the next batch with an idle instance, if there is one. With no batch it retires the runner.
-func (f *flow) takeReady() (b *message.Batch, operator *sandbox.Operator) {
+// takeReady returns the next batch. With none it retires the runner.
+func (f *flow) takeReady() *message.Batch {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.ctx.Err() != nil || f.gate.Ready() == 0 {
 		f.runners--
-		return nil, nil
+		return nil
 	}
-	b = f.gate.TakeStage()
-	if c := f.components[b.Step]; len(c.idle) > 0 {
-		operator, c.idle = c.idle[len(c.idle)-1], c.idle[:len(c.idle)-1]
-	}
-	return b, operator
+	return f.gate.TakeStage()
 }
 
-// runStage returns the CPU that is not yet paid for.
-func (f *flow) runStage(c *component, operator *sandbox.Operator, b *message.Batch) (unpaid time.Duration) {
+// pop takes an idle instance, if there is one.
+func pop(idle *[]*sandbox.Operator) *sandbox.Operator {
+	if len(*idle) == 0 {
+		return nil
+	}
+	operator := (*idle)[len(*idle)-1]
+	*idle = (*idle)[:len(*idle)-1]
+	return operator
+}
+
+// run returns the CPU that is not yet paid for, as runStage does.
+func (f *flow) run(c *component, b *message.Batch) (unpaid time.Duration) {
+	if parts, operator := f.takeChain(c, b); parts != nil {
+		var done bool
+		unpaid, done = f.runChain(parts, operator, b)
+		if done {
+			return unpaid
+		}
+	}
+	return unpaid + f.runStage(c, b)
+}
+
+func (f *flow) runStage(c *component, b *message.Batch) (unpaid time.Duration) {
+	f.mu.Lock()
+	operator := pop(&c.idle)
+	f.mu.Unlock()
 	var err error
 	if operator == nil {
 		if operator, err = stage.Start(f.ctx, c.step, f.Deployment.Secret, c.module, nil, f.worker.Scratch); err != nil {
@@ -57,14 +77,22 @@ func (f *flow) runStage(c *component, operator *sandbox.Operator, b *message.Bat
 			return 0
 		}
 	}
-	out, unpaid, err := f.process(c, operator, b)
+	result, memory, unpaid, err := f.call(c, operator, b)
 	if err != nil {
 		operator.Close()
 		f.fail(c.index, err)
 		return unpaid
 	}
+	visit := f.visitOf(b, result)
+	visit.Snapshot = c.snapshotsAfter(b)
+	f.worker.Costs.Add(c.step.Service, c.step.Module, c.step.Stateful, visit)
+	out := outputOf(b, result, memory)
+	out.Trail = b.Trail.With(visit)
+
 	f.mu.Lock()
-	c.idle, c.outBytes = append(c.idle, operator), len(out.Records)
+	c.idle = append(c.idle, operator)
+	c.outBytes = len(out.Records)
+	c.alone.add(visit)
 	f.mu.Unlock()
 	if c.snapshotsAfter(b) {
 		s := f.announceSnapshot(c, b.Seq+1)
@@ -79,12 +107,12 @@ func (c *component) snapshotsAfter(b *message.Batch) bool {
 	return c.step.Stateful && b.Handling&message.Snapshot != 0
 }
 
-func (f *flow) process(c *component, operator *sandbox.Operator, b *message.Batch) (out *message.Batch, unpaid time.Duration, err error) {
+// call gives b to an operator whose output is c's. memory holds the result's records, and unpaid is CPU.
+func (f *flow) call(c *component, operator *sandbox.Operator, b *message.Batch) (result sandbox.Result, memory *buffer.Buffer, unpaid time.Duration, err error) {
 	f.mu.Lock()
 	room := min(c.outBytes+c.outBytes/8, 2*len(b.Records))
 	f.mu.Unlock()
 	var dst abi.Records
-	var memory *buffer.Buffer
 	if !c.step.Stateful {
 		dst, memory = buffer.New(room)
 	} else { // the output is kept, to answer duplicates
@@ -92,8 +120,8 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *message.Batc
 	}
 	var paid, waited time.Duration
 	began := time.Now()
-	result, err := operator.Process(f.ctx, sandbox.Input{
-		Header: b.Header, Records: b.Records, Table: b.Table, Proven: b.Route[c.index].Proven,
+	result, err = operator.Process(f.ctx, sandbox.Input{
+		Header: b.Header, Records: b.Records, Table: b.Table, Proven: b.Route[b.Step].Proven,
 		Yield: func(cpu time.Duration) {
 			paused := time.Now()
 			f.account.Yield(f.ctx, cpu)
@@ -102,25 +130,27 @@ func (f *flow) process(c *component, operator *sandbox.Operator, b *message.Batc
 		},
 	}, dst)
 	if err != nil {
-		return nil, 0, err
+		return result, nil, 0, err
 	}
-	b.Buffer.Release()
 	if result.Buffer != nil {
 		memory = result.Buffer
 	}
 	unpaid = max(1, result.CPU-paid)
 	profiler.Process.Metered(unpaid)
 	f.worker.Pool.Ran(result.CPU, time.Since(began)-waited)
+	return result, memory, unpaid, nil
+}
 
-	visit := f.visitOf(b, result)
-	visit.Snapshot = c.snapshotsAfter(b)
-	f.worker.Costs.Add(c.step.Service, c.step.Module, c.step.Stateful, visit)
-
+// outputOf returns what b becomes, apart from its trail, and releases b's records.
+func outputOf(b *message.Batch, result sandbox.Result, memory *buffer.Buffer) *message.Batch {
+	b.Buffer.Release()
 	next := *b
-	next.Records, next.Buffer, next.Trail = result.Records, memory, b.Trail.With(visit)
-	next.Header.Count, next.Header.Weight = uint32(result.Count), result.Header.Weight
+	next.Records = result.Records
+	next.Buffer = memory
+	next.Header.Count = uint32(result.Count)
+	next.Header.Weight = result.Header.Weight
 	next.Header.Flags = b.Header.Flags&^guestFlags | result.Header.Flags&guestFlags
-	return &next, unpaid, nil
+	return &next
 }
 
 func (f *flow) visitOf(b *message.Batch, result sandbox.Result) message.Visit {
