@@ -46,9 +46,15 @@ linters:
       analyze-types: true
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
-          msg: the planner has no clock; pass the time in
+          msg: pure code has no clock; pass the time in
         - pattern: ^fmt\.(Print|Scan).*$
-          msg: the planner does no I/O
+          msg: pure code does no I/O
+        - pattern: ^slog\.(Default|New|Log|LogAttrs|With|(Debug|Info|Warn|Error)(Context)?)$
+          msg: pure code does no I/O
+        - pattern: ^rand\.(N|(Int|Uint|Float|Perm|Shuffle|NormFloat|ExpFloat)\w*)$
+          msg: pure code takes its chance from a seed
+        - pattern: ^profiler\.(Process|Meter|Table)$
+          msg: pure code is told of measurements
     depguard:
       # The longest matching prefix decides, so each folder allows its own packages.
       rules:
@@ -80,6 +86,37 @@ linters:
             - {pkg: log, desc: the planner does no I/O}
             - {pkg: syscall, desc: the planner does no I/O}
             - {pkg: crypto/rand, desc: the planner's chance comes from a seed}
+        flow-is-pure:
+          list-mode: strict
+          files: ["${config-path}/host/internal/flow/**", "!$test"]
+          allow:
+            - bytes$
+            - cmp$
+            - crypto/sha256$
+            - encoding/
+            - errors$
+            - fmt$
+            - hash/
+            - iter$
+            - log/slog$ # for its levels
+            - maps$
+            - math
+            - slices$
+            - strconv$
+            - strings$
+            - time$
+            - unicode/
+            - github.com/weir/weir/host/internal/absence$
+            - github.com/weir/weir/host/internal/buffer$
+            - github.com/weir/weir/host/internal/connector$
+            - github.com/weir/weir/host/internal/deployment$
+            - github.com/weir/weir/host/internal/flow/
+            - github.com/weir/weir/host/internal/profiler$
+            - github.com/weir/weir/host/internal/provenance$
+            - github.com/weir/weir/host/status$
+            - github.com/weir/weir/internal/eventtime$
+            - github.com/weir/weir/planner$
+            - github.com/weir/weir/sdk/
         overlay:
           list-mode: lax
           files: ["${config-path}/overlay/**"]
@@ -99,7 +136,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(planner|internal/(feasible|simplex))/
+        path-except: ^(planner|host/internal/flow|internal/(feasible|simplex))/
       - linters: [forbidigo]
         path: _test\.go$
 

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/status"
 )
 
@@ -22,14 +22,14 @@ func (h *Host) OwnStatus() status.Report {
 	for _, member := range h.node.Members() {
 		self.Voter = self.Voter || member.Name == self.Name && member.Voter
 	}
-	shards := map[string][]ingress.Report{}
-	for _, flow := range h.supervisor.Flows("") {
-		shard := flow.Report()
+	shards := map[string][]flow.Report{}
+	for _, f := range h.supervisor.Flows("") {
+		shard := f.Report()
 		shards[shard.App.Name] = append(shards[shard.App.Name], shard)
 	}
 	report := status.Report{Version: status.Version, Hosts: []status.Host{self}, Apps: []status.App{}, Plan: h.leader.Status()}
 	for _, name := range slices.Sorted(maps.Keys(shards)) {
-		report.Apps = append(report.Apps, ingress.Merge(shards[name]))
+		report.Apps = append(report.Apps, flow.Merge(shards[name]))
 	}
 	return report
 }

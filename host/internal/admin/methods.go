@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
@@ -95,9 +95,9 @@ type DrainRequest struct {
 }
 
 type hostReport struct {
-	Host  status.Host      `json:"host"`
-	Flows []ingress.Report `json:"flows"`
-	Plan  *status.Plan     `json:"plan"`
+	Host  status.Host   `json:"host"`
+	Flows []flow.Report `json:"flows"`
+	Plan  *status.Plan  `json:"plan"`
 }
 
 // awaited is a revision of an application, and whether to wait for its end rather than its start.

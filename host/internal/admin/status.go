@@ -8,7 +8,7 @@ import (
 
 	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/status"
 )
@@ -64,11 +64,11 @@ func (s *Server) ownAppStatus(_ context.Context, app string) (r hostReport, _ er
 
 // merge builds an application's status from the latest that its ingresses have said.
 func merge(d *deployment.Deployment, fresh, latest map[string]hostReport) status.App {
-	var shards []ingress.Report
+	var shards []flow.Report
 	waiting := ""
 	for shard, host := range d.Ingresses {
 		flows := latest[host].Flows
-		if i := slices.IndexFunc(flows, func(f ingress.Report) bool { return f.Flow == d.Flow(shard) && f.Generation == d.Generation }); i >= 0 {
+		if i := slices.IndexFunc(flows, func(f flow.Report) bool { return f.Flow == d.Flow(shard) && f.Generation == d.Generation }); i >= 0 {
 			shards = append(shards, flows[i])
 		}
 		if _, answered := fresh[host]; !answered {
@@ -77,7 +77,7 @@ func merge(d *deployment.Deployment, fresh, latest map[string]hostReport) status
 	}
 	app := status.App{Name: d.Name, State: status.Running, Starting: true, Stages: []status.Stage{}}
 	if len(shards) > 0 {
-		app = ingress.Merge(shards)
+		app = flow.Merge(shards)
 	}
 	app.StateDir = d.Start.Folder
 	if app.Ingress = d.Ingresses; waiting != "" && app.State == status.Running {

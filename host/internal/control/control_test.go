@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/catalog"
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )
@@ -18,9 +18,9 @@ func member(name, machine string, cpu, net float64) catalog.Member {
 }
 
 // flow has one stage, which may run on the given hosts.
-func flow(name, at string, hosts ...string) map[string]ingress.Profile {
+func profileOf(name, at string, hosts ...string) map[string]flow.Profile {
 	stage := planner.Stage{Parent: planner.Ingress, Hosts: hosts}
-	return map[string]ingress.Profile{name: {App: planner.App{Name: name, Host: at, Stages: []planner.Stage{stage}}}}
+	return map[string]flow.Profile{name: {App: planner.App{Name: name, Host: at, Stages: []planner.Stage{stage}}}}
 }
 
 func TestTheProblemHasWhatHostsReallyGet(t *testing.T) {
@@ -28,7 +28,7 @@ func TestTheProblemHasWhatHostsReallyGet(t *testing.T) {
 		member("busy", "m1", 4, 0), member("left", "m2", 3, 1000), member("right", "m2", 3, 0), member("unused", "m3", 1, 0),
 	}
 	p := buildProblem(cluster, map[string]*report{
-		"busy": {Available: 1.5, Profiles: flow("app", "busy", "left", "right", "unheard")},
+		"busy": {Available: 1.5, Profiles: profileOf("app", "busy", "left", "right", "unheard")},
 		"left": {Available: 8},
 	})
 	want := []planner.Host{{Name: "busy", CPU: 1.5}, {Name: "left", CPU: 3, Net: 1000, Machine: "m2"}, {Name: "right", CPU: 3, Machine: "m2"}}
@@ -43,10 +43,10 @@ func TestTheProblemHasWhatHostsReallyGet(t *testing.T) {
 func TestEachFlowIsPlannedOnceAndOnlyIfItsHostsAreKnown(t *testing.T) {
 	now := time.Now()
 	p := buildProblem([]catalog.Member{member("old", "m", 1, 0), member("new", "m", 1, 0), member("third", "m", 1, 0)}, map[string]*report{
-		"old":     {at: now.Add(-time.Second), Profiles: flow("moved", "old", "old")},
-		"new":     {at: now, Profiles: flow("moved", "new", "new")},
-		"third":   {at: now, Profiles: flow("stranded", "third", "unheard")},
-		"unheard": {at: now, Profiles: flow("early", "unheard", "new")},
+		"old":     {at: now.Add(-time.Second), Profiles: profileOf("moved", "old", "old")},
+		"new":     {at: now, Profiles: profileOf("moved", "new", "new")},
+		"third":   {at: now, Profiles: profileOf("stranded", "third", "unheard")},
+		"unheard": {at: now, Profiles: profileOf("early", "unheard", "new")},
 	})
 	if len(p.Apps) != 1 || p.Apps[0].Name != "moved" || p.Apps[0].Host != "new" {
 		t.Errorf("got %+v", p.Apps)
@@ -55,11 +55,11 @@ func TestEachFlowIsPlannedOnceAndOnlyIfItsHostsAreKnown(t *testing.T) {
 
 func TestSpeedsComeFromOneStageOnTwoMachines(t *testing.T) {
 	for records, ratio := range map[float64]float64{100_000: 2, 1: 1} {
-		profile := flow("app", "fast", "fast", "slow")["app"]
-		profile.Components = []ingress.Component{
+		profile := profileOf("app", "fast", "fast", "slow")["app"]
+		profile.Components = []flow.Component{
 			{Host: "fast", Records: 3 * records, CPU: 3 * records * 1e-4}, {Host: "slow", Records: records, CPU: records * 2e-4},
 		}
-		speeds := fitSpeeds([]ingress.Profile{profile}, func(host string) string { return host })
+		speeds := fitSpeeds([]flow.Profile{profile}, func(host string) string { return host })
 		if got := speeds["fast"] / speeds["slow"]; math.Abs(got/ratio-1) > 0.02 {
 			t.Errorf("after %v records the speeds differ by %v, want %v", records, got, ratio)
 		}
@@ -71,14 +71,14 @@ func TestSpeedsComeFromOneStageOnTwoMachines(t *testing.T) {
 
 func TestOnlyAChangeOfShapeHurriesTheNextProblem(t *testing.T) {
 	term := &term{reports: map[string]*report{}}
-	dearer := flow("app", "a", "a")
+	dearer := profileOf("app", "a", "a")
 	dearer["app"].App.Stages[0].CPU = 1
 	for i, step := range []struct {
-		profiles map[string]ingress.Profile
+		profiles map[string]flow.Profile
 		reshaped bool
 		kept     int
 	}{
-		{flow("app", "a", "a"), true, 1}, {nil, false, 1}, {dearer, false, 1}, {flow("app", "a", "a", "b"), true, 1}, {map[string]ingress.Profile{}, true, 0},
+		{profileOf("app", "a", "a"), true, 1}, {nil, false, 1}, {dearer, false, 1}, {profileOf("app", "a", "a", "b"), true, 1}, {map[string]flow.Profile{}, true, 0},
 	} {
 		term.reshaped = false
 		if term.take(report{Host: "a", Profiles: step.profiles}); term.reshaped != step.reshaped || len(term.reports["a"].Profiles) != step.kept {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/catalog"
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
@@ -34,8 +34,8 @@ type report struct {
 	Host      string  `json:"host"`
 	Available float64 `json:"available"`
 	// Profiles replaces the host's earlier ones, unless it is nil.
-	Profiles map[string]ingress.Profile `json:"profiles"`
-	Arrivals []planner.Arrivals         `json:"arrivals,omitempty"`
+	Profiles map[string]flow.Profile `json:"profiles"`
+	Arrivals []planner.Arrivals      `json:"arrivals,omitempty"`
 	// Plan identifies the plan that the host has.
 	Plan uint64 `json:"plan"`
 
@@ -113,7 +113,7 @@ func (l *Leader) report(_ context.Context, r report) (answer, error) {
 
 func (t *term) take(r report) {
 	r.at = time.Now()
-	var before map[string]ingress.Profile
+	var before map[string]flow.Profile
 	if old := t.reports[r.Host]; old != nil {
 		before = old.Profiles
 	}
@@ -125,7 +125,7 @@ func (t *term) take(r report) {
 	t.reports[r.Host] = &r
 }
 
-func sameShape(a, b ingress.Profile) bool {
+func sameShape(a, b flow.Profile) bool {
 	return slices.EqualFunc(a.App.Stages, b.App.Stages, func(a, b planner.Stage) bool {
 		return a.Parent == b.Parent && slices.Equal(a.Hosts, b.Hosts)
 	})

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/host/internal/catalog"
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/planner"
 )
@@ -58,10 +58,10 @@ func buildProblem(cluster []catalog.Member, reports map[string]*report) *planner
 }
 
 // knownProfiles returns copies in name order, without the hosts that the leader has yet to hear of.
-func knownProfiles(reports map[string]*report, members map[string]catalog.Member) (profiles []ingress.Profile) {
+func knownProfiles(reports map[string]*report, members map[string]catalog.Member) (profiles []flow.Profile) {
 	unknown := func(host string) bool { return members[host].CPU == 0 }
 	// A shard that has just moved may be in two reports.
-	latest := map[string]ingress.Profile{}
+	latest := map[string]flow.Profile{}
 	for _, r := range slices.SortedFunc(maps.Values(reports), func(a, b *report) int { return a.at.Compare(b.at) }) {
 		maps.Copy(latest, r.Profiles)
 	}
@@ -77,13 +77,13 @@ func knownProfiles(reports map[string]*report, members map[string]catalog.Member
 			profiles = append(profiles, profile)
 		}
 	}
-	slices.SortFunc(profiles, func(a, b ingress.Profile) int { return cmp.Compare(a.App.Name, b.App.Name) })
+	slices.SortFunc(profiles, func(a, b flow.Profile) int { return cmp.Compare(a.App.Name, b.App.Name) })
 	return profiles
 }
 
 // fitSpeeds explains each component's CPU as its stage's cost divided by its
 // machine's speed. It returns the speeds and sets the costs to those at speed 1.
-func fitSpeeds(profiles []ingress.Profile, machineOf func(host string) string) map[string]float64 {
+func fitSpeeds(profiles []flow.Profile, machineOf func(host string) string) map[string]float64 {
 	speeds := map[string]float64{}
 	for range speedRounds {
 		expected, spent := map[string]float64{}, map[string]float64{}

@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/host/internal/catalog"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/fit"
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/supervisor"
 	"github.com/weir/weir/overlay"
@@ -40,7 +40,7 @@ type Reporter struct {
 	UseFIT bool
 
 	flows    map[*supervisor.Flow]*tracked
-	profiles map[string]ingress.Profile
+	profiles map[string]flow.Profile
 	plan     answer
 	// costsAt is when the leader last got profiles, and leader who that was.
 	costsAt, reportedAt, agentAt time.Time
@@ -99,7 +99,7 @@ func (r *Reporter) tick(ctx context.Context, now time.Time) {
 
 // gather fills in the arrivals and, when they are due or their shape has changed, the profiles.
 func (r *Reporter) gather(now time.Time, rep *report) {
-	flows, profiles := map[*supervisor.Flow]*tracked{}, map[string]ingress.Profile{}
+	flows, profiles := map[*supervisor.Flow]*tracked{}, map[string]flow.Profile{}
 	for _, flow := range r.Supervisor.Flows("") {
 		profile, ok := flow.Profile()
 		if !ok {

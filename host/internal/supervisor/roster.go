@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/catalog"
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/overlay"
 )
 
@@ -21,12 +21,12 @@ type roster struct {
 	catalog *catalog.Catalog
 
 	mu    sync.Mutex
-	list  []ingress.Host
+	list  []flow.Host
 	at    time.Time
 	index uint64
 }
 
-func (r *roster) hosts() []ingress.Host {
+func (r *roster) hosts() []flow.Host {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	state := r.catalog.State()
@@ -42,16 +42,16 @@ func (r *roster) hosts() []ingress.Host {
 	r.list, r.at, r.index = nil, time.Now(), state.Index
 	for _, m := range catalog.Members(r.node) {
 		if m.CPU > 0 {
-			r.list = append(r.list, ingress.Host{Name: m.Name, Alive: m.Alive, Services: m.Services, CPU: m.CPU, Net: m.Net, Ingresses: ingresses[m.Name]})
+			r.list = append(r.list, flow.Host{Name: m.Name, Alive: m.Alive, Services: m.Services, CPU: m.CPU, Net: m.Net, Ingresses: ingresses[m.Name]})
 		}
 	}
-	slices.SortFunc(r.list, func(a, b ingress.Host) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(r.list, func(a, b flow.Host) int { return cmp.Compare(a.Name, b.Name) })
 	return r.list
 }
 
 // PlaceShard returns the live host best placed to take one more shard beside those in taken, or "".
 func (s *Supervisor) PlaceShard(taken []string) string {
-	hosts := slices.DeleteFunc(slices.Clone(s.roster.hosts()), func(h ingress.Host) bool {
+	hosts := slices.DeleteFunc(slices.Clone(s.roster.hosts()), func(h flow.Host) bool {
 		return !h.Alive || s.Links.Watch(h.Name, false).Draining
 	})
 	if len(hosts) == 0 {
@@ -61,7 +61,7 @@ func (s *Supervisor) PlaceShard(taken []string) string {
 	for _, host := range taken {
 		shards[host]++
 	}
-	return slices.MinFunc(hosts, func(a, b ingress.Host) int {
+	return slices.MinFunc(hosts, func(a, b flow.Host) int {
 		return cmp.Or(cmp.Compare(shards[a.Name], shards[b.Name]), cmp.Compare(float64(a.Ingresses+1)/a.CPU, float64(b.Ingresses+1)/b.CPU))
 	}).Name
 }
@@ -74,7 +74,7 @@ func (s *Supervisor) MoveShards(ctx context.Context) {
 		}
 		taken := slices.Clone(d.Ingresses)
 		for shard, from := range d.Ingresses {
-			alive := slices.ContainsFunc(s.roster.hosts(), func(h ingress.Host) bool { return h.Name == from && h.Alive })
+			alive := slices.ContainsFunc(s.roster.hosts(), func(h flow.Host) bool { return h.Name == from && h.Alive })
 			if alive && !s.Links.Watch(from, false).Draining {
 				continue
 			}

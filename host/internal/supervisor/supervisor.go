@@ -18,7 +18,7 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/ingress"
+	"github.com/weir/weir/host/internal/run/ingress"
 	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/status"

@@ -126,3 +126,11 @@ func (id *ChunkID) UnmarshalText(text []byte) error {
 	_, err := hex.Decode(id[:], text)
 	return err
 }
+
+// Add adds o.
+func (c *Counts) Add(o Counts) {
+	c.Read += o.Read
+	c.Shed += o.Shed
+	c.Missed += o.Missed
+	c.Lost += o.Lost
+}

@@ -1,0 +1,44 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/planner"
+)
+
+// app is a deployment, with what a flow often asks of it.
+type app struct {
+	*deployment.Deployment
+	ids          []string
+	roots, sinks []int
+	stateful     bool
+	stateless    []deployment.Step
+	// afterState says of each step whether a stateful stage leads to it.
+	afterState []bool
+}
+
+func newApp(d *deployment.Deployment) app {
+	a := app{Deployment: d, ids: d.IDs(), roots: d.Children(planner.Ingress), sinks: d.Sinks(), stateful: d.Stateful()}
+	for _, step := range d.Steps {
+		a.afterState = append(a.afterState, step.Parent != planner.Ingress && (d.Steps[step.Parent].Stateful || a.afterState[step.Parent]))
+		if !step.Ordered() {
+			a.stateless = append(a.stateless, step)
+		}
+	}
+	return a
+}
+
+func (h Host) mayRun(step deployment.Step) bool {
+	return (len(step.Hosts) == 0 || slices.Contains(step.Hosts, h.Name)) && (step.Sink != nil || step.OfferedBy(h.Services))
+}
+
+// Modules returns those of the stages that the host may run.
+func (h Host) Modules(steps []deployment.Step) (modules []string) {
+	for _, step := range steps {
+		if step.Sink == nil && h.mayRun(step) && !slices.Contains(modules, step.Module) {
+			modules = append(modules, step.Module)
+		}
+	}
+	return modules
+}

@@ -1,0 +1,100 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// A source marks only the ends of chunks. A position within one is the mark before it, and the records to skip.
+
+// split removes the piece's first n records, fewer than it has, as a piece of their own.
+// What was rejected, shed or missed stays with the rest.
+func (p *piece) split(n int) piece {
+	part := piece{input: p.input, turn: p.turn, count: n, place: p.place, arrived: p.arrived, partial: true}
+	part.counts.Read = int64(n)
+	part.records = p.drop(n)
+	if p.after.Mark != nil {
+		part.after.Skip = append(slices.Clip(p.after.Skip), p.gone)
+	}
+	return part
+}
+
+// drop removes the first n records, and returns them.
+func (p *piece) drop(n int) abi.Records {
+	all := p.records
+	for range n {
+		origin, _, rest := p.records.Next()
+		p.gone.Last = p.place.First + int64(origin)
+		if p.gone.Records == 0 {
+			p.gone.First = p.gone.Last
+		}
+		p.gone.Records++
+		p.records = rest
+	}
+	p.gone.Place = p.place.Name
+	p.count -= n
+	p.counts.Read -= int64(n)
+	p.memory = nil
+	end := len(all) - len(p.records)
+	return all[:end:end]
+}
+
+// absorb takes in the next piece of the same input, which has no records.
+func (p *piece) absorb(empty piece) {
+	p.counts.Add(empty.counts)
+	p.partial = empty.partial
+	if empty.after.Mark != nil {
+		p.after = empty.after
+	}
+}
+
+// skip drops from a chunk that is read again what a checkpoint already has, and returns what is still to skip.
+// A record that is not where the checkpoint saw it ends the skipping: the source no longer has the same input.
+func (p *piece) skip(pending []saved.Skip) []saved.Skip {
+	i := slices.IndexFunc(pending, func(s saved.Skip) bool { return s.Place == p.place.Name })
+	if i < 0 {
+		return pending
+	}
+	left, n := pending[i], 0
+	for origin := range p.records.All() {
+		if at := p.place.First + int64(origin); n == left.Records || at < left.First || at > left.Last {
+			break
+		}
+		n++
+	}
+	p.drop(n)
+	left.Records -= n
+	pending = slices.Delete(slices.Clone(pending), i, i+1)
+	if p.count == 0 && left.Records > 0 {
+		pending = append(pending, left)
+	}
+	return pending
+}
+
+// pass moves an input's position past a piece that is in a batch.
+func (in *input) pass(p *piece) {
+	if p.after.Mark != nil {
+		in.position.Mark = p.after.Mark
+	}
+	in.position.Skip = p.after.Skip
+	in.midChunk = p.partial && len(p.after.Skip) > 0
+}
+
+// positions describes all that was cut.
+func (t *intake) positions() []saved.Position {
+	positions := make([]saved.Position, len(t.inputs))
+	for i, in := range t.inputs {
+		positions[i] = in.position
+	}
+	return positions
+}
+
+// midChunk reports whether a position has records to skip.
+func (t *intake) midChunk() bool { return t.any(func(in *input) bool { return in.midChunk }) }
+
+// midSample reports whether a chunk that was thinned is partly cut. No count of records to skip describes that.
+func (t *intake) midSample() bool {
+	return t.any(func(in *input) bool { return in.midChunk && in.pieces[0].counts.Shed > 0 })
+}

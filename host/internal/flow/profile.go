@@ -1,0 +1,118 @@
+package flow
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/planner"
+)
+
+// Profile is a flow as the planner sees it.
+type Profile struct {
+	App        planner.App `json:"app"`
+	Components []Component `json:"components"`
+}
+
+// Component is the recent work of one stage on one host.
+type Component struct {
+	Stage   int     `json:"stage"`
+	Host    string  `json:"host"`
+	Records float64 `json:"records"`
+	CPU     float64 `json:"cpu"`
+}
+
+// Profile returns the flow's costs and where its steps can run. It reports false until there is something to plan.
+func (f *Flow) Profile() (Profile, bool) {
+	c, d := &f.costs, f.app
+	if f.epoch.crew == nil || c.perRecord == 0 || len(f.router.routes) == 0 {
+		return Profile{}, false
+	}
+	source := c.source.Cost()
+	p := Profile{App: planner.App{
+		Name: f.name, Rate: d.Rate / float64(len(d.Ingresses)), Host: f.Self, Bytes: source.Bytes, CPU: source.CPU,
+		HopCPU: f.seen.Hop.PerMessage, Lossless: f.shedder == nil, Stages: make([]planner.Stage, 0, len(d.Steps)),
+		// Under load batches grow to their limits, so those are what a hop's cost is spread over.
+		Batch: min(float64(f.sizer.limit()), connector.ChunkBytes/max(1, source.Bytes)),
+	}}
+	if f.Live() {
+		p.App.Linger = cmp.Or(f.Linger, maxLinger).Seconds()
+	}
+	if f.shedder != nil {
+		p.App.MinShare = d.Shed.MinShare
+	}
+	for i, step := range d.Steps {
+		cost := c.steps[i].Cost()
+		stage := planner.Stage{
+			Name: step.Service, Parent: step.Parent, CPU: cost.CPU, Selectivity: cost.Selectivity, Bytes: cost.Bytes, Hosts: f.epoch.crew.candidates[i],
+		}
+		if step.Sink != nil {
+			stage.Name = "sink"
+			stage.Worth = step.Worth
+			// An aggregate is worth the input behind it, however few rows it has.
+			if !d.afterState[i] {
+				stage.Worth *= c.inflow[i]
+			}
+		} else {
+			for _, component := range c.components[i] {
+				p.Components = append(p.Components, Component{Stage: i, Host: component.host, Records: component.In, CPU: component.CPU})
+			}
+		}
+		p.App.Stages = append(p.App.Stages, stage)
+	}
+	return p, true
+}
+
+// TakeArrivals returns what was offered since the last call. It changes no decision of the flow's.
+func (f *Flow) TakeArrivals(now time.Time) planner.Arrivals { return f.intake.arrivals(now) }
+
+// Rate returns the recent arrivals a second.
+func (f *Flow) Rate(now time.Time) float64 { return f.intake.rate.rate(now) }
+
+// Live reports whether records arrive whether or not they are read.
+func (f *Flow) Live() bool { return len(f.intake.live) > 0 }
+
+// Routes returns the routes in use.
+func (f *Flow) Routes() []planner.Route { return f.router.inUse() }
+
+// Moves reports whether a plan would give some host clearly more of a step than it has.
+func (f *Flow) Moves(plan planner.AppPlan) bool {
+	if f.epoch.crew == nil {
+		return false
+	}
+	routes, steps := within(plan.Routes, f.epoch.crew.candidates), len(f.app.Steps)
+	before, after := shares(f.Routes(), steps), shares(routes, steps)
+	for _, route := range routes {
+		for step, host := range route.Hosts {
+			if after[step][host] > before[step][host]+0.01 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Holds says what the flow still has on a host that was last seen draining: whether work
+// is on its way off it, and what can go nowhere else.
+func (f *Flow) Holds(host string) (moving bool, pinned []string) {
+	if f.phase == opening || f.phase.over() {
+		return false, nil
+	}
+	if host == f.Self {
+		pinned = append(pinned, "its source")
+	}
+	moving = f.waiting == "" && (f.epoch.handover || !f.phase.sending())
+	if f.epoch.crew == nil {
+		return moving, pinned
+	}
+	for step, candidates := range f.epoch.crew.candidates {
+		if slices.Contains(candidates, host) {
+			pinned = append(pinned, f.app.Describe(step))
+			continue
+		}
+		moving = moving || slices.Contains(f.epoch.crew.usable[step], host) ||
+			slices.ContainsFunc(f.window.flights, func(b *flight) bool { return b.route != nil && b.route[step].Host == host })
+	}
+	return moving, pinned
+}

@@ -1,0 +1,106 @@
+package ingress
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/weir/weir/host/internal/checkpoint"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/flow"
+	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/internal/run/worker"
+)
+
+// commitTimeout bounds the wait for a broker to take a position. The next checkpoint tries again.
+const commitTimeout = 10 * time.Second
+
+// open restores the checkpoint and opens the sources. Sinks open later, so a missing input truncates nothing.
+func (in *Ingress) open(generation uint64) flow.Event {
+	last, found, err := in.openStore()
+	if err != nil {
+		return flow.Failed{Err: unusable(err)}
+	}
+	last.Generation = generation // Its folder says whose it is.
+	in.step(flow.Restored{Checkpoint: last})
+	if last.Done {
+		return flow.Closed{}
+	}
+	d, term, err := in.begin(last, found)
+	if err != nil {
+		return flow.Failed{Err: err}
+	}
+	return in.openSources(d, term, last.Positions)
+}
+
+func (in *Ingress) openStore() (last saved.Checkpoint, found bool, err error) {
+	if in.Checkpoint == "" {
+		in.store.Store(checkpoint.Temporary(filepath.Join(in.Env.Dir, "handover")))
+		return last, false, nil
+	}
+	store, last, found, err := checkpoint.Open(in.Checkpoint)
+	in.store.Store(store)
+	return last, found, err
+}
+
+func unusable(cause error) error {
+	return fmt.Errorf("%w; restore it, or start again with weir deploy --restart", cause)
+}
+
+// begin confirms the start. A flow's first start stores a checkpoint and tells the catalog,
+// so that a later one which finds none does not start over and empty its sinks. Shards move without theirs.
+func (in *Ingress) begin(last saved.Checkpoint, found bool) (*deployment.Deployment, uint64, error) {
+	d, term, err := in.Begin(in.ctx, found)
+	switch {
+	case err != nil || found || len(d.Ingresses) > 1:
+		return d, term, err
+	case d.Stored:
+		in.step(flow.Restored{}) // Nothing is known of the steps.
+		return nil, 0, unusable(fmt.Errorf("the checkpoint %s is missing", in.Checkpoint))
+	case in.Checkpoint == "":
+		return d, term, nil
+	}
+	if err := in.Store().Write(last); err != nil {
+		return nil, 0, fmt.Errorf("storing the first checkpoint: %w", err)
+	}
+	return in.Begin(in.ctx, true)
+}
+
+func (in *Ingress) gather(ctx context.Context, e flow.Gather) flow.Event {
+	var held []worker.Held
+	for _, snapshot := range e.Snapshots {
+		held = append(held, worker.Held{ID: e.ID, Step: snapshot.Step, Host: snapshot.Host})
+	}
+	snapshots, cost, err := worker.Gather(ctx, in.Node, in.Links, in.Store(), held)
+	return flow.Gathered{Snapshots: snapshots, Cost: cost, Err: err}
+}
+
+func (in *Ingress) write(e flow.Store) flow.Event {
+	if e.Checkpoint.Done && in.Feed.Finite {
+		if err := in.Publish(in.ctx, e.Deployment); err != nil {
+			return flow.Failed{Err: err}
+		}
+	}
+	if in.Checkpoint != "" {
+		if err := in.rejects.sync(); err != nil {
+			return flow.Stored{Err: err}
+		}
+	}
+	return flow.Stored{Err: in.Store().Write(e.Checkpoint)}
+}
+
+func (in *Ingress) commit(readers []*reader, e flow.Commit) flow.Event {
+	ctx, cancel := context.WithTimeout(in.ctx, commitTimeout)
+	defer cancel()
+	for i, position := range e.Positions {
+		if position.Mark == nil {
+			continue
+		}
+		if err := readers[i].Commit(ctx, position.Mark); err != nil && in.ctx.Err() == nil {
+			in.Log.Printf(slog.LevelWarn, "source %s did not take the checkpoint's position: %v", readers[i].Name, err)
+		}
+	}
+	return flow.Committed{}
+}

@@ -1,0 +1,194 @@
+package ingress
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/weir/weir/host/internal/flow"
+	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/status"
+)
+
+const (
+	// readerPoll is how often a FIFO with no reader is tried again.
+	readerPoll = 50 * time.Millisecond
+	// closeTimeout bounds the wait for a write that cannot be interrupted, as on a network disk that is gone.
+	closeTimeout = 3 * time.Second
+)
+
+// rejectsFile is the file of records set aside. Its jobs run one after another, and may block.
+type rejectsFile struct {
+	// finished is closed when the last job is, and cancel interrupts that job.
+	finished chan struct{}
+	cancel   context.CancelFunc
+
+	path string
+	file atomic.Pointer[os.File] // nil until there is something to write
+	size int64
+	// base is the size that a named file had when it was named. What it held then is never cut.
+	base int64
+	// used says that size comes from this ingress's own work.
+	used bool
+}
+
+// queue runs a job after the earlier ones, and answers with the file's state.
+func (r *rejectsFile) queue(ctx context.Context, epoch uint64, answer func(flow.Event), job func(context.Context) error) {
+	ctx, cancel := context.WithCancel(ctx)
+	earlier, finished := r.finished, make(chan struct{})
+	r.finished = finished
+	r.cancel = cancel
+	go func() {
+		defer close(finished)
+		defer cancel()
+		if earlier != nil {
+			<-earlier
+		}
+		err := ctx.Err()
+		if err == nil {
+			err = job(ctx)
+		}
+		answer(flow.RejectsWritten{Epoch: epoch, Mark: saved.Rejects{Path: r.path, Size: r.size}, Err: err})
+	}()
+}
+
+func (r *rejectsFile) interrupt() {
+	if r.cancel != nil {
+		r.cancel()
+	}
+}
+
+func (r *rejectsFile) close() {
+	if r.finished != nil {
+		select {
+		case <-r.finished:
+		case <-time.After(closeTimeout):
+			return
+		}
+	}
+	r.closeFile()
+}
+
+func (r *rejectsFile) closeFile() {
+	if file := r.file.Swap(nil); file != nil {
+		_ = file.Close() // It has no buffer.
+	}
+}
+
+// device reports whether the path is one such as /dev/stderr, which may lead to a file that is not ours to cut.
+func (r *rejectsFile) device() bool {
+	return strings.HasPrefix(r.path, "/dev/") && !strings.HasPrefix(r.path, "/dev/shm/")
+}
+
+// takeBack forgets what was written after a mark. A file that its user has removed or emptied starts again.
+func (r *rejectsFile) takeBack(e flow.TakeBack) error {
+	if path := cmp.Or(e.Named, e.Mark.Path, r.path); path != r.path {
+		r.closeFile()
+		r.path = path
+		r.base = sizeOf(path)
+		r.used = false
+	}
+	want := r.base
+	if e.Mark.Path == r.path {
+		want = e.Mark.Size
+	}
+	unchanged := r.used && r.size == want
+	r.used = true
+	r.size = sizeOf(r.path)
+	if r.size <= want || unchanged || e.Keep || r.device() {
+		return nil
+	}
+	r.size = want
+	return os.Truncate(r.path, want)
+}
+
+// sizeOf returns 0 for what is not a regular file.
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	return info.Size()
+}
+
+func (r *rejectsFile) write(ctx context.Context, rejections []status.Rejection) error {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	encoder.SetEscapeHTML(false)
+	for _, rejection := range rejections {
+		if err := encoder.Encode(rejection); err != nil {
+			return err
+		}
+	}
+	file, err := r.open(ctx)
+	if err != nil {
+		return err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = file.SetWriteDeadline(time.Now()) }) // Only a pipe has deadlines.
+	_, err = file.Write(lines.Bytes())
+	if err == nil {
+		r.size += int64(lines.Len())
+	} else if !r.device() {
+		_ = file.Truncate(r.size) // The write is repeated whole.
+	}
+	if !stop() {
+		r.closeFile()
+	}
+	return err
+}
+
+// open waits for a FIFO to have a reader.
+func (r *rejectsFile) open(ctx context.Context) (*os.File, error) {
+	listed, _ := os.Stat(r.path)
+	if file := r.file.Load(); file != nil {
+		if held, _ := file.Stat(); r.device() || os.SameFile(held, listed) {
+			return file, nil
+		}
+		r.closeFile() // Its user has removed or renamed it.
+	}
+	r.size = sizeOf(r.path)
+	if err := os.MkdirAll(filepath.Dir(r.path), 0o750); err != nil {
+		return nil, err
+	}
+	flags, fifo := os.O_WRONLY|os.O_CREATE|os.O_APPEND, listed != nil && listed.Mode()&fs.ModeNamedPipe != 0
+	if fifo {
+		flags |= syscall.O_NONBLOCK
+	}
+	for {
+		file, err := os.OpenFile(r.path, flags, 0o600)
+		if !fifo || !errors.Is(err, syscall.ENXIO) {
+			r.file.Store(file)
+			return file, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(readerPoll):
+		}
+	}
+}
+
+// sync may be called while a job runs.
+func (r *rejectsFile) sync() error {
+	file := r.file.Load()
+	if file == nil {
+		return nil
+	}
+	info, err := file.Stat()
+	if err == nil && info.Mode().IsRegular() {
+		err = file.Sync()
+	}
+	if errors.Is(err, os.ErrClosed) {
+		return nil // Another file has taken its place.
+	}
+	return err
+}

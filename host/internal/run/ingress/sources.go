@@ -1,0 +1,120 @@
+package ingress
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/host/internal/buffer"
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/flow"
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/spec"
+	"github.com/weir/weir/sdk/abi"
+)
+
+// reader reads one source, on a goroutine of its own, a chunk for each time that it is asked.
+type reader struct {
+	connector.Source
+	Name  string
+	paced bool
+	// asked has room for the one read that may be outstanding.
+	asked chan flow.Read
+}
+
+func (in *Ingress) openSources(d *deployment.Deployment, term uint64, positions []saved.Position) flow.Event {
+	opened := flow.Opened{Deployment: d, Term: term}
+	for i, stored := range d.Sources {
+		options, err := spec.SourceOf(stored)
+		if err != nil {
+			return flow.Failed{Err: err}
+		}
+		var from connector.Mark
+		if i < len(positions) {
+			from = positions[i].Mark
+		}
+		source, err := options.Open(in.ctx, in.envOf(d, i), from)
+		if err != nil {
+			return flow.Failed{Err: fmt.Errorf("source: %w", err)}
+		}
+		r := &reader{Source: source, Name: stored.Label, paced: stored.Paced, asked: make(chan flow.Read, 1)}
+		in.readers = append(in.readers, r)
+		in.tasks.Go(func() { in.read(r) })
+		opened.Inputs = append(opened.Inputs, flow.Input{
+			Name: stored.Label, Live: source.Live(), Paced: stored.Paced, Endless: stored.Endless, Buffer: stored.Buffer,
+		})
+	}
+	return opened
+}
+
+func (in *Ingress) envOf(d *deployment.Deployment, source int) connector.Env {
+	env := in.Env
+	env.Dir = filepath.Join(env.Dir, "source-"+strconv.Itoa(source))
+	env.Log = in.Log.Logger()
+	env.WantsJSON = d.WantsJSON()
+	return env
+}
+
+func (in *Ingress) reopen(e flow.Reopen) flow.Event {
+	in.closeSources()
+	return in.openSources(e.Deployment, 0, e.Positions)
+}
+
+func (in *Ingress) closeSources() {
+	for _, r := range in.readers {
+		_ = r.Close() // Nothing more is read or committed.
+	}
+	in.readers = nil
+}
+
+func (in *Ingress) read(r *reader) {
+	const capacity = connector.ChunkBytes + connector.ChunkBytes/8
+	account := in.Pool.NewAccount()
+	if !r.Live() {
+		account.Claim(int(message.Bulk), 1)
+	}
+	var scratch abi.Records
+	var held *buffer.Buffer
+	var pipe deferral
+	for {
+		var ask flow.Read
+		select {
+		case <-in.ctx.Done():
+			return
+		case ask = <-r.asked:
+		}
+		pipe.wait(ask.Defer, in.Pool.Cores())
+		if scratch == nil {
+			scratch, held = buffer.New(capacity)
+		}
+		chunk := &connector.Chunk{Records: scratch}
+		var err error
+		cpu := profiler.Process.Measure(func() { err = r.Read(in.ctx, chunk, ask.Limit) })
+		if errors.Is(err, io.EOF) {
+			in.step(flow.Exhausted{Input: ask.Input})
+			return
+		} else if err != nil {
+			in.step(flow.Exhausted{Input: ask.Input, Err: err})
+			return
+		}
+		if !r.paced {
+			pipe.note(time.Now(), chunk, cpu)
+		}
+		arrived := flow.Arrived{Input: ask.Input, Chunk: chunk, CPU: cpu}
+		if len(chunk.Records) < capacity/2 {
+			chunk.Records = slices.Clone(chunk.Records)
+		} else {
+			arrived.Memory = held
+			scratch = nil
+		}
+		in.step(arrived)
+		account.Spend(in.ctx, cpu)
+	}
+}
