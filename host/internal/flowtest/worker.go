@@ -1,0 +1,234 @@
+package flowtest
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/buffer"
+	"github.com/weir/weir/host/internal/flow"
+	"github.com/weir/weir/host/internal/flow/gate"
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/sdk/abi"
+)
+
+const (
+	// slots is how many stages a host runs at once.
+	slots = 2
+	// A step says that it has stalled after stallAfter.
+	stallAfter = 100 * time.Millisecond
+	// pooled is a size for which package buffer uses memory again, so that a release too early shows.
+	pooled = 4 << 10
+)
+
+// worker runs a host's steps in one epoch, as package run/worker does.
+type worker struct {
+	*host
+	flow.Prepare
+	gate    *gate.Gate
+	ended   bool
+	running int
+	marks   map[int][]byte
+	states  []state
+	// snapshots has each stateful step's latest.
+	snapshots []snapshot
+	parts     map[partsKey][]*message.Batch
+}
+
+type snapshot struct {
+	after message.ID
+	chunk saved.Chunk
+}
+
+func valueOf(record []byte) uint64 { return binary.LittleEndian.Uint64(record) }
+
+func appendValue(records abi.Records, origin uint32, v uint64, padding int) abi.Records {
+	records = binary.LittleEndian.AppendUint64(records, uint64(origin)<<32|uint64(8+padding))
+	return append(binary.LittleEndian.AppendUint64(records, v), make([]byte, padding)...)
+}
+
+// prepare returns the worker of an epoch, and starts it unless it runs.
+func (h *host) prepare(p flow.Prepare) (*worker, error) {
+	if h.worker != nil && h.worker.Epoch > p.Epoch {
+		return nil, errors.New("the application has moved on to a later epoch")
+	}
+	if k := h.working(p.Epoch); k != nil {
+		return k, nil
+	}
+	n := len(p.Deployment.Steps)
+	k := &worker{host: h, Prepare: p, marks: map[int][]byte{}, states: make([]state, n), snapshots: make([]snapshot, n), parts: map[partsKey][]*message.Batch{}}
+	config := gate.Config{Ingress: "h1", Next: p.From.Next, QueueBytes: h.queueBytes}
+	for i, step := range p.Deployment.Steps {
+		kind := gate.Stateless
+		switch {
+		case !slices.Contains(p.Steps, i):
+			kind = gate.Absent
+		case step.Sink != nil:
+			kind = gate.Sink
+		case step.Stateful:
+			kind = gate.Stateful
+		}
+		config.Steps = append(config.Steps, gate.Step{Kind: kind, Parent: step.Parent})
+		for _, chunk := range p.From.Steps[step.ID].Snapshot {
+			if kind == gate.Stateful && !slices.Contains(h.disk.chunks, chunk) {
+				return nil, errors.New("the ingress has no such chunk")
+			}
+			_, _ = binary.Decode(chunk.ID[:], binary.LittleEndian, &k.states[i])
+		}
+	}
+	if h.worker != nil {
+		h.worker.ended = true
+	}
+	for i, step := range config.Steps {
+		if step.Kind == gate.Sink {
+			k.openSink(i)
+		}
+	}
+	k.gate = gate.New(config)
+	h.worker = k
+	return k, nil
+}
+
+// openSink returns a file to its mark. With none it is a new sink, which continues its file.
+func (k *worker) openSink(step int) {
+	id := k.Deployment.Steps[step].ID
+	file := k.files[id]
+	if mark := k.From.Steps[id].Mark; mark != nil {
+		if length := int(valueOf(mark)); length <= len(file.items) {
+			file.truncate(length)
+		} else {
+			k.failf("sink %s has %d records, and its checkpoint counts %d", id, len(file.items), length)
+		}
+	}
+	k.marks[step] = syncSink(file)
+}
+
+func syncSink(file *file[uint64]) []byte {
+	file.synced = len(file.items)
+	return binary.LittleEndian.AppendUint64(nil, uint64(file.synced))
+}
+
+// work goes on after a while, unless the epoch has ended.
+func (k *worker) work(took time.Duration, then func()) {
+	k.later(took, func() {
+		if !k.ended {
+			then()
+		}
+	})
+}
+
+func (k *worker) accept(b *message.Batch) bool {
+	if !k.gate.Has(b) {
+		return false
+	}
+	if b.Part.Of > 0 && k.Deployment.Steps[b.Step].Service != string(keyed) {
+		b = k.join(b)
+	}
+	if b != nil {
+		k.apply(k.gate.Accept(b))
+	}
+	return true
+}
+
+func (k *worker) notice(n *message.Notice) {
+	switch {
+	case n.Topic == message.Progress:
+		k.apply(k.gate.Progress(n.Seq))
+	case n.Topic == message.Ended:
+		k.ended = true
+	case n.Topic == message.Unprepared && k.index != 0:
+		k.send("h1", n)
+	}
+}
+
+func (k *worker) apply(effects gate.Effects) {
+	for _, e := range effects.Send {
+		k.send(e.To, e.Message)
+	}
+	for _, sink := range effects.Sinks {
+		k.work(0, func() { k.write(k.gate.TakeGroup(sink), 0) })
+	}
+	for k.running < slots && k.gate.Ready() > 0 {
+		k.running++
+		k.run(k.gate.TakeStage())
+	}
+}
+
+func (k *worker) run(b *message.Batch) {
+	step, out := k.Deployment.Steps[b.Step], *b
+	op, s := operator(step.Service), &k.states[b.Step]
+	visit := message.Visit{Step: b.Step, Host: k.name, Snapshot: step.Stateful && b.Handling&message.Snapshot != 0}
+	out.Records, out.Buffer = buffer.New(pooled)
+	var values []uint64
+	emit := func(origin uint32) {
+		for _, v := range values {
+			out.Records = appendValue(out.Records, origin, v, 0)
+		}
+		visit.Out += len(values)
+	}
+	for origin, record := range b.Records.All() {
+		var rejected bool
+		values, rejected = op.apply(s, valueOf(record), values[:0])
+		emit(origin)
+		if rejected {
+			visit.Rejected = append(visit.Rejected, message.Rejected{Origin: origin, Bytes: nameOf(valueOf(record))})
+		}
+		visit.In++
+	}
+	if b.Header.Flags&abi.EndOfInput != 0 {
+		values = op.flush(s, values[:0])
+		emit(abi.NoOrigin)
+	}
+	b.Buffer.Release()
+	visit.CPU = 20*time.Microsecond + time.Duration(visit.In)*k.recordCost
+	out.Header.Count = uint32(visit.Out)
+	out.Trail = b.Trail.With(visit)
+	k.work(visit.CPU+k.upTo(visit.CPU), func() {
+		k.running--
+		if visit.Snapshot {
+			k.snapshot(b.ID, b.Step)
+		}
+		k.apply(k.gate.Done(&out))
+	})
+}
+
+func (k *worker) snapshot(after message.ID, step int) {
+	k.snapshots[step] = snapshot{after: after}
+	_, _ = binary.Encode(k.snapshots[step].chunk.ID[:], binary.LittleEndian, k.states[step])
+	if k.snapshotTime > stallAfter {
+		held := message.ID{Flow: after.Flow, Epoch: after.Epoch, Seq: after.Seq + 1}
+		k.work(stallAfter, func() { k.send("h1", &message.Notice{ID: held, Topic: message.Stalled, Step: step}) })
+	}
+	k.work(k.snapshotTime, func() { k.apply(k.gate.Resume(step)) })
+}
+
+// write takes a sink's group, which has waited so long. It waits for a disk that is full.
+func (k *worker) write(group []*message.Batch, waited time.Duration) {
+	first := group[0]
+	id := k.Deployment.Steps[first.Step].ID
+	if waited == stallAfter || waited%time.Second == 0 && waited > 0 {
+		k.send("h1", &message.Notice{ID: first.ID, Topic: message.Stalled, Step: first.Step})
+	}
+	if k.diskFull || k.deadSink == id {
+		k.work(stallAfter, func() { k.write(group, waited+stallAfter) })
+		return
+	}
+	file := k.files[id]
+	outputs := make([]*message.Batch, len(group))
+	for i, b := range group {
+		visit := message.Visit{Step: b.Step, Host: k.name, CPU: time.Microsecond}
+		for _, record := range b.Records.All() {
+			file.items = append(file.items, valueOf(record))
+			visit.In++
+		}
+		visit.Out = visit.In
+		if b.Handling&message.Sync != 0 {
+			visit.Mark = syncSink(file)
+		}
+		b.Buffer.Release()
+		outputs[i] = &message.Batch{ID: b.ID, Step: b.Step, Handling: b.Handling, Route: b.Route, Trail: b.Trail.With(visit)}
+	}
+	k.work(k.upTo(k.diskDelay), func() { k.apply(k.gate.Done(outputs...)) })
+}
