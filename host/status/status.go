@@ -44,7 +44,7 @@ type Host struct {
 	Net float64 `json:"net,omitempty"`
 	// Services is what the host offers. Empty means everything.
 	Services []string `json:"services,omitempty"`
-	// Sent and Received count the bytes of batches and acknowledgements.
+	// Sent and Received count the bytes of batches, acknowledgements and snapshots.
 	Sent     int64 `json:"sent"`
 	Received int64 `json:"received"`
 	// HopCPUPerByte and HopCPUPerMessage are what each end of a hop was measured to cost.

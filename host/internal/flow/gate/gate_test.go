@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -187,5 +188,35 @@ func TestOrderedStepsGetEachBatchOnceUnderLossDuplicatesAndAFullQueue(t *testing
 				}
 			}
 		}
+	}
+}
+
+// bytesPerStage returns the memory that passing a batch through one stage of a chain allocates.
+func bytesPerStage(stages int) uint64 {
+	const batches = 20
+	steps, route := make([]Step, stages+1), make([]message.Hop, stages+1)
+	for i := range steps {
+		steps[i] = Step{Kind: Stateless, Parent: i - 1}
+		route[i].Keep = 1
+	}
+	g := New(Config{Steps: steps})
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for seq := range uint64(batches) {
+		b := &message.Batch{ID: message.ID{Seq: seq}, Route: route}
+		for range stages {
+			g.Accept(b)
+			out := *g.TakeStage()
+			out.Trail = out.Trail.With(message.Visit{Step: out.Step})
+			b, _ = g.Done(&out).Send[0].Message.(*message.Batch)
+		}
+	}
+	runtime.ReadMemStats(&after)
+	return (after.TotalAlloc - before.TotalAlloc) / uint64(batches*stages)
+}
+
+func TestAStageCopiesNoMoreInALongChain(t *testing.T) {
+	if short, long := bytesPerStage(8), bytesPerStage(256); long > short*5/4 {
+		t.Errorf("a stage allocates %d bytes in a chain of 8, and %d in one of 256", short, long)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/weir/weir/host/internal/chunk"
 	"github.com/weir/weir/host/internal/flow/saved"
@@ -49,11 +50,12 @@ func (l *Links) sendChunks(stream overlay.Stream) {
 			return
 		}
 		_, _ = w.Write([]byte{chunkFollows}) // The next write fails too.
-		n, err := w.Write(packed)
-		l.sent.Add(int64(n))
-		l.pool.Charge(profiler.Process.Moved(n))
-		if err != nil {
-			return
+		for part := range slices.Chunk(packed, writeBytes) {
+			if _, err := w.Write(part); err != nil {
+				return
+			}
+			l.sent.Add(int64(len(part)))
+			l.pool.Charge(profiler.Process.Moved(len(part)))
 		}
 	}
 }
