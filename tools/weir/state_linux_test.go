@@ -61,29 +61,32 @@ func BenchmarkSmallApplications(b *testing.B) {
 	})
 }
 
-// BenchmarkManyGroups keeps 250,000 groups on another host, while they arrive and are checkpointed for 20 s.
+// BenchmarkManyGroups gives 250,000 groups to a count on another host, and then changes 100 of them a second for 40 s.
 func BenchmarkManyGroups(b *testing.B) {
-	const groups, records = 250_000, 1_000_000
-	var input strings.Builder
-	for i := range records {
-		fmt.Fprintf(&input, "{\"k\":\"key-%08d\",\"v\":%d}\n", i*7919%groups, i%97)
+	const groups, updates = 250_000, 4000
+	records := func(n, stride int) string {
+		var text strings.Builder
+		for i := range n {
+			fmt.Fprintf(&text, "{\"k\":\"key-%08d\",\"v\":%d}\n", i*stride%groups, i%97)
+		}
+		return text.String()
 	}
 	compare(b, func(program string) map[string]float64 {
 		c := weirtest.NewClusterOf(b, program, 2)
-		c.Append("in.jsonl", input.String())
-		c.Append("app.yaml", "{name: app, source: {file: in.jsonl, pace: 50000}, sink: {file: out.jsonl}, "+
+		c.Append("in.jsonl", records(groups, 1))
+		c.Append("live.jsonl", records(updates, 7919))
+		c.Append("app.yaml", "{name: app, source: [{file: in.jsonl}, {file: live.jsonl, pace: 100}], sink: {file: out.jsonl}, "+
 			"stages: [{service: aggregate, hosts: h2, config: {by: k, values: {n: count(), m: avg(v)}}}]}")
 		c.Run("h1", "deploy", "app.yaml")
 		cpu := func() float64 { return (c.Hosts["h1"].Usage().CPU + c.Hosts["h2"].Usage().CPU).Seconds() }
 		before := cpu()
-		weirtest.Eventually(b, "the rows", func() bool {
-			time.Sleep(time.Second)
-			return strings.Count(c.Read("out.jsonl"), "\n") == groups
-		})
-		figures := map[string]float64{"cpu-s": cpu() - before}
+		weirtest.Eventually(b, "the rows", func() bool { return strings.Count(c.Read("out.jsonl"), "\n") == groups })
+		figures := map[string]float64{"cpu-s": cpu() - before, "sent-MB": float64(c.Status("h1").Hosts[1].Sent) / 1e6}
 		for _, stage := range c.Await("h1", "app", "the end", func(a status.App) bool { return a.State == status.Done }).Stages {
 			figures["stages-s"] += stage.CPU * float64(stage.In)
 		}
+		c.Hosts["h1"].Kill()
+		c.Hosts["h2"].Kill()
 		return figures
 	})
 }

@@ -135,6 +135,7 @@ func (o *Operator) Snapshot(ctx context.Context, yield func(cpu time.Duration)) 
 		return nil, err
 	}
 	o.journal.cost = 0
+	o.journal.calls = nil // A burst may have made it large.
 	chunks := o.journal.base.chunks()
 	chunks.Hold()
 	return chunks, nil

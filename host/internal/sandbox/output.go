@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -15,7 +16,7 @@ type output struct {
 	result Result
 	given  abi.Header
 	// records starts with the kept bytes of successful calls.
-	records spill
+	records scratch.Spill
 	kept    int
 	// The least and greatest origin in the batch, NoOrigin apart.
 	firstOrigin, lastOrigin uint32
@@ -30,8 +31,8 @@ type output struct {
 	rejects map[uint32]string
 }
 
-func (o *output) beginBatch(in Input, dst spill) {
-	*o = output{result: Result{Header: in.Header}, given: in.Header, records: dst, kept: dst.size(), firstOrigin: abi.NoOrigin}
+func (o *output) beginBatch(in Input, dst scratch.Spill) {
+	*o = output{result: Result{Header: in.Header}, given: in.Header, records: dst, kept: dst.Size(), firstOrigin: abi.NoOrigin}
 	o.result.Header.Late, o.result.Header.Cursor = 0, 0
 }
 
@@ -46,7 +47,7 @@ func (o *output) beginCall(inputs uint32) {
 	o.open = true
 	o.inputs = inputs
 	o.count = 0
-	o.records.rewind(o.kept)
+	o.records.Rewind(o.kept)
 	clear(o.rejects)
 }
 
@@ -57,13 +58,14 @@ func (o *output) emit(run abi.Records) {
 	if !o.open {
 		panic(faultf("emit was called outside %s", exportProcess))
 	}
-	if o.inputs > 0 && o.records.size()+len(run)-o.kept > maxRecordOutput {
+	if o.inputs > 0 && o.records.Size()+len(run)-o.kept > maxRecordOutput {
 		panic(&fault{cause: flooded, reason: "emitted over " + size(maxRecordOutput) + " for one record"})
 	}
-	rest, err := o.records.add(run)
+	rest, err := o.records.Extend(len(run))
 	if err != nil {
 		panic(interruption{err})
 	}
+	copy(rest, run)
 	for ; len(rest) > 0; o.count++ {
 		rest = rest[o.checkRecord(rest):]
 	}
@@ -111,7 +113,7 @@ func (o *output) commit(inputs abi.Records, left abi.Header) error {
 	if err := o.mergeHeader(left); err != nil {
 		return err
 	}
-	o.kept = o.records.size()
+	o.kept = o.records.Size()
 	o.result.Count += o.count
 	if len(o.rejects) == 0 {
 		return nil

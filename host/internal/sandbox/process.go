@@ -79,14 +79,14 @@ func (o *Operator) Process(ctx context.Context, in Input, dst abi.Records) (Resu
 	defer runtime.UnlockOSThread()
 	o.meter.begin(ctx, in.Yield)
 	in.Header.Flags |= abi.EndOfBatch
-	o.output.beginBatch(in, spill{space: o.scratch, tail: dst})
+	o.output.beginBatch(in, o.scratch.NewSpill(dst))
 	o.table = in.Table
 	err := o.processBatch(in)
 	result := o.output.result
 	if err == nil {
-		result.Records, result.Buffer, err = o.output.records.finish()
+		result.Records, result.Buffer, err = o.output.records.Finish()
 	}
-	o.output.records.close()
+	o.output.records.Close()
 	if err != nil {
 		result = Result{Records: dst}
 		o.abandonBatch(err)

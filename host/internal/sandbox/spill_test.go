@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,18 +17,18 @@ func wide(n int) w.Code {
 	return w.Join(w.Store(w.I32(at), 0, w.I32(size-abi.RecordOverhead)), w.Join(slices.Repeat([]w.Code{emit}, n)...))
 }
 
-func fanOut(t *testing.T, operator w.Operator, dir string) *Operator {
+func fanOut(t *testing.T, operator w.Operator) *Operator {
 	t.Helper()
 	operator.Helper = w.Join(w.I32(32), w.MemoryGrow, w.Drop)
 	module := operator.Module()
 	module.Start = w.U32(w.Helper)
-	return start(t, load(t, module.Bytes()), Options{Scratch: &scratch.Space{Dir: dir}})
+	return start(t, load(t, module.Bytes()), Options{Scratch: &scratch.Space{Dir: t.TempDir()}})
 }
 
 // How many such records share a batch is Weir's choice, so it must not matter.
 func TestABatchMayGiveMoreThanMemoryShouldHold(t *testing.T) {
 	t.Parallel()
-	o := fanOut(t, w.Operator{OnRecord: wide(4), OnPoison: w.Join(wide(150), w.Unreachable), OnEnd: wide(1)}, t.TempDir())
+	o := fanOut(t, w.Operator{OnRecord: wide(4), OnPoison: w.Join(wide(150), w.Unreachable), OnEnd: wide(1)})
 	records := slices.Repeat([]string{"a"}, 260)
 	records[100] = "!"
 	result := process(t, o, batch(records...))
@@ -42,11 +41,4 @@ func TestABatchMayGiveMoreThanMemoryShouldHold(t *testing.T) {
 	if got.String() != strings.Repeat("a\x00\x00\x00\x00", 259)+"\x00" {
 		t.Errorf("the %d outputs start with %.40q", result.Count, got.String())
 	}
-}
-
-func TestAnOutputWithNowhereToGoIsAnError(t *testing.T) {
-	t.Parallel()
-	o := fanOut(t, w.Operator{OnEnd: wide(150)}, filepath.Join(t.TempDir(), "gone"))
-	_, err := o.Process(t.Context(), batch(), nil)
-	wantError(t, err, "cannot go to the disk", "gone")
 }

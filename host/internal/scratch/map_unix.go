@@ -8,11 +8,9 @@ import (
 	"github.com/weir/weir/host/internal/buffer"
 )
 
-// Map closes a file that is not empty, and returns its content as read-only
-// memory that the system can take back at any time. It lasts until its buffer is released.
-func (f *File) Map() ([]byte, *buffer.Buffer, error) {
-	defer f.Close()
-	data, err := unix.Mmap(int(f.file.Fd()), 0, f.size, unix.PROT_READ, unix.MAP_SHARED)
+// mapAll returns the content as memory that the system can take back at any time. It outlasts the file.
+func (f *file) mapAll() ([]byte, *buffer.Buffer, error) {
+	data, err := unix.Mmap(int(f.open.Fd()), 0, f.size, unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -2,6 +2,8 @@ package scratch
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,5 +27,34 @@ func TestBlobsPastTheBudgetGoToTheDiskIfItTakesThem(t *testing.T) {
 		if s.used.Load() != 0 {
 			t.Errorf("%d bytes are still counted", s.used.Load())
 		}
+	}
+}
+
+func TestASpillWithNoDiskStaysInMemoryUpToALimit(t *testing.T) {
+	s := (&Space{Dir: filepath.Join(t.TempDir(), "gone")}).NewSpill([]byte("start"))
+	defer s.Close()
+	if _, err := s.Extend(SpillBytes); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Extend(strandedBytes); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("past the limit the error is %v", err)
+	}
+	if got, _, err := s.Finish(); err != nil || len(got) != len("start")+SpillBytes || !bytes.HasPrefix(got, []byte("start")) {
+		t.Errorf("%d bytes came back, with %v", len(got), err)
+	}
+}
+
+func TestASpillSurvivesADiskThatFillsUp(t *testing.T) {
+	s := (&Space{Dir: t.TempDir()}).NewSpill([]byte("start"))
+	defer s.Close()
+	if _, err := s.Extend(SpillBytes); err != nil {
+		t.Fatal(err)
+	}
+	s.Rewind(len("star"))
+	s.failure = errors.New("the disk is full")
+	end, _ := s.Extend(1)
+	end[0] = 's'
+	if got, _, err := s.Finish(); err != nil || string(got) != "stars" {
+		t.Errorf("%.20q came back, with %v", got, err)
 	}
 }

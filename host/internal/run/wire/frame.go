@@ -10,7 +10,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"slices"
 
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/flow/message"
@@ -74,24 +73,22 @@ func Read(r *bufio.Reader, space *scratch.Space) (message.Message, int, error) {
 }
 
 func readFrame(r io.Reader, size int, space *scratch.Space) ([]byte, *buffer.Buffer, error) {
-	if size > scratch.BatchBytes {
-		file := space.NewFile()
-		defer file.Close()
-		if _, err := io.CopyN(file, r, int64(size)); err != nil {
-			return nil, nil, err
-		}
-		return file.Map()
-	}
 	data, memory := buffer.New(min(size, Large))
-	for len(data) < size {
-		have := len(data)
-		want := min(size-have, max(Large, have))
-		data = slices.Grow(data, want)[:have+want]
-		if _, err := io.ReadFull(r, data[have:]); err != nil {
+	frame := space.NewSpill(data)
+	defer frame.Close()
+	for frame.Size() < size {
+		part, err := frame.Extend(min(size-frame.Size(), Large))
+		if err == nil {
+			_, err = io.ReadFull(r, part)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 	}
-	return data, memory, nil
+	if size > Large { // Then memory is nil.
+		return frame.Finish()
+	}
+	return data[:size], memory, nil
 }
 
 func decode(m message.Message, data []byte, memory *buffer.Buffer) error {

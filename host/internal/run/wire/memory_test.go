@@ -49,7 +49,7 @@ func TestATrailAndATableOutliveTheirFrame(t *testing.T) {
 	b, _ := bufferedBatch()
 	b.Trail = message.TrailOf(message.Visit{Host: "h1", Mark: []byte("mark")})
 	b.Table = []byte("table")
-	m, _, err := Read(reader(encoded(b)), nil)
+	m, _, err := Read(reader(encoded(b)), &scratch.Space{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +66,7 @@ func TestATrailAndATableOutliveTheirFrame(t *testing.T) {
 
 func TestABatchTooLargeForMemoryArrivesWhole(t *testing.T) {
 	b, record := bufferedBatch()
-	b.Records = bytes.Repeat(b.Records, scratch.BatchBytes/len(record))
+	b.Records = bytes.Repeat(b.Records, scratch.SpillBytes/len(record))
 	m, _, err := Read(reader(encoded(b)), &scratch.Space{Dir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)

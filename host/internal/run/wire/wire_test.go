@@ -112,7 +112,7 @@ func TestUnknownKindsAndFieldsAreSkippedAndMissingFieldsAreZero(t *testing.T) {
 func TestAFalseLengthCostsLittleMemory(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, _, err := Read(reader([]byte{0xff, 0xff, 0xff, 0x07, 1}), nil)
+	_, _, err := Read(reader([]byte{0xff, 0xff, 0xff, 0x07, 1}), &scratch.Space{})
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, io.ErrUnexpectedEOF) || used > 4*Large {
 		t.Errorf("got %v, using %d bytes", err, used)

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/run/link"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
@@ -47,7 +48,7 @@ func TestAFailureIsToldAgainWithEveryBatch(t *testing.T) {
 	var told failures
 	pool := cpushare.NewPool(1, []float64{1, 1, 1})
 	w := New(Config{
-		Node: node, Pool: pool, Links: link.New(node, pool, nil, 0, &told),
+		Node: node, Pool: pool, Links: link.New(node, pool, &scratch.Space{}, 0, &told),
 		Outdated: func(*deployment.Deployment, int, string) bool { return false },
 		Env: func(*deployment.Deployment, int) connector.Env {
 			return connector.Env{Outputs: map[string]io.Writer{"out": closed}}
