@@ -19,18 +19,19 @@ func (a *arithmetic) eval(b *Batch, rows []uint8, out *field.Column) *field.Colu
 	x := a.left.eval(b, rows, out)
 	y := a.right.eval(b, rows, &b.borrow().column)
 	// Each loop does the usual case and makes no call, so its variables stay in registers.
-	rest := b.borrow().rows[:]
+	var rest []uint8
+	room := &b.borrow().rows
 	switch a.operator {
 	case '+':
-		rest = addDecimals(rows, x, y, 1, out, rest)
+		rest = addDecimals(rows, x, y, 1, out, room)
 	case '-':
-		rest = addDecimals(rows, x, y, -1, out, rest)
+		rest = addDecimals(rows, x, y, -1, out, room)
 	case '*':
-		rest = multiplyDecimals(rows, x, y, out, rest)
+		rest = multiplyDecimals(rows, x, y, out, room)
 	case '/':
-		rest = divideDecimals(rows, x, y, out, rest)
+		rest = divideDecimals(rows, x, y, out, room)
 	default:
-		rest = decimalRemainders(rows, x, y, out, rest)
+		rest = decimalRemainders(rows, x, y, out, room)
 	}
 	for _, row := range rest {
 		out[row] = b.calculate(a.operator, b.number(x[row], a.left.source), b.number(y[row], a.right.source))
@@ -41,7 +42,8 @@ func (a *arithmetic) eval(b *Batch, rows []uint8, out *field.Column) *field.Colu
 
 // These four return, in rest, the rows that they could not do.
 
-func addDecimals(rows []uint8, x, y *field.Column, sign int64, out *field.Column, rest []uint8) []uint8 {
+func addDecimals(rows []uint8, x, y *field.Column, sign int64, out *field.Column, rest *rowList) []uint8 {
+	touch(x, y, out, rest)
 	left := 0
 	for _, row := range rows {
 		xScale, yScale := x[row].Form, y[row].Form
@@ -51,14 +53,15 @@ func addDecimals(rows []uint8, x, y *field.Column, sign int64, out *field.Column
 		if sum := a + sign*b; xScale|yScale >= 0 && aFits && bFits && magnitude(sum) < decimalBound {
 			out[row] = field.Cell{Digits: sum, Form: scale}
 		} else {
-			rest[left] = row
+			rest[uint8(left)] = row
 			left++
 		}
 	}
 	return rest[:left]
 }
 
-func multiplyDecimals(rows []uint8, x, y, out *field.Column, rest []uint8) []uint8 {
+func multiplyDecimals(rows []uint8, x, y, out *field.Column, rest *rowList) []uint8 {
+	touch(x, y, out, rest)
 	left := 0
 	for _, row := range rows {
 		xScale, yScale := x[row].Form, y[row].Form
@@ -66,32 +69,35 @@ func multiplyDecimals(rows []uint8, x, y, out *field.Column, rest []uint8) []uin
 		if near := float64(a) * float64(b); xScale|yScale >= 0 && xScale+yScale <= maxScale && near*near < 0.99*decimalBound*decimalBound {
 			out[row] = field.Cell{Digits: a * b, Form: xScale + yScale}
 		} else {
-			rest[left] = row
+			rest[uint8(left)] = row
 			left++
 		}
 	}
 	return rest[:left]
 }
 
-func divideDecimals(rows []uint8, x, y, out *field.Column, rest []uint8) []uint8 {
+func divideDecimals(rows []uint8, x, y, out *field.Column, rest *rowList) []uint8 {
+	touch(x, y, out, rest)
 	left := 0
 	for _, row := range rows {
 		xScale, yScale := x[row].Form, y[row].Form
-		digits, divisor := x[row].Digits, y[row].Digits
+		// Signed division is a call.
+		digits, divisor := uint64(magnitude(x[row].Digits)), uint64(magnitude(y[row].Digits))
+		sign := (x[row].Digits^y[row].Digits)>>63 | 1
 		// With these bounds nothing below overflows, and each operand of the float division is exact.
 		if xScale|yScale < 0 || xScale|yScale > 7 || divisor == 0 ||
-			magnitude(digits) >= headroom[(3+yScale)&31] || magnitude(divisor) >= headroom[(3+xScale)&31] {
-			rest[left] = row
+			int64(digits) >= headroom[(3+yScale)&31] || int64(divisor) >= headroom[(3+xScale)&31] {
+			rest[uint8(left)] = row
 			left++
 			continue
 		}
-		digits *= powers[yScale&31]
+		digits *= uint64(powers[yScale&31])
 		places := quotientPlaces
-		for magnitude(digits) >= headroom[places&31] {
+		for int64(digits) >= headroom[places&31] {
 			places--
 		}
-		if digits*powers[places&31]%divisor != 0 {
-			quotient := float64(digits) / float64(divisor*powers[xScale&31])
+		if digits*uint64(powers[places&31])%divisor != 0 {
+			quotient := float64(sign*int64(digits)) / float64(int64(divisor)*powers[xScale&31])
 			out[row] = field.Cell{Digits: int64(math.Float64bits(quotient)), Form: formFloat}
 			continue
 		}
@@ -99,18 +105,19 @@ func divideDecimals(rows []uint8, x, y, out *field.Column, rest []uint8) []uint8
 			digits *= 10
 			xScale++
 		}
-		out[row] = field.Cell{Digits: digits / divisor, Form: xScale}
+		out[row] = field.Cell{Digits: sign * int64(digits/divisor), Form: xScale}
 	}
 	return rest[:left]
 }
 
-func decimalRemainders(rows []uint8, x, y, out *field.Column, rest []uint8) []uint8 {
+func decimalRemainders(rows []uint8, x, y, out *field.Column, rest *rowList) []uint8 {
+	touch(x, y, out, rest)
 	left := 0
 	for _, row := range rows {
 		if scale := x[row].Form; scale >= 0 && scale == y[row].Form && y[row].Digits != 0 {
 			out[row] = field.Cell{Digits: x[row].Digits % y[row].Digits, Form: scale}
 		} else {
-			rest[left] = row
+			rest[uint8(left)] = row
 			left++
 		}
 	}
@@ -179,16 +186,17 @@ func (b *Batch) withDecimals(operator byte, x, y field.Cell) (field.Cell, bool) 
 	p.column[0] = x
 	q.column[0] = y
 	p.rows[0] = 0
-	rows, rest := p.rows[:1], q.rows[:]
+	var rest []uint8
+	rows := p.rows[:1]
 	switch operator {
 	case '+':
-		rest = addDecimals(rows, &p.column, &q.column, 1, &p.column, rest)
+		rest = addDecimals(rows, &p.column, &q.column, 1, &p.column, &q.rows)
 	case '-':
-		rest = addDecimals(rows, &p.column, &q.column, -1, &p.column, rest)
+		rest = addDecimals(rows, &p.column, &q.column, -1, &p.column, &q.rows)
 	case '*':
-		rest = multiplyDecimals(rows, &p.column, &q.column, &p.column, rest)
+		rest = multiplyDecimals(rows, &p.column, &q.column, &p.column, &q.rows)
 	case '/':
-		rest = divideDecimals(rows, &p.column, &q.column, &p.column, rest)
+		rest = divideDecimals(rows, &p.column, &q.column, &p.column, &q.rows)
 	default:
 		m, n, scale, ok := aligned(x, y)
 		if !ok || n == 0 {

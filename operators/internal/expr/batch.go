@@ -54,7 +54,15 @@ type Batch struct {
 // scratch is room for an operand.
 type scratch struct {
 	column field.Column
-	rows   [field.Rows]uint8
+	rows   rowList
+}
+
+// rowList is room for rows. A byte indexes it with no check.
+type rowList [field.Rows]uint8
+
+// touch checks the pointers of a loop once, which Go would otherwise do in each turn, with a call for the failure.
+func touch(x, y, out *field.Column, rest *rowList) {
+	_, _, _, _ = x[0], y[0], out[0], rest[0]
 }
 
 func (b *Batch) borrow() *scratch {
@@ -115,14 +123,11 @@ func (b *Batch) size() int {
 
 // SetAsideFaults takes the rows whose value is a Fault out of Rows, and sets their records aside.
 func (b *Batch) SetAsideFaults(values *field.Column) {
+	if len(b.reasons) == 0 {
+		return
+	}
 	kept := 0
 	for _, row := range b.Rows {
-		if values[row].Form == Fault {
-			break
-		}
-		kept++
-	}
-	for _, row := range b.Rows[kept:] {
 		if c := &values[row]; c.Form == Fault {
 			b.Reject(row, b.Reason(c))
 		} else {

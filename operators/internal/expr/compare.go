@@ -3,9 +3,9 @@ package expr
 import (
 	"bytes"
 	"cmp"
+	"unsafe"
 
 	"github.com/weir/weir/operators/internal/order"
-	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -57,11 +57,12 @@ type comparison struct {
 func (c *comparison) eval(b *Batch, rows []uint8, out *field.Column) *field.Column {
 	x := c.left.eval(b, rows, out)
 	y := c.right.eval(b, rows, &b.borrow().column)
-	rest := b.borrow().rows[:]
+	var rest []uint8
+	room := &b.borrow().rows
 	if c.right.kind == field.String && !c.accept.ordered() {
-		rest = equateTexts(b.text, rows, x, y, c.accept == equal, out, rest)
+		rest = equateTexts(unsafe.Pointer(&b.text[0]), rows, x, y, c.accept == equal, out, room)
 	} else {
-		rest = compareDecimals(rows, x, y, c.accept, out, rest)
+		rest = compareDecimals(rows, x, y, c.accept, out, room)
 	}
 	for _, row := range rest {
 		out[row] = c.decide(b, x[row], y[row])
@@ -79,7 +80,8 @@ func setBoolean(c *field.Cell, bit uint64) {
 
 // These two return, in rest, the rows that they could not do.
 
-func compareDecimals(rows []uint8, x, y *field.Column, accept outcomes, out *field.Column, rest []uint8) []uint8 {
+func compareDecimals(rows []uint8, x, y *field.Column, accept outcomes, out *field.Column, rest *rowList) []uint8 {
+	touch(x, y, out, rest)
 	left := 0
 	for _, row := range rows {
 		xScale, yScale := x[row].Form, y[row].Form
@@ -90,7 +92,7 @@ func compareDecimals(rows []uint8, x, y *field.Column, accept outcomes, out *fie
 			place := 1 + uint64(b-a)>>63 - uint64(a-b)>>63
 			setBoolean(&out[row], uint64(accept)>>(place&3)&1)
 		} else {
-			rest[left] = row
+			rest[uint8(left)] = row
 			left++
 		}
 	}
@@ -98,7 +100,8 @@ func compareDecimals(rows []uint8, x, y *field.Column, accept outcomes, out *fie
 }
 
 // equateTexts does texts with no escapes.
-func equateTexts(text []byte, rows []uint8, x, y *field.Column, same bool, out *field.Column, rest []uint8) []uint8 {
+func equateTexts(text unsafe.Pointer, rows []uint8, x, y *field.Column, same bool, out *field.Column, rest *rowList) []uint8 {
+	touch(x, y, out, rest)
 	left := 0
 	for _, row := range rows {
 		p, q := x[row].Span, y[row].Span
@@ -106,13 +109,13 @@ func equateTexts(text []byte, rows []uint8, x, y *field.Column, same bool, out *
 		differ := uint64(size ^ (q.End() - q.Start()))
 		plain := x[row].Form == field.FormText && y[row].Form == field.FormText
 		for at := 0; plain && differ == 0 && at < size; at += 8 {
-			differ = wire.Word(text[p.Start()+at:cap(text)]) ^ wire.Word(text[q.Start()+at:cap(text)])
+			differ = load(text, p.Start()+at) ^ load(text, q.Start()+at)
 			differ <<= uint(8*max(0, at+8-size)) & 63
 		}
 		if plain {
 			out[row] = boolean((differ == 0) == same)
 		} else {
-			rest[left] = row
+			rest[uint8(left)] = row
 			left++
 		}
 	}

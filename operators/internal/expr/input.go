@@ -2,8 +2,8 @@ package expr
 
 import (
 	"slices"
+	"unsafe"
 
-	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -73,12 +73,7 @@ func (in *input) start() {
 // load makes a batch of the first records of a run. It returns their number and size.
 func (in *input) load(run []byte) (count, size int) {
 	b := &in.batch
-	for ; count < field.Rows && size < min(len(run), runBytes); count++ {
-		start := size + HeadSize
-		size = start + int(uint32(wire.Word(run[size:])))
-		b.records[count] = field.SpanOf(b.constants+start, b.constants+size)
-		b.rows[count] = uint8(count)
-	}
+	count, size = b.findRecords(run)
 	b.text = append(slices.Grow(b.text[:b.constants], size+field.Padding), run[:size]...)
 	b.Rows = b.rows[:count]
 	b.shape = nil
@@ -86,6 +81,18 @@ func (in *input) load(run []byte) (count, size int) {
 	b.reasons = b.reasons[:0]
 	if !in.raw {
 		in.read(count)
+	}
+	return count, size
+}
+
+//go:noinline
+func (b *Batch) findRecords(run []byte) (count, size int) {
+	heads, offset, limit := unsafe.Pointer(&run[0]), b.constants, min(len(run), runBytes)
+	for ; count < field.Rows && size < limit; count++ {
+		start := size + HeadSize
+		size = start + int(uint32(load(heads, size)))
+		b.records[uint8(count)] = field.SpanOf(offset+start, offset+size)
+		b.rows[uint8(count)] = uint8(count)
 	}
 	return count, size
 }

@@ -119,21 +119,27 @@ type settling struct{ value term }
 
 func (t settling) eval(b *Batch, rows []uint8, out *field.Column) *field.Column {
 	copyRows(rows, t.value.eval(b, rows, out), out)
-	unusual := false
-	for _, row := range rows {
-		c := &out[row]
-		unusual = unusual || c.Form < Fault
-		for c.Form > 0 && c.Span == 0 && c.Digits%10 == 0 {
-			c.Digits /= 10
-			c.Form--
-		}
+	for _, row := range shortenDecimals(rows, out, &b.borrow().rows) {
+		out[row] = b.settled(out[row])
 	}
-	if unusual {
-		for _, row := range rows {
-			out[row] = b.settled(out[row])
-		}
-	}
+	b.giveBack(1)
 	return out
+}
+
+// shortenDecimals settles all but floats and times, whose rows it returns in rest.
+func shortenDecimals(rows []uint8, values *field.Column, rest *rowList) []uint8 {
+	touch(values, values, values, rest)
+	left := 0
+	for _, row := range rows {
+		switch c := &values[row]; {
+		case c.Form > 0 && c.Digits%10 == 0 && c.Span == 0:
+			*c = shortest(*c)
+		case c.Form < Fault:
+			rest[uint8(left)] = row
+			left++
+		}
+	}
+	return rest[:left]
 }
 
 // truth makes any value true, false or a fault.

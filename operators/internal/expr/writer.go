@@ -64,8 +64,19 @@ func (w *Writer) join(to unsafe.Pointer, b *Batch, rows []uint8) {
 		head := at
 		at += HeadSize
 		for i := range pieces {
-			at = copySpan(to, at, text, pieces[i].label)
-			at = copySpan(to, at, text, pieces[i].spans[row])
+			label, value := pieces[i].label, pieces[i].spans[row]
+			labelSize, valueSize := label.End()-label.Start(), value.End()-value.Start()
+			copyStride(to, at, text, label.Start())
+			if labelSize|valueSize >= stride { // entering a loop costs fuel
+				for n := stride; n < labelSize; n += stride {
+					copyStride(to, at+n, text, label.Start()+n)
+				}
+				for n := stride; n < valueSize; n += stride {
+					copyStride(to, at+labelSize+n, text, value.Start()+n)
+				}
+			}
+			copyStride(to, at+labelSize, text, value.Start())
+			at += labelSize + valueSize
 		}
 		*(*byte)(unsafe.Add(to, at)) = '}'
 		at++
@@ -74,16 +85,10 @@ func (w *Writer) join(to unsafe.Pointer, b *Batch, rows []uint8) {
 	}
 }
 
-// copySpan returns the offset after what it copied.
-func copySpan(to unsafe.Pointer, at int, text unsafe.Pointer, span field.Span) int {
-	from, size := unsafe.Add(text, span>>32), int(uint32(span))-int(span>>32)
-	*(*[stride]byte)(unsafe.Add(to, at)) = *(*[stride]byte)(from)
-	if size > stride { // entering a loop costs fuel
-		for i := stride; i < size; i += stride {
-			*(*[stride]byte)(unsafe.Add(to, at+i)) = *(*[stride]byte)(unsafe.Add(from, i))
-		}
-	}
-	return at + size
+// copyStride is two words, since Go would call memmove for an array.
+func copyStride(to unsafe.Pointer, at int, from unsafe.Pointer, start int) {
+	store(to, at+8, load(from, start+8))
+	store(to, at, load(from, start))
 }
 
 // load and store are little-endian, as Wasm is, and the machines that run the tests.
@@ -94,9 +99,8 @@ func store(base unsafe.Pointer, at int, w uint64) { *(*uint64)(unsafe.Add(base, 
 
 // spellAll finds or writes the one-line JSON of each value, and returns the size of it all.
 func (b *Batch) spellAll(rows []uint8, values *field.Column, spans *[field.Rows]field.Span) int {
-	rest := b.borrow().rows[:]
 	b.text = slices.Grow(b.text, len(rows)*len("-1234567.8")+field.Padding)
-	size, rest := b.spellShort(rows, values, spans, rest)
+	size, rest := b.spellShort(rows, values, spans, &b.borrow().rows)
 	for _, row := range rest {
 		switch c := &values[row]; {
 		case c.Form == field.FormMissing:
@@ -115,7 +119,8 @@ func (b *Batch) spellAll(rows []uint8, values *field.Column, spans *[field.Rows]
 }
 
 // spellShort does the scalars that have a span, and decimals of up to eight digits. It returns the other rows in rest.
-func (b *Batch) spellShort(rows []uint8, values *field.Column, spans *[field.Rows]field.Span, rest []uint8) (size int, _ []uint8) {
+func (b *Batch) spellShort(rows []uint8, values *field.Column, spans *[field.Rows]field.Span, rest *rowList) (size int, _ []uint8) {
+	_, _, _ = values[0], spans[0], rest[0] // see touch
 	text, at, left := unsafe.Pointer(&b.text[0]), len(b.text), 0
 	for _, row := range rows {
 		c := &values[row]
@@ -133,7 +138,7 @@ func (b *Batch) spellShort(rows []uint8, values *field.Column, spans *[field.Row
 			at += places + (places+7)>>3
 			span = field.SpanOf(start, at)
 		} else if span == 0 || c.Form == field.FormNested {
-			rest[left] = row
+			rest[uint8(left)] = row
 			left++
 			continue
 		}
