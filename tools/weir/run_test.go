@@ -133,7 +133,7 @@ func TestABadRecordIsSetAsideInAFileThatStderrNames(t *testing.T) {
 	dir := folder(t, "in.jsonl", "{\"v\":1}\n{\"v\":12x}\x1b[2J\n{\"v\":3}\n", "app.yaml", "source: {file: in.jsonl}\nsink: {file: '-'}")
 	result := weirtest.Run(t, dir, "run", "app.yaml")
 	named := regexp.MustCompile(`set aside go to (\S+)`).FindStringSubmatch(result.Stderr)
-	if result.Status != 0 || result.Stdout != "{\"v\":1}\n{\"v\":3}\n" || named == nil || !strings.Contains(result.Stderr, "in.jsonl:2") {
+	if result.Status != 3 || result.Stdout != "{\"v\":1}\n{\"v\":3}\n" || named == nil || !strings.Contains(result.Stderr, "in.jsonl:2") {
 		t.Fatalf("%+v", result)
 	}
 	var rejected status.Rejection

@@ -92,6 +92,7 @@ func (s *Server) deployNew(ctx context.Context, state *catalog.State, req Deploy
 func (s *Server) redeploy(ctx context.Context, state *catalog.State, req DeployRequest, old *deployment.Deployment, folder *runfolder.Folder) (Deployed, error) {
 	d, was := req.Deployment, s.appStatus(ctx, old)
 	d.Revision = old.Revision
+	d.Secret = old.Secret
 	afresh := req.Restart || spent(old, was, d)
 	if !afresh {
 		d.KeepBuiltins(old)

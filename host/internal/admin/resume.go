@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -67,6 +69,10 @@ func (s *Server) succeed(ctx context.Context, folder *runfolder.Folder, req Depl
 				"run the application as it was and stop it, or allow that with --discard-state", d.Name, lost, folder.Path)
 		}
 	}
+	d.Secret = cmp.Or(d.Secret, rand.Text())
+	if left != nil {
+		d.Secret = left.Secret
+	}
 	if !goesOn {
 		if err := folder.Discard(); err != nil {
 			return err
@@ -84,7 +90,7 @@ func dropped(folder *runfolder.Folder, d, left *deployment.Deployment, goesOn bo
 	}
 	ids := d.IDs()
 	for i, was := range left.Steps {
-		if was.Stateful && (!goesOn || !slices.Contains(ids, was.ID)) {
+		if was.Stateful && (!goesOn || !slices.Contains(ids, was.ID)) && folder.Covers() {
 			return "the state of " + left.Describe(i)
 		}
 	}

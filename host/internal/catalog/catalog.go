@@ -171,7 +171,7 @@ func (c *Catalog) Apply(index uint64, data []byte) []byte {
 func (s *State) apply(c Command) error {
 	switch {
 	case c.Deploy != nil:
-		c.Deploy.Secret = c.Secret
+		c.Deploy.Secret = cmp.Or(c.Deploy.Secret, c.Secret)
 		return s.deploy(c.Deploy)
 	case c.Move != nil:
 		if d := s.Apps[c.Move.App]; d != nil && d.Generation == c.Move.Generation && c.Move.Shard < len(d.Ingresses) {

@@ -33,7 +33,7 @@ type Deployment struct {
 	Start  Start `json:"start,omitzero"`
 	// Steps are listed depth first.
 	Steps []Step `json:"steps"`
-	// Secret decides the random numbers of its operators. The catalog sets it, and keeps it until the application is removed.
+	// Secret decides the random numbers of its operators. The catalog sets it, unless a run's folder has one, and keeps it until the application is removed.
 	Secret string `json:"secret,omitempty"`
 	// SinkIDs has the IDs that an earlier release gave to sinks, under those that this one would give.
 	SinkIDs map[string]string `json:"sink_ids,omitempty"`

@@ -10,9 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/weir/weir/host/internal/checkpoint"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/filelock"
 	"github.com/weir/weir/host/internal/spec"
@@ -75,6 +77,14 @@ func (f *Folder) Unfinished() (d *deployment.Deployment, modules [][]byte, err e
 		return nil, nil, fmt.Errorf("%s: %w", f.applicationFile(), err)
 	}
 	return d, modules, nil
+}
+
+// Covers reports whether a checkpoint may cover some record, which its source then does not give again.
+func (f *Folder) Covers() bool {
+	return slices.ContainsFunc(f.Shards(), func(dir string) bool {
+		_, c, _, err := checkpoint.Open(filepath.Join(dir, "checkpoint"))
+		return err != nil || c.Totals.Read > 0
+	})
 }
 
 // Begin notes what is about to run.
