@@ -82,6 +82,24 @@ type Source interface {
 	Close() error
 }
 
+// Pauser is a source of several inputs that can leave one unread for a while.
+type Pauser interface {
+	// Pause may be called during a Read.
+	Pause(input string, paused bool)
+}
+
+// Suspender is a source that has a better way to stop when it is going to be opened again at its mark.
+type Suspender interface{ Suspend() }
+
+// Suspend stops a source that is going to be opened again at its mark.
+func Suspend(s Source) {
+	if suspender, ok := s.(Suspender); ok {
+		suspender.Suspend()
+	} else {
+		s.Stop()
+	}
+}
+
 // ChunkBytes is the size that a chunk aims for.
 const ChunkBytes = 64 << 10
 
@@ -114,6 +132,24 @@ type Place struct {
 	Name  string
 	Unit  string
 	First int64
+	// Merged is set on records that came from many places. It has the spot of each position.
+	Merged *[]Spot
+}
+
+// Spot is a position in a place.
+type Spot struct {
+	Place    *Place
+	Position int64
+}
+
+// At returns where the record at one of its positions was read.
+func (p Place) At(position int64) (Place, int64) {
+	for p.Merged != nil && position < int64(len(*p.Merged)) {
+		spot := (*p.Merged)[position]
+		p = *spot.Place
+		position = spot.Position
+	}
+	return p, position
 }
 
 // Rejected is input set aside at the source.

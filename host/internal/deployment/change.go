@@ -32,7 +32,7 @@ func (d *Deployment) HoldsState(builtin Step) bool {
 
 // SameSources reports whether each source of d can go on from the position of old's.
 func (d *Deployment) SameSources(old *Deployment) bool {
-	return slices.EqualFunc(d.Sources, old.Sources, func(a, b Source) bool { return a.Place == b.Place })
+	return (d.Order == nil) == (old.Order == nil) && slices.EqualFunc(d.Sources, old.Sources, func(a, b Source) bool { return a.Place == b.Place })
 }
 
 // SameInput reports whether d can go on reading where old stopped.

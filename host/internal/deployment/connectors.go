@@ -28,6 +28,8 @@ type Source struct {
 	Options json.RawMessage `json:"options"`
 
 	Kind Kind `json:"kind"`
+	// Name is what the application calls it, or "".
+	Name string `json:"name,omitempty"`
 	// Host is the one that the application names, or "".
 	Host string `json:"host,omitempty"`
 	// Label is for people, and holds no secret.
@@ -43,7 +45,37 @@ type Source struct {
 
 func (s Source) String() string { return s.Label }
 
-// Sink is an output. Its first five fields are like a Source's.
+// Inputs returns what the ingress reads: the sources or, under order, one that stands for
+// them all. Their Options are only for comparing: an input that has others must be opened again.
+func (d *Deployment) Inputs() []Source {
+	inputs := slices.Clone(d.Sources)
+	if d.Order != nil {
+		inputs = []Source{d.merged()}
+	}
+	if len(d.Needs().Metadata) > 0 {
+		for i := range inputs {
+			inputs[i].Options = canonical([]json.RawMessage{inputs[i].Options, canonical("with metadata")})
+		}
+	}
+	return inputs
+}
+
+func (d *Deployment) merged() (merged Source) {
+	if len(d.Sources) == 1 {
+		merged = d.Sources[0]
+	}
+	var labels []string
+	options := []json.RawMessage{d.Order}
+	for _, source := range d.Sources {
+		options = append(options, source.Options)
+		labels = append(labels, source.Label)
+	}
+	merged.Options = canonical(options)
+	merged.Label = strings.Join(labels, " and ")
+	return merged
+}
+
+// Sink is an output. Its first five fields are as in a Source.
 type Sink struct {
 	Options json.RawMessage `json:"options"`
 

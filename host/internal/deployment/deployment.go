@@ -26,6 +26,8 @@ type Deployment struct {
 	Sources    []Source `json:"sources"`
 	Shed       *Shed    `json:"shed,omitempty"`
 	Rejected   string   `json:"rejected,omitempty"`
+	// Order has the keys that an application's file gives to order, if it has that.
+	Order json.RawMessage `json:"order,omitempty"`
 	// Ingresses has the host of each shard.
 	Ingresses []string `json:"ingresses"`
 	// Stored says that the ingress has written a checkpoint, so that a missing one was lost.

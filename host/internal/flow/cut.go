@@ -100,9 +100,11 @@ func nextIdleBatch(lastCut time.Time) time.Time {
 
 // cut makes the next batch. All that a replay must repeat is decided here.
 func (f *Flow) cut(now time.Time, pieces []piece) *flight {
-	b := newFlight(f.window.next(), pieces)
+	b := newFlight(f.window.next(), pieces, &f.intake.tables)
 	b.keep = f.allotment.keep
 	b.header.Clock = f.clockAt(now)
+	b.table = f.intake.table(b.header.Clock)
+	b.size += len(b.table)
 	b.header.Seed = f.random.Uint64()
 	if f.shedder != nil {
 		b.header.Flags |= abi.Sampled
@@ -133,7 +135,7 @@ func (f *Flow) clockAt(now time.Time) int64 {
 func (f *Flow) checkpointDue(now time.Time) bool {
 	w := &f.window
 	urgent := f.epoch.handover || w.retainedBytes >= retainedBytes/2
-	if !urgent && !f.Durable || f.intake.midSample() {
+	if !urgent && !f.Durable || f.intake.unplaced() {
 		return false
 	}
 	return f.saver.due(now, urgent, len(w.retained), f.intake.midChunk())

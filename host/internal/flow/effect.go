@@ -86,7 +86,10 @@ type (
 		Modules []string
 	}
 	// StopReading has every source end early.
-	StopReading struct{}
+	StopReading struct {
+		// Resumes says that they are going to be opened again at their marks.
+		Resumes bool
+	}
 	// CancelGather hurries the answer to the [Gather] in progress.
 	CancelGather struct{}
 	// Log is a line for the application's log. Service is set if an operator wrote it.

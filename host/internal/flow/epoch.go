@@ -43,6 +43,7 @@ func (f *Flow) adopt(d *deployment.Deployment) {
 		f.shedder = newShedder(f.setting, &f.intake, &f.window, &f.sizer, &f.allotment)
 	}
 	f.intake.sheds = f.shedder != nil
+	f.intake.serve(d)
 	f.reroute()
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -20,6 +21,7 @@ type flight struct {
 	header  abi.Header
 	records abi.Records
 	memory  *buffer.Buffer // of records
+	table   provenance.Table
 	size    int
 	spans   []span
 	counts  saved.Counts
@@ -60,7 +62,8 @@ type span struct {
 	rejected []connector.Rejected
 }
 
-func newFlight(seq uint64, pieces []piece) *flight {
+// newFlight also tells tables of its records.
+func newFlight(seq uint64, pieces []piece, tables *provenance.Writer) *flight {
 	b := &flight{seq: seq, size: flightBytes}
 	bytes := 0
 	for _, p := range pieces {
@@ -75,6 +78,8 @@ func newFlight(seq uint64, pieces []piece) *flight {
 	var next uint32
 	for _, p := range pieces {
 		base := next
+		tables.Records(p.input, p.reading, base, p.records)
+		tables.List(p.input, p.inputs)
 		b.spans = append(b.spans, span{input: p.input, base: base, count: p.count, place: p.place, arrived: p.arrived, rejected: p.rejected})
 		b.header.Count += uint32(p.count)
 		b.counts.Add(p.counts)
@@ -103,7 +108,7 @@ func (b *flight) endsInput() bool { return b.header.Flags&abi.EndOfInput != 0 }
 func (b *flight) locate(origin uint32) (place connector.Place, position int64) {
 	for _, s := range slices.Backward(b.spans) {
 		if origin != abi.NoOrigin && s.count > 0 && s.base <= origin {
-			return s.place, s.place.First + int64(origin-s.base)
+			return s.place.At(s.place.First + int64(origin-s.base))
 		}
 	}
 	return connector.Place{}, 0

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/internal/provenance"
 )
 
 // intake decides when each source is read, and holds records between their arrival and their batch.
@@ -18,12 +19,15 @@ type intake struct {
 	inputs     []*input
 	live, bulk lane
 	turns      uint64
+	tables     provenance.Writer
 	// sheds says that live sources are read at their own speed, since the flow may shed.
 	sheds bool
 	// halvings is how often the live queues were thinned to fit. Arrivals are thinned alike.
 	halvings int
 
 	started, stopped bool
+	// resumes says that the sources were stopped to be opened again.
+	resumes bool
 	// cutShort says that the sources were stopped before their end.
 	cutShort bool
 	// fault ended a source. It fails the flow once the records before it are delivered.
@@ -47,9 +51,11 @@ type input struct {
 	skip []saved.Skip
 	// unmarked says that the last records came with no position to return to.
 	unmarked bool
-	device   device
-	backlog  int64
-	done     float64
+	// caughtUp says that its last read left nothing behind, and complete that it ended with no stop.
+	caughtUp, complete bool
+	device             device
+	backlog            int64
+	done               float64
 }
 
 type inputState int
@@ -65,8 +71,9 @@ const (
 
 func (t *intake) open(sources []deployment.Source, inputs []Input, from []saved.Position) {
 	t.sources = sources
+	t.tables = *provenance.NewWriter(provenance.Needs{}, make([]string, len(inputs)))
 	for i, described := range inputs {
-		in := &input{Input: described}
+		in := &input{Input: described, caughtUp: true}
 		if i < len(from) {
 			in.position = from[i]
 			in.skip = from[i].Skip
@@ -79,7 +86,7 @@ func (t *intake) open(sources []deployment.Source, inputs []Input, from []saved.
 		}
 	}
 	if t.stopped {
-		t.emit(StopReading{})
+		t.emit(StopReading{Resumes: t.resumes})
 	}
 }
 
@@ -134,6 +141,7 @@ func (t *intake) admit(now time.Time, e Arrived, inFlight int) {
 	p := piece{
 		input: e.Input, turn: t.turns, records: chunk.Records, memory: e.Memory, count: chunk.Count, place: chunk.Place,
 		arrived: now, rejected: chunk.Rejected, counts: saved.Counts{Read: int64(chunk.Count + len(chunk.Rejected)), Lost: chunk.Lost},
+		reading: new(chunk.Reading), metadata: chunk.MetadataSize(), inputs: chunk.Inputs,
 	}
 	if !chunk.Arrived.IsZero() {
 		p.arrived = chunk.Arrived
@@ -143,6 +151,7 @@ func (t *intake) admit(now time.Time, e Arrived, inFlight int) {
 	if chunk.Count > 0 {
 		in.unmarked = chunk.Mark == nil
 	}
+	in.caughtUp = chunk.Backlog == 0
 	in.done = max(in.done, chunk.Done)
 
 	offered := float64(chunk.Count)
@@ -188,6 +197,7 @@ func (t *intake) halve() (shed int) {
 func (t *intake) end(e Exhausted) {
 	in := t.inputs[e.Input]
 	in.state = ended
+	in.complete = e.Err == nil && !t.stopped
 	if e.Err != nil {
 		t.fault = fmt.Errorf("source %s: %w", in.Name, e.Err)
 		t.stop()
@@ -197,7 +207,7 @@ func (t *intake) end(e Exhausted) {
 func (t *intake) stop() {
 	t.cutShort = t.cutShort || !t.started || !t.ended()
 	if !t.stopped && t.inputs != nil {
-		t.emit(StopReading{})
+		t.emit(StopReading{Resumes: t.resumes})
 	}
 	t.stopped = true
 }

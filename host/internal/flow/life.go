@@ -49,7 +49,7 @@ func (f *Flow) open(e Opened) {
 	if e.Deployment.Revision > f.app.Revision && f.intake.started {
 		f.logf(slog.LevelInfo, "changed to revision %d", e.Deployment.Revision)
 	}
-	f.intake.open(e.Deployment.Sources, e.Inputs, last.Positions)
+	f.intake.open(e.Deployment.Inputs(), e.Inputs, last.Positions)
 	f.adopt(e.Deployment)
 	f.epoch.number = max(f.epoch.number, e.Term<<epochBits)
 	f.enter(placing)
@@ -79,11 +79,12 @@ func (f *Flow) latest() *deployment.Deployment {
 // followSources brings sources whose options have changed to a checkpoint, at which they can be opened again.
 func (f *Flow) followSources() {
 	switch {
-	case f.intake.stopped || f.intake.openedAs(f.latest().Sources):
+	case f.intake.stopped || f.intake.openedAs(f.latest().Inputs()):
 	case f.Feed.Piped:
 		f.logf(slog.LevelWarn, "the sources keep their options until the host restarts, since a pipe cannot be opened again where it was")
 	default:
 		f.pause = reopening
+		f.intake.resumes = true
 		f.intake.stop()
 	}
 }
@@ -100,6 +101,7 @@ func (f *Flow) suspend() {
 	f.pause = none
 	if f.Durable && f.stoppedAt.IsZero() {
 		f.pause = suspending
+		f.intake.resumes = true
 	}
 	f.intake.stop()
 	if !f.intake.started || f.phase == opening && f.pause == suspending {

@@ -12,7 +12,7 @@ import (
 // split removes the piece's first n records, fewer than it has, as a piece of their own.
 // What was rejected, shed or missed stays with the rest.
 func (p *piece) split(n int) piece {
-	part := piece{input: p.input, turn: p.turn, count: n, place: p.place, arrived: p.arrived, partial: true}
+	part := piece{input: p.input, turn: p.turn, count: n, place: p.place, arrived: p.arrived, reading: p.reading, partial: true}
 	part.counts.Read = int64(n)
 	part.records = p.drop(n)
 	if p.after.Mark != nil {
@@ -45,6 +45,9 @@ func (p *piece) drop(n int) abi.Records {
 func (p *piece) absorb(empty piece) {
 	p.counts.Add(empty.counts)
 	p.partial = empty.partial
+	if empty.inputs != nil {
+		p.inputs = empty.inputs
+	}
 	if empty.after.Mark != nil {
 		p.after = empty.after
 	}
@@ -94,7 +97,9 @@ func (t *intake) positions() []saved.Position {
 // midChunk reports whether a position has records to skip.
 func (t *intake) midChunk() bool { return t.any(func(in *input) bool { return in.midChunk }) }
 
-// midSample reports whether a chunk that was thinned is partly cut. No count of records to skip describes that.
-func (t *intake) midSample() bool {
-	return t.any(func(in *input) bool { return in.midChunk && in.pieces[0].counts.Shed > 0 })
+// unplaced reports whether a chunk that was thinned or merged is partly cut. No count of records to skip describes that.
+func (t *intake) unplaced() bool {
+	return t.any(func(in *input) bool {
+		return in.midChunk && (in.pieces[0].counts.Shed > 0 || in.pieces[0].place.Merged != nil)
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -21,6 +22,10 @@ type piece struct {
 	arrived  time.Time
 	rejected []connector.Rejected
 	counts   saved.Counts
+	// reading is the chunk's, and metadata the size of that. inputs is its source's list, which holds after the piece.
+	reading  *provenance.Reading
+	metadata int
+	inputs   []provenance.Input
 	// after is the input's position just after the piece. With no mark in it the input's last mark stands.
 	after saved.Position
 	// gone is the chunk's records that come before the piece.
@@ -31,7 +36,7 @@ type piece struct {
 
 func (p *piece) size() int {
 	const fixed = 256
-	size := fixed + len(p.records)
+	size := fixed + len(p.records) + p.metadata
 	for _, r := range p.rejected {
 		size += fixed + len(r.Bytes)
 	}
@@ -138,13 +143,13 @@ func (l lane) take(limit int) (taken []piece) {
 	bytes := 0
 	for q := l.first(); q != nil; q = l.first() {
 		next := &q.pieces[0]
-		if len(taken) > 0 && (next.count > limit || bytes > 0 && bytes+len(next.records) > connector.ChunkBytes) {
+		if len(taken) > 0 && (next.count > limit || bytes > 0 && bytes+len(next.records)+next.metadata > connector.ChunkBytes) {
 			break
 		}
 		p := q.pop(limit)
 		taken = append(taken, p)
 		limit -= p.count
-		bytes += len(p.records)
+		bytes += len(p.records) + p.metadata
 	}
 	return taken
 }

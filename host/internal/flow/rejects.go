@@ -89,7 +89,8 @@ func (r *rejects) write() {
 func (r *rejects) collect(b *flight, trail []message.Visit) {
 	for _, s := range b.spans {
 		for _, bad := range s.rejected {
-			r.pending = append(r.pending, rejection("source", s.place.Name, s.place.Unit, bad.Position, message.Rejected{Bytes: bad.Bytes, Reason: bad.Reason}))
+			place, position := s.place.At(bad.Position)
+			r.pending = append(r.pending, rejection("source", place.Name, place.Unit, position, message.Rejected{Bytes: bad.Bytes, Reason: bad.Reason}))
 			r.who = append(r.who, "the source")
 		}
 	}

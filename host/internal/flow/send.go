@@ -34,7 +34,7 @@ func (f *Flow) send(now time.Time, b *flight) {
 	f.window.markSent(now, b)
 	batch := message.Batch{
 		ID: f.id(b.seq), Low: f.window.low, Handling: b.handling, Class: f.class(),
-		Header: b.header, Route: b.route, Records: b.records, Buffer: b.memory,
+		Header: b.header, Route: b.route, Records: b.records, Table: b.table, Buffer: b.memory,
 	}
 	if f.allotment.rationed {
 		batch.Handling |= message.Rationed

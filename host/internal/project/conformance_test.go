@@ -226,8 +226,8 @@ func checkMetadata(t *testing.T, probe *sandbox.Module) {
 	}
 	long := strings.Repeat("é", 300)
 	w := provenance.NewWriter(needs, []string{""})
-	w.Records(0, &provenance.Reading{Metadata: []provenance.Metadata{{Key: []byte{}}, {Origin: 1, Key: []byte(long)}}}, 0, 0, 2)
 	in := batch(abi.Header{Flags: abi.Finite}, "okey", "okey", "otopic")
+	w.Records(0, &provenance.Reading{Metadata: []provenance.Metadata{{Key: []byte{}}, {Origin: 1, Key: []byte(long)}}}, 0, in.Records)
 	in.Table = w.Table(1)
 	result, err := o.Process(t.Context(), in, nil)
 	if err != nil {

@@ -2,6 +2,7 @@ package provenance
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 )
@@ -9,7 +10,9 @@ import (
 // Metadata is what a source knows of some records besides their bytes. A zero field is unknown.
 type Metadata struct {
 	// Origin is that of the first record described. The next Metadata ends them.
-	Origin  uint32
+	Origin uint32
+	// Source, if set, takes the place of the name of the source that gave the records.
+	Source  string
 	File    string
 	Topic   string
 	Key     []byte
@@ -58,7 +61,7 @@ func (c *columns) add(origin uint32, source string, m Metadata) {
 	for _, col := range c.before {
 		col.row = absent
 	}
-	c.setText("source", source)
+	c.setText("source", cmp.Or(m.Source, source))
 	c.setText("file", m.File)
 	c.setText("topic", m.Topic)
 	if m.Key != nil {

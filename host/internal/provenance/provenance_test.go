@@ -10,6 +10,13 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
+func origins(first, last uint32) (records abi.Records) {
+	for origin := first; origin <= last; origin++ {
+		records = records.Append(origin, nil)
+	}
+	return records
+}
+
 func TestInputsAreListedUntilTheyEnd(t *testing.T) {
 	w := NewWriter(Needs{Inputs: true, AllInputs: true}, []string{"", ""})
 	topic, zero, one, pipe := identify(0, ""), identify(0, "in/0"), identify(0, "in/1"), identify(1, "")
@@ -22,18 +29,19 @@ func TestInputsAreListedUntilTheyEnd(t *testing.T) {
 	check(10, nil, abi.Input{ID: topic}, abi.Input{ID: pipe})
 
 	r := &Reading{Input: "in/1", Inputs: []Input{{Name: "in/0"}, {Name: "in/1", CaughtUp: true}}}
-	w.Records(0, r, 0, 0, 4)
-	w.Records(0, r, 0, 5, 9)
-	w.Finish(0, r)
-	w.Records(1, &Reading{CSV: true}, 10, 0, 0)
-	check(20, []abi.Span{{}, {First: 10, Input: 1, Flags: abi.CSV}}, abi.Input{ID: one, State: abi.CaughtUp}, abi.Input{ID: pipe}, abi.Input{ID: zero})
+	w.Records(0, r, 0, origins(0, 4))
+	w.Records(0, r, 0, origins(5, 9))
+	w.List(0, r.Inputs)
+	w.Records(1, &Reading{Flips: []uint32{1, 3, 5}}, 8, origins(2, 4))
+	check(20, []abi.Span{{}, {First: 10, Input: 1, Flags: abi.CSV}, {First: 11, Input: 1}},
+		abi.Input{ID: one, State: abi.CaughtUp}, abi.Input{ID: pipe}, abi.Input{ID: zero})
 
 	// A partition with a backlog is not caught up, however long its source waits.
 	w.Drained(0, true)
 	w.Drained(1, true)
 	check(50, nil, abi.Input{ID: zero}, abi.Input{ID: one, State: abi.CaughtUp, Silent: 30}, abi.Input{ID: pipe, State: abi.CaughtUp, Silent: 30})
 
-	w.Records(0, &Reading{Input: "in/0"}, 0, 0, 0)
+	w.Records(0, &Reading{Input: "in/0"}, 0, origins(0, 0))
 	w.End(0)
 	check(60, []abi.Span{{}}, abi.Input{ID: zero, State: abi.Ended}, abi.Input{ID: pipe, State: abi.CaughtUp, Silent: 40})
 	check(70, nil, abi.Input{ID: pipe, State: abi.CaughtUp, Silent: 50})
@@ -49,7 +57,7 @@ func TestOnlyWhatIsNeededIsWritten(t *testing.T) {
 	r := &Reading{Metadata: []Metadata{{Topic: "weather", Key: []byte("station"), Headers: []Header{{"X-Id", "seven"}}}}}
 	write := func(needs Needs) Table {
 		w := NewWriter(needs, []string{"air"})
-		w.Records(0, r, 0, 0, 3)
+		w.Records(0, r, 0, origins(0, 3))
 		return w.Table(1)
 	}
 	if table := write(Needs{}); table != nil {
@@ -88,7 +96,7 @@ func TestMetadataOfRandomBatches(t *testing.T) {
 					want[base+origin] = values
 				}
 			}
-			w.Records(source, r, base, first, last)
+			w.Records(source, r, base, origins(first, last))
 			base += last + 1
 		}
 		table := w.Table(1)

@@ -23,27 +23,6 @@ func (n Needs) And(other Needs) Needs {
 	return Needs{Inputs: n.Inputs || other.Inputs, AllInputs: n.AllInputs || other.AllInputs, Metadata: slices.Compact(names)}
 }
 
-// Input is one of several in a source that each keep an order of their own, such as files or partitions.
-type Input struct {
-	Name string
-	// CaughtUp says that all that it has so far has been read.
-	CaughtUp bool
-}
-
-// Reading is what a source says of the records of one read.
-type Reading struct {
-	// Input names the input that they are from. It is "" in a source that has only one.
-	Input string
-	// Inputs lists those of the source that have not ended, as they stand after these
-	// records. It is nil if nothing changed, and is not written to again. One that
-	// is yet to be read must be listed, but of many that are read in turn, only the next.
-	Inputs []Input
-	// CSV says that they were rows of a delimited table.
-	CSV bool
-	// Metadata is in order of origin.
-	Metadata []Metadata
-}
-
 // Writer follows the inputs of a flow, and writes the table of each batch. It has no clock.
 type Writer struct {
 	needs   Needs
@@ -77,12 +56,22 @@ type heard struct {
 }
 
 // NewWriter returns a writer for sources with these names, which may be empty.
-func NewWriter(needs Needs, sources []string) *Writer {
-	w := &Writer{needs: needs, columns: newColumns(needs.Metadata)}
-	for i, name := range sources {
-		w.sources = append(w.sources, source{name: name, inputs: []input{{id: identify(i, "")}}})
+func NewWriter(needs Needs, names []string) *Writer {
+	w := new(Writer)
+	for i := range names {
+		w.sources = append(w.sources, source{inputs: []input{{id: identify(i, "")}}})
 	}
+	w.Revise(needs, names)
 	return w
+}
+
+// Revise changes, between two batches, what is written of the same sources.
+func (w *Writer) Revise(needs Needs, names []string) {
+	w.needs = needs
+	w.columns = newColumns(needs.Metadata)
+	for i := range min(len(names), len(w.sources)) {
+		w.sources[i].name = names[i]
+	}
 }
 
 // identify gives an input's ID. Operators keep these in their state, so the function must not change.
@@ -92,22 +81,29 @@ func identify(source int, name string) uint64 {
 	return h.Sum64()
 }
 
-// Records adds to the batch some records of a reading: those whose origins there are
-// from first to last, and in the batch are greater by base. Calls go in order of origin.
-func (w *Writer) Records(source int, r *Reading, base, first, last uint32) {
+// Records adds to the batch some records of a reading, whose origins in the batch are greater by base. Calls go in order of origin.
+func (w *Writer) Records(source int, r *Reading, base uint32, records abi.Records) {
+	if len(records) == 0 {
+		return
+	}
+	first, _, _ := records.Next()
+	last := first
+	if len(r.Flips) > 0 || len(r.Metadata) > 0 && r.Metadata[len(r.Metadata)-1].Origin > first {
+		for origin := range records.All() {
+			last = origin
+		}
+	}
 	if w.needs.Inputs {
-		w.addSpan(base+first, heard{source, r.Input}, r.CSV)
+		w.addSpan(base+first, heard{source, r.Input}, r.IsCSV(first))
+		for _, flip := range r.Flips[r.flipsUpTo(first):r.flipsUpTo(last)] {
+			w.addSpan(base+flip, heard{source, r.Input}, r.IsCSV(flip))
+		}
 	}
 	if len(w.needs.Metadata) == 0 {
 		return
 	}
 	name := w.sources[source].name
-	next, _ := slices.BinarySearchFunc(r.Metadata, first, func(m Metadata, first uint32) int {
-		if m.Origin <= first {
-			return -1
-		}
-		return 1
-	})
+	next := r.metadataUpTo(first)
 	var opening Metadata
 	if next > 0 {
 		opening = r.Metadata[next-1]
@@ -136,9 +132,9 @@ func (w *Writer) addSpan(first uint32, from heard, csv bool) {
 	}
 }
 
-// Finish notes that no record of a reading is left for a later batch, so that its list of inputs now holds.
-func (w *Writer) Finish(source int, r *Reading) {
-	if r.Inputs == nil || !w.needs.Inputs {
+// List takes the Inputs of a reading, once no record of that is left for a later batch.
+func (w *Writer) List(source int, inputs []Input) {
+	if inputs == nil {
 		return
 	}
 	s := &w.sources[source]
@@ -148,7 +144,7 @@ func (w *Writer) Finish(source int, r *Reading) {
 	}
 	s.listed = true
 	s.inputs = s.inputs[:0]
-	for _, listed := range r.Inputs {
+	for _, listed := range inputs {
 		in, ok := known[listed.Name]
 		if !ok {
 			in.id = identify(source, listed.Name)

@@ -16,7 +16,7 @@ func keyed(in Input, input string, keys ...string) Input {
 	for i, key := range keys {
 		r.Metadata = append(r.Metadata, provenance.Metadata{Origin: uint32(i), Key: []byte(key)})
 	}
-	w.Records(0, r, 0, 0, uint32(len(keys)))
+	w.Records(0, r, 0, in.Records)
 	in.Table = w.Table(1)
 	return in
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/weir/weir/host/internal/connector/order"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -27,14 +28,15 @@ const (
 // App is an application: sources, and a tree of stages that ends in sinks.
 // It round-trips through encoding/json and holds no secret.
 type App struct {
-	Name     string   `json:"name" doc:"Letters, digits, '-', '_' and '.'. Default: the file's name without its extension."`
-	Rate     float64  `json:"rate,omitempty" doc:"The records a second to plan for until they are measured."`
-	Sources  []Source `json:"source" strict:"required,oneOrList" doc:"Where records come from. A list of sources is their union."`
-	Shards   int      `json:"shards" doc:"How many ingresses share a Kafka or JetStream source. Default 1."`
-	Stages   []Stage  `json:"stages,omitempty" doc:"The services that records pass through, in order."`
-	Sink     *Sink    `json:"sink,omitempty" doc:"Where records go, unless the last stage is a split."`
-	Shed     *Shed    `json:"shed,omitempty" doc:"Allows records to be dropped in overload. Without it none ever is."`
-	Rejected string   `json:"rejected,omitempty" doc:"The file for records that are set aside."`
+	Name     string         `json:"name" doc:"Letters, digits, '-', '_' and '.'. Default: the file's name without its extension."`
+	Rate     float64        `json:"rate,omitempty" doc:"The records a second to plan for until they are measured."`
+	Sources  []Source       `json:"source" strict:"required,oneOrList" doc:"Where records come from. A list of sources is their union."`
+	Order    *order.Options `json:"order,omitempty" doc:"Merges sources, the files of a pattern and partitions by event time. Text is the field that holds it."`
+	Shards   int            `json:"shards" doc:"How many ingresses share a Kafka or JetStream source. Default 1."`
+	Stages   []Stage        `json:"stages,omitempty" doc:"The services that records pass through, in order."`
+	Sink     *Sink          `json:"sink,omitempty" doc:"Where records go, unless the last stage is a split."`
+	Shed     *Shed          `json:"shed,omitempty" doc:"Allows records to be dropped in overload. Without it none ever is."`
+	Rejected string         `json:"rejected,omitempty" doc:"The file for records that are set aside."`
 	// File is the name given to Parse, for messages.
 	File string `json:"file,omitempty" strict:"-"`
 }
@@ -85,7 +87,7 @@ type document struct {
 // Validate checks what involves several parts, each of which has checked itself.
 func (d *document) Validate() error {
 	d.resolve(d.dir)
-	for _, check := range []func() error{d.settleName, d.checkHead, d.checkSources, d.checkTree, d.checkFiles, d.checkShards, d.checkLoops} {
+	for _, check := range []func() error{d.settleName, d.checkHead, d.checkSources, d.checkOrder, d.checkTree, d.checkFiles, d.checkShards, d.checkLoops} {
 		if err := check(); err != nil {
 			return err
 		}

@@ -26,6 +26,9 @@ func Compile(app *App, resolve Resolver) (*deployment.Deployment, error) {
 		}
 		d.Sources = append(d.Sources, deployment.Source{Options: options})
 	}
+	if app.Order != nil {
+		d.Order = encode(app.Order)
+	}
 	root := Branch{Weight: 1, Stages: app.Stages, Sink: app.Sink}
 	if app.Shed != nil {
 		root.Weight = app.Shed.Weight

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ type Source struct {
 	MQTT      *mqtt.SourceOptions      `json:"mqtt,omitempty" doc:"Subscribes to MQTT topics."`
 	HTTP      *web.SourceOptions       `json:"http,omitempty" doc:"Listens for records that are posted."`
 
+	Name string        `json:"name,omitempty" doc:"A label for the source's records, which meta(\"source\") gives."`
 	Host string        `json:"host,omitempty" doc:"The host that reads the source. Default: the one deployed through."`
 	Pace *pace.Options `json:"pace,omitempty" doc:"Releases the records on a schedule. A number is records a second."`
 }
@@ -80,7 +82,7 @@ func (s *Source) Validate() error {
 	if err := s.checkFileKeys(); err != nil {
 		return err
 	}
-	return checkOptionalName("host", s.Host)
+	return cmp.Or(checkOptionalName("name", s.Name), checkOptionalName("host", s.Host))
 }
 
 // checkFileKeys checks the keys that come from files, of which other kinds take only some.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/connector/order"
 	"github.com/weir/weir/host/internal/deployment"
 )
 
@@ -18,7 +19,7 @@ func SourceOf(stored deployment.Source) (Source, error) { return readOptions[Sou
 func SinkOf(stored *deployment.Sink) (Sink, error) { return readOptions[Sink](stored.Options) }
 
 // readOptions validates nothing: an application that an earlier release accepted goes on.
-func readOptions[T Source | Sink](options json.RawMessage) (into T, err error) {
+func readOptions[T Source | Sink | order.Options](options json.RawMessage) (into T, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(options))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&into); err != nil {
@@ -30,6 +31,11 @@ func readOptions[T Source | Sink](options json.RawMessage) (into T, err error) {
 // Complete fills in what follows from the options of d's sources and sinks, or fails if it cannot read them.
 // It is a part of the catalog's state machine, so it must not look at this machine.
 func Complete(d *deployment.Deployment) error {
+	if d.Order != nil {
+		if _, err := readOptions[order.Options](d.Order); err != nil {
+			return err
+		}
+	}
 	for i, stored := range d.Sources {
 		source, err := SourceOf(stored)
 		if err != nil {
@@ -54,7 +60,7 @@ func Complete(d *deployment.Deployment) error {
 }
 
 func (s Source) stored() deployment.Source {
-	stored := deployment.Source{Options: encode(s), Host: s.Host, Label: s.String(), Endless: s.Endless(), Paced: s.Pace != nil}
+	stored := deployment.Source{Options: encode(s), Name: s.Name, Host: s.Host, Label: s.String(), Endless: s.Endless(), Paced: s.Pace != nil}
 	stored.Kind, stored.Place = s.place()
 	if s.Pace != nil {
 		stored.Buffer = time.Duration(s.Pace.Buffer)

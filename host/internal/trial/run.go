@@ -126,10 +126,8 @@ func (r *run) read(ctx context.Context, index int, options files.SourceOptions, 
 		if err := r.observer.Read(chunk); err != nil {
 			return err
 		}
-		if chunk.Count > 0 {
-			r.tables.Records(index, &chunk.Reading, 0, 0, abi.NoOrigin)
-		}
-		r.tables.Finish(index, &chunk.Reading)
+		r.tables.Records(index, &chunk.Reading, 0, chunk.Records)
+		r.tables.List(index, chunk.Inputs)
 		if err := r.pass(ctx, chunk, 0); err != nil {
 			return err
 		}

@@ -149,3 +149,9 @@ func (s *source) Stop() {
 	s.Source.Stop()
 	s.stop.Do(func() { close(s.stopped) })
 }
+
+// Suspend implements [connector.Suspender].
+func (s *source) Suspend() {
+	connector.Suspend(s.Source)
+	s.Stop()
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
@@ -60,7 +61,11 @@ func (in *Ingress) perform(effect flow.Effect) {
 		in.readers[e.Input].asked <- e
 	case flow.StopReading:
 		for _, r := range in.readers {
-			r.Stop()
+			if e.Resumes {
+				connector.Suspend(r.Source)
+			} else {
+				r.Stop()
+			}
 		}
 	case flow.Reopen:
 		in.answer(func() flow.Event { return in.reopen(e) })

@@ -31,16 +31,12 @@ type reader struct {
 
 func (in *Ingress) openSources(d *deployment.Deployment, term uint64, positions []saved.Position) flow.Event {
 	opened := flow.Opened{Deployment: d, Term: term}
-	for i, stored := range d.Sources {
-		options, err := spec.SourceOf(stored)
-		if err != nil {
-			return flow.Failed{Err: err}
-		}
+	for i, stored := range d.Inputs() {
 		var from connector.Mark
 		if i < len(positions) {
 			from = positions[i].Mark
 		}
-		source, err := options.Open(in.ctx, in.envOf(d, i), from)
+		source, err := spec.OpenInput(in.ctx, d, i, func(source int) connector.Env { return in.envOf(d, source) }, from)
 		if err != nil {
 			return flow.Failed{Err: fmt.Errorf("source: %w", err)}
 		}
@@ -59,6 +55,7 @@ func (in *Ingress) envOf(d *deployment.Deployment, source int) connector.Env {
 	env.Dir = filepath.Join(env.Dir, "source-"+strconv.Itoa(source))
 	env.Log = in.Log.Logger()
 	env.WantsJSON = d.WantsJSON()
+	env.Metadata = len(d.Needs().Metadata) > 0
 	return env
 }
 
