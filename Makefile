@@ -3,7 +3,7 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 WASM_PACKAGES = ./sdk/... ./operators/... ./examples/...
 
-.PHONY: bench build install test race lint vet cross dist dist-test clean
+.PHONY: bench build install test unraced race lint cross dist dist-test clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./tools/weir
@@ -11,21 +11,35 @@ build:
 install:
 	CGO_ENABLED=0 $(GO) install -trimpath ./tools/weir
 
+# Most tests wait more than they work, so more of them run side by side than there are cores.
+TEST = $(GO) test -timeout 20m -p 4 -parallel 8 $(TESTFLAGS)
+
 test:
-	CGO_ENABLED=0 $(GO) test -timeout 20m ./...
+	CGO_ENABLED=0 $(TEST) ./...
 
-# The race detector needs a C compiler. It leaves out packages that start no goroutine, and tests that only drive the binary.
-UNRACED = /(sdk|operators|planner|examples)(/|$$)|/(rewrite|scenario|sim|connectortest)$$|/tools/(weir|bench)
+# CI runs each package once: under the race detector, unless it shares nothing between goroutines or only drives the binary.
+UNRACED_TREES = sdk|operators|planner|examples|flow|flowtest|tools/weir|tools/bench
+UNRACED_LEAVES = absence|apitest|baseline|connectortest|costtable|deployment|dist|eventtime|feasible|framing|pack|project|provenance
+UNRACED_LEAVES := $(UNRACED_LEAVES)|rewrite|scenario|sim|simplex|spec|spelling|statefile|strict|text
+UNRACED = /($(UNRACED_TREES))(/|$$)|/($(UNRACED_LEAVES))$$
+
+# The detector would make these ten times slower, and none of them touches what Weir's goroutines share.
+UNWATCHED = github.com/tetratelabs/... gonum.org/... github.com/weir/weir/host/internal/sandbox/rewrite
+RACE = -race -gcflags=all=-dwarf=false $(UNWATCHED:%='-gcflags=%=-dwarf=false -race=false')
+
+# The overlay's tests of scale are cut down under the detector, so they run here too.
+unraced:
+	CGO_ENABLED=0 $(TEST) $$($(GO) list ./... | grep -E '$(UNRACED)')
+	CGO_ENABLED=0 $(TEST) -run AtScale ./overlay
+
+# This needs a C compiler.
 race:
-	CGO_ENABLED=1 $(GO) test -race -timeout 30m $$($(GO) list ./... | grep -vE '$(UNRACED)')
+	CGO_ENABLED=1 $(TEST) $(RACE) $$($(GO) list ./... | grep -vE '$(UNRACED)')
 
-# The second run sees the files built only for Wasm, whose exports "unused" takes for dead code.
-lint: vet
+# This includes go vet's checks. The second run sees the files built only for Wasm, whose exports "unused" takes for dead code.
+lint:
 	CGO_ENABLED=0 $(GOLANGCI_LINT) run ./...
 	GOOS=wasip1 GOARCH=wasm $(GOLANGCI_LINT) run --tests=false --disable unused $(WASM_PACKAGES)
-
-vet:
-	CGO_ENABLED=0 $(GO) vet ./...
 
 # Run this after changing code that differs between systems.
 cross:

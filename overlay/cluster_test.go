@@ -41,7 +41,7 @@ func TestProposalsFromEveryHostAreAppliedInOneOrder(t *testing.T) {
 	wantError(t, err, overlay.ErrTooLarge, "2 MiB")
 }
 
-func TestThirtyHostsJoinAtOnceAndLeaveNoGoroutine(t *testing.T) {
+func TestHostsJoinAtOnceAndLeaveNoGoroutineAtScale(t *testing.T) {
 	before := runtime.NumGoroutine()
 	c := inMemory(t)
 	hosts := make([]*host, scaled(30, 10))

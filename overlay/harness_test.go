@@ -23,6 +23,7 @@ import (
 const patience = 90 * time.Second
 
 // scaled shrinks a size under the race detector, with which 30 idle hosts need more than a core.
+// The name of a test that uses it ends in AtScale, by which CI also runs it at full size.
 func scaled(full, reduced int) int {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return reduced

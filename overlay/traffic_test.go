@@ -68,7 +68,7 @@ func TestStreamsCarryBytesThroughLossAndAreCounted(t *testing.T) {
 	wantError(t, err, overlay.ErrUnknownPeer, "h9")
 }
 
-func TestFinishedStreamsAndCallsDoNotUseUpTheConnection(t *testing.T) {
+func TestFinishedStreamsAndCallsDoNotUseUpTheConnectionAtScale(t *testing.T) {
 	c := inMemory(t)
 	c.prepare = serveEcho
 	hosts := c.form(2)
@@ -206,7 +206,7 @@ func TestAClientFollowsItsHostThroughARestart(t *testing.T) {
 	check(t, greet())
 }
 
-func TestTheLargestBlobTravelsAndALargerOneIsRefused(t *testing.T) {
+func TestTheLargestBlobTravelsAndALargerOneIsRefusedAtScale(t *testing.T) {
 	c := inMemory(t)
 	h := c.start("h1")
 	client, err := overlay.Dial(c.ctx, h.Addr(), c.token)
