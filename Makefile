@@ -3,7 +3,7 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 WASM_PACKAGES = ./sdk/... ./operators/... ./examples/...
 
-.PHONY: bench build install test unraced race lint cross dist dist-test clean
+.PHONY: simulate bench build install test unraced race lint cross dist dist-test clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./tools/weir
@@ -35,6 +35,10 @@ unraced:
 # This needs a C compiler.
 race:
 	CGO_ENABLED=1 $(TEST) $(RACE) $$($(GO) list ./... | grep -vE '$(UNRACED)')
+
+# The flow core under seeded faults. make test runs a few hundred of these seeds.
+simulate:
+	$(GO) test -count=1 -timeout 60m -v -run Seed ./host/internal/flowtest -seeds 10000
 
 # This includes go vet's checks. The second run sees the files built only for Wasm, whose exports "unused" takes for dead code.
 lint:

@@ -89,6 +89,7 @@ const watchForFaults = `(window.faults = [], ["error", "unhandledrejection", "se
 const markup = `<img src="icon.svg" onload="document.title='ran'"><b id="made">bold</b>`
 
 func TestThePageThroughABurstAnOverloadAndAnOutage(t *testing.T) {
+	t.Parallel()
 	chromium := findChromium(t)
 	alerts, ranking := startFeed(t, 50), startFeed(t, 50)
 	c := startCluster(t, map[string]io.Reader{"one": alerts, "two": ranking})

@@ -19,6 +19,7 @@ const secret = "sixteen letters!"
 
 // These configs are only checked: nothing listens on them.
 func TestOnlyLoopbackGoesWithoutASecret(t *testing.T) {
+	t.Parallel()
 	for addr, want := range map[string]string{"": "127.0.0.1:0", ":8080": "127.0.0.1:8080", "[::1]:80": "[::1]:80"} {
 		if got, _, err := (Config{Addr: addr}).check(); err != nil || got.String() != want {
 			t.Errorf("%q gives %v, %v; want %s", addr, got, err, want)
@@ -40,6 +41,7 @@ func TestOnlyLoopbackGoesWithoutASecret(t *testing.T) {
 }
 
 func TestWhoIsAnswered(t *testing.T) {
+	t.Parallel()
 	_, guard, err := Config{Secret: secret, Names: []string{"Weir.example"}}.check()
 	if err != nil {
 		t.Fatal(err)
@@ -81,6 +83,7 @@ func reportOf(read, shed int64, latency status.Latency) status.Report {
 }
 
 func TestPointsAreDifferencesAndSkipARestart(t *testing.T) {
+	t.Parallel()
 	h := (&history{}).extend(time.Unix(100, 0), reportOf(1000, 0, status.Latency{Mean: 1, Count: 1000}))
 	h = h.extend(time.Unix(102, 0), reportOf(5000, 3000, status.Latency{Mean: 2, Count: 2000}))
 	h = h.extend(time.Unix(103, 0), reportOf(10, 0, status.Latency{}))
@@ -94,6 +97,7 @@ func TestPointsAreDifferencesAndSkipARestart(t *testing.T) {
 }
 
 func TestHistoryIsBoundedAndOutlivesALeader(t *testing.T) {
+	t.Parallel()
 	h := &history{}
 	for i := range int64(2000) {
 		report := reportOf(i, 0, status.Latency{})
@@ -106,6 +110,7 @@ func TestHistoryIsBoundedAndOutlivesALeader(t *testing.T) {
 }
 
 func TestALargeClusterIsSampledLessOften(t *testing.T) {
+	t.Parallel()
 	report := status.Report{Hosts: make([]status.Host, 30)}
 	for i := range 200 {
 		report.Apps = append(report.Apps, status.App{Name: fmt.Sprint("app", i)})
@@ -120,6 +125,7 @@ func TestALargeClusterIsSampledLessOften(t *testing.T) {
 }
 
 func TestRegionOfTwoShards(t *testing.T) {
+	t.Parallel()
 	h := (&history{}).extend(time.Unix(1, 0), reportOf(0, 0, status.Latency{})).extend(time.Unix(2, 0), reportOf(60, 0, status.Latency{}))
 	problem := &planner.Problem{Hosts: []planner.Host{{Name: "h1", CPU: 1}}}
 	for _, name := range []string{"a#0", "a#1"} {

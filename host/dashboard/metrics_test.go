@@ -25,6 +25,7 @@ func addSeries(t *testing.T, sums map[string]float64, exposition string) {
 }
 
 func TestMetricsOfAllHostsAddUpAndPassTheLinter(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, map[string]io.Reader{
 		"one": strings.NewReader(strings.Repeat(`{"n":1}`+"\n", 70) + "no JSON\n"),
 		"two": strings.NewReader(strings.Repeat(`{"n":2}`+"\n", 30)),
@@ -54,6 +55,7 @@ func TestMetricsOfAllHostsAddUpAndPassTheLinter(t *testing.T) {
 }
 
 func TestReadinessFollowsDrainingAndTheLeader(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, nil)
 	url := c.serve(c.Hosts[0]).URL()
 	awaitReadiness := func(code int, text string) {

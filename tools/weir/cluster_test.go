@@ -102,6 +102,7 @@ func (l *lab) leader() (name string) {
 }
 
 func TestKilledAndFrozenHostsChangeNoOutput(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	var victim string
 	l.strike(func(status.App) { victim = l.worker(); l.Hosts[victim].Kill() })
@@ -153,6 +154,7 @@ func TestKilledAndFrozenHostsChangeNoOutput(t *testing.T) {
 }
 
 func TestManagingACluster(t *testing.T) {
+	t.Parallel()
 	c := weirtest.NewCluster(t, 2)
 	c.Append("in.jsonl", numbered(0, 100)+"broken\n")
 	c.Append("app.yaml", "source: {file: in.jsonl, follow: true}\nstages: [{service: filter, config: {where: v < 25}}]\nsink: {file: out}")
@@ -205,6 +207,7 @@ func TestManagingACluster(t *testing.T) {
 }
 
 func TestAQuorumIsRegainedWithRecover(t *testing.T) {
+	t.Parallel()
 	c := weirtest.NewCluster(t, 3)
 	c.Append("in.jsonl", numbered(0, 10))
 	c.Append("app.yaml", "source: {file: in.jsonl, follow: true}\nsink: {file: out}")

@@ -44,6 +44,7 @@ func numbered(from, to int) string {
 }
 
 func TestTheDemoAccountsForEveryReading(t *testing.T) {
+	t.Parallel()
 	result := weirtest.Run(t, t.TempDir(), "demo", "--beat", "300ms")
 	for _, want := range []string{
 		`spin +\S+ .s of CPU a record`, `Re-routed \S+ \S+ after the burst`, `Mean CO, from \d+% of the last second's readings: [\w ]+ \d+ ± \d+`,
@@ -74,6 +75,7 @@ func stationFiles(t *testing.T, hours int) (dir string) {
 }
 
 func TestTheDirtiestStationsOfAFolder(t *testing.T) {
+	t.Parallel()
 	data := stationFiles(t, 2880)
 	dir := folder(t, "app.yaml", fmt.Sprintf(`
 source: {file: %q}
@@ -98,6 +100,7 @@ sink: {file: "-"}`, filepath.Join(data, "*.csv")))
 }
 
 func TestCostlyWorkSpreadsAndTheOutputIsTheSame(t *testing.T) {
+	t.Parallel()
 	dir := folder(t, "in.jsonl", numbered(0, 4000),
 		"app.yaml", "source: {file: in.jsonl}\nstages: [{service: spin, config: {rounds: 2000, keep: 0.5}}]\nsink: {file: '-'}")
 	one := weirtest.Run(t, dir, "run", "app.yaml")
@@ -112,6 +115,7 @@ func TestCostlyWorkSpreadsAndTheOutputIsTheSame(t *testing.T) {
 }
 
 func TestCtrlCDrainsAndFlushes(t *testing.T) {
+	t.Parallel()
 	dir := folder(t, "app.yaml", `
 source: {file: "-"}
 stages:
@@ -130,6 +134,7 @@ stages:
 }
 
 func TestABadRecordIsSetAsideInAFileThatStderrNames(t *testing.T) {
+	t.Parallel()
 	dir := folder(t, "in.jsonl", "{\"v\":1}\n{\"v\":12x}\x1b[2J\n{\"v\":3}\n", "app.yaml", "source: {file: in.jsonl}\nsink: {file: '-'}")
 	result := weirtest.Run(t, dir, "run", "app.yaml")
 	named := regexp.MustCompile(`set aside go to (\S+)`).FindStringSubmatch(result.Stderr)
@@ -144,6 +149,7 @@ func TestABadRecordIsSetAsideInAFileThatStderrNames(t *testing.T) {
 }
 
 func TestOneApplicationFailsAndTheOtherFinishes(t *testing.T) {
+	t.Parallel()
 	dir := folder(t, "in.jsonl", numbered(0, 10),
 		"good.yaml", "source: {file: in.jsonl}\nsink: {file: '-'}", "bad.yaml", "source: {file: missing.jsonl}\nsink: {file: '-'}")
 	result := weirtest.Run(t, dir, "run", "bad.yaml", "good.yaml", "--report", "report.json")
@@ -157,6 +163,7 @@ func TestOneApplicationFailsAndTheOtherFinishes(t *testing.T) {
 }
 
 func TestARunDestroysNoFileThatItNeeds(t *testing.T) {
+	t.Parallel()
 	const copyTo = "source: {file: in.jsonl}\nsink: {file: %s}\n"
 	dir := folder(t, "in.jsonl", "{}\n", "out.jsonl", "{\"old\":1}\n",
 		"a.yaml", fmt.Sprintf(copyTo, "out.jsonl"), "b.yaml", fmt.Sprintf(copyTo, "link.jsonl"), "self.yaml", fmt.Sprintf(copyTo, "self.yaml"),

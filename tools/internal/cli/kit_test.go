@@ -30,6 +30,7 @@ func sampleFolder(t *testing.T) string {
 }
 
 func TestKitCommands(t *testing.T) {
+	t.Parallel()
 	const (
 		test    = "test filter --config @config.json "
 		profile = "profile filter --config @config.json -i in.csv --duration 5ms "
@@ -72,6 +73,7 @@ func TestKitCommands(t *testing.T) {
 }
 
 func TestProfileIsUsableInAScenario(t *testing.T) {
+	t.Parallel()
 	got := weirtest.Run(t, sampleFolder(t), "profile", "filter", "filter", "-i", "in.csv", "--json", "--duration", "5ms",
 		"--config", `{"where": "n > 0 or n < 0"}`, "--config", `{"where": "n > 9"}`)
 	rest := `{"hosts": [{"name": "h", "cpu": 1}], "apps": [{"name": "a", "rate": 1, "stages": ["filter", "filter-2"]}],`

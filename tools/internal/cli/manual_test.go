@@ -21,11 +21,13 @@ import (
 var fencedBlock = regexp.MustCompile("(?s)(?:`([^`\n]+)`:\n\n)?```(\\w+)\n(.*?)```")
 
 func TestTutorial(t *testing.T) {
+	t.Parallel()
 	followPage(t, t.TempDir(), "docs/tutorial.md", "127.0.0.1:7400", weirtest.UnusedAddress(t))
 }
 
 // The README's make test would run this test again, and its go install is tried by make dist-test: both get a dry run.
 func TestREADME(t *testing.T) {
+	t.Parallel()
 	dir, root := t.TempDir(), weirtest.Root(t)
 	weirtest.Need(t, "make")
 	weirtest.Check(t, os.Symlink(filepath.Join(root, "examples"), filepath.Join(dir, "examples")))
@@ -69,10 +71,12 @@ func followPage(t *testing.T, dir, name string, swaps ...string) (printed string
 
 // TestNewOperators follows each new operator's README, and runs its own test.
 func TestNewOperators(t *testing.T) {
+	t.Parallel()
 	for language, tools := range map[string][]string{
 		"go": {"go"}, "rust": {"cargo", "cc"}, "c": {"clang", "make"}, "assemblyscript": {"asc", "npm"},
 	} {
 		t.Run(language, func(t *testing.T) {
+			t.Parallel()
 			weirtest.Need(t, tools...)
 			dir := filepath.Join(t.TempDir(), "it's test")
 			runScript(t, ".", "weir new "+shellWord(dir)+" --lang "+language)

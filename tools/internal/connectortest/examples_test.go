@@ -83,6 +83,7 @@ func eachLog(t *testing.T, test func(t *testing.T, name string, broker brokertes
 }
 
 func TestASecondRunGoesOnWhereTheFirstStopped(t *testing.T) {
+	t.Parallel()
 	eachLog(t, func(t *testing.T, name string, broker brokertest.Broker) {
 		t.Helper()
 		dir := example(t, name, broker.Addr(), "")
@@ -98,6 +99,7 @@ func TestASecondRunGoesOnWhereTheFirstStopped(t *testing.T) {
 }
 
 func TestShardsLoseNothingToAKillAndABrokerRestart(t *testing.T) {
+	t.Parallel()
 	eachLog(t, func(t *testing.T, name string, broker brokertest.Broker) {
 		t.Helper()
 		dir := example(t, name, broker.Addr(), "shards: 2\n")
@@ -119,6 +121,7 @@ func TestShardsLoseNothingToAKillAndABrokerRestart(t *testing.T) {
 }
 
 func TestMQTT(t *testing.T) {
+	t.Parallel()
 	broker := brokertest.NewMosquitto(t, "alerts")
 	run := start(t, example(t, "mqtt", broker.Addr(), ""))
 	run.Await("subscribed")
@@ -136,6 +139,7 @@ func TestMQTT(t *testing.T) {
 const listening = `listening for records.*http://(127\.0\.0\.1:[1-9]\d*)`
 
 func TestTheWebhookFeedsTheListener(t *testing.T) {
+	t.Parallel()
 	listener := start(t, example(t, "http", "127.0.0.1:0", ""))
 	addr := listener.Await(listening)[1]
 	if result := weirtest.Run(t, example(t, "webhook", addr, ""), "run", "app.yaml"); result.Status != 0 {

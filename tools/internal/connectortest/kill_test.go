@@ -23,6 +23,7 @@ func post(url, body string) bool {
 }
 
 func TestAKilledHostWritesEveryAnsweredRecordOnce(t *testing.T) {
+	t.Parallel()
 	c := weirtest.NewCluster(t, 1)
 	c.Append("app.yaml", "source: {http: '127.0.0.1:0'}\nsink: {file: out.jsonl}\n")
 	c.Run("h1", "deploy", "app.yaml")
@@ -53,6 +54,7 @@ func TestAKilledHostWritesEveryAnsweredRecordOnce(t *testing.T) {
 }
 
 func TestAnsweredRecordsAreWrittenBeforeAnApplicationStartsAgain(t *testing.T) {
+	t.Parallel()
 	c := weirtest.NewCluster(t, 1, "--cpu", "0.2")
 	c.Append("app.yaml", "source: {http: '127.0.0.1:0'}\nstages: [{service: spin, config: {rounds: 1000}}]\nsink: {file: out.jsonl, append: true}\n")
 	c.Run("h1", "deploy", "app.yaml")
@@ -66,6 +68,7 @@ func TestAnsweredRecordsAreWrittenBeforeAnApplicationStartsAgain(t *testing.T) {
 }
 
 func TestAKilledIngressAndARestartedBrokerChangeNoOutput(t *testing.T) {
+	t.Parallel()
 	sources := map[string]string{"kafka": "kafka: {topic: readings, brokers: '", "jetstream": "jetstream: {stream: readings, url: 'nats://"}
 	eachLog(t, func(t *testing.T, name string, broker brokertest.Broker) {
 		t.Helper()
@@ -89,6 +92,7 @@ func TestAKilledIngressAndARestartedBrokerChangeNoOutput(t *testing.T) {
 }
 
 func TestADeadHostsShardMovesOn(t *testing.T) {
+	t.Parallel()
 	eachLog(t, func(t *testing.T, name string, broker brokertest.Broker) {
 		t.Helper()
 		c, app := weirtest.NewCluster(t, 3), name+"-alerts"

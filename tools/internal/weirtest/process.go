@@ -13,13 +13,18 @@ import (
 // patience is generous, since the machine may be busy and the cache cold.
 const patience = 3 * time.Minute
 
-// Eventually waits until met is true.
+// Eventually waits until met is true. It rests the longer the more a look costs, as one that starts a process does.
 func Eventually(tb testing.TB, what string, met func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); !met(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for deadline := time.Now().Add(patience); ; {
+		looked := time.Now()
+		if met() {
+			return
+		}
+		if looked.After(deadline) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(min(10*time.Millisecond+5*time.Since(looked), 250*time.Millisecond))
 	}
 }
 

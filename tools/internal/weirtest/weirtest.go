@@ -78,7 +78,7 @@ func install(root, path string) error {
 	defer os.Remove(private)
 	// go build leaves an up-to-date target alone, and replaces any other without writing through the link.
 	_ = os.Link(path, private)
-	if _, err := goOutput(root, "build", "-buildvcs=false", "-o", private, "./tools/weir"); err != nil {
+	if _, err := goOutput(root, "build", "-buildvcs=false", "-ldflags=-w", "-o", private, "./tools/weir"); err != nil {
 		return err
 	}
 	return os.Rename(private, path)
