@@ -2,9 +2,11 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/weir/weir/host/internal/connector"
@@ -28,6 +30,10 @@ type Outbox struct {
 	waiting []abi.Records
 	held    int // bytes waiting or taken
 	largest int // the largest record that the peer takes; negative until it is known
+	// While wary, Write waits for the peer's verdict on any record larger than proven, the largest delivered.
+	wary    bool
+	proven  int
+	refused []connector.Refused
 	err     error
 }
 
@@ -58,6 +64,13 @@ func (o *Outbox) SetLargest(size int) {
 	o.mu.Notify()
 }
 
+// BeWary is for a peer that may have a lower limit than it states. Its senders may then call Refuse.
+func (o *Outbox) BeWary() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.wary = true
+}
+
 // Write implements [connector.Sink].
 func (o *Outbox) Write(ctx context.Context, records abi.Records) ([]connector.Refused, error) {
 	o.mu.Lock()
@@ -69,20 +82,30 @@ func (o *Outbox) Write(ctx context.Context, records abi.Records) ([]connector.Re
 		return nil, err
 	}
 	var refused []connector.Refused
+	unproven := false
 	kept := make(abi.Records, 0, len(records))
 	for origin, record := range records.All() {
 		if len(record) <= o.largest {
 			kept = kept.Append(origin, record)
+			unproven = unproven || len(record) > o.proven
 			continue
 		}
 		reason := fmt.Sprintf("the record is %d bytes; the broker takes at most %d", len(record), o.largest)
 		refused = append(refused, connector.Refused{Origin: origin, Bytes: bytes.Clone(record), Reason: reason})
 	}
 	if len(kept) > 0 {
-		o.waiting, o.held = append(o.waiting, kept), o.held+len(kept)
+		o.waiting = append(o.waiting, kept)
+		o.held += len(kept)
 		o.mu.Notify()
 	}
-	return refused, nil
+	if !o.wary || !unproven {
+		return refused, nil
+	}
+	err := o.await(ctx, func() bool { return o.held == 0 })
+	refused = append(refused, o.refused...)
+	o.refused = nil
+	slices.SortStableFunc(refused, func(a, b connector.Refused) int { return cmp.Compare(a.Origin, b.Origin) })
+	return refused, err
 }
 
 func (o *Outbox) await(ctx context.Context, ready func() bool) error {
@@ -116,8 +139,28 @@ func (o *Outbox) Take(ctx context.Context, count, size int) (taken abi.Records, 
 func (o *Outbox) Delivered(record []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.proven = max(o.proven, len(record))
+	o.release(record)
+}
+
+// Refuse sets aside a taken record that the peer found too large. It reports false if one as large
+// was delivered before, for then the record's Write has returned.
+func (o *Outbox) Refuse(origin uint32, record []byte) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.wary || len(record) <= o.proven {
+		return false
+	}
+	reason := fmt.Sprintf("the record is %d bytes, which the broker refused as too large", len(record))
+	o.refused = append(o.refused, connector.Refused{Origin: origin, Bytes: bytes.Clone(record), Reason: reason})
+	o.release(record)
+	return true
+}
+
+func (o *Outbox) release(record []byte) {
 	wasFull := o.held >= OutboxBytes
-	if o.held -= abi.RecordOverhead + len(record); o.held == 0 || wasFull {
+	o.held -= abi.RecordOverhead + len(record)
+	if o.held == 0 || wasFull {
 		o.mu.Notify()
 	}
 }

@@ -1,7 +1,10 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"sync"
 
 	"github.com/weir/weir/host/internal/connector"
@@ -15,9 +18,17 @@ type Pipeline struct {
 	Peer   *Peer
 
 	mu      sync.Mutex
-	unacked [][]byte
+	unacked []outgoing
 	acked   int64 // counts records, so it is the number of unacked[0]
 }
+
+type outgoing struct {
+	origin uint32
+	record []byte
+}
+
+// ErrTooLarge is a peer's answer to a record that it will never take.
+var ErrTooLarge = errors.New("the message is too large")
 
 // Send transmits the record with a number that is the same on every attempt.
 // It returns a function that waits for the acknowledgement.
@@ -68,24 +79,49 @@ func (p *Pipeline) record(ctx context.Context, number int64) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, record := range taken.All() {
-			p.unacked = append(p.unacked, record)
+		for origin, record := range taken.All() {
+			p.unacked = append(p.unacked, outgoing{origin, record})
 		}
 	}
-	return p.unacked[number-p.acked], nil
+	return p.unacked[number-p.acked].record, nil
 }
 
 func (p *Pipeline) collect(inFlight <-chan func() error) error {
 	for acknowledged := range inFlight {
-		if err := acknowledged(); err != nil {
+		if err := p.settleOldest(acknowledged()); err != nil {
 			return err
 		}
 		p.Peer.Up()
-		p.mu.Lock()
-		p.Outbox.Delivered(p.unacked[0])
-		p.unacked[0], p.unacked = nil, p.unacked[1:]
-		p.acked++
-		p.mu.Unlock()
 	}
 	return nil
+}
+
+func (p *Pipeline) settleOldest(answer error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	oldest := p.unacked[0]
+	if answer == nil {
+		p.Outbox.Delivered(oldest.record)
+	} else if !errors.Is(answer, ErrTooLarge) || !p.Outbox.Refuse(oldest.origin, oldest.record) {
+		return answer
+	}
+	p.unacked[0] = outgoing{}
+	p.unacked = p.unacked[1:]
+	p.acked++
+	return nil
+}
+
+// RefuseLargest is for use between runs, when a peer has hung up over a record's size without saying whose.
+// It reports whether it set one aside. Later records then get other numbers.
+func (p *Pipeline) RefuseLargest() bool {
+	if len(p.unacked) == 0 {
+		return false
+	}
+	largest := slices.MaxFunc(p.unacked, func(a, b outgoing) int { return cmp.Compare(len(a.record), len(b.record)) })
+	i := slices.IndexFunc(p.unacked, func(o outgoing) bool { return len(o.record) == len(largest.record) })
+	if !p.Outbox.Refuse(largest.origin, largest.record) {
+		return false
+	}
+	p.unacked = slices.Delete(p.unacked, i, i+1)
+	return true
 }

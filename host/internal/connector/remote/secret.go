@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/text"
 )
 
 // maxSecret is the size of the largest secret: room for a chain of certificates.
@@ -56,7 +57,7 @@ func (s *Secret) Read() (string, error) {
 		return "", fmt.Errorf("the environment variable %s is not set on this host", s.Env)
 	}
 	data, err := readSmall(s.File)
-	value := strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n")
+	value := strings.TrimRight(string(text.Decode(data)), "\r\n")
 	if err == nil && value == "" {
 		err = fmt.Errorf("%s is empty", s.File)
 	}
