@@ -4,6 +4,7 @@ package kafka
 import (
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -33,6 +35,8 @@ const (
 	fetchWait  = time.Second
 	// commitTimeout bounds how long a checkpoint waits for the group's coordinator.
 	commitTimeout = 3 * time.Second
+	// recommitEvery is how often an idle source stores its offsets again, as Kafka's own consumers do.
+	recommitEvery = 5 * time.Second
 	// defaultBatchBytes is Kafka's own max.message.bytes, for a topic whose setting may not be read.
 	defaultBatchBytes, maxBatchBytes = 1_000_012, 32 << 20
 	// batchOverhead is room for the headers of a batch and of its one record.
@@ -138,21 +142,50 @@ func (c *Cluster) mechanism() sasl.Mechanism {
 	})
 }
 
-// partitions asks how many the topic has. With create, a cluster that allows it creates the topic.
-func (c *Cluster) partitions(ctx context.Context, client *kgo.Client, create bool) (int32, error) {
+// topic is what the cluster says of one. Its id differs from that of an earlier topic of the name.
+type topic struct {
+	id         string
+	partitions int32
+}
+
+// describe asks about the topic. With create, a cluster that allows it creates the topic.
+func (c *Cluster) describe(ctx context.Context, client *kgo.Client, create bool) (topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, remote.Timeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
-	request.Topics, request.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &c.Topic}}, create
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &c.Topic}}
+	request.AllowAutoTopicCreation = create
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {
-		return 0, classify(err)
+		return topic{}, classify(err)
 	}
-	for _, topic := range response.Topics {
-		return int32(len(topic.Partitions)), classify(kerr.ErrorForCode(topic.ErrorCode))
+	for _, found := range response.Topics {
+		t := topic{partitions: int32(len(found.Partitions))}
+		if found.TopicID != [16]byte{} {
+			t.id = base64.RawURLEncoding.EncodeToString(found.TopicID[:])
+		}
+		return t, classify(kerr.ErrorForCode(found.ErrorCode))
 	}
-	return 0, kerr.UnknownTopicOrPartition
+	return topic{}, kerr.UnknownTopicOrPartition
 }
+
+// setting returns one of the topic's, or "" to a user who may not read them.
+func (c *Cluster) setting(ctx context.Context, client *kgo.Client, key string) (string, error) {
+	topics, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, c.Topic)
+	if remote.IsDenied(classify(err)) {
+		return "", nil
+	}
+	for _, topic := range topics {
+		for _, config := range topic.Configs {
+			if config.Key == key {
+				return config.MaybeValue(), nil
+			}
+		}
+	}
+	return "", err
+}
+
+var errHungUp = errors.New("the broker closed the connection; unless it is restarting, check tls, sasl and the password")
 
 func classify(err error) error {
 	for _, denial := range []error{
@@ -163,20 +196,8 @@ func classify(err error) error {
 			return remote.Denied(err)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("the broker closed the connection; unless it is restarting, check tls, sasl and the password (%w)", err)
+	if errors.Is(err, io.EOF) && !errors.Is(err, errHungUp) {
+		return fmt.Errorf("%w (%w)", errHungUp, err)
 	}
 	return err
-}
-
-// watch repeats a check, waiting out its failures, until one is final or ctx ends.
-func watch(ctx context.Context, peer *remote.Peer, check func(context.Context) error) error {
-	for {
-		if err := peer.Retry(ctx, func() error { return check(ctx) }); err != nil {
-			return err
-		}
-		if err := remote.Sleep(ctx, watchEvery); err != nil {
-			return err
-		}
-	}
 }

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/host/internal/connector"
@@ -35,10 +36,23 @@ type producer struct {
 	options SinkOptions
 	app     string
 	peer    *remote.Peer
+
+	mu      sync.Mutex
+	bounced [][]byte // records that a client gave up on
 }
 
-// run hands records to the client, which retries each until every in-sync replica has it.
+// run starts over with a new client when the topic is deleted and created again, since the old one would never write to it.
 func (p *producer) run(ctx context.Context, outbox *remote.Outbox) error {
+	for {
+		if err := p.produce(ctx, outbox); !errors.Is(err, kerr.UnknownTopicID) {
+			return err
+		}
+		p.peer.Log().Warn("the topic was deleted and created again; writing to the new one")
+	}
+}
+
+// produce hands records to a client, which retries each until every in-sync replica has it.
+func (p *producer) produce(ctx context.Context, outbox *remote.Outbox) error {
 	batchBytes, err := p.awaitTopic(ctx)
 	if err != nil {
 		return err
@@ -48,33 +62,57 @@ func (p *producer) run(ctx context.Context, outbox *remote.Outbox) error {
 	if err != nil {
 		return p.peer.Wrap(err)
 	}
+	var busy sync.WaitGroup // the watcher, and each record that the client holds
+	defer busy.Wait()
 	defer client.Close()
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	watcher.Go(func() {
-		fail(watch(ctx, p.peer, func(ctx context.Context) error {
-			_, err := p.options.partitions(ctx, client, false)
-			return err
-		}))
-	})
+	busy.Go(func() { fail(p.watch(ctx, client)) })
 	keyOf, keyRoom := p.options.keys()
 	outbox.SetLargest(batchBytes - batchOverhead - keyRoom)
 	done := func(message *kgo.Record, err error) {
-		if err != nil {
-			fail(p.peer.Wrap(err))
-		} else {
+		defer busy.Done()
+		if err == nil {
 			outbox.Delivered(message.Value)
+			return
 		}
+		fail(p.peer.Wrap(err))
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.bounced = append(p.bounced, message.Value)
+	}
+	send := func(record []byte) {
+		busy.Add(1)
+		client.Produce(ctx, &kgo.Record{Key: keyOf(record), Value: record}, done)
+	}
+	again := p.bounced
+	p.bounced = nil
+	for _, record := range again {
+		send(record)
 	}
 	for ctx.Err() == nil {
 		records, _ := outbox.Take(ctx, maxInFlight, connector.ChunkBytes) // it fails only as ctx ends
 		for _, record := range records.All() {
-			client.Produce(ctx, &kgo.Record{Key: keyOf(record), Value: record}, done)
+			send(record)
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// watch tells of outages, which the client waits out in silence.
+func (p *producer) watch(ctx context.Context, client *kgo.Client) error {
+	for {
+		err := p.peer.Retry(ctx, func() error {
+			_, err := p.options.describe(ctx, client, false)
+			return err
+		})
+		if err == nil {
+			err = remote.Sleep(ctx, watchEvery)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // awaitTopic returns the size of the largest batch that the topic takes.
@@ -86,19 +124,12 @@ func (p *producer) awaitTopic(ctx context.Context) (int, error) {
 	defer client.Close()
 	size := defaultBatchBytes
 	err = p.peer.Retry(ctx, func() error {
-		if _, err := p.options.partitions(ctx, client, true); err != nil {
+		if _, err := p.options.describe(ctx, client, true); err != nil {
 			return err
 		}
-		topics, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, p.options.Topic)
-		if remote.IsDenied(classify(err)) {
-			return nil // a user may be allowed to write and not to read the settings
-		}
-		for _, topic := range topics {
-			for _, config := range topic.Configs {
-				if n, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
-					size = min(n, maxBatchBytes)
-				}
-			}
+		limit, err := p.options.setting(ctx, client, "max.message.bytes")
+		if n, err := strconv.Atoi(limit); err == nil {
+			size = min(n, maxBatchBytes)
 		}
 		return err
 	})
