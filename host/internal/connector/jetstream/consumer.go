@@ -17,125 +17,153 @@ import (
 // unlimited as a consumer's MaxAckPending lets it run ahead between checkpoints.
 const unlimited = -1
 
-// attach finds or creates the consumer and, for its only reader, rewinds it.
-func (s *source) attach(ctx context.Context, js jetstream.JetStream) (jetstream.Consumer, error) {
-	ctx, cancel := context.WithTimeout(ctx, remote.Timeout)
-	defer cancel()
-	stream, err := js.Stream(ctx, s.options.Stream)
-	if err != nil {
-		return nil, err
-	}
-	committed := s.recognize(stream.CachedInfo())
-	consumer, err := stream.Consumer(ctx, s.consumer)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		consumer, err = s.create(ctx, stream, committed)
-	}
-	if errors.Is(err, jetstream.ErrNotPullConsumer) {
-		err = remote.Final(err)
-	}
-	if err == nil {
-		err = s.adopt(ctx, stream, consumer.CachedInfo().Config)
-	}
-	if err == nil && s.canRewind(js.Conn().ConnectedServerVersion()) {
-		err = rewind(ctx, stream, consumer.CachedInfo(), committed)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("consumer %s: %w", s.consumer, err)
-	}
-	return consumer, nil
+func (a *attachment) restartIsDue(config jetstream.ConsumerConfig) bool {
+	return !a.underWay && a.env.Restart != "" && notesOf(config).Restart != a.env.Restart
 }
 
-// recognize forgets positions in a stream that has since been replaced, and returns the committed one.
-func (s *source) recognize(stream *jetstream.StreamInfo) (committed uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	created := stream.Created.UnixNano()
-	if s.created != 0 && s.created != created || s.received > stream.State.LastSeq {
-		s.peer.Log().Warn("the stream was replaced or lost messages; going on from where its consumer is")
-		s.received, s.committed, s.owed = 0, 0, nil
-		clear(s.inHand)
-		for _, m := range s.held {
-			m.reply, m.inOrder = "", false
+// find leaves it to the first shard to make or restart the consumer, so that each happens once.
+func (a *attachment) find(ctx context.Context) (err error) {
+	for {
+		a.found, err = a.stream.Consumer(ctx, a.consumer)
+		missing := errors.Is(err, jetstream.ErrConsumerNotFound)
+		switch {
+		case errors.Is(err, jetstream.ErrNotPullConsumer):
+			return remote.Final(err)
+		case err != nil && !missing, err == nil && !a.restartIsDue(a.found.CachedInfo().Config):
+			return err
+		case a.env.Shard == 0 && missing:
+			return a.create(ctx)
+		case a.env.Shard == 0:
+			return a.restart(ctx)
+		}
+		if remote.Sleep(ctx, shardPatience) != nil {
+			return errors.New("the first shard has yet to set it up")
 		}
 	}
-	if first := stream.State.FirstSeq; s.received > 0 && first > s.received+1 && len(s.options.Subjects) == 0 {
-		s.peer.Log().Warn("messages were deleted before they were read; raise the stream's limits", "messages", first-s.received-1)
-	}
-	s.created = created
-	return s.committed
 }
 
-func (s *source) create(ctx context.Context, stream jetstream.Stream, committed uint64) (jetstream.Consumer, error) {
+// create makes the consumer where the application is known to be, or else where it is to start.
+func (a *attachment) create(ctx context.Context) error {
 	config := jetstream.ConsumerConfig{
-		Durable: s.consumer, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: unlimited,
-		AckWait: cmp.Or(time.Duration(s.options.AckWait), defaultAckWait),
+		Durable: a.consumer, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: unlimited,
+		AckWait: cmp.Or(time.Duration(a.options.AckWait), defaultAckWait),
 	}
-	if len(s.options.Subjects) == 1 {
-		config.FilterSubject = s.options.Subjects[0]
+	if len(a.options.Subjects) == 1 {
+		config.FilterSubject = a.options.Subjects[0]
 	} else {
-		config.FilterSubjects = s.options.Subjects
-	}
-	switch info := stream.CachedInfo(); {
-	case committed > 0 && info.Config.Retention != jetstream.WorkQueuePolicy:
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, committed+1
-	case committed == 0 && s.options.Start == "latest":
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, info.State.LastSeq+1
-	}
-	consumer, err := stream.CreateConsumer(ctx, config)
-	if errors.Is(err, jetstream.ErrConsumerExists) { // another shard was first
-		return stream.Consumer(ctx, s.consumer)
-	}
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code == http.StatusBadRequest {
-		return nil, remote.Denied(err)
-	}
-	return consumer, err
-}
-
-// adopt checks a consumer that someone else may have made, and lifts its limit on unacknowledged messages.
-func (s *source) adopt(ctx context.Context, stream jetstream.Stream, config jetstream.ConsumerConfig) error {
-	filters := slices.Sorted(slices.Values(config.FilterSubjects))
-	if config.FilterSubject != "" {
-		filters = []string{config.FilterSubject}
+		config.FilterSubjects = a.options.Subjects
 	}
 	switch {
-	case config.AckPolicy != jetstream.AckExplicitPolicy || config.HeadersOnly || config.MaxDeliver > 0:
-		return remote.Final(errors.New("it must have explicit acknowledgements, deliver payloads and have no max_deliver"))
-	case len(s.options.Subjects) > 0 && !slices.Equal(filters, slices.Sorted(slices.Values(s.options.Subjects))):
-		return remote.Final(fmt.Errorf("it exists with the subjects %q; name another consumer", filters))
-	case config.MaxAckPending == unlimited:
+	case a.replaced:
+		return a.make(ctx, config, 1)
+	case a.from.Created != 0:
+		return a.make(ctx, config, max(a.from.Sequence, a.from.Shared.Floor)+1)
+	}
+	return a.make(ctx, config, a.rewoundTo)
+}
+
+// restart makes the consumer anew where the application first started, or where `start` says if that has changed.
+func (a *attachment) restart(ctx context.Context) error {
+	if err := a.check(ctx); err != nil {
+		return err
+	}
+	if a.stream.CachedInfo().Config.Retention != jetstream.LimitsPolicy {
+		a.peer.Log().Warn("cannot rewind: the stream deletes messages once they are acknowledged")
 		return nil
 	}
-	limit := config.MaxAckPending
-	config.MaxAckPending = unlimited
-	if _, err := stream.UpdateConsumer(ctx, config); err != nil {
-		s.peer.Log().Warn("cannot lift the consumer's max_ack_pending, which caps the records between checkpoints", "limit", limit, "cause", err)
-	} else {
-		s.peer.Log().Info("lifted the consumer's max_ack_pending", "was", limit)
+	info := a.found.CachedInfo()
+	if first := a.originOf(info); first.Start == a.options.Start {
+		a.rewoundTo = first.Sequence
+	}
+	if err := a.stream.DeleteConsumer(ctx, a.consumer); err != nil {
+		return err
+	}
+	return a.make(ctx, info.Config, a.rewoundTo)
+}
+
+// originOf guesses, for a consumer without notes, from how it was made.
+func (a *attachment) originOf(consumer *jetstream.ConsumerInfo) origin {
+	switch n, config := notesOf(consumer.Config), consumer.Config; {
+	case n.Origin.Start != "":
+		return n.Origin
+	case config.DeliverPolicy == jetstream.DeliverAllPolicy, a.options.Consumer == "" && a.options.Start != remote.Latest:
+		return origin{remote.Earliest, 0}
+	case config.DeliverPolicy == jetstream.DeliverByStartSequencePolicy:
+		return origin{a.options.Start, config.OptStartSeq}
+	}
+	return origin{a.options.Start, consumer.AckFloor.Stream + 1}
+}
+
+// make creates the consumer at a sequence or, given 0, where `start` says.
+func (a *attachment) make(ctx context.Context, config jetstream.ConsumerConfig, sequence uint64) (err error) {
+	stream := a.stream.CachedInfo()
+	config.DeliverPolicy = jetstream.DeliverAllPolicy
+	config.OptStartSeq = 0
+	config.OptStartTime = nil
+	switch at, isTime := a.options.Start.Time(); {
+	case sequence > 0 && stream.Config.Retention == jetstream.WorkQueuePolicy: // which takes no other policy
+	case sequence > 0, a.options.Start == remote.Latest:
+		config.DeliverPolicy = jetstream.DeliverByStartSequencePolicy
+		config.OptStartSeq = cmp.Or(sequence, stream.State.LastSeq+1)
+	case isTime:
+		config.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		config.OptStartTime = new(slices.MaxFunc([]time.Time{at, time.Unix(1, 0)}, time.Time.Compare))
+	}
+	notes{Origin: cmp.Or(a.origin, origin{a.options.Start, cmp.Or(sequence, config.OptStartSeq)}), Restart: a.env.Restart}.writeTo(&config)
+	a.found, err = a.stream.CreateConsumer(ctx, config)
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code == http.StatusBadRequest && !errors.Is(err, jetstream.ErrConsumerExists) {
+		return remote.Denied(err)
+	} else if err != nil {
+		return err
+	}
+	a.made = true
+	a.floor = cmp.Or(sequence, a.found.CachedInfo().Delivered.Stream+1) - 1
+	switch {
+	case a.replaced, a.from.Created != 0:
+	case sequence > 0:
+		a.why = "--restart"
+	default:
+		a.why = "start: " + string(a.options.Start)
 	}
 	return nil
 }
 
-// canRewind gives up on order for good if the server is older than 2.14, which brought rewinding.
-func (s *source) canRewind(version string) bool {
-	var major, minor int
-	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // an odd version counts as old
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.inOrder && (major < 2 || major == 2 && minor < 14) {
-		s.peer.Log().Info("after a break, a server older than 2.14 repeats messages out of order", "version", version)
-		s.inOrder = false
+// check refuses a consumer that someone else made and that will not do.
+func (a *attachment) check(context.Context) error {
+	config := a.found.CachedInfo().Config
+	switch filters := filtersOf(config); {
+	case config.AckPolicy != jetstream.AckExplicitPolicy || config.HeadersOnly || config.MaxDeliver > 0:
+		return remote.Final(errors.New("it must have explicit acknowledgements, deliver payloads and have no max_deliver"))
+	case len(a.options.Subjects) > 0 && !slices.Equal(filters, slices.Sorted(slices.Values(a.options.Subjects))):
+		return remote.Final(fmt.Errorf("it exists with the subjects %q; name another consumer", filters))
 	}
-	return s.inOrder
+	return nil
 }
 
-// rewind makes the consumer deliver again, in order, from the first message that
-// is not both acknowledged and committed. It never moves the consumer forwards.
-func rewind(ctx context.Context, stream jetstream.Stream, consumer *jetstream.ConsumerInfo, committed uint64) error {
-	if committed > 0 && committed < consumer.AckFloor.Stream {
-		if _, err := stream.ResetConsumerToSequence(ctx, consumer.Name, committed+1); !errors.Is(err, jetstream.ErrConsumerInvalidReset) {
-			return err
-		}
+// adopt writes the consumer's notes, and lifts its limit on unacknowledged messages.
+func (a *attachment) adopt(ctx context.Context, l *link) error {
+	config := a.found.CachedInfo().Config
+	limit := config.MaxAckPending
+	config.MaxAckPending = unlimited
+	l.restart = cmp.Or(a.env.Restart, notesOf(config).Restart)
+	l.rest = a.from
+	notes{Origin: a.origin, Restart: l.restart, Rest: l.rest}.writeTo(&config)
+	err := errors.New("the user may not update it")
+	if !a.mute {
+		var updated jetstream.Consumer
+		updated, err = a.stream.UpdateConsumer(ctx, config)
+		l.noting = err == nil && notesOf(updated.CachedInfo().Config).Version != 0
 	}
-	_, err := stream.ResetConsumer(ctx, consumer.Name)
-	return err
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !l.noting && a.env.Restart != "" && a.env.Shards > 1 && !a.underWay:
+		return remote.Final(errors.New("to restart shards, their consumer must take metadata, which needs a server of 2.10 and leave to update it"))
+	case limit == unlimited:
+	case err != nil:
+		a.peer.Log().Warn("cannot lift the consumer's max_ack_pending, which caps the records between checkpoints", "limit", limit, "cause", err)
+	default:
+		a.peer.Log().Info("lifted the consumer's max_ack_pending", "was", limit)
+	}
+	return nil
 }

@@ -13,13 +13,6 @@ import (
 	"github.com/weir/weir/host/internal/connector/remote"
 )
 
-// What a reader may say about a message.
-var (
-	sayDone       = []byte("+ACK")
-	sayInProgress = []byte("+WPI")
-	sayTakeBack   = []byte("-NAK")
-)
-
 var errGap = errors.New("messages went astray, or another reader is using the consumer")
 
 // consume pulls messages over one connection.
@@ -28,56 +21,84 @@ func (s *source) consume(ctx context.Context, conn *nats.Conn) error {
 	if err != nil {
 		return err
 	}
-	consumer, err := s.attach(ctx, js)
+	l, err := s.attach(ctx, js)
 	if err != nil {
 		return err
 	}
-	s.setConn(conn)
-	defer s.setConn(nil)
+	config := l.consumer.CachedInfo().Config
+	p := puller{
+		source: s, on: l, size: firstPull, repeatsThrough: s.ledger.Sequence,
+		most: min(cmp.Or(config.MaxRequestBatch, maxPull), maxPull), wait: min(cmp.Or(config.MaxRequestExpires, pullWait), pullWait),
+	}
+	s.setLink(l)
+	defer s.setLink(nil)
 	s.peer.Up()
-	s.peer.Log().Info("reading", "consumer", s.consumer)
 
 	var keeper sync.WaitGroup
 	defer keeper.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	config := consumer.CachedInfo().Config
 	keeper.Go(func() { s.keepHold(ctx, conn, config.AckWait/4) })
-	p := puller{
-		source: s, consumer: consumer, size: firstPull,
-		most: min(cmp.Or(config.MaxRequestBatch, maxPull), maxPull), wait: min(cmp.Or(config.MaxRequestExpires, pullWait), pullWait),
-	}
 	for {
-		if err := p.pull(ctx); err != nil {
+		if err := p.audit(ctx); err != nil {
+			return err
+		}
+		if err := p.pullFor(ctx, auditEvery); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *source) setConn(conn *nats.Conn) {
+func (s *source) setLink(l *link) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.conn = conn
+	s.link = l
 }
 
 type puller struct {
 	*source
-	consumer   jetstream.Consumer
+	on         *link
 	size, most int
 	wait       time.Duration
-	deliveries uint64 // since the consumer was rewound
+	// deliveries counts since the consumer was rewound. Those up to the sequence repeatsThrough had come before.
+	deliveries, repeatsThrough uint64
+	keptUp                     bool // it pulled all the time since the last audit
+	toldOfOwn                  bool
+}
+
+// pullFor pulls whenever there is room, until a time has passed and the last pull has ended.
+func (p *puller) pullFor(ctx context.Context, span time.Duration) error {
+	turn, cancel := context.WithTimeout(ctx, span)
+	defer cancel()
+	for turn.Err() == nil {
+		p.keptUp = p.beginPull(turn)
+		if !p.keptUp {
+			break
+		}
+		if err := p.pull(ctx); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *source) beginPull(ctx context.Context) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pulling = s.mu.Await(ctx, func() bool { return s.unreadBytes < pullBytes && s.err == nil }) == nil
+	return s.pulling
+}
+
+func (s *source) endPull() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pulling = false
+	s.mu.Notify()
 }
 
 func (p *puller) pull(ctx context.Context) error {
-	p.mu.Lock()
-	err := p.mu.Await(ctx, func() bool { return p.unreadBytes < pullBytes && p.err == nil })
-	p.pulling = err == nil
-	p.mu.Unlock()
-	if err != nil {
-		return err
-	}
 	defer p.endPull()
-	batch, err := p.consumer.Fetch(min(p.size, p.most), jetstream.FetchMaxWait(p.wait))
+	batch, err := p.on.consumer.Fetch(min(p.size, p.most), jetstream.FetchMaxWait(p.wait))
 	if err != nil {
 		return err
 	}
@@ -97,15 +118,8 @@ func (p *puller) pull(ctx context.Context) error {
 		if err := p.receive(m); err != nil {
 			return err
 		}
-		bytes += weight(m.Data())
+		bytes += len(m.Data()) + messageOverhead
 	}
-}
-
-func (s *source) endPull() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pulling = false
-	s.mu.Notify()
 }
 
 func (p *puller) receive(m jetstream.Msg) error {
@@ -115,96 +129,87 @@ func (p *puller) receive(m jetstream.Msg) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.deliveries++; p.inOrder && meta.Sequence.Consumer != p.deliveries {
-		return errGap
-	}
+	p.deliveries++
 	sequence := meta.Sequence.Stream
-	p.onServer = meta.NumPending
 	switch {
+	case p.inOrder && meta.Sequence.Consumer != p.deliveries:
+		return errGap
 	case p.inHand[sequence]:
-	case sequence <= p.committed:
+		return nil
+	case sequence <= p.committed.Sequence:
 		p.owed = append(p.owed, m.Reply())
+		return nil
+	case p.inOrder:
+		p.ledger.receive(sequence, meta.NumPending)
 	default:
-		p.held = append(p.held, &message{sequence, m.Data(), m.Reply(), time.Now(), p.inOrder})
-		p.inHand[sequence], p.unreadBytes = true, p.unreadBytes+weight(m.Data())
-		if p.inOrder {
-			p.received = sequence
+		p.onServer = int64(meta.NumPending)
+	}
+	held := &message{sequence: sequence, reply: m.Reply(), touched: time.Now()}
+	if self := p.env.Self; self == "" || m.Headers().Get(selfHeader) != self {
+		held.content = &content{m.Data(), m.Subject(), meta.Timestamp, m.Headers()}
+	} else if !p.toldOfOwn {
+		p.toldOfOwn = true
+		p.peer.Log().Info("passing over the application's own messages", "subject", m.Subject())
+	}
+	p.inHand[sequence] = true
+	p.hold(held)
+	return nil
+}
+
+// audit compares the ledger with the server's state, between pulls. It finds gaps that no message follows.
+func (p *puller) audit(ctx context.Context) error {
+	v, err := p.on.look(ctx)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	was, delivered := p.ledger.progress, v.consumer.Delivered
+	var doubtful int64
+	switch {
+	case !p.inOrder:
+		p.ledger.Shared.Floor = max(was.Shared.Floor, v.consumer.AckFloor.Stream)
+		if p.env.Shard == 0 {
+			doubtful = p.ledger.auditShared(v)
 		}
-		p.mu.Notify()
+	case delivered.Consumer > p.deliveries:
+		return errGap
+	case v.consumer.NumPending == 0 || max(delivered.Stream, gone(v.before)) >= p.repeatsThrough:
+		p.repeatsThrough = 0
+		doubtful = p.ledger.auditInOrder(v)
+	}
+	if doubtful > 0 && !p.keptUp && !p.warned {
+		p.warned = true
+		p.peer.Log().Warn("the stream deleted messages that the source had not reached, and does not say whether they were of its subjects; "+
+			"a stream of only those lets them be counted", "messages", doubtful)
+	}
+	if p.ledger.progress != was || p.ledger.lost > 0 {
+		p.hold(new(message))
 	}
 	return nil
 }
 
-// keepHold stops the server from sending again what only waits for a checkpoint,
-// and sends the acknowledgements that an outage held up.
-func (s *source) keepHold(ctx context.Context, conn *nats.Conn, every time.Duration) {
-	for {
-		s.acknowledge(ctx)
-		now := time.Now()
-		for _, reply := range s.touch(now.Add(-every), now) {
-			_ = conn.Publish(reply, sayInProgress) // a failed connection ends ctx
-		}
-		if remote.Sleep(ctx, min(every, time.Second)) != nil {
-			return
-		}
-	}
-}
-
-// touch returns the replies of the messages last touched by a time.
-func (s *source) touch(before, now time.Time) (replies []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, m := range s.held {
-		if m.reply != "" && !m.touched.After(before) {
-			replies, m.touched = append(replies, m.reply), now
-		}
-	}
-	return replies
-}
-
-// acknowledge sends what is owed. What the server does not confirm stays owed.
-func (s *source) acknowledge(ctx context.Context) {
-	s.mu.Lock()
-	conn, replies, created := s.conn, s.owed, s.created
-	if conn == nil || len(replies) == 0 {
-		s.mu.Unlock()
-		return
-	}
-	s.owed = nil
-	s.mu.Unlock()
-	if say(ctx, conn, replies, sayDone) == nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.created == created {
-		s.owed = append(replies, s.owed...)
-	}
-}
-
-// giveBack lets other shards have the uncommitted messages now, not after ack_wait.
-func (s *source) giveBack() {
-	s.mu.Lock()
-	// A pull that is still open would take some of them straight back. It ends within pullWait.
-	_ = s.mu.Await(context.Background(), func() bool { return s.inOrder || !s.pulling })
-	conn, inOrder := s.conn, s.inOrder
-	s.mu.Unlock()
-	now := time.Now()
-	if replies := s.touch(now, now); conn != nil && !inOrder && len(replies) > 0 {
-		_ = say(context.Background(), conn, replies, sayTakeBack) // else they come back later
-	}
-}
-
-// say tells the server one thing about several messages, and waits until it has dealt with the last.
-func say(ctx context.Context, conn *nats.Conn, replies []string, what []byte) error {
-	last := len(replies) - 1
-	for _, reply := range replies[:last] {
-		if err := conn.Publish(reply, what); err != nil {
-			return err
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
+func (l *link) look(ctx context.Context) (v view, err error) {
+	ctx, cancel := context.WithTimeout(ctx, remote.Timeout)
 	defer cancel()
-	_, err := conn.RequestWithContext(ctx, replies[last], what)
-	return err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	stream, err := l.stream.Info(ctx)
+	if err != nil {
+		return v, err
+	}
+	v.before = stream.State
+	if v.consumer, err = l.consumer.Info(ctx); err != nil {
+		return v, err
+	}
+	if !v.consumer.Created.Equal(l.born) {
+		return v, errors.New("the consumer was made anew")
+	}
+	if v.consumer.NumPending > 0 {
+		if stream, err = l.stream.Info(ctx); err != nil {
+			return v, err
+		}
+	}
+	v.after = stream.State
+	return v, nil
 }

@@ -26,14 +26,21 @@ const (
 	pullBytes          = 4 << 20
 	firstPull, maxPull = 16, 4096
 	pullWait           = time.Second
+	// messageOverhead is about the memory that a message takes besides its data.
+	messageOverhead = 384
 	// defaultAckWait is how long the messages of a dead shard wait before they go to another.
 	defaultAckWait, minAckWait = 10 * time.Second, time.Second
 	// briefTimeout bounds the wait for acknowledgements to be confirmed. They are sent again later.
 	briefTimeout = 3 * time.Second
+	// auditEvery is how often a source looks for messages that were deleted unread.
+	auditEvery = time.Second
+	// shardPatience is how long a shard waits before it looks again for the consumer that the first one makes.
+	shardPatience = 100 * time.Millisecond
 	// window is how many records a sink sends ahead of their acknowledgements.
 	window = 8192
-	// headerRoom is kept free in each message for its id.
-	headerRoom = 96
+	// headerRoom is kept free in each message for its id, and for the application's mark in selfHeader.
+	headerRoom = 128
+	selfHeader = "Weir-App"
 )
 
 // Server is the options that a source and a sink share.

@@ -39,7 +39,7 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 		return nil, peer.Wrap(err)
 	}
 	return remote.NewOutbox(1, func(ctx context.Context, outbox *remote.Outbox) error {
-		p := &publisher{subject: o.Subject, id: rand.Text() + "-", Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
+		p := &publisher{subject: o.Subject, id: rand.Text() + "-", self: env.Self, Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
 		return peer.Retry(ctx, func() error { return o.session(ctx, env.App, p.publish) })
 	}), nil
 }
@@ -48,7 +48,8 @@ type publisher struct {
 	remote.Pipeline
 	subject string
 	// id starts each message's id, by which the stream drops one that is sent again.
-	id string
+	id   string
+	self string
 }
 
 func (p *publisher) publish(ctx context.Context, conn *nats.Conn) error {
@@ -63,8 +64,12 @@ func (p *publisher) publish(ctx context.Context, conn *nats.Conn) error {
 	}
 	p.Outbox.SetLargest(largest - headerRoom)
 	return p.Run(ctx, window, func(ctx context.Context, number int64, record []byte) (func() error, error) {
+		message := &nats.Msg{Subject: p.subject, Data: record}
+		if p.self != "" {
+			message.Header = nats.Header{selfHeader: {p.self}}
+		}
 		// The library's retries would reorder records.
-		future, err := js.PublishAsync(p.subject, record, jetstream.WithMsgID(p.id+strconv.FormatInt(number, 10)), jetstream.WithRetryAttempts(0))
+		future, err := js.PublishMsgAsync(message, jetstream.WithMsgID(p.id+strconv.FormatInt(number, 10)), jetstream.WithRetryAttempts(0))
 		if err != nil {
 			return nil, classifyRefusal(err)
 		}

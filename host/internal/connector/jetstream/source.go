@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -18,60 +17,8 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
-	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/host/internal/provenance"
 )
-
-// SourceOptions describe a stream to read through a durable consumer.
-type SourceOptions struct {
-	Server
-	Stream   string          `json:"stream" strict:"required" doc:"The stream, which must exist."`
-	Subjects []string        `json:"subject,omitempty" strict:"oneOrList" doc:"The subjects to read, which may have wildcards. Default: all."`
-	Consumer string          `json:"consumer,omitempty" doc:"The durable consumer that holds the application's position. It is created if need be. Default: weir-NAME."`
-	Start    string          `json:"start,omitempty" enum:"earliest,latest" doc:"Where a new consumer starts. Default: earliest."`
-	AckWait  strict.Duration `json:"ack_wait,omitempty" doc:"How long a new consumer waits before it gives a dead shard's messages to another. Default 10s."`
-	// Format comes from the key beside this connector's own.
-	Format string `json:"-"`
-}
-
-// Validate implements [strict.Validator].
-func (o *SourceOptions) Validate() error {
-	const rule = "must be a name without spaces, dots, slashes or wildcards"
-	switch {
-	case o.Stream == "" || notInName.MatchString(o.Stream):
-		return strict.At("stream", errors.New("stream "+rule))
-	case notInName.MatchString(o.Consumer):
-		return strict.At("consumer", errors.New("consumer "+rule))
-	case o.AckWait != 0 && time.Duration(o.AckWait) < minAckWait:
-		return strict.At("ack_wait", fmt.Errorf("ack_wait must be at least %v", minAckWait))
-	}
-	for i, subject := range o.Subjects {
-		if !subjectFilter.MatchString(subject) {
-			return strict.At("subject", strict.AtIndex(i, fmt.Errorf("%q is not a subject such as air.north or air.>", subject)))
-		}
-	}
-	return o.Server.Validate()
-}
-
-func (o *SourceOptions) String() string {
-	return strings.Join(append([]string{o.Server.String(), o.Stream}, o.Subjects...), " ")
-}
-
-// consumerName differs with the subjects, so that the sources of a union have one each.
-func (o *SourceOptions) consumerName(app string) string {
-	name := "weir-" + notInName.ReplaceAllString(app, "~")
-	if len(o.Subjects) > 0 {
-		digest := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(o.Subjects)), " ")))
-		name += fmt.Sprintf("-%x", digest[:4])
-	}
-	return cmp.Or(o.Consumer, name)
-}
-
-// Leaves says what stays on the server when the application is removed.
-func (o *SourceOptions) Leaves(app string) string {
-	return fmt.Sprintf("JetStream keeps its position in the consumer %s, from which it would go on if deployed again; "+
-		"to delete that, run: nats --server %s consumer rm %s %s",
-		o.consumerName(app), remote.ShellWord(o.URL[0]), remote.ShellWord(o.Stream), remote.ShellWord(o.consumerName(app)))
-}
 
 const markVersion = 1
 
@@ -80,19 +27,37 @@ type mark struct {
 	// Count is the number of messages that the Reader, one Open of the source, has read.
 	Reader string `json:"reader"`
 	Count  int64  `json:"count"`
-	// Every message up to Sequence was read, of the stream made at the time Created.
-	// It is 0 when messages come in no fixed order.
-	Sequence uint64 `json:"sequence,omitempty"`
-	Created  int64  `json:"created,omitempty"`
+	progress
+	// Origin lets a consumer that has expired be made again as it was.
+	Origin origin `json:"origin,omitzero"`
 }
 
-// message is received and not yet acknowledged.
+// message is received and not yet acknowledged. One with no sequence only carries progress.
 type message struct {
 	sequence uint64
-	data     []byte    // until it is read
-	reply    string    // where to acknowledge it; empty if its stream is gone
+	reply    string    // where to acknowledge it, if anywhere
 	touched  time.Time // when the server last heard that it is in hand
-	inOrder  bool
+	outdated bool      // its stream is gone
+	// after is the progress once it is read, and lost counts the messages missing just before it.
+	after progress
+	lost  int64
+	// content is nil once it is read, and for one of the application's own.
+	content *content
+}
+
+type content struct {
+	data    []byte
+	subject string
+	stored  time.Time
+	header  nats.Header
+}
+
+// weight is about the memory that an unread message takes.
+func (m *message) weight() int {
+	if m.content == nil {
+		return messageOverhead
+	}
+	return len(m.content.data) + messageOverhead
 }
 
 // Open does not wait for the server.
@@ -104,28 +69,39 @@ func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connecto
 		return nil, peer.Wrap(err)
 	}
 	s := &source{
-		options: *o, peer: peer, id: rand.Text(), consumer: o.consumerName(env.App), inOrder: env.Shards <= 1,
-		created: resume.Created, committed: resume.Sequence, received: resume.Sequence, inHand: map[uint64]bool{},
+		options: *o, env: env, peer: peer, id: rand.Text(), consumer: o.consumerName(env.App), inOrder: env.Shards <= 1,
+		underWay: resume.Version != 0, origin: resume.Origin, committed: resume.progress, inHand: map[uint64]bool{},
+		ledger: ledger{progress: resume.progress},
 	}
+	s.options.Start = cmp.Or(o.Start, remote.Earliest)
 	ctx, cancel := context.WithCancel(context.Background())
 	s.cancel = cancel
-	s.running.Go(func() { s.end(peer.Retry(ctx, func() error { return o.session(ctx, env.App, s.consume) })) })
+	s.running.Go(func() { s.end(s.run(ctx)) })
 	return s, nil
 }
 
 type source struct {
 	options      SourceOptions
+	env          connector.Env
 	peer         *remote.Peer
 	id, consumer string
 	cancel       context.CancelFunc
 	running      sync.WaitGroup
 
+	// These belong to run.
+	underWay bool // this generation of the application has read from the consumer, so no restart is due
+	mute     bool // the user may not change the consumer, so it gets no notes
+	replaced bool // the stream is a new one, in which the source has yet to find its place
+	// rewoundTo is where a restart is to make the consumer that it has deleted, or 0 for where `start` says.
+	rewoundTo uint64
+	warned    bool // of deleted messages that cannot be counted
+
 	mu      remote.Monitor
-	conn    *nats.Conn // nil between connections
-	err     error      // what Read returns from now on
-	inOrder bool       // this is the consumer's only reader, and can rewind it
+	link    *link // nil between connections
+	err     error // what Read returns from now on
+	inOrder bool  // this is the consumer's only reader, and can rewind it
 	pulling bool
-	created int64
+	origin  origin
 	// held is in order of receipt. Its first read messages were returned by Read, and
 	// released more came before them. inHand has their sequences, to know a repeat.
 	held        []*message
@@ -133,10 +109,45 @@ type source struct {
 	released    int64
 	inHand      map[uint64]bool
 	unreadBytes int
-	onServer    uint64 // messages that the server has yet to deliver
-	// While inOrder, every message up to these sequences is received, and is committed.
-	received, committed uint64
-	owed                []string // replies of committed messages, not yet known to be acknowledged
+	onServer    int64 // messages that the server has yet to deliver, when they come in no fixed order
+	// ledger is as of the last message held, and committed as of the last released.
+	ledger    ledger
+	committed progress
+	owed      []string // replies of committed messages, not yet known to be acknowledged
+}
+
+func (s *source) run(ctx context.Context) error {
+	if !s.underWay {
+		if err := s.options.Start.Await(ctx, s.peer.Log()); err != nil {
+			return err
+		}
+	}
+	return s.peer.Retry(ctx, func() error {
+		err := s.options.session(ctx, s.env.App, s.consume)
+		if !s.mute && errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), ".CONSUMER.CREATE.") {
+			s.mute = true
+			return s.options.session(ctx, s.env.App, s.consume)
+		}
+		return err
+	})
+}
+
+// hold queues a message for Read, with the ledger as it stands. The caller holds the lock.
+func (s *source) hold(m *message) {
+	m.after = s.ledger.progress
+	m.lost = s.ledger.takeLost()
+	if m.lost > 0 {
+		s.peer.Log().Warn("messages were deleted before they were read; raise the stream's limits", "lost", m.lost)
+	}
+	if m.sequence == 0 && s.read < len(s.held) && s.held[len(s.held)-1].sequence == 0 && !s.held[len(s.held)-1].outdated {
+		last := s.held[len(s.held)-1]
+		last.after = m.after
+		last.lost += m.lost
+		return
+	}
+	s.held = append(s.held, m)
+	s.unreadBytes += m.weight()
+	s.mu.Notify()
 }
 
 func (s *source) Live() bool { return true }
@@ -148,24 +159,37 @@ func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) (e
 		return cmp.Or(err, s.err)
 	}
 	chunk.Place = connector.Place{Name: s.options.Stream, Unit: "message", First: int64(s.held[s.read].sequence)}
-	after := mark{Version: markVersion, Reader: s.id}
-	for ; s.read < len(s.held) && remote.HasRoom(chunk, limit, int64(s.held[s.read].sequence)); s.read++ {
-		m := s.held[s.read]
-		remote.AddMessage(chunk, int64(m.sequence), m.data, s.options.Format)
-		s.unreadBytes, m.data = s.unreadBytes-weight(m.data), nil
-		if m.inOrder {
-			after.Sequence, after.Created = m.sequence, s.created
-		}
+	s.take(chunk)
+	// A gap starts a chunk, since what a chunk has lost comes before its records.
+	for chunk.Place.First > 0 && s.read < len(s.held) && s.held[s.read].lost == 0 && remote.HasRoom(chunk, limit, int64(s.held[s.read].sequence)) {
+		s.take(chunk)
 	}
 	s.mu.Notify()
-	after.Count = s.released + int64(s.read)
-	chunk.Backlog = int64(len(s.held)-s.read) + int64(s.onServer)
-	chunk.Mark, err = json.Marshal(after)
+	chunk.Backlog = int64(len(s.held)-s.read) + s.ledger.Backlog + s.onServer
+	chunk.Mark, err = json.Marshal(mark{markVersion, s.id, s.released + int64(s.read), s.held[s.read-1].after, s.origin})
 	return err
 }
 
-// weight is about the memory that an unread message takes.
-func weight(data []byte) int { return len(data) + 256 }
+func (s *source) take(chunk *connector.Chunk) {
+	m := s.held[s.read]
+	s.read++
+	s.unreadBytes -= m.weight()
+	chunk.Lost += m.lost
+	if m.content == nil {
+		return
+	}
+	remote.AddMessage(chunk, int64(m.sequence), m.content.data, s.options.Format)
+	if s.env.Metadata {
+		about := provenance.Metadata{Origin: uint32(int64(m.sequence) - chunk.Place.First), Topic: m.content.subject, Time: m.content.stored}
+		for _, name := range slices.Sorted(maps.Keys(m.content.header)) {
+			for _, value := range m.content.header[name] {
+				about.Headers = append(about.Headers, provenance.Header{Name: name, Value: value})
+			}
+		}
+		chunk.Metadata = append(chunk.Metadata, about)
+	}
+	m.content = nil
+}
 
 // Commit acknowledges what the mark covers. During an outage that is left for when it ends.
 func (s *source) Commit(ctx context.Context, at connector.Mark) error {
@@ -174,19 +198,27 @@ func (s *source) Commit(ctx context.Context, at connector.Mark) error {
 		return s.peer.Wrap(err)
 	}
 	s.mu.Lock()
-	for ; m.Reader == s.id && s.released < m.Count && s.read > 0; s.released++ {
-		if first := s.held[0]; first.reply != "" {
-			s.owed = append(s.owed, first.reply)
-			delete(s.inHand, first.sequence)
-			if first.inOrder {
-				s.committed = first.sequence
-			}
-		}
-		s.held[0], s.held, s.read = nil, s.held[1:], s.read-1
+	for m.Reader == s.id && s.released < m.Count && s.read > 0 {
+		s.release()
 	}
 	s.mu.Unlock()
 	s.acknowledge(ctx)
 	return ctx.Err()
+}
+
+func (s *source) release() {
+	first := s.held[0]
+	s.held[0] = nil
+	s.held = s.held[1:]
+	s.read--
+	s.released++
+	if first.reply != "" {
+		s.owed = append(s.owed, first.reply)
+		delete(s.inHand, first.sequence)
+	}
+	if !first.outdated {
+		s.committed = first.after
+	}
 }
 
 // Stop leaves what was received but not read to the next reader.
@@ -202,6 +234,7 @@ func (s *source) end(err error) {
 func (s *source) Close() error {
 	s.Stop()
 	s.giveBack()
+	s.keepNotes(context.Background(), true)
 	s.cancel()
 	s.running.Wait()
 	return nil
