@@ -64,6 +64,7 @@ func (s *Source) passFormat() {
 	case s.MQTT != nil:
 		s.MQTT = new(*s.MQTT)
 		s.MQTT.Format = s.Format
+		s.MQTT.Array = s.Array
 	case s.HTTP != nil:
 		s.HTTP = new(*s.HTTP)
 		s.HTTP.Decode = s.Options
@@ -92,6 +93,7 @@ func (s *Source) checkFileKeys() error {
 		return s.SourceOptions.Validate()
 	case !reflect.DeepEqual(s.SourceOptions, files.SourceOptions{Options: s.Options}):
 		return errors.New("follow and repeat apply only to files")
+	case s.MQTT != nil && s.Format != decode.CSV && reflect.DeepEqual(s.Options, decode.Options{Format: s.Format, Array: s.Array}):
 	case s.HTTP == nil && (s.Format == decode.CSV || !reflect.DeepEqual(s.Options, decode.Options{Format: s.Format})):
 		return strict.At("format", errors.New("a broker's message is one record: its format is jsonl or lines, with no further options"))
 	}

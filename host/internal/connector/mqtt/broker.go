@@ -29,8 +29,14 @@ const (
 	// window bounds what a sink sends ahead on one connection. The broker may allow less.
 	window         = 8192
 	maxConnections = 64
-	// packetRoom is the most that a PUBLISH packet adds to its topic and payload.
-	packetRoom = 16
+	// packetRoom is the most that a PUBLISH packet adds to its topic and payload, and selfRoom what the application's mark does.
+	packetRoom, selfRoom = 16, 32
+	selfProperty         = "weir-app"
+	// maxWord is the longest payload that is taken for a plain value though it is not JSON.
+	maxWord = 1 << 10
+	// maxOld bounds the old subscriptions that one run ends, each twinWait after it is found.
+	maxOld   = 1024
+	twinWait = 100 * time.Millisecond
 	// maxString is the protocol's limit on a topic or a client id.
 	maxString = 65535
 	// firstFailureCode is the lowest reason code that means a failure.
@@ -115,10 +121,15 @@ func (b *Broker) session(ctx context.Context, hello paho.Connect, box *inbox, us
 			return true, nil
 		}},
 	})
-	if l.connack, err = l.client.Connect(ctx, &hello); err != nil && l.connack != nil {
+	l.connack, err = l.client.Connect(ctx, &hello)
+	switch {
+	case err == nil:
+	case l.connack != nil:
 		return refusal("the login", l.connack.ReasonCode)
-	} else if err != nil {
-		return fmt.Errorf("connecting with MQTT 5: %w", err)
+	case l.conn.isOld.Load():
+		return remote.Denied(errors.New("the broker speaks only MQTT 3.1.1 or older, and Weir needs MQTT 5: upgrade it, or bridge it to one that does"))
+	default:
+		return fmt.Errorf("no answer to the login; unless the broker is restarting, check tls and that it speaks MQTT 5, not only 3.1.1 (%w)", err)
 	}
 	defer l.client.Disconnect(&paho.Disconnect{}) //nolint:errcheck // it closes the connection either way
 	err = use(ctx, l)
@@ -134,14 +145,16 @@ func refusal(what string, code byte) error {
 		0x84: "it does not speak MQTT 5", 0x85: "the client id is not valid", 0x86: "wrong username or password",
 		0x87: "not authorized", 0x88: "it is unavailable", 0x89: "it is busy", 0x8A: "the client is banned",
 		0x8B: "it is shutting down", 0x8E: "another client has the same id", 0x8F: "the topic filter is not valid",
-		0x90: "the topic is not valid", 0x95: "the message is too large", 0x97: "a quota is used up",
+		0x90: "the topic is not valid", 0x97: "a quota is used up",
 		0x99: "the payload is not valid", 0x9A: "it does not retain messages", 0x9B: "it does not offer QoS 1",
 	}
 	err := fmt.Errorf("the broker refused %s: %s (code %#x)", what, cmp.Or(reasons[code], "no reason given"), code)
 	switch code {
+	case 0x95:
+		return remote.Final(fmt.Errorf("the broker refused %s: %w", what, remote.ErrTooLarge))
 	case 0x84, 0x85, 0x86, 0x87, 0x8A:
 		return remote.Denied(err)
-	case 0x8F, 0x90, 0x95, 0x99, 0x9A, 0x9B:
+	case 0x8F, 0x90, 0x99, 0x9A, 0x9B:
 		return remote.Final(err)
 	}
 	return err

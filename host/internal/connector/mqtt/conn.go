@@ -11,6 +11,9 @@ import (
 	"github.com/weir/weir/host/internal/connector/remote"
 )
 
+// oldRefusal is the CONNACK of MQTT 3.1.1 that says "unacceptable protocol version" (section 3.2.2.3).
+const oldRefusal = "\x20\x02\x00\x01"
+
 // packetConn buffers a connection, which the library reads and writes a few bytes at a time.
 // The library holds its lock round each packet that it writes, so Unlock sends the packet.
 type packetConn struct {
@@ -19,6 +22,9 @@ type packetConn struct {
 	cancel context.CancelFunc
 	box    *inbox
 	reader *bufio.Reader
+	// isOld says that the first packet was the CONNACK of an earlier protocol, which the library cannot read.
+	isOld   atomic.Bool
+	greeted bool
 
 	mu       sync.Mutex
 	writer   *bufio.Writer
@@ -38,6 +44,11 @@ func (c *packetConn) Read(p []byte) (int, error) {
 		if err := c.box.awaitRoom(c.open); err != nil {
 			return 0, err
 		}
+	}
+	if !c.greeted {
+		c.greeted = true
+		start, _ := c.reader.Peek(len(oldRefusal)) // Read meets any error again
+		c.isOld.Store(string(start) == oldRefusal)
 	}
 	return c.reader.Read(p)
 }

@@ -48,31 +48,44 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 		return nil, peer.Wrap(err)
 	}
 	return remote.NewOutbox(cmp.Or(o.Connections, 1), func(ctx context.Context, outbox *remote.Outbox) error {
-		p := &publisher{options: *o, Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
+		outbox.BeWary() // mosquitto, for one, does not state its message_size_limit
+		p := &publisher{options: *o, self: env.Self, Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
 		hello := paho.Connect{ClientID: cmp.Or(o.ClientID, "weir-"+env.App+"-"+rand.Text()[:10]), CleanStart: true}
-		return peer.Retry(ctx, func() error { return o.session(ctx, hello, nil, p.publish) })
+		return peer.Retry(ctx, func() error {
+			for {
+				if err := o.session(ctx, hello, nil, p.publish); !errors.Is(err, remote.ErrTooLarge) || !p.RefuseLargest() {
+					return err
+				}
+			}
+		})
 	}), nil
 }
 
 type publisher struct {
 	remote.Pipeline
 	options SinkOptions
+	self    string
 }
 
 func (p *publisher) publish(ctx context.Context, l *link) error {
-	largest := abi.MaxRecord
+	largest, room := abi.MaxRecord, len(p.options.Topic)+packetRoom
+	var marks []packets.User
+	if p.self != "" {
+		marks = []packets.User{{Key: selfProperty, Value: p.self}}
+		room += selfRoom
+	}
 	if limits := l.connack.Properties; limits != nil {
 		if limits.MaximumQoS != nil && *limits.MaximumQoS == 0 {
 			return errNoQoS
 		}
 		if limits.MaximumPacketSize != nil {
-			largest = int(min(int64(*limits.MaximumPacketSize)-int64(len(p.options.Topic)+packetRoom), abi.MaxRecord))
+			largest = int(min(int64(*limits.MaximumPacketSize)-int64(room), abi.MaxRecord))
 		}
 	}
 	p.Outbox.SetLargest(largest)
 	// The client's Publish either waits for the acknowledgement or never tells of it. Its session does both halves.
 	return p.Run(ctx, window, func(ctx context.Context, _ int64, record []byte) (func() error, error) {
-		packet := &packets.Publish{Topic: p.options.Topic, QoS: 1, Retain: p.options.Retain, Payload: record, Properties: &packets.Properties{}}
+		packet := &packets.Publish{Topic: p.options.Topic, QoS: 1, Retain: p.options.Retain, Payload: record, Properties: &packets.Properties{User: marks}}
 		answer, err := l.state.AddToSession(ctx, packet)
 		if err == nil {
 			_, err = packet.WriteTo(l.conn)

@@ -1,12 +1,12 @@
 package mqtt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"path/filepath"
 	"regexp"
@@ -20,20 +20,22 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/host/internal/connector/spool"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/internal/strict"
-	"github.com/weir/weir/sdk/field"
 )
 
 // SourceOptions describe a subscription.
 type SourceOptions struct {
 	Broker
 	Topics        []string        `json:"topic" strict:"required,oneOrList" doc:"The topics to subscribe to, which may have the wildcards + and #."`
-	TopicField    string          `json:"topic_field,omitempty" doc:"A field to add to each JSON object, holding its message's topic."`
+	TopicField    string          `json:"topic_field,omitempty" doc:"A field to add to each record, holding its message's topic. A payload that is no object goes in the field value."`
+	Retained      bool            `json:"retained,omitempty" doc:"Also read the retained messages that are there when the source first subscribes."`
 	ClientID      string          `json:"client_id,omitempty" doc:"Names the session on the broker. Default: made from the application's name and the topics."`
 	SessionExpiry strict.Duration `json:"session_expiry,omitempty" doc:"How long the broker keeps messages while the source is away. Default 7d."`
 	Spool         strict.Size     `json:"spool,omitempty" doc:"The disk space for records that no checkpoint covers yet. Default 256MiB."`
-	// Format comes from the key beside this connector's own.
+	// Format and Array come from the keys beside this connector's own.
 	Format string `json:"-"`
+	Array  string `json:"-"`
 }
 
 var topicFilter = regexp.MustCompile(`^(([^/+#]*|\+)/)*([^/+#]*|\+|#)$`)
@@ -96,8 +98,9 @@ func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connecto
 	if err != nil {
 		return nil, peer.Wrap(err)
 	}
+	store.Metadata = env.Metadata
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &source{Spool: store, options: *o, peer: peer, cancel: cancel, hadSession: from != nil}
+	s := &source{Spool: store, options: *o, env: env, peer: peer, sieve: newSieve(o), cancel: cancel, hadSession: from != nil, keeps: o.expiry()}
 	connected, hangUp := context.WithCancel(ctx)
 	var storeErr error
 	stored := make(chan struct{})
@@ -120,42 +123,19 @@ func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connecto
 
 type source struct {
 	*spool.Spool
-	options    SourceOptions
-	peer       *remote.Peer
-	box        inbox
-	cancel     context.CancelFunc
-	running    sync.WaitGroup
-	hadSession bool
-}
+	options SourceOptions
+	env     connector.Env
+	peer    *remote.Peer
+	box     inbox
+	sieve   *sieve
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 
-// subscribe holds one connection until it fails.
-func (s *source) subscribe(ctx context.Context, l *link) error {
-	if s.hadSession && !l.connack.SessionPresent {
-		s.peer.Log().Warn("the broker has forgotten the session, so whatever it held for this source is lost; turn on its persistence")
-	}
-	s.hadSession = true
-	var request paho.Subscribe
-	for _, topic := range s.options.Topics {
-		const retainedOnlyIfNew = 1
-		request.Subscriptions = append(request.Subscriptions, paho.SubscribeOptions{Topic: topic, QoS: 1, RetainHandling: retainedOnlyIfNew})
-	}
-	granted, err := l.client.Subscribe(ctx, &request)
-	if errors.Is(err, paho.ErrInvalidArguments) {
-		return remote.Final(err)
-	} else if granted == nil {
-		return err
-	}
-	for _, code := range granted.Reasons {
-		if code == 0 {
-			return errNoQoS
-		} else if code >= firstFailureCode {
-			return refusal("the subscription", code)
-		}
-	}
-	s.peer.Up()
-	s.peer.Log().Info("subscribed")
-	<-ctx.Done()
-	return ctx.Err()
+	// The connection's own.
+	hadSession bool
+	keeps      time.Duration // how long the broker keeps the session
+
+	toldOfOwn bool // store's own
 }
 
 // store moves messages to the spool and acknowledges them, until the inbox is shut and empty.
@@ -165,20 +145,68 @@ func (s *source) store(ctx context.Context, disk *remote.Peer) error {
 		if len(taken) == 0 {
 			return err
 		}
-		var chunk connector.Chunk
-		for i, d := range taken {
-			remote.AddMessage(&chunk, int64(i), s.payload(d), s.options.Format)
-		}
-		for i, rejected := range chunk.Rejected {
-			chunk.Rejected[i].Reason = fmt.Sprintf("on topic %q: %s", taken[rejected.Position].Topic, rejected.Reason)
-		}
-		var frame spool.Frame
-		frame.Add(&chunk)
-		if err := disk.Retry(ctx, func() error { return s.append(ctx, &frame) }); err != nil {
-			return err
+		for frame := range s.frames(taken) {
+			if err := disk.Retry(ctx, func() error { return s.append(ctx, frame) }); err != nil {
+				return err
+			}
 		}
 		acknowledge(taken)
 	}
+}
+
+// frames yields one, unless the messages' records take much more room than they do.
+func (s *source) frames(taken []delivery) iter.Seq[*spool.Frame] {
+	return func(yield func(*spool.Frame) bool) {
+		frame := new(spool.Frame)
+		var described spool.About
+		for _, d := range taken {
+			if !s.sieve.passes(d.Publish) || s.isOwn(d) {
+				continue
+			}
+			about := s.about(d)
+			for record, reason := range s.options.records(d.Topic, d.Payload) {
+				if frame.Size() > s.MaxFrame()/2 {
+					if !yield(frame) {
+						return
+					}
+					frame = new(spool.Frame)
+				}
+				if frame.Size() == 0 || about.Topic != described.Topic || !slices.Equal(about.Headers, described.Headers) {
+					frame.Describe(about)
+					described = about
+				}
+				if reason == "" {
+					frame.AddRecord(record)
+				} else {
+					frame.Reject(record, fmt.Sprintf("on topic %q: %s", d.Topic, reason))
+				}
+			}
+		}
+		if frame.Size() > 0 {
+			yield(frame)
+		}
+	}
+}
+
+func (s *source) isOwn(d delivery) bool {
+	if s.env.Self == "" || d.Properties == nil || d.Properties.User.Get(selfProperty) != s.env.Self {
+		return false
+	}
+	if !s.toldOfOwn {
+		s.toldOfOwn = true
+		s.peer.Log().Info("passing over the application's own messages", "topic", d.Topic)
+	}
+	return true
+}
+
+func (s *source) about(d delivery) spool.About {
+	about := spool.About{Topic: d.Topic}
+	if s.env.Metadata && d.Properties != nil {
+		for _, property := range d.Properties.User {
+			about.Headers = append(about.Headers, provenance.Header{Name: property.Key, Value: property.Value})
+		}
+	}
+	return about
 }
 
 func (s *source) append(ctx context.Context, frame *spool.Frame) error {
@@ -190,20 +218,6 @@ func (s *source) append(ctx context.Context, frame *spool.Frame) error {
 		return remote.Final(err)
 	}
 	return err
-}
-
-// payload adds the topic to what looks like a JSON object, if that is asked for.
-func (s *source) payload(d delivery) []byte {
-	members, isObject := bytes.CutPrefix(bytes.TrimSpace(d.Payload), []byte("{"))
-	if s.options.TopicField == "" || !isObject || len(field.Parse(d.Payload)) == 0 {
-		return d.Payload
-	}
-	out := append(field.AppendString([]byte("{"), []byte(s.options.TopicField)), ':')
-	out = field.AppendString(out, []byte(d.Topic))
-	if members = bytes.TrimSpace(members); members[0] != '}' {
-		out = append(out, ',')
-	}
-	return append(out, members...)
 }
 
 // acknowledge skips what came on an earlier connection, which the broker sends again.

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/text"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -19,7 +20,7 @@ const keptOfOversize = 4 << 10
 // AddMessage adds a broker's message to a chunk, as one record or as rejected.
 // Unless the format is decode.Lines it must be JSON, and is put on one line.
 func AddMessage(chunk *connector.Chunk, position int64, payload []byte, format string) {
-	record, reason := toRecord(payload, format)
+	record, reason := ToRecord(payload, format)
 	if reason != "" {
 		chunk.Rejected = append(chunk.Rejected, connector.Rejected{Position: position, Bytes: bytes.Clone(record), Reason: reason})
 		return
@@ -28,14 +29,19 @@ func AddMessage(chunk *connector.Chunk, position int64, payload []byte, format s
 	chunk.Count++
 }
 
-func toRecord(payload []byte, format string) (record []byte, reason string) {
-	if len(payload) > abi.MaxRecord {
-		return payload[:keptOfOversize], fmt.Sprintf("the message is %d bytes; the limit is %v", len(payload), strict.Size(abi.MaxRecord))
+// ToRecord returns a message's record or, with a reason, what to set aside.
+func ToRecord(payload []byte, format string) (record []byte, reason string) {
+	record = payload
+	if format != decode.Lines {
+		record = text.Decode(payload)
+	}
+	if len(record) > abi.MaxRecord {
+		return payload[:keptOfOversize], fmt.Sprintf("the message is %d bytes; the limit is %v", len(record), strict.Size(abi.MaxRecord))
 	}
 	if format == decode.Lines {
 		return bytes.TrimRight(payload, "\r\n"), ""
 	}
-	record = bytes.Trim(bytes.TrimPrefix(payload, []byte("\ufeff")), " \t\r\n")
+	record = bytes.Trim(record, " \t\r\n")
 	switch {
 	case len(record) == 0:
 		return payload, "the message is empty"

@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -16,9 +18,20 @@ import (
 // count (uint32), the time of arrival (int64 nanoseconds) and the entries.
 // These are laid out as abi.Records, with the length of a reason for rejection
 // in place of the origin: an entry is that reason, usually none, and the record.
+// Among them, and not counted, are remarks, whose origins are too large for a length.
+// A segment of version 1 has none.
 const (
-	segmentMagic = "weir spool 1\n"
-	frameHeader  = 20
+	segmentMagic  = "weir spool 2\n"
+	segmentMagic1 = "weir spool 1\n"
+	frameHeader   = 20
+)
+
+// The kinds of remark.
+const (
+	// remarkAbout is an About, of the entries that follow it in the frame.
+	remarkAbout uint32 = 1<<31 + iota
+	// remarkKey is the frame's Key.
+	remarkKey
 )
 
 var (
@@ -30,32 +43,82 @@ var (
 type Frame struct {
 	data  abi.Records
 	count int
+	key   *Key
 }
 
 // Add appends a chunk's records and what it rejected, in order of position.
 func (f *Frame) Add(chunk *connector.Chunk) {
-	if f.data == nil {
-		f.data = make(abi.Records, frameHeader, frameHeader+len(chunk.Records))
-	}
 	rejected := chunk.Rejected
-	addRejected := func() {
-		reason := rejected[0].Reason
-		if reason == "" {
-			reason = "unreadable"
-		}
-		f.data = f.data.Append(uint32(len(reason)), append([]byte(reason), rejected[0].Bytes...))
-		rejected = rejected[1:]
-	}
 	for origin, record := range chunk.Records.All() {
-		for len(rejected) > 0 && rejected[0].Position < chunk.Place.First+int64(origin) {
-			addRejected()
+		for ; len(rejected) > 0 && rejected[0].Position < chunk.Place.First+int64(origin); rejected = rejected[1:] {
+			f.Reject(rejected[0].Bytes, rejected[0].Reason)
 		}
-		f.data = f.data.Append(0, record)
+		f.AddRecord(record)
 	}
-	for len(rejected) > 0 {
-		addRejected()
+	for _, r := range rejected {
+		f.Reject(r.Bytes, r.Reason)
 	}
-	f.count += chunk.Count + len(chunk.Rejected)
+}
+
+// AddRecord appends one record.
+func (f *Frame) AddRecord(record []byte) {
+	f.put(0, record)
+	f.count++
+}
+
+// Reject appends input that is to be set aside.
+func (f *Frame) Reject(input []byte, reason string) {
+	reason = cmp.Or(reason, "unreadable")
+	f.put(uint32(len(reason)), append([]byte(reason), input...))
+	f.count++
+}
+
+// Describe says what is known of the records that are added from now on.
+func (f *Frame) Describe(about About) { f.put(remarkAbout, about.encode()) }
+
+// SetKey makes Append take the frame only once. It may be called once.
+func (f *Frame) SetKey(key Key) {
+	f.key = &key
+	f.put(remarkKey, key.encode())
+}
+
+func (f *Frame) put(origin uint32, entry []byte) {
+	if f.data == nil {
+		f.data = make(abi.Records, frameHeader, frameHeader+abi.RecordOverhead+len(entry))
+	}
+	f.data = f.data.Append(origin, entry)
+}
+
+// About is what a source knows of records besides their bytes and their time of arrival.
+type About struct {
+	CSV     bool
+	Topic   string
+	Headers []provenance.Header
+}
+
+// encode lays it out as abi.Records: the topic, with the origin 1 for CSV, then each header's name and value.
+func (a About) encode() (parts abi.Records) {
+	var csv uint32
+	if a.CSV {
+		csv = 1
+	}
+	parts = parts.Append(csv, []byte(a.Topic))
+	for _, header := range a.Headers {
+		parts = parts.Append(0, []byte(header.Name)).Append(0, []byte(header.Value))
+	}
+	return parts
+}
+
+func decodeAbout(parts abi.Records) About {
+	csv, topic, parts := parts.Next()
+	about := About{CSV: csv == 1, Topic: string(topic)}
+	for len(parts) > 0 {
+		_, name, rest := parts.Next()
+		_, value, rest := rest.Next()
+		about.Headers = append(about.Headers, provenance.Header{Name: string(name), Value: string(value)})
+		parts = rest
+	}
+	return about
 }
 
 // Size is the bytes that the frame takes in the spool.

@@ -70,10 +70,14 @@ func (s *Spool) recover(mark place) error {
 	} else if mark.ID != "" {
 		s.log.Warn("the checkpoint refers to another spool; what that one accepted since is read when the source opens there again")
 	}
-	if err := errors.Join(s.listSegments(), s.recoverTail()); err != nil {
+	if err := errors.Join(s.keys.load(s.dir), s.listSegments()); err != nil {
 		return err
 	}
-	if reached := max(start, s.committed); s.file == nil || s.written < reached {
+	writable, err := s.recoverTail()
+	if err != nil {
+		return err
+	}
+	if reached := max(start, s.committed); !writable || s.written < reached {
 		s.written = max(s.written, reached) // a number that was read is never given out again
 		if err := s.startSegment(); err != nil {
 			return err
@@ -99,45 +103,49 @@ func (s *Spool) listSegments() error {
 	return err
 }
 
-// recoverTail opens the last segment for writing, after its last whole frame.
-func (s *Spool) recoverTail() (err error) {
+// recoverTail opens the last segment after its last whole frame, and reports whether frames of this version may follow.
+func (s *Spool) recoverTail() (writable bool, err error) {
 	if len(s.segments) == 0 {
-		return nil
+		return false, nil
 	}
 	last := &s.segments[len(s.segments)-1]
 	s.written = last.first
 	if last.size <= int64(len(segmentMagic)) { // nothing was stored in it, and its header may be torn
 		s.segments = s.segments[:len(s.segments)-1]
-		return os.Remove(s.path(s.written))
+		return false, os.Remove(s.path(s.written))
 	}
-	if s.file, err = os.OpenFile(s.path(last.first), os.O_RDWR, 0); err != nil {
-		return err
+	s.file, err = os.OpenFile(s.path(last.first), os.O_RDWR, 0)
+	if err != nil {
+		return false, err
 	}
 	r := bufio.NewReaderSize(s.file, connector.ChunkBytes)
-	if err := readMagic(r); err != nil {
-		return fmt.Errorf("%s: %w", s.file.Name(), err)
+	magic, err := readMagic(r)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", s.file.Name(), err)
 	}
 	for offset := int64(len(segmentMagic)); offset < last.size; {
 		frame, err := readFrame(r, last.size-offset)
 		if errors.Is(err, errDamaged) {
-			return s.cutTail(last, offset)
+			return magic == segmentMagic, s.cutTail(last, offset)
 		} else if err != nil {
-			return err
+			return false, err
 		}
-		offset, s.written = offset+frame.size, s.written+frame.count
+		offset += frame.size
+		s.written += frame.count
+		s.keys.addFrom(frame)
 	}
-	return s.file.Sync()
+	return magic == segmentMagic, s.file.Sync()
 }
 
-func readMagic(r io.Reader) error {
+func readMagic(r io.Reader) (string, error) {
 	magic := make([]byte, len(segmentMagic))
 	if err := readAll(r, magic); err != nil {
-		return err
+		return "", err
 	}
-	if string(magic) != segmentMagic {
-		return fmt.Errorf("not a spool segment of version %d", version)
+	if string(magic) != segmentMagic && string(magic) != segmentMagic1 {
+		return "", errors.New("not a spool segment of version 1 or 2")
 	}
-	return nil
+	return string(magic), nil
 }
 
 // cutTail drops a write that a crash tore, which was never acknowledged.

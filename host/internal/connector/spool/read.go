@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/host/internal/provenance"
 )
 
 // maxSpan is the most by which the arrivals in a chunk differ, since it has one time for all.
@@ -28,6 +29,11 @@ type cursor struct {
 	frames       []stored
 	next, loaded int64
 	buffer       *bufio.Reader
+	// about is of the entry numbered next, once advance has been called. isNews says that the entry before had another.
+	about  About
+	isNews bool
+	// lost counts the entries of segments that are gone, until a chunk tells of them.
+	lost int64
 }
 
 // Read implements [connector.Source]. It returns only what is durable.
@@ -35,6 +41,7 @@ func (s *Spool) Read(ctx context.Context, chunk *connector.Chunk, limit int) (er
 	c := &s.cursor
 	for c.next < c.start || len(c.frames) == 0 {
 		if len(c.frames) > 0 {
+			c.advance()
 			c.pop()
 		} else if err := s.load(ctx); err != nil {
 			return err
@@ -42,8 +49,21 @@ func (s *Spool) Read(ctx context.Context, chunk *connector.Chunk, limit int) (er
 	}
 	chunk.Place = connector.Place{Name: s.name, Unit: "record", First: c.next}
 	chunk.Arrived = c.frames[0].arrived
+	chunk.Lost = c.lost
+	c.lost = 0
+	c.advance()
+	chunk.CSV = c.about.CSV
 	for len(c.frames) > 0 && remote.HasRoom(chunk, limit, c.next) && c.frames[0].arrived.Sub(chunk.Arrived) < maxSpan {
+		c.advance()
+		if c.about.CSV != chunk.CSV {
+			break
+		}
 		position := c.next
+		if s.Metadata && (c.isNews || len(chunk.Metadata) == 0) {
+			chunk.Metadata = append(chunk.Metadata, provenance.Metadata{
+				Origin: uint32(position - chunk.Place.First), Topic: c.about.Topic, Time: c.frames[0].arrived, Headers: c.about.Headers,
+			})
+		}
 		if reason, record := c.pop(); reason == "" {
 			chunk.Records = chunk.Records.Append(uint32(position-chunk.Place.First), record)
 			chunk.Count++
@@ -58,10 +78,32 @@ func (s *Spool) Read(ctx context.Context, chunk *connector.Chunk, limit int) (er
 	return err
 }
 
+// advance moves past any remarks to the next entry.
+func (c *cursor) advance() {
+	frame := &c.frames[0]
+	for {
+		kind, remark, rest := frame.entries.Next()
+		if kind < remarkAbout {
+			return
+		}
+		if kind == remarkAbout {
+			c.about = decodeAbout(remark)
+			c.isNews = true
+		}
+		frame.entries = rest
+	}
+}
+
 func (c *cursor) pop() (reason string, record []byte) {
-	reasonSize, entry, rest := c.frames[0].entries.Next()
-	if c.frames[0].entries = rest; len(rest) == 0 {
-		c.frames[0], c.frames = stored{}, c.frames[1:]
+	frame := &c.frames[0]
+	reasonSize, entry, rest := frame.entries.Next()
+	frame.entries = rest
+	frame.count--
+	c.isNews = frame.count == 0
+	if frame.count == 0 {
+		c.frames[0] = stored{}
+		c.frames = c.frames[1:]
+		c.about = About{}
 	}
 	c.next++
 	return string(entry[:reasonSize]), entry[reasonSize:]
@@ -113,7 +155,11 @@ func (s *Spool) awaitSegment(ctx context.Context) (seg segment, durable int64, e
 			i++
 		}
 		if seg = s.segments[i]; seg.first != c.segment {
-			c.segment, c.offset, c.next, c.loaded = seg.first, 0, seg.first, seg.first
+			c.lost += max(seg.first-wanted, 0)
+			c.segment = seg.first
+			c.offset = 0
+			c.next = seg.first
+			c.loaded = seg.first
 		}
 		if c.loaded < s.durable {
 			return seg, s.durable, nil
@@ -127,7 +173,7 @@ func (c *cursor) loadFrames(file *os.File, size, durable int64) error {
 	}
 	c.buffer.Reset(io.NewSectionReader(file, c.offset, size-c.offset))
 	if c.offset == 0 {
-		if err := readMagic(c.buffer); err != nil {
+		if _, err := readMagic(c.buffer); err != nil {
 			return err
 		}
 		c.offset = int64(len(segmentMagic))

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,6 +55,9 @@ type segment struct{ first, size int64 }
 
 // Spool is the reading half of a [connector.Source]. Append is safe for concurrent use.
 type Spool struct {
+	// Metadata makes Read tell what is known of each record. Set it before the first.
+	Metadata bool
+
 	dir, name string
 	limit     int64
 	log       *slog.Logger
@@ -66,6 +70,7 @@ type Spool struct {
 	mu       remote.Monitor
 	segments []segment // never empty; the last is being written
 	file     *os.File
+	keys     keys
 	// committed <= durable <= written are entry numbers, each one past the last.
 	committed, durable, written int64
 	sealed                      bool
@@ -84,13 +89,14 @@ func CheckSize(size strict.Size) error {
 func (s *Spool) MaxFrame() int64 { return min(s.limit/2, maxFrame) }
 
 // Append returns once the frame is on disk. Appends that overlap share one sync.
-// A frame over MaxFrame is taken only by an empty spool.
+// A frame over MaxFrame is taken only by an empty spool. One whose key is known is not stored again.
 func (s *Spool) Append(frame *Frame) error {
 	if frame.count == 0 {
 		return nil
 	}
-	frame.seal(time.Now())
-	end, err := s.write(frame)
+	arrived := time.Now()
+	frame.seal(arrived)
+	end, err := s.write(frame, arrived)
 	if err != nil {
 		return err
 	}
@@ -112,10 +118,12 @@ func (s *Spool) fits(frame *Frame) bool {
 	return used <= s.limit || s.committed == s.written
 }
 
-func (s *Spool) write(frame *Frame) (end int64, err error) {
+func (s *Spool) write(frame *Frame, arrived time.Time) (end int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
+	switch known, err := s.keys.has(frame.key); {
+	case known:
+		return s.written, err
 	case s.sealed:
 		return 0, ErrSealed
 	case !s.fits(frame):
@@ -134,6 +142,9 @@ func (s *Spool) write(frame *Frame) (end int64, err error) {
 	}
 	last.size += frame.Size()
 	s.written += int64(frame.count)
+	if frame.key != nil {
+		s.keys.add(*frame.key, arrived)
+	}
 	return s.written, nil
 }
 
@@ -180,6 +191,9 @@ func (s *Spool) rollIfDue() error {
 
 // startSegment makes a new last segment. The one before must be durable.
 func (s *Spool) startSegment() error {
+	if err := s.keys.save(s.dir); err != nil {
+		return err
+	}
 	file, err := os.OpenFile(s.path(s.written), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -192,7 +206,9 @@ func (s *Spool) startSegment() error {
 	if s.file != nil {
 		_ = s.file.Close() // it is synced
 	}
-	s.file, s.segments = file, append(s.segments, segment{s.written, int64(len(segmentMagic))})
+	s.file = file
+	s.segments = slices.DeleteFunc(s.segments, func(seg segment) bool { return seg.first == s.written }) // it was empty, and is replaced
+	s.segments = append(s.segments, segment{s.written, int64(len(segmentMagic))})
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/host/internal/connector"
 )
@@ -216,7 +217,7 @@ func TestOtherVersionsAreRefused(t *testing.T) {
 	if _, err := Open(dir, "test", 0, connector.Mark(`{"spool":2}`), slog.Default()); err == nil {
 		t.Error("a later mark was taken")
 	}
-	check(t, os.WriteFile(filepath.Join(dir, "00000000000000000001.spool"), []byte("weir spool 2\nmore"), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "00000000000000000001.spool"), []byte("weir spool 3\nmore"), 0o600))
 	if _, err := Open(dir, "test", 0, nil, slog.Default()); err == nil || !strings.Contains(err.Error(), "version 1") {
 		t.Errorf("a later segment gave %v", err)
 	}
@@ -246,5 +247,45 @@ func TestHoldsWhatIsNotCommitted(t *testing.T) {
 	check(t, s.Close())
 	if Holds(flow) || Holds(filepath.Join(flow, "missing")) {
 		t.Error("something is held")
+	}
+}
+
+func TestGoesOnFromASegmentOfVersion1(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	frame := frameOf("a", "b")
+	frame.seal(time.Now())
+	check(t, os.WriteFile(filepath.Join(dir, "00000000000000000001.spool"), append([]byte("weir spool 1\n"), frame.data...), 0o600))
+	s := open(t, dir, nil)
+	later := new(Frame)
+	later.Describe(About{Topic: "t"})
+	later.AddRecord([]byte("c"))
+	check(t, s.Append(later))
+	wantRest(t, s, "a", "b", "c")
+	if paths, _ := segmentFiles(dir); len(paths) != 2 {
+		t.Errorf("a remark went into the old segment: %q", paths)
+	}
+}
+
+func TestCountsTheRecordsOfAMissingSegmentAsLost(t *testing.T) {
+	t.Parallel()
+	dir, filling := t.TempDir(), strings.Repeat("x", int(minSize)/segmentsPerSpool)
+	s := open(t, dir, nil)
+	for range 3 {
+		check(t, s.Append(frameOf("a", filling)))
+	}
+	check(t, s.Close())
+	paths, _ := segmentFiles(dir)
+	check(t, os.Remove(paths[1]))
+	s = open(t, dir, nil)
+	var lost, count int64
+	for count < 4 {
+		var chunk connector.Chunk
+		check(t, s.Read(t.Context(), &chunk, 10))
+		lost += chunk.Lost
+		count += int64(chunk.Count)
+	}
+	if lost != 2 {
+		t.Errorf("%d were counted as lost", lost)
 	}
 }
