@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"mime"
 	"net/http"
 	"os"
 	"strings"
@@ -116,13 +115,39 @@ func (h *handler) receive(w http.ResponseWriter, r *http.Request) reply {
 	default:
 		return refusal(http.StatusUnsupportedMediaType, "the only Content-Encoding taken is gzip")
 	}
+	options, err := layoutOf(r, h.options.Decode)
+	if err != nil {
+		return refusal(http.StatusUnsupportedMediaType, "%v", err)
+	}
 	var frame spool.Frame
-	defer func() { h.buffered.Add(-frame.Size()) }()
-	answer := h.decode(body, h.decodeOptions(r), &frame)
+	about := spool.About{CSV: options.Format == decode.CSV}
+	if h.spool.Metadata {
+		about.Headers = headersOf(r)
+	}
+	if about.CSV || about.Headers != nil {
+		frame.Describe(about)
+	}
+	digest, hasKey := sha256.New(), r.Header.Get(keyHeader) != ""
+	if hasKey {
+		body = io.NopCloser(io.TeeReader(body, digest))
+	}
+	described := frame.Size()
+	answer := h.decode(body, options, &frame)
+	defer h.buffered.Add(described - frame.Size())
 	if answer.status != http.StatusOK {
 		return answer
 	}
-	err := h.spool.Append(&frame)
+	if hasKey {
+		frame.SetKey(keyOf(r, digest))
+	}
+	return h.store(&frame, answer)
+}
+
+func (h *handler) store(frame *spool.Frame, answer reply) reply {
+	err := h.spool.Append(frame)
+	if errors.Is(err, spool.ErrKeyReused) {
+		return refusal(http.StatusUnprocessableEntity, "this %s came before with another body; nothing was stored", keyHeader)
+	}
 	h.logRefusals(err)
 	switch {
 	case errors.Is(err, spool.ErrFull):
@@ -135,35 +160,14 @@ func (h *handler) receive(w http.ResponseWriter, r *http.Request) reply {
 	return answer
 }
 
-// decodeOptions lets the Content-Type settle what the application leaves open.
-func (h *handler) decodeOptions(r *http.Request) decode.Options {
-	options := h.options.Decode
-	media, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	if options.Format == "" {
-		options.Format = decode.JSON
-		isCSV := media == "text/csv" || media == "application/csv" || media == "text/tab-separated-values"
-		// Options that only CSV has make it the default.
-		if isCSV || !strings.Contains(media, "json") && options.Validate() != nil {
-			options.Format = decode.CSV
-		}
-		if options.Validate() != nil {
-			options = decode.Options{Format: options.Format, Encoding: options.Encoding}
-		}
-	}
-	if charset := (decode.Options{Encoding: params["charset"]}); options.Encoding == "" && charset.Validate() == nil {
-		options.Encoding = charset.Encoding
-	}
-	return options
-}
-
-func (h *handler) decode(body io.Reader, options decode.Options, frame *spool.Frame) reply {
+func (h *handler) decode(body io.Reader, options layout, frame *spool.Frame) reply {
 	answer := reply{status: http.StatusOK}
 	watched := &watchedReader{Reader: body}
 	reader := decode.NewReader(decode.Input{
 		Reader: watched, Name: "body", Log: h.log, Told: &h.told,
 		// A body may be a gzip file, whatever its Content-Encoding.
 		Limit: func(plain io.Reader) io.Reader { return http.MaxBytesReader(nil, io.NopCloser(plain), h.maxBody()) },
-	}, options)
+	}, options.Options)
 	for chunk := (connector.Chunk{}); ; chunk = (connector.Chunk{Records: chunk.Records[:0]}) {
 		err := reader.Read(&chunk, connector.ChunkBytes)
 		if watched.err != nil || err != nil && !errors.Is(err, io.EOF) {
@@ -180,11 +184,15 @@ func (h *handler) decode(body io.Reader, options decode.Options, frame *spool.Fr
 			return refusal(http.StatusTooManyRequests, "too many large requests at once; nothing was stored")
 		}
 	}
-	if answer.Accepted == 0 && answer.Rejected > 0 {
-		answer.status, answer.Error = http.StatusBadRequest, "no record could be read as "+options.Format+"; nothing was stored"
-		if options.Format == decode.JSON && h.options.Decode.Format == "" {
-			answer.Error += "; for CSV, send Content-Type: text/csv"
-		}
+	if answer.Accepted > 0 {
+		return answer
+	}
+	answer.status = http.StatusBadRequest
+	answer.Error = "no record could be read as " + options.Format + "; nothing was stored"
+	if options.Format == decode.JSON && h.options.Decode.Format == "" && answer.Rejected > 0 {
+		answer.Error += "; for CSV, send Content-Type: text/csv"
+	} else if options.Format == decode.CSV && answer.Rejected == 0 {
+		answer.Error += "; if the first row is no header, send Content-Type: text/csv; header=absent"
 	}
 	return answer
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strconv"
@@ -121,16 +122,17 @@ func (s *sink) send(ctx context.Context, outbox *remote.Outbox) error {
 // deliver posts records until each is taken or set aside. It halves a request
 // to find the records at fault, and lowers size if the request was too large.
 func (s *sink) deliver(ctx context.Context, records abi.Records, size *int) error {
-	body, key, status := s.encode(records), rand.Text(), 0
+	request := &post{body: s.encode(records), key: rand.Text()}
+	var verdict answer
 	err := s.peer.Retry(ctx, func() (err error) {
-		status, err = s.post(ctx, body, key)
+		verdict, err = s.attempt(ctx, request)
 		return err
 	})
-	if err != nil || status < http.StatusMultipleChoices {
+	if err != nil || verdict.status < http.StatusMultipleChoices {
 		return err
 	}
 	count, _ := records.Count()
-	tooLarge := status == http.StatusRequestEntityTooLarge
+	tooLarge := verdict.status == http.StatusRequestEntityTooLarge
 	switch {
 	case count > 1 && (tooLarge || s.options.Refused == setAside):
 		if tooLarge {
@@ -142,12 +144,12 @@ func (s *sink) deliver(ctx context.Context, records abi.Records, size *int) erro
 		}
 		return s.deliver(ctx, tail, size)
 	case s.options.Refused != setAside:
-		return s.peer.Wrap(fmt.Errorf("%w to a request of %d records; set `refused: set-aside` to go on without those it refuses", answered(status), count))
+		return s.peer.Wrap(fmt.Errorf("%w to a request of %d records; set `refused: set-aside` to go on without those it refuses", verdict, count))
 	}
 	origin, record, _ := records.Next()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.refused = append(s.refused, connector.Refused{Origin: origin, Bytes: record, Reason: answered(status).Error()})
+	s.refused = append(s.refused, connector.Refused{Origin: origin, Bytes: record, Reason: verdict.Error()})
 	return nil
 }
 
@@ -168,47 +170,63 @@ func (s *sink) encode(records abi.Records) []byte {
 	return body
 }
 
-// answered leaves out the answer's text, which might repeat a secret.
-func answered(status int) error {
-	return fmt.Errorf("the receiver answered %d %s", status, http.StatusText(status))
+// post is a request through all its attempts.
+type post struct {
+	body []byte
+	key  string
+	// sent counts the times that it left, of which the transport may make several of one attempt.
+	sent         atomic.Int32
+	inConflictAt time.Time
 }
 
-// post makes one attempt. Without an error, the status is the receiver's verdict on the records.
-func (s *sink) post(ctx context.Context, body []byte, key string) (status int, err error) {
+// isStillAtWork reports whether a 409 may mean that the receiver has not finished with an earlier attempt.
+func (p *post) isStillAtWork() bool {
+	if p.inConflictAt.IsZero() {
+		p.inConflictAt = time.Now()
+	}
+	return p.sent.Load() > 1 && time.Since(p.inConflictAt) < conflictPatience
+}
+
+// attempt makes one. Without an error, the answer is the receiver's verdict on the records.
+func (s *sink) attempt(ctx context.Context, p *post) (answer, error) {
 	to := s.target.Load()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.url, bytes.NewReader(body))
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { p.sent.Add(1) }})
+	request, err := http.NewRequestWithContext(traced, http.MethodPost, to.url, bytes.NewReader(p.body))
 	if err != nil {
-		return 0, remote.Final(withoutURL(err))
+		return answer{}, remote.Final(withoutURL(err))
 	}
 	request.Header = to.header.Clone()
-	request.Header.Set("Idempotency-Key", key)
+	request.Header.Set(keyHeader, p.key)
 	response, err := s.client.Do(request)
 	if err != nil {
-		return 0, withoutURL(err)
+		return answer{}, withoutURL(err)
 	}
-	_, _ = io.CopyN(io.Discard, response.Body, maxAnswer)
+	body, readErr := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	_ = response.Body.Close()
-	switch status = response.StatusCode; {
+	a := answer{status: response.StatusCode}
+	if a.status >= http.StatusBadRequest && readErr == nil { // a body that is cut short could end in half a secret
+		a.text = to.excerpt(body)
+	}
+	switch status := a.status; {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired,
 		status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
 		if fresh, err := s.options.target(); err == nil {
 			s.target.Store(fresh)
 		}
-		return 0, remote.Denied(answered(status))
+		return a, remote.Denied(a)
 	case status == http.StatusGone, status == http.StatusUnsupportedMediaType, status == http.StatusNotImplemented:
-		return 0, remote.Final(answered(status))
+		return a, remote.Final(a)
 	case status == http.StatusRequestTimeout, status == http.StatusTooEarly, status == http.StatusTooManyRequests,
-		status >= http.StatusInternalServerError:
-		return 0, s.waitAsAsked(ctx, response)
+		status >= http.StatusInternalServerError, status == http.StatusConflict && p.isStillAtWork():
+		return a, s.waitAsAsked(ctx, a, response.Header.Get("Retry-After"))
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
-		return 0, remote.Final(fmt.Errorf("%w; redirects are not followed, so give the final URL", answered(status)))
+		return a, remote.Final(fmt.Errorf("%w; redirects are not followed, so give the final URL", a))
 	}
-	return status, nil
+	return a, nil
 }
 
 // waitAsAsked honours Retry-After, and returns the failure.
-func (s *sink) waitAsAsked(ctx context.Context, response *http.Response) error {
-	cause, asked := answered(response.StatusCode), response.Header.Get("Retry-After")
+func (s *sink) waitAsAsked(ctx context.Context, cause error, asked string) error {
 	var wait time.Duration
 	if seconds, err := strconv.ParseUint(asked, 10, 32); err == nil {
 		wait = time.Duration(seconds) * time.Second

@@ -110,6 +110,7 @@ func (o *SourceOptions) Open(ctx context.Context, env connector.Env, from connec
 	if err != nil {
 		return nil, peer.Wrap(errors.Join(err, listener.Close()))
 	}
+	store.Metadata = env.Metadata
 	s := &source{Spool: store, server: &http.Server{
 		Handler:           &handler{options: *o, token: token, spool: store, log: peer.Log()},
 		ReadHeaderTimeout: headerTimeout,

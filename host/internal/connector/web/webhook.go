@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -30,6 +31,10 @@ const (
 	maxRetryAfter = 5 * time.Minute
 	// maxAnswer is how much of an answer is read so that its connection can be used again.
 	maxAnswer = 64 << 10
+	// maxExcerpt is how much of a refusal's body is shown.
+	maxExcerpt = 300
+	// conflictPatience is how long a receiver may say that it is still at work on an earlier attempt.
+	conflictPatience = 10 * time.Minute
 )
 
 // The values of SinkOptions.Body and SinkOptions.Refused that are not the default.
@@ -147,8 +152,9 @@ func (o *SinkOptions) String() string {
 
 // target is what every request has in common.
 type target struct {
-	url    string
-	header http.Header
+	url      string
+	header   http.Header
+	redactor *strings.Replacer
 }
 
 // target reads the secrets. Its errors never quote one.
@@ -159,7 +165,7 @@ func (o *SinkOptions) target() (*target, error) {
 	if err := cmp.Or(urlErr, tokenErr, passwordErr); err != nil {
 		return nil, err
 	}
-	t := &target{cmp.Or(o.URL, secretURL), http.Header{"User-Agent": {"weir"}, "Content-Type": {"application/x-ndjson"}}}
+	t := &target{url: cmp.Or(o.URL, secretURL), header: http.Header{"User-Agent": {"weir"}, "Content-Type": {"application/x-ndjson"}}}
 	u, err := o.parseURL(t.url)
 	if err == nil && o.Guarded {
 		err = o.checkClear("secret URL", u)
@@ -175,6 +181,8 @@ func (o *SinkOptions) target() (*target, error) {
 	} else if o.Username != "" {
 		(&http.Request{Header: t.header}).SetBasicAuth(o.Username, password)
 	}
+	_, login, _ := strings.Cut(t.header.Get("Authorization"), " ")
+	secrets := append(secretsOf(u), secretURL, password, login)
 	for name, value := range o.Headers {
 		t.header.Set(name, value)
 	}
@@ -184,7 +192,9 @@ func (o *SinkOptions) target() (*target, error) {
 			return nil, err
 		}
 		t.header.Set(name, value)
+		secrets = append(secrets, value, value[strings.LastIndexByte(value, ' ')+1:])
 	}
+	t.redactor = newRedactor(secrets)
 	for name, values := range t.header {
 		if !httpguts.ValidHeaderFieldValue(values[0]) {
 			return nil, fmt.Errorf("the secret for the header %s has a character that a header may not", name)

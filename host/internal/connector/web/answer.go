@@ -1,0 +1,79 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"html"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// answer is what a receiver said.
+type answer struct {
+	status int
+	// text is the start of a refusal's body, without secrets.
+	text string
+}
+
+func (a answer) Error() string {
+	message := fmt.Sprintf("the receiver answered %d %s", a.status, http.StatusText(a.status))
+	if a.text == "" {
+		return message
+	}
+	return fmt.Sprintf("%s (%q)", message, a.text)
+}
+
+// longWord is a part of a secret that would help to guess it, and that no escaping changes.
+var longWord = regexp.MustCompile(`[A-Za-z0-9]{8,}`)
+
+// newRedactor removes secrets as they are, as a receiver may escape them, and their longer parts.
+func newRedactor(secrets []string) *strings.Replacer {
+	var forms []string
+	for _, secret := range secrets {
+		quoted, _ := json.Marshal(secret) // it is a string
+		inJSON := string(quoted[1 : len(quoted)-1])
+		inASCII := fmt.Sprintf("%+q", secret)
+		forms = append(forms, secret, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), inASCII[1:len(inASCII)-1],
+			url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret))
+		forms = append(forms, longWord.FindAllString(secret, -1)...)
+	}
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, form := range forms {
+		if form != "" {
+			pairs = append(pairs, form, "[secret]")
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// secretsOf returns the parts of a URL in which services put a secret.
+func secretsOf(u *url.URL) (secrets []string) {
+	if len(u.Path) > 1 {
+		secrets = append(secrets, u.Path, u.EscapedPath())
+	}
+	for _, values := range u.Query() {
+		for _, value := range values {
+			if len(value) > 3 { // else removing it would garble the text
+				secrets = append(secrets, value)
+			}
+		}
+	}
+	return append(secrets, u.RawQuery)
+}
+
+// excerpt cuts a body only once its secrets are gone, lest half of one be left.
+func (t *target) excerpt(body []byte) string {
+	text := strings.Join(strings.Fields(t.redactor.Replace(string(body))), " ")
+	if len(body) == maxAnswer {
+		text = text[:len(text)/2]
+	}
+	if len(text) > maxExcerpt {
+		text = text[:maxExcerpt] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}
