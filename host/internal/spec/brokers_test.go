@@ -85,6 +85,14 @@ func TestSecretsDoNotCrossTheNetworkInClearUnasked(t *testing.T) {
 	}
 }
 
+func TestStartIsAWordOrATimeWithItsZone(t *testing.T) {
+	t.Parallel()
+	for start, want := range map[string]string{"latest": "", "2024-07-01T00:00:00+02:00": "", "2024-07-01T00:00:00": ":2: start must be", "newest": ":2: start must be"} {
+		wantFault(t, "a.yaml", "sink: {file: out}\nsource: {kafka: {brokers: '127.0.0.1:1', topic: t, start: "+start+"}}", want)
+		wantFault(t, "a.yaml", "sink: {file: out}\nsource: {jetstream: {url: 'nats://127.0.0.1', stream: t, start: "+start+"}}", want)
+	}
+}
+
 func TestASinkMayNotBeItsOwnSource(t *testing.T) {
 	t.Parallel()
 	const kafka, http = "source: {kafka: {brokers: 'localhost:1', topic: t}}\n", "source: {http: '127.0.0.1:1'}\n"

@@ -86,7 +86,7 @@ func (m *Mosquitto) config(port int) string {
 	if c := m.options.Certs; c != nil {
 		lines = append(lines, "cafile "+c.CertFile, "certfile "+c.CertFile, "keyfile "+c.KeyFile, "require_certificate true")
 	}
-	return strings.Join(lines, "\n") + "\n"
+	return strings.Join(append(lines, m.options.Settings...), "\n") + "\n"
 }
 
 // Start implements [Broker].

@@ -39,18 +39,25 @@ func NewNATS(tb testing.TB, options Options) *NATS {
 func (n *NATS) Start() {
 	n.tb.Helper()
 	var err error
-	n.server, err = server.NewServer(&server.Options{
+	options := &server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: n.dir, NoLog: true, NoSigs: true,
 		Username: n.options.Username, Password: n.options.Password, AuthTimeout: testwait.Patience.Seconds(),
 		TLSConfig: n.options.Certs.Config(), TLSTimeout: testwait.Patience.Seconds(),
-	})
+	}
+	login := nats.UserInfo(n.options.Username, n.options.Password)
+	if n.options.Denied != nil {
+		limited := &server.Permissions{Publish: &server.SubjectPermission{Deny: n.options.Denied}}
+		options.Users = []*server.User{{Username: "admin", Password: "admin"}, {Username: "guest", Permissions: limited}}
+		options.NoAuthUser = "guest"
+		login = nats.UserInfo("admin", "admin")
+	}
+	n.server, err = server.NewServer(options)
 	check(n.tb, err)
 	n.server.Start()
 	if !n.server.ReadyForConnections(testwait.Patience) {
 		n.tb.Fatal("nats-server did not start")
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(n.server), nats.NoReconnect(), nats.Timeout(testwait.Patience),
-		nats.UserInfo(n.options.Username, n.options.Password))
+	conn, err := nats.Connect("", nats.InProcessServer(n.server), nats.NoReconnect(), nats.Timeout(testwait.Patience), login)
 	check(n.tb, err)
 	n.client, err = jetstream.New(conn, jetstream.WithDefaultTimeout(testwait.Patience))
 	check(n.tb, err)

@@ -23,6 +23,10 @@ type Options struct {
 	Username, Password string
 	// MaxMessage is the broker's limit on a message, in bytes. Default: the broker's own.
 	MaxMessage int
+	// Denied is the subjects to which a NATS client that does not log in may not publish.
+	Denied []string
+	// Settings are further lines of mosquitto's configuration.
+	Settings []string
 }
 
 // Broker is what the three kinds share. Call its methods from the test's goroutine.

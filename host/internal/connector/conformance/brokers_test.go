@@ -120,6 +120,32 @@ func TestStartAtTheLatestIsRemembered(t *testing.T) {
 	})
 }
 
+func TestSourceTellsEachRecordsTopicAndTime(t *testing.T) {
+	each(t, allKinds, defaults, func(r *rig) {
+		r.env.Metadata = true
+		source := r.source("", nil)
+		r.broker.Publish("t", "1", "no JSON", "2")
+		source.take(2)
+		for _, m := range source.metadata[:2] {
+			if m.Topic != "t" || time.Since(m.Time).Abs() > time.Hour {
+				r.Errorf("got %+v", m)
+			}
+		}
+	})
+}
+
+func TestSourcePassesOverItsApplicationsOwnMessages(t *testing.T) {
+	each(t, []kind{natsKind, mqttKind}, defaults, func(r *rig) {
+		r.env.Self = "mine"
+		source := r.source("", nil)
+		r.check(r.deliver(r.sink(""), "1"))
+		r.env.Self = "another's"
+		r.check(r.deliver(r.sink(""), "2"))
+		r.equal(source.take(1), []string{"2"})
+		source.wantLost(0)
+	})
+}
+
 func TestSinkLosesNothingWhileTheBrokerIsDown(t *testing.T) {
 	each(t, allKinds, defaults, func(r *rig) {
 		want := numbered(0, 900)

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -11,11 +12,20 @@ import (
 	"testing"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/testbroker"
 	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/sdk/abi"
 )
+
+// TestMain lets the tests overlap more than there are cores, since most of their time goes in waiting for brokers' timers.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "32"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // kind is a broker and how an application names its topic "t". The verbs are its address and further options.
 type kind struct {
@@ -199,6 +209,10 @@ type reader struct {
 	rig      *rig
 	mark     connector.Mark
 	rejected []connector.Rejected
+	lost     int64
+	inputs   []provenance.Input
+	// metadata has an entry for each record.
+	metadata []provenance.Metadata
 }
 
 // next reads one chunk.
@@ -207,13 +221,24 @@ func (s *reader) next(limit int) (records []string, err error) {
 	if err := s.Read(s.rig.ctx, &chunk, limit); err != nil {
 		return nil, err
 	}
-	for _, record := range chunk.Records.All() {
+	for origin, record := range chunk.Records.All() {
 		records = append(records, string(record))
+		for _, about := range slices.Backward(chunk.Metadata) {
+			if about.Origin <= origin {
+				s.metadata = append(s.metadata, about)
+				break
+			}
+		}
 	}
 	if len(records) != chunk.Count || chunk.Count > limit {
 		return nil, fmt.Errorf("%d records with a count of %d and a limit of %d", len(records), chunk.Count, limit)
 	}
-	s.mark, s.rejected = chunk.Mark, append(s.rejected, chunk.Rejected...)
+	s.mark = chunk.Mark
+	s.rejected = append(s.rejected, chunk.Rejected...)
+	s.lost += chunk.Lost
+	if chunk.Inputs != nil {
+		s.inputs = chunk.Inputs
+	}
 	return records, nil
 }
 
@@ -237,6 +262,31 @@ func (s *reader) until(last string) (records []string) {
 		records = append(records, s.take(1)...)
 	}
 	return distinct(records)
+}
+
+// skipUntil reads chunks that hold no record until a condition holds.
+func (s *reader) skipUntil(holds func() bool) {
+	s.rig.Helper()
+	for !holds() {
+		records, err := s.next(1)
+		s.rig.check(err)
+		s.rig.equal(records, nil)
+	}
+}
+
+func (s *reader) wantLost(want int64) {
+	s.rig.Helper()
+	if s.lost != want {
+		s.rig.Fatalf("%d records were counted as lost, want %d", s.lost, want)
+	}
+}
+
+// finish ends the source as a clean stop does.
+func (s *reader) finish() {
+	s.rig.Helper()
+	s.commit()
+	s.rig.awaitBroker()
+	s.rig.check(s.Close())
 }
 
 func (s *reader) commit() {

@@ -90,6 +90,7 @@ func zipped(text string) string {
 }
 
 func TestHTTPTakesEachFormat(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	l := r.listen("", "missing: NA", nil)
 	l.want(200, "{\"a\":1}\n{\"a\":2}", "Content-Type", "application/x-ndjson")
@@ -97,11 +98,84 @@ func TestHTTPTakesEachFormat(t *testing.T) {
 	l.want(200, "a;b\r\n5,5;NA\r\n", "Content-Type", "text/csv")
 	l.want(200, "a,b\n6,\xe9\n", "Content-Type", "text/csv; charset=iso-8859-1")
 	l.want(200, zipped(`{"a":7}`), "Content-Type", "application/json", "Content-Encoding", "gzip")
-	l.want(200, "")
 	r.equal(l.drain(), []string{`{"a":1}`, `{"a":2}`, `{"a":3}`, `{"a":4}`, `{"a":5.5,"b":null}`, `{"a":6,"b":"é"}`, `{"a":7}`})
 }
 
+func TestHTTPRefusesABodyThatYieldsNothingOrIsCutShort(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	l := r.listen("", "", nil)
+	for _, body := range []string{"", "\n", "[]"} {
+		l.want(400, body, "Content-Type", "application/json")
+	}
+	if a := l.want(400, "north,cold\n", "Content-Type", "text/csv"); !strings.Contains(a.Error, "header=absent") {
+		t.Errorf("got %+v", a)
+	}
+	r.equal(l.drain(), nil)
+}
+
+func TestHTTPHonoursTheParametersOfItsContentType(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	l := r.listen("", "", nil)
+	l.want(200, `{"a":"é"}`, "Content-Type", "application/json; charset=iso-8859-1")
+	l.want(200, `{"a":"ł"}`, "Content-Type", "text/plain; charset=ISO-8859-1")
+	l.want(415, "a\nb\n", "Content-Type", "text/csv; charset=runes")
+	r.equal(l.drain(), []string{`{"a":"é"}`, `{"a":"ł"}`})
+
+	for _, beside := range []string{"columns: [a, b]", "columns: [a, b], header: 1"} {
+		r.env.Dir = t.TempDir()
+		named := r.listen("", beside, nil)
+		named.want(200, "north,2\n", "Content-Type", "text/csv; header=absent")
+		named.want(200, "x,y\nsouth,3\n", "Content-Type", "text/csv; header=present")
+		r.equal(named.drain(), []string{`{"a":"north","b":2}`, `{"a":"south","b":3}`})
+	}
+}
+
+func TestHTTPStoresARequestOnceForItsKey(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	l := r.listen("spool: 64KiB", "", nil)
+	var senders sync.WaitGroup
+	for range 8 {
+		senders.Go(func() {
+			if a := l.want(200, "1\n2\n", "Idempotency-Key", "a"); a.Accepted != 2 {
+				t.Errorf("got %+v", a)
+			}
+		})
+	}
+	senders.Wait()
+	l.want(422, "3\n", "Idempotency-Key", "a")
+	l.want(200, strings.Join(numbered(0, 500), "\n")) // which fills a segment, so that the commit deletes it
+	r.equal(l.take(502), append([]string{"1", "2"}, numbered(0, 500)...))
+	l.commit()
+	l.want(200, "4\n", "Idempotency-Key", "b")
+	r.check(l.Close())
+
+	l = r.listen("spool: 64KiB", "", l.mark)
+	l.want(200, "1\n2\n", "Idempotency-Key", "a")
+	l.want(200, "4\n", "Idempotency-Key", "b")
+	l.want(200, "4\n", "Idempotency-Key", "c")
+	r.equal(l.drain(), []string{"4", "4"})
+}
+
+func TestHTTPTellsEachRecordsHeadersButNoSecret(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.env.Metadata = true
+	l := r.listen("", "", nil)
+	l.want(200, "1\n2", "X-Site", "north", "Authorization", "hush", "Cookie", "hush", "X-Api-Key", "hush")
+	l.want(200, "3", "X-Site", "south")
+	l.take(3)
+	for i, site := range []string{"north", "north", "south"} {
+		if got := fmt.Sprint(l.metadata[i].Headers); !strings.Contains(got, "{X-Site "+site+"}") || strings.Contains(got, "hush") {
+			t.Errorf("record %d has %s", i, got)
+		}
+	}
+}
+
 func TestHTTPLogsEachKindOfGuessOnce(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	l := r.listen("", "format: csv", nil)
 	for range 2 {
@@ -113,6 +187,7 @@ func TestHTTPLogsEachKindOfGuessOnce(t *testing.T) {
 }
 
 func TestHTTPSetsAsideABadLineAndSaysSo(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	l := r.listen("", "", nil)
 	if a := l.want(200, "{\"v\":1}\n{\"v\":12x}\n{\"v\":3}\n"); a.Accepted != 2 || a.Rejected != 1 || a.Errors[0].Line != 2 {
@@ -128,6 +203,7 @@ func TestHTTPSetsAsideABadLineAndSaysSo(t *testing.T) {
 }
 
 func TestHTTPStoresNothingOfARefusedRequest(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	l := r.listen("max_body: 100KiB, spool: 64KiB, path: /in", "", nil)
 	l.want(413, "1\n"+strings.Repeat(" ", 101<<10))
@@ -145,6 +221,7 @@ func TestHTTPStoresNothingOfARefusedRequest(t *testing.T) {
 }
 
 func TestHTTPGivesUpOnASlowOrBrokenBody(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for options, want := range map[string]string{"timeout: 300ms": "408", "timeout: 1h": "400"} {
 		l := r.listen(options, "", nil)
@@ -180,6 +257,7 @@ func TestHTTPTokenAndTLS(t *testing.T) {
 }
 
 func TestHTTPPushesBackUntilACheckpoint(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	l, body, accepted := r.listen("spool: 64KiB", "", nil), strings.Join(numbered(0, 500), "\n"), 0
 	a := l.post(body)
@@ -197,6 +275,7 @@ func TestHTTPPushesBackUntilACheckpoint(t *testing.T) {
 }
 
 func TestHTTPKeepsEveryAnsweredRecordThroughAnAbruptClose(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	l := r.listen("", "", nil)
 	var senders sync.WaitGroup

@@ -2,14 +2,19 @@ package conformance
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,7 +41,9 @@ func newReceiver(tb testing.TB, verdict func(w http.ResponseWriter, r *http.Requ
 			defer v.mu.Unlock()
 			v.bodies = append(v.bodies, string(body))
 		}
-		w.WriteHeader(status)
+		if status != 0 { // else the verdict has answered
+			w.WriteHeader(status)
+		}
 	}))
 	tb.Cleanup(v.Close)
 	return v
@@ -58,6 +65,7 @@ func (r *rig) webhook(v *receiver, options string) connector.Sink {
 func takeAll(http.ResponseWriter, *http.Request, string) int { return http.StatusOK }
 
 func TestWebhookBodies(t *testing.T) {
+	t.Parallel()
 	for options, want := range map[string][]string{
 		"batch: 2":     {"1\n2\n", "text\n"},
 		"body: array":  {"[1,2]"},
@@ -75,6 +83,7 @@ func TestWebhookBodies(t *testing.T) {
 }
 
 func TestWebhookPutsARecordOnOneLine(t *testing.T) {
+	t.Parallel()
 	r, v := newRig(t), newReceiver(t, takeAll)
 	sink := r.webhook(v, "")
 	refused := r.write(sink, "{\n \"a\": 1\n}", "two\nlines", "ended\n")
@@ -109,7 +118,72 @@ func TestWebhookRetriesWithOneKey(t *testing.T) {
 	}
 }
 
+func TestWebhookTakesAConflictOverARetriedKeyForTryAgain(t *testing.T) {
+	t.Parallel()
+	for _, warm := range []bool{false, true} { // on a connection that has served before, the transport retries by itself
+		var attempts atomic.Int32
+		r, v := newRig(t), newReceiver(t, func(_ http.ResponseWriter, _ *http.Request, body string) int {
+			switch {
+			case body == "0\n":
+				return http.StatusNoContent
+			case body == "clash\n":
+				return http.StatusConflict
+			case attempts.Add(1) == 1:
+				panic(http.ErrAbortHandler)
+			case attempts.Load() == 2:
+				return http.StatusConflict
+			}
+			return http.StatusOK
+		})
+		sink := r.webhook(v, "")
+		if warm {
+			r.check(r.deliver(sink, "0"))
+		}
+		r.check(r.deliver(sink, "1"))
+		r.equal(v.lines(), []string{"1"})
+		r.wantError(r.deliver(sink, "clash"), "409")
+	}
+}
+
+func TestWebhookShowsARefusalWithoutItsSecrets(t *testing.T) {
+	t.Parallel()
+	const secret = `hush/"hush"&<é`
+	r, v := newRig(t), newReceiver(t, func(w http.ResponseWriter, r *http.Request, _ string) int {
+		w.WriteHeader(http.StatusBadRequest)
+		_, password, _ := r.BasicAuth()
+		_ = json.NewEncoder(w).Encode([]string{"no field co", password, url.QueryEscape(password), r.Header.Get("Authorization"), r.URL.String()})
+		_, _ = io.WriteString(w, "\x1b[2J"+strings.Repeat(password, 20_000))
+		return 0
+	})
+	file := filepath.Join(t.TempDir(), "secret")
+	r.check(os.WriteFile(file, []byte(secret), 0o600))
+	options := fmt.Sprintf("http: {url: '%s/hush?k=hush2', username: ada, password: {file: '%s'}", v.URL, file)
+	failure := r.deliver(r.openSink(options+"}"), "1")
+	r.wantError(failure, "no field co")
+	for _, said := range []string{failure.Error(), r.write(r.openSink(options+", refused: set-aside}"), "1")[0].Reason} {
+		if !strings.Contains(said, "no field co") || strings.Contains(said, "hus") || strings.Contains(said, "YWRh") || strings.Contains(said, "\x1b") || len(said) > 600 {
+			t.Errorf("it says %s", said)
+		}
+	}
+}
+
+func TestWebhookRefusesASecretURLInClearWhenItReadsIt(t *testing.T) {
+	t.Parallel()
+	r, file := newRig(t), filepath.Join(t.TempDir(), "url")
+	r.check(os.WriteFile(file, []byte("http://far.invalid/hush"), 0o600))
+	// Nothing is written, so that no request is made.
+	hook := r.parse("file: '-'", fmt.Sprintf("http: {secret_url: {file: '%s'}}", file)).Sink
+	_, err := hook.Open(r.ctx, r.env, nil)
+	r.wantError(err, "in clear")
+	r.openSink(fmt.Sprintf("http: {secret_url: {file: '%s'}, tls: false}", file))
+	hook.HTTP.Guarded = false // as in an application that was stored without it
+	stored, err := hook.Open(r.ctx, r.env, nil)
+	r.check(err)
+	r.check(stored.Close())
+}
+
 func TestWebhookGathersRecordsWhileItWaitsAndThenPushesBack(t *testing.T) {
+	t.Parallel()
 	open := make(chan struct{})
 	r, v := newRig(t), newReceiver(t, func(http.ResponseWriter, *http.Request, string) int {
 		<-open
@@ -144,6 +218,7 @@ func picky(_ http.ResponseWriter, _ *http.Request, body string) int {
 }
 
 func TestWebhookFindsAndSetsAsideWhatIsRefused(t *testing.T) {
+	t.Parallel()
 	r, v, good := newRig(t), newReceiver(t, picky), numbered(0, 40)
 	refused := r.write(r.webhook(v, "refused: set-aside"), slices.Insert(slices.Clone(good), 7, "bad", strings.Repeat("x", 200))...)
 	r.equal(v.lines(), good)
@@ -153,6 +228,7 @@ func TestWebhookFindsAndSetsAsideWhatIsRefused(t *testing.T) {
 }
 
 func TestWebhookFailsClearly(t *testing.T) {
+	t.Parallel()
 	r, v := newRig(t), newReceiver(t, picky)
 	sink := r.webhook(v, "")
 	r.check(r.deliver(sink, numbered(0, 40)...)) // a request that is too large is only split
@@ -188,6 +264,7 @@ func TestWebhookSendsSecretsAndNeverShowsThem(t *testing.T) {
 }
 
 func TestWebhookFeedsAListenerOverTLS(t *testing.T) {
+	t.Parallel()
 	r, certs := newRig(t), testbroker.NewCerts(t)
 	l := r.listen(fmt.Sprintf("tls: {cert: '%s', key: {file: '%s'}}", certs.CertFile, certs.KeyFile), "", nil)
 	r.wantError(r.deliver(r.openSink("http: "+l.url), "0"), "certificate")
