@@ -15,6 +15,8 @@ const (
 	upkeepInterval = time.Second
 	// costsEvery intervals the cost table is stored.
 	costsEvery = 5
+	// trimEvery intervals the instances that no batch needed are freed.
+	trimEvery = 5
 	// moduleGrace is how long a module that nothing names is kept.
 	moduleGrace = 24 * time.Hour
 )
@@ -42,6 +44,9 @@ func (h *Host) keepHouse(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		}
+		if tick%trimEvery == 0 {
+			h.worker.Trim()
 		}
 		if h.node.Leader() == h.Name() {
 			h.supervisor.MoveShards(ctx)

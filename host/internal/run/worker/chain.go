@@ -30,8 +30,8 @@ const (
 
 // chain is the stages that may run in one call, from a component on. It is under the flow's lock.
 type chain struct {
-	parts []*component // none, or two or more
-	idle  []*sandbox.Operator
+	parts     []*component // none, or two or more
+	instances instances
 	// wait is how many batches go stage by stage before the next try, and pause what the next failure sets it to.
 	wait, pause int
 }
@@ -86,7 +86,7 @@ func (f *flow) takeChain(c *component, b *message.Batch) (parts []*component, op
 		ch.wait--
 		return nil, nil
 	}
-	return ch.parts, pop(&ch.idle)
+	return ch.parts, ch.instances.take()
 }
 
 // runChain returns the CPU that is not yet paid for, and whether it has passed b on.
@@ -103,7 +103,7 @@ func (f *flow) runChain(parts []*component, operator *sandbox.Operator, b *messa
 	done = err == nil && len(result.Rejected) == 0 && len(result.Logs) == 0
 
 	f.mu.Lock()
-	ch.idle = append(ch.idle, operator)
+	ch.instances.put(operator)
 	if !done {
 		ch.wait = ch.pause
 		ch.pause = min(2*ch.pause+1, maxPause)

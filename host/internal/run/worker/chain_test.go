@@ -132,7 +132,7 @@ func TestAChainTellsWhatEachStageDid(t *testing.T) {
 	f := r.worker.flow(message.ID{Flow: "app", Epoch: 1})
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if ch := f.components[0].chain; len(ch.parts) != 3 || len(ch.idle) != 1 || ch.pause != 0 {
+	if ch := f.components[0].chain; len(ch.parts) != 3 || len(ch.instances.idle) != 1 || ch.pause != 0 {
 		t.Errorf("the last batches did not go through a chain of three: %+v", ch)
 	}
 }

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,8 +50,8 @@ type component struct {
 	index int
 	step  deployment.Step
 
-	module *sandbox.Module
-	idle   []*sandbox.Operator
+	module    *sandbox.Module
+	instances instances
 	// outBytes is the size of the last output, which the next is likely to match.
 	outBytes int
 	alone    recordCost
@@ -105,14 +104,11 @@ func (f *flow) live(old *flow) {
 }
 
 func (c *component) release() {
-	for _, operator := range slices.Concat(c.idle, c.chain.idle) {
-		operator.Close()
-	}
+	c.instances.close()
+	c.chain.instances.close()
 	if c.module != nil {
 		c.module.Close()
 	}
-	c.idle = nil
-	c.chain.idle = nil
 }
 
 func (f *flow) close() {

@@ -159,7 +159,7 @@ func (f *flow) openStep(index int, old *flow) (err error) {
 	defer snapshot.Release()
 	operator, err := stage.Start(f.ctx, step, f.Deployment.Secret, c.module, snapshot, f.worker.Scratch)
 	if err == nil {
-		c.idle = append(c.idle, operator)
+		c.instances.put(operator)
 	}
 	return err
 }

@@ -44,16 +44,6 @@ func (f *flow) takeReady() *message.Batch {
 	return f.gate.TakeStage()
 }
 
-// pop takes an idle instance, if there is one.
-func pop(idle *[]*sandbox.Operator) *sandbox.Operator {
-	if len(*idle) == 0 {
-		return nil
-	}
-	operator := (*idle)[len(*idle)-1]
-	*idle = (*idle)[:len(*idle)-1]
-	return operator
-}
-
 // run returns the CPU that is not yet paid for, as runStage does.
 func (f *flow) run(c *component, b *message.Batch) (unpaid time.Duration) {
 	if parts, operator := f.takeChain(c, b); parts != nil {
@@ -68,7 +58,7 @@ func (f *flow) run(c *component, b *message.Batch) (unpaid time.Duration) {
 
 func (f *flow) runStage(c *component, b *message.Batch) (unpaid time.Duration) {
 	f.mu.Lock()
-	operator := pop(&c.idle)
+	operator := c.instances.take()
 	f.mu.Unlock()
 	var err error
 	if operator == nil {
@@ -90,7 +80,7 @@ func (f *flow) runStage(c *component, b *message.Batch) (unpaid time.Duration) {
 	out.Trail = b.Trail.With(visit)
 
 	f.mu.Lock()
-	c.idle = append(c.idle, operator)
+	c.instances.put(operator)
 	c.outBytes = len(out.Records)
 	c.alone.add(visit)
 	f.mu.Unlock()
