@@ -1,6 +1,7 @@
 package deployment_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,10 +9,10 @@ import (
 	"github.com/weir/weir/host/internal/spec"
 )
 
-// revise compiles an application in which only the service "sum" is stateful.
-func revise(t *testing.T, old *deployment.Deployment, body string) *deployment.Deployment {
+// compile compiles an application in which only the service "sum" is stateful.
+func compile(t *testing.T, text string) *deployment.Deployment {
 	t.Helper()
-	app, err := spec.Parse("/apps/app.yaml", []byte("source: {file: in.jsonl}\n"+body))
+	app, err := spec.Parse("/apps/app.yaml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,7 +22,14 @@ func revise(t *testing.T, old *deployment.Deployment, body string) *deployment.D
 	if err != nil {
 		t.Fatal(err)
 	}
-	if d.Inherit(old); old != nil {
+	return d
+}
+
+func revise(t *testing.T, old *deployment.Deployment, body string) *deployment.Deployment {
+	t.Helper()
+	d := compile(t, "source: {file: in.jsonl}\n"+body)
+	d.Inherit(old)
+	if old != nil {
 		d.Revision = old.Revision
 	}
 	d.Revision++
@@ -91,5 +99,69 @@ func TestAFileKeepsOneEncoding(t *testing.T) {
 		if lost := revise(t, old, "sink: {file: x, "+options+"}").Discards(old); (lost != "") != discards {
 			t.Errorf("%s discards %q", options, lost)
 		}
+	}
+}
+
+func TestASinkKeepsTheIDThatAnEarlierReleaseGaveIt(t *testing.T) {
+	const released = "sink /apps/x on [a] as lines #0"
+	old := revise(t, nil, "sink: {file: x, host: a}")
+	old.Steps[0].ID = released
+	moved := revise(t, old, "sink: {file: x, host: b}")
+	back := revise(t, revise(t, moved, "sink: {file: y}"), "sink: {file: x}")
+	if moved.Steps[0].ID != released || moved.Discards(old) != "" || back.Steps[0].ID != released {
+		t.Errorf("on another host it is %q, and after a change that was undone %q", moved.Steps[0].ID, back.Steps[0].ID)
+	}
+}
+
+func TestSinksWithOneLabelAreToldApart(t *testing.T) {
+	hooks := func(first, second string) string {
+		return "stages: [{split: [{sink: {http: {url: 'https://h/" + first + "'}}}, {sink: {http: {url: 'https://h/" + second + "'}}}]}]"
+	}
+	old := revise(t, nil, hooks("hush", "b"))
+	d := revise(t, old, hooks("b", "hush"))
+	if d.Steps[0].ID != old.Steps[1].ID || d.Steps[1].ID != old.Steps[0].ID || strings.Contains(d.Steps[1].ID, "hush") {
+		t.Errorf("the IDs went from %q to %q", old.IDs(), d.IDs())
+	}
+}
+
+func TestOnlyWhatAPositionMeansMakesAnotherSource(t *testing.T) {
+	for _, c := range []struct {
+		was, now string
+		same     bool
+	}{
+		{"file: a", "file: a, pace: 5", true},
+		{"file: a, pace: 5", "file: a, pace: {rate: 9, buffer: 1s}", true},
+		{"file: a", "file: b", false},
+		{"file: a", "file: a, delimiter: ';'", false},
+		{"file: '-'", "file: '-', pace: 5", false},
+		{"http: {listen: '127.0.0.1:1'}", "http: {listen: '127.0.0.1:2', spool: 1GiB, token: {env: T}}", true},
+		{"kafka: {brokers: ['a:1', 'b:1'], topic: t, group: g}", "kafka: {brokers: ['b:1', 'a:1'], topic: t, group: g, tls: true}", true},
+		{"kafka: {brokers: 'a:1', topic: t, group: g}", "kafka: {brokers: 'a:1', topic: u, group: g}", false},
+		{"kafka: {brokers: 'a:1', topic: t, group: g}", "kafka: {brokers: 'a:1', topic: t, group: h}", false},
+		{"jetstream: {url: 'nats://a', stream: s, consumer: c}", "jetstream: {url: 'nats://a', stream: s, consumer: c, ack_wait: 9m}", true},
+		{"jetstream: {url: 'nats://a', stream: s, consumer: c}", "jetstream: {url: 'nats://a', stream: s, consumer: c, subject: x}", false},
+	} {
+		was, now := compile(t, "{source: {"+c.was+"}, sink: {file: x}}"), compile(t, "{source: {"+c.now+"}, sink: {file: x}}")
+		if now.SameSources(was) != c.same || now.Equal(was) {
+			t.Errorf("from %s to %s: the same sources %t, equal %t", c.was, c.now, now.SameSources(was), now.Equal(was))
+		}
+	}
+}
+
+func TestOnlyBuiltinsThatHoldStateKeepTheirModules(t *testing.T) {
+	release := func(module string) *deployment.Deployment {
+		return &deployment.Deployment{Steps: []deployment.Step{
+			{Parent: -1, Builtin: true, Offered: "filter", Service: "filter", Module: module},
+			{Parent: 0, Builtin: true, Offered: "aggregate", Service: "aggregate.partial", Module: module},
+			{Parent: 1, Builtin: true, Offered: "aggregate", Service: "aggregate.merge", Module: module, Stateful: true},
+		}}
+	}
+	old, d := release("old"), release("new")
+	old.Inherit(nil)
+	old.Revision = 7
+	d.KeepBuiltins(old)
+	d.Inherit(old)
+	if d.Steps[0].Module != "new" || d.Steps[1].Module != "old" || d.Steps[2].Module != "old" || !slices.Equal(d.IDs(), old.IDs()) {
+		t.Errorf("the steps are %+v", d.Steps)
 	}
 }

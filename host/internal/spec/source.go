@@ -112,7 +112,7 @@ func (s Source) Open(ctx context.Context, env connector.Env, from connector.Mark
 	s.passFormat()
 	open := func(from connector.Mark) (connector.Source, error) { return s.kind().Open(ctx, env, from) }
 	if s.Pace == nil {
-		return open(from)
+		return open(pace.Unpaced(from))
 	}
 	return s.Pace.Open(from, open)
 }

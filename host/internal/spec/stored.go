@@ -42,6 +42,9 @@ func Complete(d *deployment.Deployment) error {
 			return err
 		}
 		d.Sources[i] = source.stored()
+		if d.Order != nil && source.Pace != nil {
+			d.Sources[i].Place += " paced" // It is then merged as one input, not file by file.
+		}
 	}
 	for i := range d.Steps {
 		step := &d.Steps[i]
@@ -82,7 +85,8 @@ func (s Source) place() (deployment.Kind, string) {
 	case s.isFile():
 		return placeOf(deployment.File, string(encode(s.SourceOptions)))
 	}
-	return placeOf(deployment.Stream, string(encode(s.SourceOptions)))
+	// A pipe has no position, so it cannot be opened again with other options.
+	return placeOf(deployment.Stream, string(encode(s.SourceOptions)), string(encode(s.Pace)))
 }
 
 func (s Sink) stored() *deployment.Sink {

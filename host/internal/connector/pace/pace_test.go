@@ -202,7 +202,7 @@ func TestFaults(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
-	if _, err := open("1", new(counter), connector.Mark(`{"kafka":1}`)); err == nil {
-		t.Error("another source's mark was taken")
+	if _, err := open("1", new(counter), connector.Mark(`{"pace":2}`)); err == nil {
+		t.Error("a later release's mark was taken")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"hash/crc32"
 	"io"
 	"sync"
 	"time"
@@ -19,20 +20,45 @@ type mark struct {
 	Sent    int64          `json:"sent"`
 	Elapsed time.Duration  `json:"elapsed"`
 	Source  connector.Mark `json:"source,omitempty"`
+	// Schedule is the checksum of the options that Sent and Elapsed refer to. A mark without one fits any.
+	Schedule uint32 `json:"schedule,omitempty"`
 }
 
+// parseMark also takes the mark of a source that had no pace.
 func parseMark(from connector.Mark) (m mark, err error) {
-	if len(from) > 0 && (json.Unmarshal(from, &m) != nil || m.Version != markVersion) {
-		err = errors.New("the checkpoint is not that of a paced source of this version")
+	switch err := json.Unmarshal(from, &m); {
+	case m.Version == 0:
+		return mark{Source: from}, nil
+	case err != nil || m.Version != markVersion:
+		return m, errors.New("the checkpoint is not that of a paced source of this version")
 	}
-	return m, err
+	return m, nil
 }
 
-// Open paces the source that open returns. Time spent closed is not made up for.
+// Unpaced returns the position for a source that has no pace, whether or not it had one when the mark was made.
+func Unpaced(from connector.Mark) connector.Mark {
+	if place, err := parseMark(from); err == nil {
+		return place.Source
+	}
+	return from
+}
+
+// checksum tells schedules apart.
+func (o Options) checksum() uint32 {
+	o.Buffer = 0
+	text, _ := json.Marshal(o) // They were read from JSON.
+	return crc32.ChecksumIEEE(text)
+}
+
+// Open paces the source that open returns. Time spent closed is not made up for, and a changed schedule starts from its beginning.
 func (o Options) Open(from connector.Mark, open func(from connector.Mark) (connector.Source, error)) (connector.Source, error) {
 	place, err := parseMark(from)
 	if err != nil {
 		return nil, err
+	}
+	checksum := o.checksum()
+	if place.Schedule != 0 && place.Schedule != checksum {
+		place = mark{Source: place.Source}
 	}
 	steps, err := o.steps()
 	if err != nil {
@@ -43,7 +69,7 @@ func (o Options) Open(from connector.Mark, open func(from connector.Mark) (conne
 		return nil, err
 	}
 	return &source{
-		Source: inner, schedule: newSchedule(steps), stopped: make(chan struct{}),
+		Source: inner, schedule: newSchedule(steps), checksum: checksum, stopped: make(chan struct{}),
 		sent: place.Sent, resumed: place.Elapsed, woke: -longTick,
 		tick: min(max(tick, time.Duration(o.Buffer)/ticksPerBuffer), longTick),
 	}, nil
@@ -52,6 +78,7 @@ func (o Options) Open(from connector.Mark, open func(from connector.Mark) (conne
 type source struct {
 	connector.Source
 	schedule schedule
+	checksum uint32
 	tick     time.Duration
 	stopped  chan struct{}
 	stop     sync.Once
@@ -108,7 +135,7 @@ func (s *source) annotate(chunk *connector.Chunk, now time.Duration) (err error)
 	}
 	if chunk.Mark != nil {
 		next, _ := s.schedule.timeOf(s.sent)
-		chunk.Mark, err = json.Marshal(mark{markVersion, s.sent, min(now, next), chunk.Mark})
+		chunk.Mark, err = json.Marshal(mark{markVersion, s.sent, min(now, next), chunk.Mark, s.checksum})
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/checkpoint"
+	"github.com/weir/weir/host/internal/connector/pace"
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/saved"
@@ -97,6 +98,9 @@ func (in *Ingress) commit(readers []*reader, e flow.Commit) flow.Event {
 	for i, position := range e.Positions {
 		if position.Mark == nil {
 			continue
+		}
+		if !readers[i].paced {
+			position.Mark = pace.Unpaced(position.Mark) // It may have had a pace until the latest change.
 		}
 		if err := readers[i].Commit(ctx, position.Mark); err != nil && in.ctx.Err() == nil {
 			in.Log.Printf(slog.LevelWarn, "source %s did not take the checkpoint's position: %v", readers[i].Name, err)
