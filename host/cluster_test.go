@@ -66,6 +66,7 @@ func (c *cluster) start(name string) {
 	for _, other := range c.hosts {
 		config.Join = append(config.Join, other.Addr())
 	}
+	config.Hurry()
 	if c.configure != nil {
 		c.configure(&config)
 	}

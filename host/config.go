@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
@@ -72,6 +73,9 @@ type Config struct {
 	Outputs map[string]io.Writer
 	// Log defaults to discarding everything. An application's lines have the attribute "app".
 	Log *slog.Logger
+
+	// timers are shorter in tests.
+	timers flow.Timers
 }
 
 func (c Config) withDefaults() (Config, error) {

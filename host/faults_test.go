@@ -14,6 +14,8 @@ import (
 	"github.com/weir/weir/host/status"
 )
 
+// These tests show that real hosts notice each kind of fault. What the flow then does is tried in internal/flowtest.
+
 // stream is an application on h1 that follows a file which the test grows, so that a fault always falls in mid-stream.
 type stream struct {
 	*cluster
@@ -111,22 +113,20 @@ func TestAStatelessWorkerCrashes(t *testing.T) {
 	s.wantLogged("h3 is silent")
 }
 
-func TestAHomeCrashes(t *testing.T) {
+func TestAHomeIsCutOffAndThenCrashes(t *testing.T) {
 	s, before := remoteStream(t, light)
-	s.crash(homeOf(before))
+	s.network.Partition(s.addrs[homeOf(before)])
 	s.feed()
-	if after := s.catchUp(); after.Recoveries == 0 || homeOf(after) == homeOf(before) {
-		t.Errorf("the stage has not moved from %s: %+v", homeOf(before), after)
+	after := s.catchUp()
+	if after.Recoveries == 0 || homeOf(after) == homeOf(before) {
+		t.Fatalf("the stage has not moved from %s: %+v", homeOf(before), after)
 	}
-	s.finish()
-}
-
-func TestAHomeRestartsBeforeItIsMissed(t *testing.T) {
-	s, before := remoteStream(t, light)
-	s.crash(homeOf(before))
-	s.start(homeOf(before))
-	if app := s.finish(); app.Recoveries == 0 {
-		t.Error("the home lost its state, yet there was no return to a checkpoint")
+	s.network.Heal()
+	s.feed()
+	s.crash(homeOf(after))
+	s.start(homeOf(after))
+	if app := s.finish(); app.Recoveries == after.Recoveries {
+		t.Error("the new home lost its state, yet there was no return to a checkpoint")
 	}
 }
 
@@ -147,18 +147,6 @@ func TestTheSinksHostCrashes(t *testing.T) {
 	s.feed()
 	s.await("h1", "app", "that it waits for h2", func(a status.App) bool { return strings.Contains(a.Waiting, "h2") })
 	s.start("h2")
-	s.finish()
-}
-
-func TestAHomeThatWasCutOffWritesNothingStale(t *testing.T) {
-	s, before := remoteStream(t, heavy)
-	s.network.Partition(s.addrs[homeOf(before)])
-	s.feed()
-	if after := s.catchUp(); homeOf(after) == homeOf(before) || s.network.Counters().Cut == 0 {
-		t.Fatalf("the stage has not moved from %s", homeOf(before))
-	}
-	s.network.Heal()
-	s.await("h1", "app", "the host back at work", func(a status.App) bool { return a.Stages[0].Shares[homeOf(before)] > 0 })
 	s.finish()
 }
 
@@ -286,33 +274,5 @@ func TestACheckpointThatCannotBeStoredShowsInTheStatus(t *testing.T) {
 	s.await("h1", "app", "why it waits", func(a status.App) bool { return strings.Contains(a.Waiting, obstacle) })
 	s.must(os.RemoveAll(obstacle))
 	s.await("h1", "app", "that it goes on", func(a status.App) bool { return a.Waiting == "" })
-	s.finish()
-}
-
-// A seeded run of crashes, restarts, partitions and drains, one at a time.
-func TestRandomFaults(t *testing.T) {
-	s, _ := remoteStream(t, light)
-	for round := range 6 {
-		name := fmt.Sprint("h", 1+s.random.IntN(4))
-		switch s.feed(); round % 3 {
-		case 0:
-			s.crash(name)
-			s.feed()
-			s.start(name)
-		case 1:
-			_, err := s.via(name).Drain(t.Context(), name)
-			s.must(err)
-			s.must(s.via(name).Undrain(t.Context(), name))
-		case 2:
-			cut := s.network.Counters().Cut
-			s.network.Partition(s.addrs[name])
-			s.feed()
-			s.awaitReport(name, "packets cut", func(status.Report) bool { return s.network.Counters().Cut > cut+50 })
-			s.network.Heal()
-		}
-		if s.random.IntN(2) == 0 {
-			s.catchUp()
-		}
-	}
 	s.finish()
 }

@@ -1,6 +1,8 @@
 package host_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -124,5 +126,31 @@ func TestRejectedRecordsGoWhereTheApplicationNowSays(t *testing.T) {
 	}
 	if got := s.read(filepath.Join("h1", "rejected", filepath.Base(first))); strings.Count(got, "\n") != 1 {
 		t.Errorf("want one record in the first file, got %q", got)
+	}
+}
+
+func TestAChangeOfPaceTakesEffectAndKeepsState(t *testing.T) {
+	t.Parallel()
+	for name, durable := range map[string]bool{"with a data folder": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, 1, func(config *host.Config) {
+				if !durable {
+					config.DataDir = ""
+				}
+			})
+			in, sums := readings(rand.New(rand.NewPCG(1, 1)), 3000), sumByWindow(10, 5, 4)
+			c.append("in.jsonl", lines(in))
+			deploy := func(pace int) {
+				c.deploy("h1", fmt.Sprintf("{name: app, source: {file: in.jsonl, pace: %d}, stages: [%s], sink: {file: out}}", pace, sums))
+			}
+			deploy(10) // which would outlast the test's patience
+			c.await("h1", "app", "some records", func(a status.App) bool { return a.Read > 2 })
+			deploy(100_000)
+			if app := c.awaitEnd("h1", "app"); app.Read != int64(len(in)) || app.Stopped {
+				t.Errorf("got %+v", app)
+			}
+			wantSame(t, "the output", c.read("out"), lines(sums.apply(in)))
+		})
 	}
 }

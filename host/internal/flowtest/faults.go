@@ -62,6 +62,9 @@ func (w *world) disturb() {
 	every := oneOf(w, 200*ms, time.Second, 3*time.Second)
 	for at := w.upTo(every); at < w.span && len(kinds) > 0; at += w.upTo(2 * every) {
 		f, h := oneOf(w, kinds...), oneOf(w, w.hosts...)
+		if w.chance(0.2) {
+			h = w.hosts[0]
+		}
 		lasts := w.upTo(min(w.span, oneOf(w, 50*ms, time.Second, 6*time.Second)))
 		w.after(at, func() {
 			w.note(f.name, h.name, lasts)

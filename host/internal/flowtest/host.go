@@ -22,6 +22,8 @@ type host struct {
 	diskDelay time.Duration
 	diskFull  bool
 	worker    *worker
+	// brokenAt is when it last noticed, or will notice, that its stream to each host broke.
+	brokenAt [maxHosts]time.Duration
 }
 
 var errDiskFull = errors.New("no space left on device")

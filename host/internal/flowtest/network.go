@@ -77,9 +77,11 @@ func (h *host) transmit(to *host, m message.Message) {
 	if (to == h || !h.chance(h.net.breakage)) && h.carry(to, func() { to.receive(h, m) }) {
 		return
 	}
-	if _, isNotice := m.(*message.Notice); !isNotice {
-		broken := &message.Notice{Topic: message.Broken, Log: message.Log{Text: to.name}}
-		h.later(100*time.Millisecond+h.upTo(time.Second), func() { h.transmit(h.hosts[0], broken) })
+	if _, isNotice := m.(*message.Notice); !isNotice && h.now >= h.brokenAt[to.index] {
+		// One notice covers all that the stream loses until then.
+		wait := 100*time.Millisecond + h.upTo(time.Second)
+		h.brokenAt[to.index] = h.now + wait
+		h.later(wait, func() { h.transmit(h.hosts[0], &message.Notice{Topic: message.Broken, Log: message.Log{Text: to.name}}) })
 	}
 }
 

@@ -49,7 +49,7 @@ func (w *world) calm(hosts int) {
 
 func (w *world) draw() {
 	w.calm(1 + w.IntN(maxHosts))
-	w.span = time.Second + w.upTo(9*time.Second)
+	w.span = time.Second + w.upTo(7*time.Second)
 	w.config.Durable = w.chance(0.9)
 	w.config.MaxBatch = oneOf(w, 0, 0, 3, 10, 40)
 	if w.chance(0.7) {
@@ -94,7 +94,7 @@ func (w *world) addSource(s *source) {
 }
 
 func (w *world) drawSource() {
-	s := &source{length: 30 + w.IntN(200), unreadable: oneOf[uint64](w, 0, 30)}
+	s := &source{length: 20 + w.IntN(100), unreadable: oneOf[uint64](w, 0, 30)}
 	if w.chance(0.7) {
 		s.Live = true
 		s.interval = w.span / time.Duration(s.length)

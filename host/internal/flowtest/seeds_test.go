@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,11 @@ var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed")
 	story     = flag.Bool("story", false, "print every step; use it with -seeds 1")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1000) // A simulation makes much garbage and keeps little.
+	m.Run()
+}
 
 func TestSeeds(t *testing.T) {
 	t.Parallel()

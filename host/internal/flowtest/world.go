@@ -36,6 +36,9 @@ type world struct {
 	failure error
 }
 
+// maxEvents is several times what any simulation needs.
+const maxEvents = 500_000
+
 var origin = time.Unix(1_700_000_000, 0)
 
 func newWorld(seed uint64, story io.Writer) *world {
@@ -46,7 +49,10 @@ func (w *world) clock() time.Time { return origin.Add(w.now) }
 
 func (w *world) after(wait time.Duration, do func()) {
 	w.added++
-	heap.Push(&w.agenda, entry{at: w.now + wait, order: w.added, do: do})
+	if w.added == maxEvents {
+		w.failf("the flow is in a storm of %d events", w.added)
+	}
+	heap.Push(&w.agenda, &entry{at: w.now + wait, order: w.added, do: do})
 }
 
 // runUntil reports whether a condition came to hold within a time.
@@ -61,7 +67,7 @@ func (w *world) runUntil(limit time.Duration, met func() bool) bool {
 			w.now = end
 			return false
 		}
-		next := heap.Pop(&w.agenda).(entry)
+		next := heap.Pop(&w.agenda).(*entry)
 		w.now = next.at
 		next.do()
 	}
@@ -110,14 +116,14 @@ type entry struct {
 	do    func()
 }
 
-type agenda []entry
+type agenda []*entry
 
 func (a agenda) Len() int      { return len(a) }
 func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
 func (a agenda) Less(i, j int) bool {
 	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].order < a[j].order
 }
-func (a *agenda) Push(e any) { *a = append(*a, e.(entry)) }
+func (a *agenda) Push(e any) { *a = append(*a, e.(*entry)) }
 func (a *agenda) Pop() any {
 	last := (*a)[len(*a)-1]
 	*a = (*a)[:len(*a)-1]

@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/run/ingress"
 	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/host/internal/spec"
@@ -40,6 +41,7 @@ type Config struct {
 	Outputs  map[string]io.Writer
 	MaxBatch int
 	Linger   time.Duration
+	Timers   flow.Timers
 }
 
 // Flow is an ingress of this host.
@@ -153,7 +155,7 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.Ingress = ingress.Start(ingress.Config{
-		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger,
+		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger, Timers: s.Timers,
 		Checkpoint: s.checkpointFile(d, shard), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
 		Feed: spec.FeedOf(d.Sources), Publish: s.publish,
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
