@@ -121,7 +121,7 @@ func (a *Application) Check(ctx context.Context) (unchecked []string, err error)
 		if wasm, known := modules[step.Module]; known {
 			module, err := sandbox.Load(ctx, wasm)
 			if err == nil {
-				err = stage.Try(ctx, &step, module, len(d.Ingresses))
+				err = cmp.Or(stage.Try(ctx, &step, module, len(d.Ingresses)), stage.TryInput(ctx, d, step, module))
 				module.Close()
 			}
 			if err != nil {

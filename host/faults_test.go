@@ -54,7 +54,7 @@ func (s *stream) feed() {
 func (s *stream) catchUp() status.App {
 	s.Helper()
 	return s.await("h1", "app", "everything delivered", func(a status.App) bool {
-		return a.Read == int64(s.fed+s.broken) && a.Held == 0 && a.Rejected == int64(s.broken) && !a.Starting
+		return a.Read == int64(s.fed+s.broken) && a.Held == 0 && a.Rejected == int64(s.broken)+late(a) && !a.Starting
 	})
 }
 
@@ -76,14 +76,14 @@ func (s *stream) finish() status.App {
 	s.feed()
 	s.catchUp()
 	s.must(s.via("h1").Stop(s.Context(), "app"))
-	app, want := s.awaitEnd("h1", "app"), applyAll(s.all[:s.fed], s.stages...)
+	app, want := s.awaitEnd("h1", "app"), stopped(applyAll(s.all[:s.fed], s.stages...))
 	wantSame(s.T, "the output", s.read("out.jsonl"), lines(want))
 	if app.State != status.Done || app.Read != int64(s.fed+s.broken) || app.Written != int64(len(want)) {
 		s.Errorf("want %d read and %d written, got %+v", s.fed+s.broken, len(want), app)
 	}
 	rejected, err := os.ReadFile(app.RejectedFile)
-	if got := strings.Count(string(rejected), "\n"); err != nil || got != s.broken {
-		s.Errorf("%d records were set aside, want %d (%v)", got, s.broken, err)
+	if got := strings.Count(string(rejected), "\n"); err != nil || got != s.broken+int(late(app)) {
+		s.Errorf("%d records were set aside, want %d and %d late (%v)", got, s.broken, late(app), err)
 	}
 	return app
 }

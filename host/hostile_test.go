@@ -89,15 +89,20 @@ func TestRejectedRecordsKeepTheirBytesPlaceAndReason(t *testing.T) {
 	c.wantLogged(app.RejectedFile)
 }
 
-func TestLateRecordsAreCountedWithAWarning(t *testing.T) {
+func TestALateRecordIsSetAsideWithItsBytesAndLine(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, nil)
-	c.append("in.jsonl", lines([]record{{key: "a", t: 1_700_000_100}, {key: "a", t: 1_700_000_000}, {key: "a", t: 1_700_000_001}}))
+	in := []record{{key: "a", t: 1_700_000_100}, {key: "a", t: 1_700_000_101}, {key: "a", t: 1_700_000_001}}
+	c.append("in.jsonl", lines(in))
 	c.deploy("h1", fmt.Sprintf("{name: app, source: {file: in.jsonl}, stages: [%s], sink: {file: out}}", sumByWindow(10, 10, 0)))
-	if app := c.awaitEnd("h1", "app"); app.Stages[0].Late+app.Stages[1].Late != 2 || app.Written != 1 {
-		t.Errorf("want 2 late and 1 written: %+v", app)
+	app := c.awaitEnd("h1", "app")
+	if late(app) != 1 || app.Written != 1 {
+		t.Errorf("want 1 late and 1 written: %+v", app)
 	}
-	c.wantLogged("lateness")
+	if got := rejections(c, app); len(got) != 1 || got[0].Record != in[2].String() || got[0].Position != 3 {
+		t.Errorf("set aside %+v", got)
+	}
+	c.wantLogged("`lateness: 1m32s`")
 }
 
 // heldWriter takes nothing until it is released.

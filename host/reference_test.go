@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/weir/weir/host/status"
 )
 
 // This file is the plain, single-threaded reference: what an application must write, with none of Weir's code.
@@ -20,6 +22,8 @@ type record struct {
 	t        int64
 	from, to int64
 	isRow    bool
+	// open is set on a row whose window only the end of the input closed, and partial if that was a stop.
+	open, partial bool
 }
 
 func (r record) String() string {
@@ -27,7 +31,27 @@ func (r record) String() string {
 		return fmt.Sprintf(`{"k":%q,"v":%d,"t":%d}`, r.key, r.v, r.t)
 	}
 	stamp := func(t int64) string { return time.Unix(t, 0).UTC().Format(time.RFC3339) }
-	return fmt.Sprintf(`{"k":%q,"v":%d,"n":%d,"window_start":%q,"window_end":%q}`, r.key, r.v, r.n, stamp(r.from), stamp(r.to))
+	row := fmt.Sprintf(`{"k":%q,"v":%d,"n":%d,"window_start":%q,"window_end":%q`, r.key, r.v, r.n, stamp(r.from), stamp(r.to))
+	if r.partial {
+		row += `,"partial":true`
+	}
+	return row + "}"
+}
+
+// stopped returns rows as they are when a stop ends the input.
+func stopped(rows []record) []record {
+	for i := range rows {
+		rows[i].partial = rows[i].open
+	}
+	return rows
+}
+
+// late counts the records that came after their window, which are also set aside.
+func late(app status.App) (n int64) {
+	for _, s := range app.Stages {
+		n += s.Late
+	}
+	return n
 }
 
 func lines(records []record) string {
@@ -85,19 +109,44 @@ func spin(rounds int) stage {
 	return stage{Service: "spin", Config: fmt.Appendf(nil, `{"rounds":%d}`, rounds), apply: slices.Clone[[]record]}
 }
 
-// sumByWindow closes a window once a time at least lateness past its end has been seen.
+// eventTime is that of one input. A step of over jump counts only if the next record's is one too.
+type eventTime struct{ now, doubtful, jump int64 }
+
+func (e *eventTime) observe(t int64) {
+	earlier := e.doubtful
+	e.doubtful = 0
+	switch {
+	case t <= e.now+e.jump:
+		e.now = max(e.now, t)
+	case earlier == 0:
+		e.doubtful = t
+	case max(earlier, t)-min(earlier, t) <= e.jump:
+		e.now = max(earlier, t)
+	case earlier < t:
+		e.now = earlier
+		e.doubtful = t
+	default:
+		e.now = t
+	}
+}
+
+// sumByWindow closes a window once event time is lateness past its end.
 func sumByWindow(size, slide, lateness int64) stage {
 	config := fmt.Appendf(nil, `{"by":"k","time":"t","window":"%ds","slide":"%ds","lateness":"%ds","values":{"v":"sum(v)","n":"count()"}}`, size, slide, lateness)
 	return stage{Service: "aggregate", Config: config, apply: func(in []record) []record {
-		rows, latest := map[record]record{}, int64(0)
+		rows, clock := map[record]record{}, eventTime{jump: 2*size + lateness}
 		for _, r := range in {
-			latest = max(latest, r.t)
-			for from := r.t / slide * slide; from+size > r.t && from+size+lateness > latest; from -= slide {
+			for from := r.t / slide * slide; from+size > r.t && from+size+lateness > clock.now; from -= slide {
 				group := record{key: r.key, from: from, to: from + size, isRow: true}
 				row := cmp.Or(rows[group], group)
 				row.v, row.n = row.v+r.v, row.n+1
 				rows[group] = row
 			}
+			clock.observe(r.t)
+		}
+		for group, row := range rows {
+			row.open = row.to+lateness > clock.now
+			rows[group] = row
 		}
 		return slices.SortedFunc(maps.Values(rows), func(a, b record) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.key, b.key)) })
 	}}

@@ -114,7 +114,7 @@ func TestEveryOutputEqualsTheReference(t *testing.T) {
 					wantSame(t, file, c.read(file), want)
 					written += strings.Count(want, "\n")
 				}
-				if app.State != status.Done || app.Read != int64(len(in)) || app.Written != int64(written) || app.Rejected != 0 {
+				if app.State != status.Done || app.Read != int64(len(in)) || app.Written != int64(written) || app.Rejected != late(app) {
 					t.Errorf("%s: want %d read and %d written, got %+v", g.name, len(in), written, app)
 				}
 				for _, stage := range app.Stages {

@@ -7,5 +7,5 @@ import "embed"
 
 // Source holds the built-ins' code, from which a host builds their modules.
 //
-//go:embed aggregate spin stateless top internal
+//go:embed spin stateful stateless internal
 var Source embed.FS

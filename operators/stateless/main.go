@@ -8,6 +8,7 @@ import (
 	"os"
 	_ "time/tzdata" // a module can read no files
 
+	"github.com/weir/weir/operators/internal/aggregate"
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/stateless"
 	"github.com/weir/weir/sdk"
@@ -19,6 +20,8 @@ var stages = map[string]expr.Setup{
 	"select":  stateless.Select,
 	"regex":   stateless.Regex,
 	"explode": stateless.Explode,
+
+	"aggregate.partial": aggregate.Partial,
 }
 
 func init() { sdk.RegisterStateless(setup) }

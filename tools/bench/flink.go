@@ -2,24 +2,14 @@ package main
 
 import (
 	"cmp"
+	_ "embed"
 	"fmt"
 	"path/filepath"
 	"strings"
 )
 
-// flinkConfig is Flink's cheapest way to run a job on files: in one process, as a
-// batch, with no shuffle between threads, no copies between operators and room for its hash tables.
-const flinkConfig = `execution.target: local
-execution.runtime-mode: batch
-parallelism.default: 1
-pipeline.object-reuse: true
-taskmanager.memory.managed.size: 1g
-table.dml-sync: true
-table.local-time-zone: UTC
-rest.bind-address: 127.0.0.1
-jobmanager.bind-host: 127.0.0.1
-taskmanager.bind-host: 127.0.0.1
-`
+//go:embed FlinkJob.java
+var flinkSource string
 
 // flinkJob has no runs if Flink is left out. Its output is a folder.
 func (b *bench) flinkJob(name string, q sqlQuery, input string) (contender, error) {
@@ -35,15 +25,15 @@ func (b *bench) flinkJob(name string, q sqlQuery, input string) (contender, erro
 CREATE TABLE answer (%s) WITH ('connector' = 'filesystem', 'path' = '%s', 'format' = 'json');
 INSERT INTO answer %s;
 `, airColumns.list("`%s` %s"), b.path(input), format, q.result.list("`%s` %s"), b.path(output), strings.ReplaceAll(cmp.Or(q.flink, q.sql), `"`, "`"))
-	if err := b.write("config.yaml", flinkConfig); err != nil {
+	if err := b.write("FlinkJob.java", flinkSource); err != nil {
 		return contender{}, err
 	}
-	classes := filepath.Join(b.flink, "lib", "*") + string(filepath.ListSeparator) + filepath.Join(b.flink, "opt", "*")
+	classes := filepath.Join(b.flink, "lib", "*")
 	return contender{
-		program: java, output: output, runs: min(b.repeats, 3), env: []string{"FLINK_CONF_DIR=" + b.dir},
+		program: java, output: output, runs: min(b.repeats, 3),
 		args: []string{
 			"-XX:+UseSerialGC", "-Xmx3g", "--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
-			"-cp", classes, "org.apache.flink.table.client.SqlClient", "embedded", "--history", name + ".history", "-f", name + ".sql",
+			"-cp", classes, "FlinkJob.java", name + ".sql",
 		},
 	}, b.write(name+".sql", script)
 }

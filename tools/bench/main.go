@@ -27,7 +27,7 @@ type options struct {
 	// dir keeps programs and inputs between runs.
 	dir              string
 	buildOnly, reuse bool
-	// flink is the folder that holds Flink's lib and opt, or "".
+	// flink is the folder that holds Flink's lib, or "".
 	flink string
 }
 
@@ -53,7 +53,7 @@ func parse(args []string) (o options, err error) {
 	flags.IntVar(&o.records, "records", 5_000_000, "records in each input")
 	flags.IntVar(&o.repeats, "repeats", 5, "runs of each case, of which the median is reported")
 	flags.IntVar(&o.bentoRepeats, "bento-repeats", 3, "the same for Bento's long runs; 0 leaves Bento out")
-	flags.StringVar(&o.flink, "flink", os.Getenv("FLINK_HOME"), "the folder that holds Flink's lib and opt; without it Flink is left out")
+	flags.StringVar(&o.flink, "flink", os.Getenv("FLINK_HOME"), "the folder that holds Flink's lib; without it Flink is left out")
 	flags.DurationVar(&o.phase, "phase", 2*time.Second, "the length of each part of a timed workload")
 	flags.IntVar(&o.rate, "rate", 40_000, "records a second before and after the burst")
 	flags.IntVar(&o.apps, "apps", 200, "applications on one host")

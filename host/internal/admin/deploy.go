@@ -215,7 +215,7 @@ func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deplo
 		module, err := s.load(ctx, step.Module)
 		if err == nil {
 			modules, step.Stateful = append(modules, module), module.Stateful()
-			err = stage.Try(ctx, step, module, len(d.Ingresses))
+			err = cmp.Or(stage.Try(ctx, step, module, len(d.Ingresses)), stage.TryInput(ctx, d, *step, module))
 		}
 		if err != nil {
 			return release, d.At(*step, err)

@@ -50,8 +50,10 @@ func AllStages() []string {
 // has to be compiled, twice, and is then held in memory.
 func ModuleName(stage string) string {
 	switch stage {
-	case "filter", "select", "regex", "explode":
+	case "filter", "select", "regex", "explode", "aggregate.partial":
 		return "stateless"
+	case "aggregate.merge", "top":
+		return "stateful"
 	default:
 		return stage
 	}

@@ -197,7 +197,7 @@ func TestTooManyGroupsFailRatherThanLoseRecords(t *testing.T) {
 			t.Fatalf("cells were set aside: %s", result.Rejected[0].Reason)
 		}
 	}
-	if err == nil || !strings.Contains(err.Error(), "memory") {
+	if err == nil || !strings.Contains(err.Error(), "memory limit of 12 MiB") || strings.Contains(err.Error(), "\n") {
 		t.Errorf("got %v", err)
 	}
 }

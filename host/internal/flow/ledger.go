@@ -104,8 +104,7 @@ func (l *ledger) countVisit(visit message.Visit) {
 	total.Late += int64(visit.Late)
 	if visit.Late > 0 {
 		l.warnOnce(fmt.Sprint("late ", step.Line),
-			"%s: records came after their window had closed, and are counted as late; if times are out of order, "+
-				"as when several files cover the same hours, set `lateness` to the longest that a record may lag", l.app.Describe(visit.Step))
+			"%s: records came after their window had closed, and are counted as late", l.app.Describe(visit.Step))
 	}
 }
 

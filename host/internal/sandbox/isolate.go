@@ -58,11 +58,18 @@ func (o *Operator) attemptHooks() error {
 	if !ok {
 		return err
 	}
+	if f.cause == outOfMemory && o.module.Stateful() {
+		return o.errOutgrown()
+	}
 	end := "a batch"
 	if o.output.given.Flags&abi.EndOfInput != 0 {
 		end = "the input"
 	}
 	return fmt.Errorf("the operator failed at the end of %s: %s", end, f.detailed())
+}
+
+func (o *Operator) errOutgrown() error {
+	return fmt.Errorf("the operator's state has outgrown its memory limit of %s; raise the stage's `memory`", size(o.options.Memory))
 }
 
 // strike counts a record's fault, and returns an error once the operator is the likelier cause.
@@ -74,7 +81,7 @@ func (o *Operator) strike(f *fault, proven bool) error {
 	}
 	switch {
 	case o.outgrown >= maxOutgrown:
-		return fmt.Errorf("the operator's state has outgrown its memory limit of %s; raise the stage's `memory`", size(o.options.Memory))
+		return o.errOutgrown()
 	case o.strikes >= maxProvenStrikes:
 		return fmt.Errorf("the operator failed on %d records in a row; the last: %s", o.faults, f.detailed())
 	case o.strikes >= maxStrikes && !proven && !o.succeeded:

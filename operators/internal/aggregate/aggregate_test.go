@@ -2,10 +2,12 @@ package aggregate
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/optest"
 	"github.com/weir/weir/sdk"
 )
@@ -17,6 +19,7 @@ type pipeline struct {
 	t        *testing.T
 	partials [2]*sdk.Harness
 	merge    *sdk.Harness
+	state    *merge
 }
 
 func start(t *testing.T, config string) *pipeline {
@@ -28,52 +31,152 @@ func start(t *testing.T, config string) *pipeline {
 		}
 		return h
 	}
-	partial := sdk.Service{Setup: Partial}
-	return &pipeline{t, [2]*sdk.Harness{harness(partial), harness(partial)}, harness(sdk.Service{Setup: Merge, Stateful: true})}
+	partial := sdk.Service{Setup: expr.Operator(Partial)}
+	p := &pipeline{t: t, partials: [2]*sdk.Harness{harness(partial), harness(partial)}}
+	p.merge = harness(sdk.Service{Stateful: true, Setup: func(text []byte) (sdk.Operator, error) {
+		p.state = newMerge(parseQuery(parseConfig(text)))
+		return p.state.operator(), nil
+	}})
+	return p
 }
 
-func (p *pipeline) process(batch sdk.Batch) sdk.Result {
+func (p *pipeline) try(batch sdk.Batch) (sdk.Result, error) {
 	p.t.Helper()
 	if batch.Clock == 0 {
 		batch.Clock = today
 	}
 	p.partials[0], p.partials[1] = p.partials[1], p.partials[0]
 	first := optest.Process(p.t, p.partials[0], batch)
-	result := optest.Process(p.t, p.merge, first.Batch)
-	if first.Late != 0 || len(result.Rejected) != 0 {
-		p.t.Fatalf("the partial counted %d late and the merge rejected %q", first.Late, result.Rejected)
+	result, err := p.merge.Process(first.Batch)
+	if first.Late != 0 || len(result.Rejected) != result.Late {
+		p.t.Fatalf("the partial counted %d late, and the merge %d but set aside %q", first.Late, result.Late, result.Rejected)
 	}
-	result.Rejected, result.Logs = first.Rejected, first.Logs
+	result.Rejected = append(first.Rejected, result.Rejected...)
+	result.Logs = optest.Warnings(append(first.Logs, result.Logs...))
+	return result, err
+}
+
+func (p *pipeline) process(batch sdk.Batch) sdk.Result {
+	p.t.Helper()
+	result, err := p.try(batch)
+	if err != nil {
+		p.t.Fatal(err)
+	}
 	return result
 }
 
+// run takes records as a finite input.
 func run(t *testing.T, config string, records ...string) sdk.Result {
 	t.Helper()
-	return start(t, config).process(sdk.Batch{Records: records, Last: true})
+	return start(t, config).process(sdk.Batch{Records: records, Finite: true, Last: true})
+}
+
+// says checks that what was logged, set aside or returned holds each of some texts.
+func says(t *testing.T, said any, want ...string) {
+	t.Helper()
+	for _, text := range want {
+		if !strings.Contains(fmt.Sprint(said), text) {
+			t.Errorf("no %q in %v", text, said)
+		}
+	}
 }
 
 const everything = `"values":{"n":"count()","s":"sum(v)","a":"avg(v)","lo":"min(v)","hi":"max(v)"}`
 
-func TestValuesPassOverWhatIsNotANumber(t *testing.T) {
-	optest.Equal(t, run(t, `{"by":"k",`+everything+`}`,
-		`{"k":1,"v":0.1}`, `{"k":1,"v":"7"}`, `{"k":1,"v":0.20}`, `{"k":1,"v":1e999}`, `{"k":2,"v":null}`, `{"k":2}`,
-		`{"k":3,"v":12345678901234567891}`, `{"k":3,"v":12345678901234567890}`).Records,
-		`{"k":1,"n":4,"s":0.3,"a":0.15,"lo":0.1,"hi":0.20}`,
-		`{"k":2,"n":2,"s":0,"a":null,"lo":null,"hi":null}`,
-		`{"k":3,"n":2,"s":24691357802469135781,"a":12345678901234567000,"lo":12345678901234567890,"hi":12345678901234567891}`)
+func TestWhatCountsAsANumber(t *testing.T) {
+	result := run(t, `{"by":"k",`+everything+`}`,
+		`{"k":1,"v":0.1}`, `{"k":1,"v":0.20}`, `{"k":2,"v":null}`, `{"k":2}`, `{"k":2,"v":""}`, `{"k":2,"v":"n/a"}`,
+		`{"k":3,"v":12345678901234567891}`, `{"k":3,"v":12345678901234567890}`,
+		`{"k":4,"v":"08"}`, `{"k":4,"v":"09.5"}`, `{"k":4,"v":10}`, `{"k":4,"v":"004.56"}`, `{"k":5,"v":true}`, `{"k":5,"v":false}`,
+		`{"k":6,"v":1e0}`, `{"k":6,"v":1.00}`, `{"k":6,"v":1}`, `{"k":6,"v":999999999999999999}`, `{"k":6,"v":0.001}`)
+	optest.Equal(t, result.Records,
+		`{"k":1,"n":2,"s":0.3,"a":0.15,"lo":0.1,"hi":0.20}`,
+		`{"k":2,"n":4,"s":0,"a":null,"lo":null,"hi":null}`,
+		`{"k":3,"n":2,"s":24691357802469135781,"a":12345678901234567000,"lo":12345678901234567890,"hi":12345678901234567891}`,
+		`{"k":4,"n":4,"s":32.06,"a":8.015,"lo":4.56,"hi":10}`,
+		`{"k":5,"n":2,"s":1,"a":0.5,"lo":false,"hi":true}`,
+		`{"k":6,"n":5,"s":1000000000000000002.001,"a":200000000000000000,"lo":0.001,"hi":999999999999999999}`)
+	if len(result.Rejected)+len(result.Logs) != 0 {
+		t.Errorf("set aside %v and logged %v", result.Rejected, result.Logs)
+	}
 }
 
-func TestTextAmongNumbersGetsOneWarning(t *testing.T) {
-	logs := run(t, `{`+everything+`}`, `{"v":1}`, `{"v":null}`, `{"v":""}`, `{"v":"n/a"}`, `{"v":"about 3"}`, `{"v":"#REF!"}`).Logs
-	if len(logs) != 1 || !strings.Contains(logs[0].Text, `holds text, "about 3"`) {
-		t.Errorf("logged %v", logs)
+func TestOtherTextIsLeftOutAndACopySetAside(t *testing.T) {
+	result := run(t, `{"values":{"n":"count()","s":"sum(v)","a":"stddev(v)","w":"sum(w)"}}`, `{"v":1,"w":1}`, `{"v":"13 C","w":2}`, `{"v":1e999}`)
+	optest.Equal(t, result.Records, `{"n":3,"s":1,"a":null,"w":3}`)
+	if says(t, result.Rejected, `{"v":"13 C","w":2} v holds "13 C"`, "too large"); len(result.Rejected) != 2 {
+		t.Errorf("set aside %v", result.Rejected)
 	}
+}
+
+func TestEachFunction(t *testing.T) {
+	records := []string{
+		`{"v":null,"s":200,"t":"2024-03-05T09:00:00+08:00","u":1}`, `{"v":4,"s":404,"t":"2024-03-05 02:00","u":1.0}`,
+		`{"v":1,"s":200,"t":"2024-03-05","u":"a"}`, `{"v":4,"s":301,"u":"\u0061"}`, `{"v":7,"u":[1, 2]}`,
+	}
+	for call, want := range map[string]string{
+		"count(v)": "4", "count_if(v > 1)": "3", "avg(s >= 400)": "0.2", "sum(v * 0.1)": "1.6", "sum(if(s == 200, 1, null))": "2",
+		"min(t)": `"2024-03-05"`, "max(t)": `"2024-03-05 02:00"`, "first(v)": "null", "first(s)": "200", "last(u)": "[1,2]", "last(s)": "null",
+		"arg_min(s, v)": "200", "arg_max(s, v)": "404", "arg_max(v, t)": "4", "stddev(v)": "2.449489742783178",
+		"quantile(v, 0)": "1", "quantile(v, 0.25)": "1", "quantile(v, 0.26)": "4", "quantile(v, 1)": "7",
+		"count_distinct(u)": "3", "approx_count_distinct(u)": "3", "count_distinct(v)": "3",
+	} {
+		optest.Equal(t, run(t, `{"values":{"`+call+`":"`+call+`"}}`, records...).Records, `{"`+call+`":`+want+`}`)
+	}
+	optest.Equal(t, run(t, `{"by":"floor(s / 100)","values":{"n":"count()"}}`, records[:3]...).Records,
+		`{"floor(s / 100)":2,"n":2}`, `{"floor(s / 100)":4,"n":1}`)
+}
+
+func TestKeysFromCSVThatMergeGetAWarning(t *testing.T) {
+	for _, keys := range [][2]string{{"1.1", "1.10"}, {"1.10", "1.1"}, {"1.100", "1.10"}, {"1e3", "1000"}} {
+		for _, csv := range []bool{false, true} {
+			p := start(t, `{"by":["site","fw"],"values":{"n":"count()"}}`)
+			var result sdk.Result
+			for i, key := range keys {
+				result = p.process(sdk.Batch{Records: []string{`{"site":"a","fw":` + key + `}`}, From: []sdk.From{{Input: -1, CSV: csv}}, Last: i == 1})
+			}
+			optest.Equal(t, result.Records, `{"site":"a","fw":`+keys[0]+`,"n":2}`)
+			if csv {
+				says(t, result.Logs, keys[0]+" and "+keys[1]+" of fw", "`text`")
+			} else if len(result.Logs) != 0 {
+				t.Errorf("JSON's numbers got %v", result.Logs)
+			}
+		}
+	}
+}
+
+func TestAGroupTakesFewBytes(t *testing.T) {
+	const groups = 100_000
+	for _, c := range []struct{ config, record string }{
+		{`{"by":"k","values":{"n":"count()","a":"avg(v)"}}`, `{"k":"user-%07d","v":1.5}`},
+		{`{"by":"k","values":{"n":"count()","a":"avg(v)"}}`, `{"k":"123e4567-e89b-12d3-a456-%012d","v":1.5}`},
+		{`{"window":"1s","time":"t","values":{"n":"count()","a":"avg(v)"}}`, `{"t":17%08d,"v":1.5}`},
+	} {
+		before, p := liveBytes(), start(t, c.config)
+		for i := 0; i < groups; {
+			var records []string
+			for ; len(records) < 1000; i++ {
+				records = append(records, fmt.Sprintf(c.record, i))
+			}
+			p.process(sdk.Batch{Records: records, Finite: true})
+		}
+		if each := (liveBytes() - before) / groups; each > 200 || p.state.groups.live != groups {
+			t.Errorf("%s: %d groups took %d bytes each", c.record, p.state.groups.live, each)
+		}
+	}
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
 }
 
 func TestEmptyInput(t *testing.T) {
 	optest.Equal(t, run(t, `{`+everything+`}`).Records, `{"n":0,"s":0,"a":null,"lo":null,"hi":null}`)
 	optest.Equal(t, run(t, `{"by":"k",`+everything+`}`).Records)
-	optest.Equal(t, run(t, `{"window":"1s",`+everything+`}`).Records)
+	optest.Equal(t, run(t, `{"window":"1s","time":"t",`+everything+`}`).Records)
 }
 
 func TestKeysGroupAndSortByValue(t *testing.T) {
@@ -110,50 +213,16 @@ func TestManyKeysTakeSeveralChunks(t *testing.T) {
 	}
 }
 
-func TestArrivalWindowsCloseOnTheClock(t *testing.T) {
-	p := start(t, `{"window":"1500ms","values":{"n":"count()"}}`)
-	at := func(d time.Duration, records ...string) []string {
-		result := p.process(sdk.Batch{Clock: today + int64(d), Records: records})
-		if !result.WholeWindows || result.Late != 0 {
-			t.Errorf("got %+v", result)
-		}
-		return result.Records
-	}
-	optest.Equal(t, at(0, "{}"))
-	optest.Equal(t, at(1499*time.Millisecond, "{}"))
-	optest.Equal(t, at(1500*time.Millisecond), `{"n":2,"window_start":"2026-01-01T00:00:00Z","window_end":"2026-01-01T00:00:01.5Z"}`)
-	optest.Equal(t, at(time.Second, "{}")) // the clock went back
-	optest.Equal(t, at(time.Hour), `{"n":1,"window_start":"2026-01-01T00:00:01.5Z","window_end":"2026-01-01T00:00:03Z"}`)
-}
-
-func TestATimeFarAheadMakesNothingLate(t *testing.T) {
-	const config = `{"window":"1d","time":"t","values":{"n":"count()"}`
-	records := []string{`{"t":"2025-12-31T10:00:00Z"}`, `{"t":"2099-01-01T00:00:00Z"}`, `{"t":"2025-12-31T11:00:00Z"}`}
-	result := run(t, config+"}", records...)
-	optest.Equal(t, result.Records, `{"n":2,"window_start":"2025-12-31T00:00:00Z","window_end":"2026-01-01T00:00:00Z"}`)
-	if len(result.Rejected) != 1 || !strings.Contains(result.Rejected[0].Reason, "max_ahead") || result.Late != 0 {
-		t.Errorf("rejected %v, with %d late", result.Rejected, result.Late)
-	}
-	if result = run(t, config+`,"max_ahead":"off"}`, records...); len(result.Records) != 2 || result.Late != 1 {
-		t.Errorf("with no limit, got %+v", result)
-	}
-	// The limit may fall inside a window.
-	at := func(seconds int64) string { return fmt.Sprintf(`{"t":%d}`, today/1e9+seconds) }
-	if result = run(t, config+`,"max_ahead":"10s"}`, at(0), at(10), at(11), at(1)); len(result.Rejected) != 1 || result.Rejected[0].Record != at(11) {
-		t.Errorf("rejected %v", result.Rejected)
-	}
-}
-
 func TestRejectsAndWarnings(t *testing.T) {
-	result := run(t, `{"by":"Station","window":"1h","time":"t","values":{"co":"avg(C0)"}}`,
+	result := run(t, `{"by":"station","window":"1h","time":"t","values":{"co":"avg(CO)"}}`,
 		`{"station":"a","CO":1,"t":0}`, `{"t":"03/04/2024"}`, `{}`, `{"t":007}`)
 	got := fmt.Sprint(result.Rejected, result.Logs)
-	for _, want := range []string{"time_layout", `the time field "t" is missing`, "not valid JSON", `did you mean "station"?`, `did you mean "CO"?`} {
+	for _, want := range []string{"time_layout", `the time field "t" is missing`, "not valid JSON", "1970"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in %s", want, got)
 		}
 	}
-	long := `{"k":"` + strings.Repeat("x", maxKey) + `"}`
+	long := `{"k":"` + strings.Repeat("x", maxText) + `"}`
 	if result = run(t, `{"by":"k","values":{"n":"count()"}}`, long); len(result.Rejected) != 1 || len(result.Records) != 0 {
 		t.Errorf("a long key gave %d rows", len(result.Records))
 	}
@@ -167,28 +236,34 @@ func TestOddNames(t *testing.T) {
 func TestBadConfigs(t *testing.T) {
 	const n = `{"values":{"n":"count()"},`
 	shared := map[string]string{
-		`{}`:                                  `"values" is required`,
-		n + `"windows":"1s"}`:                 `did you mean "window"?`,
-		`{"values":{"a":"mean(v)"}}`:          `values.a: unknown function "mean"; did you mean "avg"?`,
-		`{"values":{"a":"v"}}`:                "must be count(), sum(f)",
-		`{"values":{"a":"sum()"}}`:            "needs a field",
-		`{"values":{"a":"sum(a * b)"}}`:       "select stage",
-		`{"values":{"a":"count(v)"}}`:         "takes no field",
-		n + `"by":"n"}`:                       `two fields of the output would be named "n"`,
-		n + `"by":[1]}`:                       "by: must be a name or a list",
-		n + `"window":10}`:                    "window: must be a duration with a unit",
-		n + `"window":"-1s"}`:                 "window: must be a duration",
-		n + `"window":"0s"}`:                  "1ms or more",
-		n + `"window":"1s","slide":"2s"}`:     "slide: must be from 1ms",
-		n + `"window":"1d","slide":"1s"}`:     "more than 10000 windows",
-		n + `"slide":"1s"}`:                   `unless "window" is set`,
-		n + `"window":"1s","lateness":"1s"}`:  `unless "time" is set`,
-		n + `"window":"1s","time":"a.` + `"}`: "is not a field",
+		`{}`:                                       `"values" is required`,
+		n + `"windows":"1s"}`:                      `did you mean "window"?`,
+		`{"values":{"a":"mean(v)"}}`:               `values.a: unknown function "mean"; did you mean "avg"?`,
+		`{"values":{"a":"v"}}`:                     "must be one function",
+		`{"values":{"a":"sum()"}}`:                 "as in sum(price)",
+		`{"values":{"a":"sum(a) / sum(b)"}}`:       "put a select after",
+		`{"values":{"a":"quantile(v)"}}`:           "as in quantile(price, 0.95)",
+		`{"values":{"a":"quantile(v, 95)"}}`:       "from 0 to 1",
+		n + `"window":"1mo"}`:                      "day, week, month and year",
+		n + `"window":"month","slide":"1d"}`:       "slide: must be month",
+		n + `"window":"1s","by":"k","empty":true}`: `cannot be used with "by"`,
+		n + `"window":"1s","idle":"1s"}`:           `unless "time" is set`,
+		`{"values":{"a":"count(distinct v)"}}`:     "write count_distinct(v)",
+		n + `"by":"n"}`:                            `two fields of the output would be named "n"`,
+		n + `"by":[1]}`:                            "by: must be a name or a list",
+		n + `"window":10}`:                         "window: must be a duration with a unit",
+		n + `"window":"-1s"}`:                      "window: must be a duration",
+		n + `"window":"0s"}`:                       "1ms or more",
+		n + `"window":"1s","slide":"2s"}`:          "slide: must be from 1ms",
+		n + `"window":"1d","slide":"1s"}`:          "more than 10000 windows",
+		n + `"slide":"1s"}`:                        `unless "window" is set`,
+		n + `"window":"1s","lateness":"1s"}`:       `unless "time" is set`,
 	}
 	optest.Refuses(t, Merge, shared)
-	optest.Refuses(t, Partial, shared)
+	optest.Refuses(t, expr.Operator(Partial), shared)
 	const timed = n + `"window":"1s","time":"t",`
-	optest.Refuses(t, Partial, map[string]string{
+	optest.Refuses(t, expr.Operator(Partial), map[string]string{
+		`{"values":{"a":"sum(a *)"}}`:         "values.a: ",
 		timed + `"time_zone":"Mars/Olympus"}`: "unknown zone",
 		timed + `"time_zone":"Local"}`:        "unknown zone",
 		timed + `"time_layout":"DD/MM/YYYY"}`: "%d/%m/%Y",

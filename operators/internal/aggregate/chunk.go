@@ -1,36 +1,102 @@
 package aggregate
 
-import "github.com/weir/weir/operators/internal/keys"
+import (
+	"math"
 
-// The partial sends the merge chunks. A chunk is chunkMagic, the batch's latest
-// time, a number of late records, some cells as they lie in memory, and a
-// trailer. That holds, cell by cell, each long key and each cell's extras: for
-// every measure, the stats that its words have no room for.
-const (
-	chunkMagic = "weiragg1" // the last byte is the version
-	chunkSize  = 32 << 10
+	"github.com/weir/weir/operators/internal/exact"
+	"github.com/weir/weir/operators/internal/rank"
+	"github.com/weir/weir/operators/internal/wire"
 )
 
-// A key is the JSON of each field to group by, followed by keySeparator if there are several.
-const keySeparator = 1
-
-// A cell sums up the records of a batch that have one key and one span. These
-// are its words. The first two are the key, or longKey and the key's number.
+// The partial sends the merge chunks: a head, some cells as they lie in memory,
+// and the text that those refer to. Where a record may be late, no cells are
+// folded and each chunk is followed by its records, so that the merge can set one aside.
 const (
-	cellSpan   = keys.KeyWords - 1 + iota // packed
-	cellCount                             // of records
-	cellExtras                            // 0 if it has none
-	cellSums                              // where the measures' words start
+	headMagic = iota
+	headCells // their size in words
+	headText  // its size in bytes
+	headWords
+)
+
+// chunkMagic starts no JSON. Its last byte is the version.
+const chunkMagic = "weiragg2"
+
+var magicWord = int64(wire.Word([]byte(chunkMagic)))
+
+// A cell sums up some records with one key, in one pane. These are its words.
+const (
+	cellKeyA  = iota // a short key's two words, or longKey and a textRef
+	cellKeyB         //
+	cellTime         // the record's, or the start of the pane if cells are folded
+	cellTally        // flags, the number of records, and the windows that they missed
+	cellSlots        // one for each argument of each measure
 
 	longKey = -1 // no JSON starts so
 )
 
-// The words of a measure: how many numbers it had, and their sum as a decimal.
+// The parts of a tally.
 const (
-	sumN = iota
-	sumDigits
-	sumScale
-	sumWords
+	tallyOdd    = 1 << iota // the key may have a plainer spelling
+	tallyCSV                // and is from a CSV input
+	tallyRecord             // one record
+
+	tallyMissedShift = 32
 )
 
-func cellWidth(measures int) int { return cellSums + measures*sumWords }
+func recordsOf(tally int64) int64 { return int64(uint32(tally)) / tallyRecord }
+
+// A slot is two words, both 0 if it has no value. The low byte of the second
+// is a rank.Form. The rest is a textRef from rank.Long on, and otherwise a count of values.
+// In a sampled batch a third word holds the sum of the values' squares.
+const (
+	slotDigits = iota
+	slotShape
+	slotWords
+	slotSquares = slotWords
+
+	formMask = 0xff
+	oneValue = 1 << 8
+	// formJSON is any value, as text.
+	formJSON = rank.Time + 1
+)
+
+func slotWidth(sampled bool) int {
+	if sampled {
+		return slotWords + 1
+	}
+	return slotWords
+}
+
+// maxText keeps a chunk, and a row, well within the size of a record.
+const maxText = 1 << 20
+
+// textRef locates some of a chunk's text. It leaves the low byte free.
+func textRef(start, size int) int64 { return int64(size)<<40 | int64(start)<<8 }
+
+func textAt(text []byte, ref int64) []byte {
+	start := int(uint32(ref >> 8))
+	return text[start : start+int(ref>>40)]
+}
+
+// valueIn returns the value of a slot that has one.
+func valueIn(slot []int64, text []byte) rank.Value {
+	v := rank.Value{Digits: slot[slotDigits], Form: rank.Form(slot[slotShape] & formMask)}
+	if v.Form >= rank.Long {
+		v.Text = textAt(text, slot[slotShape])
+	}
+	return v
+}
+
+// floatOf returns a number, as nearly as a float64 can.
+func floatOf(v rank.Value) float64 {
+	if v.Form == rank.Long {
+		f, _ := v.Text.Float()
+		return f
+	}
+	f, _ := exact.Float(v.Digits, int(v.Form))
+	return f
+}
+
+func floatIn(word int64) float64 { return math.Float64frombits(uint64(word)) }
+
+func wordOf(f float64) int64 { return int64(math.Float64bits(f)) }

@@ -8,104 +8,108 @@ import (
 
 	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/operators/internal/config"
-	"github.com/weir/weir/operators/internal/fields"
+	"github.com/weir/weir/operators/internal/expr"
+	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
 )
 
-// defaultMaxAhead stops one wrong date from closing every window for years to come.
+// defaultMaxAhead keeps wrong dates, even a run of them, from closing every window for years to come.
 const defaultMaxAhead = 24 * time.Hour
 
-// eventClock places the records of one batch in windows. It judges lateness by
-// the times in this batch alone, and the merge by those of earlier batches:
-// together that is the same as one pass over the whole input.
+// eventClock reads the times of records.
 type eventClock struct {
-	windows  windowing
-	parser   *eventtime.Parser
-	index    int // of the time field
-	subject  string
-	maxAhead int64
-
-	latest int64
-	late   int64
+	windows    *windowing
+	expression *expr.Expr
+	parser     *eventtime.Parser
+	subject    string
+	maxAhead   int64
+	// wall is set for make_time, which writes as UTC what the clocks of this zone showed.
+	wall *time.Location
 
 	pane pane // of the last record
-	tag  int64
 	// The next time needs no parsing if it is one of the count whole numbers from
-	// low on: times unit, they lie in that pane, and are neither late nor too far ahead.
+	// low on: times unit, they lie in that pane, and are not too far ahead.
 	low, unit int64
 	count     uint64
 }
 
-func newEventClock(c *config.Config, q *query, index int) *eventClock {
-	e := &eventClock{
-		windows: q.windows, index: index, latest: never, maxAhead: int64(defaultMaxAhead),
-		subject: "the time field " + strconv.Quote(fields.Format(q.time)) + " ",
+func newEventClock(c *config.Config, q *query, e *expr.Expr) *eventClock {
+	clock := &eventClock{
+		windows: &q.windows, expression: e, maxAhead: int64(defaultMaxAhead),
+		subject: "the time field " + strconv.Quote(q.time) + " ",
 	}
-	if limit := c.Value("max_ahead"); limit.Is("off") {
-		e.maxAhead = math.MaxInt64
+	if c.Value("max_ahead").Is("off") {
+		clock.maxAhead = math.MaxInt64
 	} else if c.Has("max_ahead") {
-		e.maxAhead = int64(duration(c, "max_ahead"))
+		clock.maxAhead = int64(duration(c, "max_ahead"))
 	}
-	zone, err := eventtime.LoadZone(c.String("time_zone"))
-	c.Check("time_zone", err)
-	e.parser, err = eventtime.NewParser(c.String("time_layout"), zone)
+	if name, _, _ := expr.SplitCall(q.time); name == "make_time" {
+		clock.wall = q.zone
+	}
+	var err error
+	clock.parser, err = eventtime.NewParser(c.String("time_layout"), q.zone)
 	c.Check("time_layout", err)
-	return e
+	return clock
 }
 
-// place returns the packed span of a record's open windows. It returns never
-// if there are none, or with an error.
-func (e *eventClock) place(v field.Value, now int64) (int64, error) {
+// read gives each row its time if exactly, and otherwise the start of its pane.
+// It sets aside those that have none, and returns the rest.
+func (e *eventClock) read(b *expr.Batch, rows []uint8, heads *[field.Rows]cellHead, exactly bool) []uint8 {
+	column, kept := e.expression.Eval(b), rows[:0]
+	for _, r := range rows {
+		c := &column[r]
+		t := c.Digits * e.unit
+		if c.Form != 0 || uint64(c.Digits-e.low) >= e.count {
+			var err error
+			if t, err = e.parse(b, c); err != nil {
+				b.Reject(r, err.Error())
+				continue
+			}
+		}
+		if !exactly {
+			t = e.pane.from
+		}
+		heads[r][cellTime] = t
+		kept = append(kept, r)
+	}
+	return kept
+}
+
+func (e *eventClock) parse(b *expr.Batch, c *field.Cell) (int64, error) {
 	e.count = 0
-	t, err := e.parser.Parse(v)
+	if c.Form == expr.Fault {
+		return 0, errors.New(b.Reason(c))
+	}
+	t, err := e.parser.Parse(b.JSON(c))
 	if err != nil {
-		return never, errors.New(e.subject + err.Error())
+		return 0, errors.New(e.subject + err.Error())
 	}
-	if t-now > e.maxAhead {
-		return never, e.tooFarAhead(t)
+	if e.wall != nil {
+		t = eventtime.Local(t, e.wall)
 	}
-	if uint64(t-e.pane.from) >= uint64(e.pane.to-e.pane.from) {
+	ahead := t - b.Out.Clock()
+	if ahead > e.maxAhead {
+		return 0, errors.New(e.subject + "holds " + formatTime(t) + ", which is more than " +
+			formatDuration(time.Duration(e.maxAhead)) + " ahead of the clock; if that is right, raise max_ahead or set it to off")
+	}
+	if !e.pane.holds(t) {
 		e.pane = e.windows.paneOf(t)
-		e.tag = e.pane.span.pack()
 	}
-	if e.latest >= e.pane.closedAt {
-		return e.placeLate(), nil
-	}
-	e.latest = max(e.latest, t)
-	if v[0] != '"' {
-		e.expectWholes(v, t-now, t)
-	}
-	return e.tag, nil
-}
-
-// expectWholes prepares for numbers like v, which is the time t and is this far ahead of the clock.
-func (e *eventClock) expectWholes(v field.Value, ahead, t int64) {
-	if n, scale, ok := v.Decimal(); ok && scale == 0 {
+	if c.Form == 0 {
 		to := e.pane.to
 		if ahead+(to-t) > e.maxAhead {
 			to = t + (e.maxAhead - ahead)
 		}
-		low, high, unit := e.parser.Wholes(n, e.pane.from, to)
-		e.low, e.count, e.unit = low, uint64(max(high-low, 0)), unit
+		var high int64
+		e.low, high, e.unit = e.parser.Wholes(c.Digits, e.pane.from, to)
+		e.count = uint64(max(high-e.low, 0))
 	}
+	return t, nil
 }
 
-func (e *eventClock) placeLate() int64 {
-	e.late++
-	open := span{first: e.windows.firstOpen(e.latest), last: e.pane.span.last, late: true}
-	if open.first > open.last {
-		return never
+func (e *eventClock) endBatch(out *sdk.Output) {
+	e.count = 0 // the next batch has another clock
+	for doubt := e.parser.Doubt(); doubt != ""; doubt = e.parser.Doubt() {
+		out.Log(sdk.Warn, e.subject+doubt)
 	}
-	return open.pack()
-}
-
-func (e *eventClock) tooFarAhead(t int64) error {
-	return errors.New(e.subject + "holds " + time.Unix(0, t).UTC().Format(time.RFC3339) + ", which is more than " +
-		time.Duration(e.maxAhead).String() + " ahead of the clock; if that is right, raise max_ahead or set it to off")
-}
-
-func (e *eventClock) endBatch() (latest, late int64) {
-	latest, late = e.latest, e.late
-	e.latest, e.late, e.count = never, 0, 0
-	return latest, late
 }

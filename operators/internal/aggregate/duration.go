@@ -44,3 +44,15 @@ func parseDuration(text string) (time.Duration, bool) {
 	more, err := time.ParseDuration(rest)
 	return d + more, err == nil && more >= 0
 }
+
+// formatDuration writes d as a config would.
+func formatDuration(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}

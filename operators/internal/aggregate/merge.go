@@ -1,238 +1,241 @@
 package aggregate
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
-	"github.com/weir/weir/operators/internal/estimate"
+	"github.com/weir/weir/internal/spelling"
+	"github.com/weir/weir/operators/internal/exact"
 	"github.com/weir/weir/operators/internal/keys"
+	"github.com/weir/weir/operators/internal/rank"
 	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 )
-
-// maxSpare is how many closed windows are kept for their memory.
-const maxSpare = 16
 
 var errNotChunk = errors.New("the record did not come from this version of aggregate.partial")
 
 type merge struct {
 	*query
+	groups  groups
+	open    openWindows
 	printer printer
-	open    []*window // in order
-	spare   []*window
+	closer
+	judge  judge
+	sample *sample // nil until the first sampled batch
 
-	// latest is the latest event time, or clock, so far.
-	latest int64
-	// firstOpen is the earliest window that earlier batches left open.
-	firstOpen int64
-	// sampled is set for good by the first sampled batch.
-	sampled bool
-	touched []*window // by the batch in hand, under shedding
-
-	inbox   []byte  // the chunks of the batch in hand
-	words   []int64 // the cells of the chunk in hand
-	cell    cell
-	key     []byte
-	sortKey []byte
-}
-
-// cell is one of the partial's, with its part of the trailer.
-type cell struct {
-	count int64
+	inbox []int64 // the chunks of the batch in hand
+	pane  pane    // of the last cell
 	key   []byte
-	stats []stats
+	// warmth keeps the loads of warm from being optimised away.
+	warmth          int64
+	warnedOfMerging bool
 }
 
 // Merge is the setup of the second stage.
 func Merge(text []byte) (sdk.Operator, error) {
 	c := parseConfig(text)
-	q := parseQuery(c)
-	m := &merge{query: q, inbox: make([]byte, 0, 4*chunkSize), printer: newPrinter(q), latest: never, firstOpen: never}
-	return sdk.Operator{Record: m.receive, EndBatch: m.endBatch, EndInput: m.endInput}, c.Err()
+	m := newMerge(parseQuery(c))
+	return m.operator(), c.Err()
 }
 
-// receive leaves the work to endBatch. Running out of memory there fails the
-// application, whereas here it would set a chunk aside and leave wrong rows.
-func (m *merge) receive(chunk []byte, _ *sdk.Output) error {
-	if len(chunk) < len(chunkMagic) || string(chunk[:len(chunkMagic)]) != chunkMagic {
-		return errNotChunk
+func newMerge(q *query) *merge {
+	return &merge{
+		query: q, groups: groups{width: q.rowWidth}, open: openWindows{byNumber: map[int64]*window{}},
+		printer: newPrinter(q), closer: newCloser(), judge: newJudge(q), key: make([]byte, 0, 64),
 	}
-	m.inbox = wire.AppendBytes(m.inbox, chunk[len(chunkMagic):])
+}
+
+func (m *merge) operator() sdk.Operator {
+	return sdk.Operator{Record: m.receive, EndBatch: m.endBatch, EndInput: m.endInput}
+}
+
+// receive leaves the adding to endBatch. Running out of memory there fails the
+// application, whereas here it would set a chunk aside and leave wrong rows.
+func (m *merge) receive(record []byte, out *sdk.Output) error {
+	if len(record) < 8*headWords || int64(wire.Word(record)) != magicWord {
+		return m.judge.record(m.inbox, out)
+	}
+	start, size := len(m.inbox), (len(record)+7)/8
+	m.inbox = slices.Grow(m.inbox, size)[:start+size]
+	copy(wire.Memory(m.inbox[start:]), record)
+	if m.mayBeLate(out) {
+		m.judge.expect(start+headWords, int(m.inbox[start+headCells]), m.cellWidth(out))
+	}
 	return nil
 }
 
-// addChunk returns the number of late records.
-func (m *merge) addChunk(chunk []byte) int64 {
-	r := wire.Reader{Data: chunk}
-	m.latest = max(m.latest, r.Int())
-	late, cells := r.Int(), r.Bytes()
-	m.words = slices.Grow(m.words[:0], len(cells)/8)[:len(cells)/8]
-	copy(wire.Memory(m.words), cells)
-
-	width, current := cellWidth(len(m.measures)), m.current()
-	for rest := m.words; len(rest) > 0; rest = rest[width:] {
-		words, s := rest[:width], current
-		if m.time != nil {
-			if s = unpack(words[cellSpan]); s.first < m.firstOpen && !s.late {
-				late += words[cellCount]
-			}
-		}
-		plain := words[0] != longKey && words[cellExtras] == 0 && !m.sampled
-		if !plain {
-			m.decode(words, &r)
-		}
-		for number := max(s.first, m.firstOpen); number <= s.last; number++ {
-			var w *window
-			if len(m.open) > 0 { // open windows mostly have no gaps
-				w = m.open[min(uint64(number-m.open[0].number), uint64(len(m.open)-1))]
-			}
-			if w == nil || w.number != number {
-				w = m.window(number)
-			}
-			if plain {
-				m.addPlain(w, words)
-			} else {
-				m.add(w)
-			}
-		}
-	}
-	return late
-}
-
-// decode makes words, and what the trailer has of them, the cell in hand.
-func (m *merge) decode(words []int64, trailer *wire.Reader) {
-	if m.cell.count = words[cellCount]; words[0] == longKey {
-		m.cell.key = trailer.Bytes()
-	} else {
-		m.key = keys.AppendShort(m.key[:0], words[0], words[1])
-		m.cell.key = m.key
-	}
-	m.cell.stats = extend(m.cell.stats[:0], len(m.measures))
-	for i := range m.measures {
-		s, sum := &m.cell.stats[i], words[cellSums+i*sumWords:]
-		if words[cellExtras] != 0 {
-			s.decode(trailer, &m.measures[i])
-		}
-		s.n += sum[sumN]
-		s.sum.Add(sum[sumDigits], int(sum[sumScale]))
-	}
-}
-
-// observe takes in the batch's header. Arrival time never runs backwards, even if the clock does.
-func (m *merge) observe(out *sdk.Output) {
-	if m.time == nil {
-		m.latest = max(m.latest, out.Clock())
-	}
-	if out.Sampled() && !m.sampled {
-		m.sampled = true
-		m.startTotals()
-	}
-}
-
-// current is the windows that hold the latest time.
-func (m *merge) current() span {
-	switch {
-	case m.windows.size == 0:
-		return span{}
-	case m.latest == never:
-		return span{first: 1}
-	default:
-		return m.windows.paneOf(m.latest).span
-	}
-}
-
-// window returns an open window, opening it if need be.
-func (m *merge) window(number int64) *window {
-	i, found := slices.BinarySearchFunc(m.open, number, func(w *window, n int64) int { return cmp.Compare(w.number, n) })
-	if found {
-		return m.open[i]
-	}
-	if len(m.spare) == 0 {
-		m.spare = append(m.spare, new(window))
-	}
-	w := m.spare[len(m.spare)-1]
-	w.reset(number)
-	m.spare, m.open = m.spare[:len(m.spare)-1], slices.Insert(m.open, i, w)
-	return w
-}
-
-// group returns the index of a key's group in w, making it if need be.
-func (m *merge) group(w *window, key []byte) int {
-	index, added := w.keys.Find(key, spellingTag)
-	if !added {
-		return int(w.groupOf[index])
-	}
-	m.sortKey = appendSortKey(m.sortKey[:0], key, len(m.by))
-	return w.addSpelling(m.sortKey, len(m.measures))
-}
-
-// addPlain adds to w a cell that is all in its words.
-func (m *merge) addPlain(w *window, words []int64) {
-	start := w.short.Find(words[0], words[1], 0)
-	known := &w.short.Words[start+keys.KeyWords]
-	if *known == 0 {
-		m.key = keys.AppendShort(m.key[:0], words[0], words[1])
-		*known = int64(m.group(w, m.key) + 1)
-	}
-	g := int(*known - 1)
-	w.groups[g].count += words[cellCount]
-	for at, sum := g*len(m.measures), words[cellSums:]; len(sum) >= sumWords; at, sum = at+1, sum[sumWords:] {
-		s := &w.stats[at]
-		s.n += sum[sumN]
-		s.sum.Add(sum[sumDigits], int(sum[sumScale]))
-	}
-}
-
-// add adds the cell in hand to w.
-func (m *merge) add(w *window) {
-	g := m.group(w, m.cell.key)
-	w.groups[g].count += m.cell.count
-	for i := range m.cell.stats {
-		w.stats[g*len(m.cell.stats)+i].merge(&m.cell.stats[i])
-	}
-	if m.sampled {
-		m.addSample(w, g, m.cell.count, m.cell.stats)
-	}
-}
+func (m *merge) cellWidth(out *sdk.Output) int { return cellSlots + m.slots*slotWidth(out.Sampled()) }
 
 func (m *merge) endBatch(out *sdk.Output) error {
-	m.observe(out)
-	for r := (wire.Reader{Data: m.inbox}); r.More(); {
-		out.AddLate(int(m.addChunk(r.Bytes())))
+	if err := m.checkInput(out); err != nil {
+		return err
+	}
+	if out.Sampled() && m.sample == nil {
+		m.sample = new(sample)
+	}
+	if m.time == "" && m.windows.size > 0 {
+		m.latest = max(m.latest, out.Clock()) // arrival time never runs backwards, even if the clock does
+		m.pane = m.windows.paneOf(m.latest)
+	}
+	for rest := m.inbox; len(rest) > 0; {
+		cells, textSize := rest[headWords:headWords+rest[headCells]], rest[headText]
+		rest = rest[headWords+len(cells):]
+		if err := m.addCells(cells, wire.Memory(rest)[:textSize], out); err != nil {
+			return err
+		}
+		rest = rest[(textSize+7)/8:]
 	}
 	m.inbox = m.inbox[:0]
-	if m.sampled {
-		m.endSample(estimate.Design{Weight: out.Weight(), Size: out.Sample()})
+	if m.sample != nil {
+		m.endSample(out)
 	}
 	if m.windows.size > 0 {
-		m.firstOpen = m.windows.firstOpen(m.latest)
-		m.closeBefore(m.firstOpen, out)
+		m.closeDue(out)
+		out.MarkWholeWindows()
 	}
 	out.MarkEstimated()
-	out.MarkWholeWindows()
 	return nil
 }
 
-func (m *merge) endInput(out *sdk.Output) error {
-	if m.windows.size == 0 && len(m.by) == 0 { // one row, even of nothing
-		m.cell = cell{stats: make([]stats, len(m.measures))}
-		m.add(m.window(0))
-	}
-	if len(m.open) > 0 {
-		m.closeBefore(m.open[len(m.open)-1].number+1, out)
+// warmCells is how many cells have their memory fetched together.
+const warmCells = 32
+
+func (m *merge) addCells(cells []int64, text []byte, out *sdk.Output) error {
+	width, byEvent, mayBeLate := m.cellWidth(out), m.time != "", m.mayBeLate(out)
+	in := given{slotSize: slotWidth(out.Sampled()), text: text, weight: out.Weight()}
+	for n := 0; len(cells) >= width; n++ {
+		head := (*cellHead)(cells)
+		if byEvent && !m.pane.holds(head[cellTime]) {
+			m.pane = m.windows.paneOf(head[cellTime])
+			m.latest = max(m.latest, m.pane.from)
+		}
+		first := m.pane.first + head[cellTally]>>tallyMissedShift
+		if first < m.firstOpen && byEvent && !mayBeLate {
+			return m.errOverBudget(first)
+		}
+		for number := max(first, m.firstOpen); number <= m.pane.last; number++ {
+			w := m.open.get(number)
+			if n%warmCells == 0 && len(w.index) > manyGroups {
+				m.warm(w, cells[:min(len(cells), warmCells*width)], width)
+			}
+			m.addCell(w, cells[:width], &in, out)
+		}
+		cells = cells[width:]
 	}
 	return nil
 }
 
-func (m *merge) closeBefore(number int64, out *sdk.Output) {
-	closed := 0
-	for ; closed < len(m.open) && m.open[closed].number < number; closed++ {
-		w := m.open[closed]
-		m.printer.emit(w, m.sampled, out)
-		if len(m.spare) < maxSpare {
-			m.spare = append(m.spare, w)
+// manyGroups is about where a window outgrows the processor's cache.
+const manyGroups = 1 << 14
+
+// warm touches what some cells will need of a window. The processor then waits
+// for all of that memory at once, and not for each part in turn.
+func (m *merge) warm(w *window, cells []int64, width int) {
+	var entries [warmCells]entry
+	mask := uint64(len(w.index) - 1)
+	for i := 0; len(cells) >= width; i++ {
+		entries[i%warmCells] = w.index[keys.Hash(cells[cellKeyA], cells[cellKeyB])&mask]
+		cells = cells[width:]
+	}
+	var warmth int64
+	for _, e := range entries {
+		row := m.groups.row(max(group(e), 1) - 1)
+		warmth += row[0] + row[len(row)-1]
+	}
+	m.warmth = warmth
+}
+
+func (m *merge) addCell(w *window, cell []int64, in *given, out *sdk.Output) {
+	head := (*cellHead)(cell)
+	var id group
+	if head[cellKeyA] != longKey && head[cellTally]&tallyOdd == 0 {
+		id = m.groups.findShort(w, head[cellKeyA], head[cellKeyB])
+	} else {
+		id = m.findAny(w, head, in.text, out)
+	}
+	row := m.groups.row(id)
+	if row[rowTally]&^head[cellTally]&tallyOdd != 0 {
+		m.noteMerging(w.more.spellings[id], spelt{key: string(m.keyOf(w, row))}, out)
+	}
+	if m.sample != nil {
+		m.addSample(w, id, cell, in)
+	}
+	row[rowTally] += recordsOf(head[cellTally]) * tallyRecord
+	for i := range m.measures {
+		measure := &m.measures[i]
+		slots := cell[cellSlots+measure.slot*in.slotSize:]
+		if measure.function <= sumOf {
+			slot, sum := (*[slotWords]int64)(slots), (*[slotWords]int64)(row[measure.state:])
+			shape, total := slot[slotShape], sum[slotDigits]+slot[slotDigits]
+			sameScale := (shape^sum[slotShape])&formMask == 0 || sum[slotShape] == 0 && shape&formMask < int64(rank.Bool)
+			if sameScale && exact.Fits(total) {
+				sum[slotDigits] = total
+				sum[slotShape] = sum[slotShape]&^formMask + shape
+				continue
+			}
+		}
+		in.slots = slots
+		m.add(&state{measure, w, id, row[measure.state:]}, in)
+	}
+}
+
+// findAny returns the group of a key that is long, or may be oddly spelt.
+func (m *merge) findAny(w *window, head *cellHead, text []byte, out *sdk.Output) group {
+	var room [2 * keys.ShortSize]byte
+	var key []byte
+	if head[cellKeyA] == longKey {
+		key = textAt(text, head[cellKeyB])
+	} else {
+		key = keys.AppendShort(room[:0], head[cellKeyA], head[cellKeyB])
+	}
+	if head[cellTally]&tallyOdd == 0 {
+		return m.groups.find(w, key)
+	}
+	m.key = appendPlainKey(m.key[:0], key, len(m.by))
+	before := w.groups
+	id := m.groups.find(w, m.key)
+	row, csv := m.groups.row(id), head[cellTally]&tallyCSV != 0
+	switch {
+	case row[rowTally]&tallyOdd != 0:
+		if first := w.more.spellings[id]; first.key != string(key) {
+			m.noteMerging(first, spelt{string(key), csv}, out)
+		}
+	case string(key) == string(m.key):
+	case w.groups > before:
+		if w.details().spellings == nil {
+			w.more.spellings = map[group]spelt{}
+		}
+		w.more.spellings[id] = spelt{string(key), csv}
+		row[rowTally] |= tallyOdd
+	case csv && !m.warnedOfMerging:
+		m.noteMerging(spelt{key: string(m.key)}, spelt{string(key), csv}, out)
+	}
+	return id
+}
+
+// noteMerging warns, once, of two spellings of a key from CSV, where nothing says whether they are numbers.
+func (m *merge) noteMerging(a, b spelt, out *sdk.Output) {
+	if !a.csv && !b.csv || m.warnedOfMerging {
+		return
+	}
+	restA, restB := []byte(a.key), []byte(b.key)
+	for _, name := range m.by {
+		var x, y []byte
+		x, restA = keyPart(restA)
+		y, restB = keyPart(restB)
+		if string(x) != string(y) && x[0] != '"' {
+			m.warnedOfMerging = true
+			out.Log(sdk.Warn, "the keys "+spelling.Excerpt(x)+" and "+spelling.Excerpt(y)+" of "+name+
+				" are one number, and so one group; if they are labels, list the column under the source's `text`")
+			return
 		}
 	}
-	m.open = slices.Delete(m.open, 0, closed)
+}
+
+// keyOf returns a group's plain key, which is valid until the next.
+func (m *merge) keyOf(w *window, row []int64) []byte {
+	if row[rowKeyA] == longKey {
+		return w.longKeys.at(row[rowKeyB])
+	}
+	return keys.AppendShort(m.key[:0], row[rowKeyA], row[rowKeyB])
 }

@@ -1,208 +1,249 @@
 package aggregate
 
 import (
-	"errors"
+	"slices"
 
-	"github.com/weir/weir/operators/internal/exact"
-	"github.com/weir/weir/operators/internal/fields"
+	"github.com/weir/weir/operators/internal/config"
+	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
 )
 
-// maxKey keeps a chunk, and a row, well within the size of a record.
-const maxKey = 1 << 20
-
-var errLongKey = errors.New("the fields to group by are longer than 1 MiB")
+const (
+	// chunkSize is about the most that the partial gathers, so that it works within the processor's cache.
+	chunkSize = 192 << 10
+	// recentCells is the size of the table that finds a cell to fold a record into.
+	recentCells = 1 << 13
+)
 
 type partial struct {
 	*query
-	set     fields.Set
-	keyAt   []int       // indexes in set
-	onlyKey int         // keyAt[0] if there is no other, else -1
-	numbers []number    // by measure
-	clock   *eventClock // nil unless windows go by event time
+	keys      []*expr.Expr
+	clock     *eventClock // nil unless windows go by event time
+	arguments []argument  // by slot
+	foldable  bool
 
-	cells    keys.Rows
+	// The chunk in hand.
+	words    []int64
+	text     []byte
+	width    int // of a cell
 	longKeys keys.Table
-	extras   []stats // for each cell that has any, one for each measure
-	key      []byte
-	chunk    []byte
-	trailer  []byte
+	longRefs []int64 // by number in longKeys
+	// recent has the start of the latest cell with each hash. A collision only costs another cell.
+	recent [recentCells]int32
+
+	// The rows in hand, less those that were set aside whole.
+	rows     []uint8
+	heads    [field.Rows]cellHead
+	cellOf   [field.Rows]int
+	setAside [field.Rows]bool
+	columns  []*field.Column
+	joined   []byte
 }
 
-type number struct {
-	index    int // in set
-	extremes bool
-}
+// cellHead is the words that a row's cell starts with.
+type cellHead [cellSlots]int64
 
 // Partial is the setup of the first stage.
-func Partial(text []byte) (sdk.Operator, error) {
+func Partial(text []byte, scope *expr.Scope) (expr.Stage, error) {
 	c := parseConfig(text)
-	p := &partial{query: parseQuery(c), key: make([]byte, 0, 64)}
-	p.cells.Width = cellWidth(len(p.measures))
-	for _, path := range p.by {
-		p.keyAt = append(p.keyAt, p.set.Add(path, field.Missing))
+	p := &partial{query: parseQuery(c), words: make([]int64, headWords), joined: make([]byte, 0, 64)}
+	if c.Err() != nil {
+		return expr.Stage{}, c.Err()
 	}
-	if p.onlyKey = -1; len(p.keyAt) == 1 {
-		p.onlyKey = p.keyAt[0]
+	p.foldable = !slices.ContainsFunc(p.measures, func(m measure) bool { return m.function > maxOf })
+	for _, key := range p.by {
+		p.keys = append(p.keys, compile(c, scope, "by", key, expr.AsValue))
 	}
 	for _, m := range p.measures {
-		p.numbers = append(p.numbers, number{p.set.Add(m.path, field.Number), m.extremes})
+		for i, load := range functions[m.function].loads {
+			e := compile(c, scope, "values."+m.name, m.arguments[i], load.use())
+			p.arguments = append(p.arguments, argument{expression: e, load: load, direction: m.direction(), name: m.name})
+		}
 	}
-	if p.time != nil {
-		p.clock = newEventClock(c, p.query, p.set.Add(p.time, field.Missing))
+	if p.time != "" {
+		p.clock = newEventClock(c, p.query, compile(c, scope, "time", p.time, expr.AsValue))
 	}
-	p.set.Start()
-	return sdk.Operator{Record: p.recorder(), EndBatch: p.endBatch, EndInput: p.set.EndInput}, c.Err()
+	return expr.Stage{Rows: p.addRows, EndBatch: p.endBatch}, c.Err()
 }
 
-// recorder returns the operator's Record. A call is costly in Wasm, so the usual
-// record is handled right here: a short key, a whole number for a time, and
-// numbers with as many decimal places as the last. Were recorder inlined,
-// nothing would be inlined into its closure.
-//
-//go:noinline
-//nolint:gocognit // its parts are inlined by hand, as said above
-func (p *partial) recorder() func([]byte, *sdk.Output) error {
-	return func(record []byte, out *sdk.Output) error {
-		p := p // loaded once
-		if err := p.set.Read(record); err != nil {
-			return err
-		}
-		if p.set.Watching {
-			p.set.Watch(record)
-		}
-		var key []byte
-		if only := p.onlyKey; only >= 0 {
-			key = p.set.Value(only)
-		} else {
-			key = p.joinKey()
-		}
-		a, b := keys.Short(key)
-		if len(key) > keys.ShortSize {
-			if a, b = longKey, p.internKey(key); b < 0 {
-				return errLongKey
-			}
-		}
-		var tag int64
-		if e := p.clock; e != nil {
-			var err error
-			if n, scale, _ := p.set.Decimal(e.index); scale == 0 && uint64(n-e.low) < e.count {
-				tag, e.latest = e.tag, max(e.latest, n*e.unit)
-			} else if tag, err = e.place(p.set.Value(e.index), out.Clock()); tag == never {
-				return err
-			}
-		}
-		start := p.cells.Guess(a, b, tag)
-		if start < 0 || !keys.HasKey(p.cells.Words[start:], a, b, tag) {
-			start = p.cells.Find(a, b, tag)
-		}
-		cell := p.cells.Words[start:]
-		cell[cellCount]++
-		for i, number := range p.numbers {
-			sum := (*[sumWords]int64)(cell[cellSums+i*sumWords:])
-			digits, scale, ok := p.set.Decimal(number.index)
-			n, total := sum[sumN], sum[sumDigits]+digits
-			if ok && number.extremes { // most numbers lie between those seen
-				f, nearest := exact.Float(digits, scale)
-				at := int(cell[cellExtras]) - 1
-				ok = nearest && at >= 0 && p.extras[at+i].surrounds(f)
-			}
-			if ok && (n == 0 || sum[sumScale] == int64(scale)) && exact.Fits(total) && !out.Sampled() {
-				sum[sumN], sum[sumDigits], sum[sumScale] = n+1, total, int64(scale)
-			} else {
-				p.addNumber(start, i, out.Sampled())
-			}
-		}
-		return nil
-	}
+func compile(c *config.Config, scope *expr.Scope, key, text string, use expr.Use) *expr.Expr {
+	e, err := scope.Setting(text, use)
+	c.Check(key, err)
+	return e
 }
 
-func (p *partial) joinKey() []byte {
-	p.key = p.key[:0]
-	for _, at := range p.keyAt {
-		p.key = append(append(p.key, p.set.Value(at)...), keySeparator)
+// addRows works a column at a time, in short loops with no calls for the usual value: a call is costly in Wasm.
+func (p *partial) addRows(b *expr.Batch) {
+	slotSize, mayBeLate := slotWidth(b.Out.Sampled()), p.mayBeLate(b.Out)
+	fold := p.foldable && !mayBeLate
+	if width := cellSlots + p.slots*slotSize; width != p.width {
+		p.width = width
+		clear(p.recent[:])
 	}
-	return p.key
-}
-
-// internKey returns the number of a long key, or -1 if it is too long.
-func (p *partial) internKey(key []byte) int64 {
-	if len(key) > maxKey {
-		return -1
+	p.setAside = [field.Rows]bool{}
+	p.rows = append(p.rows[:0], b.Rows...)
+	if p.clock != nil {
+		p.rows = p.clock.read(b, p.rows, &p.heads, mayBeLate)
 	}
-	index, _ := p.longKeys.Find(key, 0)
-	return int64(index)
-}
-
-// addNumber adds the i-th measure of the record, whatever it is, to the cell at start.
-func (p *partial) addNumber(start, i int, sampled bool) {
-	number := p.numbers[i]
-	v := p.set.Value(number.index)
-	if digits, scale, ok := p.set.Decimal(number.index); ok {
-		sum := (*[sumWords]int64)(p.cells.Words[start+cellSums+i*sumWords:])
-		if total, finer, fits := exact.Add(sum[sumDigits], int(sum[sumScale]), digits, scale); fits {
-			sum[sumDigits], sum[sumScale] = total, int64(finer)
-		} else {
-			p.extra(start, i).sum.Add(digits, scale)
-		}
-		sum[sumN]++
-	} else if v.Kind() != field.Number || !p.extra(start, i).addUnusual(v) {
-		p.set.NotANumber(number.index)
+	p.readKeys(b)
+	if len(p.rows) == 0 {
 		return
 	}
-	if number.extremes || sampled {
-		p.extra(start, i).addDetail(v, number.extremes)
+	p.findCells(fold)
+	for i := range p.arguments {
+		p.load(b, &p.arguments[i], cellSlots+i*slotSize)
+	}
+	if mayBeLate || 8*len(p.words)+len(p.text) >= chunkSize {
+		b.Emit(p.rows[0], p.takeChunk())
+	}
+	if mayBeLate {
+		for _, r := range p.rows {
+			b.Emit(r, b.Record(r))
+		}
 	}
 }
 
-func (p *partial) extra(start, i int) *stats {
-	at := &p.cells.Words[start+cellExtras]
-	if *at == 0 {
-		*at, p.extras = int64(len(p.extras)+1), extend(p.extras, len(p.numbers))
+// readKeys fills in each row's key and tally.
+func (p *partial) readKeys(b *expr.Batch) {
+	p.columns = p.columns[:0]
+	for _, e := range p.keys {
+		p.columns = append(p.columns, e.Eval(b))
 	}
-	return &p.extras[int(*at)-1+i]
+	kept := p.rows[:0]
+	switch len(p.columns) {
+	case 0:
+		for _, r := range p.rows {
+			p.heads[r][cellTally] = tallyRecord
+		}
+		return
+	case 1:
+		column := p.columns[0]
+		for _, r := range p.rows {
+			c, head := &column[r], &p.heads[r]
+			size := c.Span.End() - c.Span.Start()
+			if plain := c.Form == field.FormText || c.Form == 0 && c.Digits != 0; plain && c.Span != 0 && size <= keys.ShortSize {
+				head[cellKeyA], head[cellKeyB] = keys.Short(b.JSON(c))
+				head[cellTally] = tallyRecord
+			} else if !p.readKey(b, r) {
+				continue
+			}
+			kept = append(kept, r)
+		}
+	default:
+		for _, r := range p.rows {
+			if p.readKey(b, r) {
+				kept = append(kept, r)
+			}
+		}
+	}
+	p.rows = kept
+}
+
+// readKey takes any key. It reports false if it has set the row aside.
+func (p *partial) readKey(b *expr.Batch, r uint8) bool {
+	head, key, odd := &p.heads[r], p.joined[:0], false
+	for i, column := range p.columns {
+		if i > 0 {
+			key = append(key, keySeparator)
+		}
+		switch c := &column[r]; c.Form {
+		case expr.Fault:
+			b.Reject(r, b.Reason(c))
+			return false
+		case field.FormMissing, field.FormNull:
+		default:
+			text := b.JSON(c)
+			key = append(key, text...)
+			odd = odd || oddlySpelt(c, len(text))
+		}
+	}
+	p.joined = key
+	if len(key) > maxText {
+		b.Reject(r, "the fields to group by are longer than 1 MiB")
+		return false
+	}
+	head[cellTally] = tallyRecord
+	if odd {
+		head[cellTally] |= tallyOdd
+		if b.Out.At(b.Origin(r)).CSV() {
+			head[cellTally] |= tallyCSV
+		}
+	}
+	if len(key) <= keys.ShortSize {
+		head[cellKeyA], head[cellKeyB] = keys.Short(key)
+		return true
+	}
+	number, added := p.longKeys.Find(key, 0)
+	if added {
+		p.longRefs = append(p.longRefs, p.addText(key))
+	}
+	head[cellKeyA] = longKey
+	head[cellKeyB] = p.longRefs[number]
+	return true
+}
+
+// findCells gives each row a cell, and counts it there.
+func (p *partial) findCells(fold bool) {
+	width, end := p.width, len(p.words)
+	words := slices.Grow(p.words, len(p.rows)*width) // what lies beyond its length is all zeros
+	words = words[:cap(words)]
+	for _, r := range p.rows {
+		head := &p.heads[r]
+		recent := &p.recent[keys.Hash(head[cellKeyA], head[cellKeyB]+head[cellTime])%recentCells]
+		if start := int(*recent); fold && start != 0 && start < end {
+			cell := (*cellHead)(words[start:])
+			if (cell[cellKeyA]^head[cellKeyA])|(cell[cellKeyB]^head[cellKeyB])|(cell[cellTime]^head[cellTime]) == 0 {
+				cell[cellTally] += tallyRecord
+				p.cellOf[r] = start
+				continue
+			}
+		}
+		*(*cellHead)(words[end:]) = *head
+		*recent = int32(end)
+		p.cellOf[r] = end
+		end += width
+	}
+	p.words = words[:end]
+}
+
+// spill starts another cell for a value that does not fold into its row's, and returns its start. It counts no record.
+func (p *partial) spill(r uint8) int {
+	start := len(p.words)
+	p.words = slices.Grow(p.words, p.width)[:start+p.width]
+	*(*cellHead)(p.words[start:]) = p.heads[r]
+	p.words[start+cellTally] -= tallyRecord
+	return start
+}
+
+func (p *partial) addText(text []byte) (ref int64) {
+	ref = textRef(len(p.text), len(text))
+	p.text = append(p.text, text...)
+	return ref
+}
+
+// takeChunk returns the chunk in hand, which is valid until more rows are added, and starts the next.
+func (p *partial) takeChunk() []byte {
+	p.words[headMagic] = magicWord
+	p.words[headCells] = int64(len(p.words) - headWords)
+	p.words[headText] = int64(len(p.text))
+	p.joined = append(append(p.joined[:0], wire.Memory(p.words)...), p.text...)
+	clear(p.words)
+	p.words = p.words[:headWords]
+	p.text = p.text[:0]
+	p.longKeys.Reset()
+	p.longRefs = p.longRefs[:0]
+	return p.joined
 }
 
 func (p *partial) endBatch(out *sdk.Output) error {
-	latest, late := int64(never), int64(0)
+	if len(p.words) > headWords {
+		out.Emit(p.takeChunk())
+	}
 	if p.clock != nil {
-		latest, late = p.clock.endBatch()
+		p.clock.endBatch(out)
 	}
-	// A batch with a time has a cell: its first record cannot be late here.
-	for rest := p.cells.Words; len(rest) > 0; late = 0 {
-		var size int
-		p.trailer, size = p.appendTrailer(p.trailer[:0], rest)
-		b := wire.AppendInt(wire.AppendInt(append(p.chunk[:0], chunkMagic...), latest), late)
-		p.chunk = append(wire.AppendBytes(b, wire.Memory(rest[:size])), p.trailer...)
-		out.Emit(p.chunk)
-		rest = rest[size:]
-	}
-	p.cells.Reset()
-	p.longKeys.Reset()
-	p.extras = p.extras[:0]
-	return p.set.EndBatch(out)
-}
-
-// appendTrailer appends that of as many cells as make a chunk, and returns their size in words.
-func (p *partial) appendTrailer(dst []byte, cells []int64) (_ []byte, size int) {
-	width := p.cells.Width
-	if len(p.extras) == 0 && p.longKeys.Len() == 0 {
-		return dst, min(len(cells), (chunkSize/8/width+1)*width)
-	}
-	for ; size < len(cells) && 8*size+len(dst) < chunkSize; size += width {
-		cell := cells[size : size+width]
-		if cell[0] == longKey {
-			key, _ := p.longKeys.Key(int(cell[1]))
-			dst = wire.AppendBytes(dst, key)
-		}
-		if at := int(cell[cellExtras]); at != 0 {
-			for i := range p.measures {
-				dst = p.extras[at-1+i].encode(dst, &p.measures[i])
-			}
-		}
-	}
-	return dst, size
+	return nil
 }

@@ -3,29 +3,32 @@ package aggregate
 import (
 	"math"
 	"strconv"
-	"time"
 
+	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/operators/internal/estimate"
+	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
 )
 
-// printer writes the rows of closed windows.
-type printer struct {
-	*query
-	// The labels of "kept" and of each value's margin; 0 for one that has
-	// none, or whose name the config uses for something else.
-	keptLabel    int
-	marginLabels []int
+// estimateDigits are what an estimate is rounded to, so that 3 records of weight 100/3 count as 100.
+const estimateDigits = 12
 
-	order       []int32
+// printer is what the merge needs to write the rows of closed windows.
+type printer struct {
+	// The labels of "kept", "partial" and each value's margin; 0 for one that has
+	// none, or whose name the config uses for something else.
+	keptLabel, partialLabel int
+	marginLabels            []int
+
+	sorter      keys.Sorter
 	margins     []float64
 	bounds, row []byte
 }
 
 func newPrinter(q *query) printer {
-	p := printer{query: q, marginLabels: make([]int, len(q.values)), margins: make([]float64, len(q.values))}
+	p := printer{marginLabels: make([]int, len(q.values)), margins: make([]float64, len(q.values))}
 	add := func(name string) int {
 		if q.labels.Add(name) != nil {
 			return 0
@@ -33,6 +36,7 @@ func newPrinter(q *query) printer {
 		return q.labels.Len() - 1
 	}
 	p.keptLabel = add("kept")
+	p.partialLabel = add("partial")
 	for i, v := range q.values {
 		if v.function <= avgOf {
 			p.marginLabels[i] = add(v.name + "_margin")
@@ -41,110 +45,126 @@ func newPrinter(q *query) printer {
 	return p
 }
 
-func (p *printer) emit(w *window, sampled bool, out *sdk.Output) {
+// emit writes a window's rows, in the order of their keys.
+func (m *merge) emit(w *window, partial bool, out *sdk.Output) {
+	p := &m.printer
 	p.bounds = p.bounds[:0]
-	if p.windows.size > 0 {
-		label, start := len(p.by)+len(p.values), w.number*p.windows.slide
-		p.bounds = appendTime(p.labels.Append(p.bounds, label), start)
-		p.bounds = appendTime(p.labels.Append(p.bounds, label+1), start+p.windows.size)
+	if m.windows.size > 0 {
+		label := len(m.by) + len(m.values)
+		p.bounds = appendTime(m.labels.Append(p.bounds, label), m.windows.start(w.number))
+		p.bounds = appendTime(m.labels.Append(p.bounds, label+1), m.windows.end(w.number))
+		if m.following == never && m.windows.surprise(w.number) != "" {
+			out.Log(sdk.Warn, m.windows.surprise(w.number))
+		}
 	}
-	p.order = w.sorted(p.order[:0])
-	for _, g := range p.order {
-		var totals []estimate.Total
-		if sampled {
-			totals = w.totalsOf(int(g), len(p.measures))
+	m.following = w.number + 1
+	if len(m.by) == 0 && (m.empty || m.windows.size == 0) {
+		m.groups.findShort(w, 0, 0) // one row, even of nothing
+	}
+	m.sort(w)
+	for i := range w.groups {
+		id := group(p.sorter.Item(i))
+		b := m.appendValues(m.appendKeys(p.row[:0], w, id), w, id)
+		b = append(b, p.bounds...)
+		if m.sample != nil {
+			b = m.appendMargins(b, m.totalsOf(w, id)[0].Kept())
 		}
-		b := p.appendKeys(p.row[:0], w, int(g))
-		b = append(p.appendValues(b, w, int(g), totals), p.bounds...)
-		if sampled {
-			b = p.appendMargins(b, totals[0].Kept())
+		if partial && p.partialLabel != 0 {
+			b = append(m.labels.Append(b, p.partialLabel), "true"...)
 		}
-		b = append(b, '}')
-		out.Emit(b)
-		p.row = b
+		p.row = append(b, '}')
+		out.Emit(p.row)
 	}
 }
+
+func (m *merge) sort(w *window) {
+	sorter := &m.printer.sorter
+	sorter.Reset(w.groups)
+	for _, e := range w.index {
+		if e != 0 {
+			sorter.Add(uint32(e.group()), appendSortKey(sorter.Text, m.keyOf(w, m.groups.row(e.group())), len(m.by)))
+		}
+	}
+	sorter.Sort()
+}
+
+func formatTime(t int64) string { return string(eventtime.Append(nil, t)) }
 
 func appendTime(dst []byte, t int64) []byte {
-	return append(time.Unix(0, t).UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+	return append(eventtime.Append(append(dst, '"'), t), '"')
 }
 
-func (p *printer) appendKeys(dst []byte, w *window, g int) []byte {
-	key, _ := w.keys.Key(int(w.groups[g].spelling))
-	for i := range p.by {
-		part := key
-		if len(p.by) > 1 {
+func (m *merge) appendKeys(dst []byte, w *window, id group) []byte {
+	words := m.groups.row(id)
+	key := m.keyOf(w, words)
+	if words[rowTally]&tallyOdd != 0 {
+		key = append(m.key[:0], w.more.spellings[id].key...)
+	}
+	for i := range m.by {
+		part := field.Value(key)
+		if i+1 < len(m.by) {
 			part, key = keyPart(key)
 		}
-		dst = row.AppendValue(p.labels.Append(dst, i), part)
+		dst = row.AppendValue(m.labels.Append(dst, i), part)
 	}
 	return dst
 }
 
-// appendValues also sets margins. totals is nil unless under shedding.
-func (p *printer) appendValues(dst []byte, w *window, g int, totals []estimate.Total) []byte {
-	for i, v := range p.values {
-		dst, p.margins[i] = p.labels.Append(dst, len(p.by)+i), 0
-		total := 0
-		if v.function != countOf {
-			total = v.measure + 1
-		}
-		switch {
-		case totals != nil && v.function <= avgOf && !totals[total].Exact():
+// appendValues also sets the margins.
+func (m *merge) appendValues(dst []byte, w *window, id group) []byte {
+	words := m.groups.row(id)
+	for i := range m.values {
+		v := &m.values[i]
+		dst = m.labels.Append(dst, len(m.by)+i)
+		if m.sample != nil && v.function <= avgOf {
+			total := &m.totalsOf(w, id)[v.measure+1]
 			var estimated float64
-			estimated, p.margins[i] = estimateOf(v.function, &totals[total], w.singles)
-			dst = field.AppendFloat(dst, tidy(estimated))
-		case v.function == countOf:
-			dst = strconv.AppendInt(dst, w.groups[g].count, 10)
-		default:
-			s := &w.stats[g*len(p.measures)+v.measure]
-			if dst = appendExact(dst, v.function, s); s.n == 0 && v.function == avgOf {
-				p.margins[i] = math.NaN()
+			estimated, m.printer.margins[i] = estimateOf(v.function, total, w.details().singles)
+			if !total.Exact() {
+				dst = field.AppendFloat(dst, rounded(estimated, estimateDigits))
+				continue
 			}
 		}
+		if v.measure == ofRecords {
+			dst = strconv.AppendInt(dst, words[rowTally]/tallyRecord, 10)
+		} else {
+			measure := &m.measures[v.measure]
+			dst = (&state{measure, w, id, words[measure.state:]}).appendValue(dst, v)
+		}
 	}
 	return dst
-}
-
-func appendExact(dst []byte, f function, s *stats) []byte {
-	switch f {
-	case sumOf:
-		return s.sum.AppendJSON(dst)
-	case avgOf:
-		return field.AppendFloat(dst, s.sum.Float()/float64(s.n))
-	case minOf:
-		return row.AppendValue(dst, s.low.text)
-	default:
-		return row.AppendValue(dst, s.high.text)
-	}
 }
 
 func estimateOf(f function, t *estimate.Total, s estimate.Singles) (value, margin float64) {
 	switch f {
-	case countOf:
-		return t.Count(s)
 	case sumOf:
-		return t.Sum(s)
+		value, margin = t.Sum(s)
+	case avgOf:
+		value, margin = t.Mean(s)
 	default:
-		return t.Mean(s)
+		value, margin = t.Count(s)
 	}
+	if t.Exact() && !math.IsNaN(value) {
+		margin = 0
+	}
+	return value, margin
 }
 
-func (p *printer) appendMargins(dst []byte, kept float64) []byte {
+func (m *merge) appendMargins(dst []byte, kept float64) []byte {
+	p := &m.printer
 	if p.keptLabel != 0 {
-		dst = field.AppendFloat(p.labels.Append(dst, p.keptLabel), tidy(kept))
+		dst = field.AppendFloat(m.labels.Append(dst, p.keptLabel), rounded(kept, estimateDigits))
 	}
 	for i, label := range p.marginLabels {
 		if label != 0 {
-			dst = field.AppendFloat(p.labels.Append(dst, label), tidy(p.margins[i]))
+			dst = field.AppendFloat(m.labels.Append(dst, label), rounded(p.margins[i], estimateDigits))
 		}
 	}
 	return dst
 }
 
-// tidy rounds to 12 digits, so that 3 records of weight 100/3 count as 100.
-func tidy(f float64) float64 {
+func rounded(f float64, digits int) float64 {
 	var room [32]byte
-	rounded, _ := strconv.ParseFloat(string(strconv.AppendFloat(room[:0], f, 'e', 11, 64)), 64)
-	return rounded
+	f, _ = strconv.ParseFloat(string(strconv.AppendFloat(room[:0], f, 'e', digits-1, 64)), 64)
+	return f
 }

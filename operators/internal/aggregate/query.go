@@ -1,84 +1,86 @@
-// Package aggregate is the two stages of the built-in of that name. The
-// partial, which is stateless, sums up each batch by key and span of windows.
-// The merge adds those cells into windows, and emits a window when it closes.
+// Package aggregate is the two stages of the built-in of that name. The partial,
+// which is stateless, turns records into cells, and folds together those that it
+// can. The merge adds cells to the groups of windows, and emits a window when it closes.
 package aggregate
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/operators/internal/config"
 	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/operators/internal/row"
-	"github.com/weir/weir/operators/internal/spelling"
-	"github.com/weir/weir/sdk/field"
+	"github.com/weir/weir/operators/internal/watermark"
+	"github.com/weir/weir/sdk"
 )
-
-type function int
 
 const (
-	countOf function = iota
-	sumOf
-	avgOf
-	minOf
-	maxOf
+	defaultLateness = 5 * time.Second // or the window, if that is shorter
+	defaultIdle     = time.Minute
 )
 
-var functionNames = []string{"count", "sum", "avg", "min", "max"}
-
-// query is a checked config.
+// query is a config, checked but for its expressions.
 type query struct {
-	by       []field.Path
+	by       []string
 	measures []measure
 	values   []value
+	slots    int        // in a cell
+	rowWidth int        // in words
 	labels   row.Labels // of the keys, the values and the window's bounds
-	windows  windowing
-	time     field.Path // nil for arrival time
-}
 
-// measure is a field that one value or more is made from.
-type measure struct {
-	path     field.Path
-	extremes bool // whether min or max is wanted
-}
-
-type value struct {
-	name     string
-	function function
-	measure  int // unused by count
+	windows windowing
+	zone    *time.Location
+	empty   bool
+	time    string // "" for arrival time
+	// lateness is how long a window stays open after its end, and latenessGiven says that it is no default.
+	lateness      int64
+	latenessGiven bool
+	rules         watermark.Rules
 }
 
 func parseConfig(text []byte) *config.Config {
-	return config.Parse(text, "by", "values", "window", "slide", "time", "lateness", "time_layout", "time_zone", "max_ahead")
+	return config.Parse(text, "by", "values", "window", "slide", "empty", "time", "lateness", "idle", "time_layout", "time_zone", "max_ahead")
 }
 
 func parseQuery(c *config.Config) *query {
-	q := new(query)
-	for _, name := range c.Strings("by") {
-		path, err := fields.ParsePath(name)
-		c.Check("by", err)
-		c.Check("by", q.labels.Add(strings.Join(path, ".")))
-		q.by = append(q.by, path)
+	q := &query{by: c.Strings("by"), rowWidth: rowStates, empty: c.Bool("empty"), time: c.String("time")}
+	for _, name := range q.by {
+		c.Check("by", q.labels.Add(labelOf(name)))
 	}
 	for _, entry := range c.Entries("values", "{n: count(), co: avg(CO)}") {
 		c.Check("values."+entry.Name, q.addValue(entry))
 		c.Check("values", q.labels.Add(entry.Name))
 	}
-	needs(c, "window", "slide", "time", "lateness")
-	needs(c, "time", "lateness", "time_layout", "time_zone", "max_ahead")
+	needs(c, "window", "slide", "empty", "time", "lateness", "idle", "time_zone")
+	needs(c, "time", "lateness", "idle", "time_layout", "max_ahead")
+	if c.Has("time") && q.time == "" {
+		c.Want("time", "a field")
+	}
+	if q.empty && len(q.by) > 0 {
+		c.Fail("empty", `cannot be used with "by", since a window with no records has no keys`)
+	}
+	var err error
+	q.zone, err = eventtime.LoadZone(c.String("time_zone"))
+	c.Check("time_zone", err)
 	if c.Has("window") {
-		q.windows = parseWindows(c)
+		q.windows = parseWindows(c, q.zone)
 		c.Check("window", errors.Join(q.labels.Add("window_start"), q.labels.Add("window_end")))
 	}
-	if c.Has("time") {
-		var err error
-		q.time, err = fields.ParsePath(c.String("time"))
-		c.Check("time", err)
+	if q.time != "" {
+		q.parseWaiting(c)
 	}
 	return q
+}
+
+// labelOf names a key in a row: as written, without backquotes.
+func labelOf(key string) string {
+	if path, err := fields.ParsePath(key); err == nil {
+		return strings.Join(path, ".")
+	}
+	return strings.TrimSpace(key)
 }
 
 // needs refuses any of the keys that is set without the needed one.
@@ -90,70 +92,40 @@ func needs(c *config.Config, needed string, keys ...string) {
 	}
 }
 
-func parseWindows(c *config.Config) windowing {
-	size, slide := duration(c, "window"), duration(c, "slide")
-	if !c.Has("slide") {
-		slide = size
+func (q *query) parseWaiting(c *config.Config) {
+	length := q.windows.length()
+	q.lateness = min(int64(defaultLateness), length)
+	q.latenessGiven = c.Has("lateness")
+	if q.latenessGiven {
+		q.lateness = int64(duration(c, "lateness"))
 	}
-	switch {
-	case size < time.Millisecond:
-		c.Want("window", "1ms or more")
-	case slide < time.Millisecond || slide > size:
-		c.Want("slide", "from 1ms to the length of the window")
-	case size/slide > maxOverlap:
-		c.Fail("slide", "would put each record in more than "+strconv.Itoa(maxOverlap)+" windows")
-	}
-	return windowing{size: int64(size), slide: int64(slide), lateness: int64(duration(c, "lateness"))}
-}
-
-func (q *query) addValue(entry config.Entry) error {
-	name, argument, opened := strings.Cut(config.Text(entry.Value), "(")
-	argument, closed := strings.CutSuffix(strings.TrimSpace(argument), ")")
-	if !opened || !closed {
-		return errors.New("must be count(), sum(f), avg(f), min(f) or max(f) of a field f, not " + spelling.Excerpt(entry.Value))
-	}
-	name, argument = strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(argument)
-	v := value{name: entry.Name, function: function(slices.Index(functionNames, name))}
-	switch {
-	case v.function < 0:
-		return unknownFunction(name)
-	case v.function == countOf && argument != "" && argument != "*":
-		return errors.New("count() counts records and takes no field; to count only some, filter them first")
-	case v.function != countOf:
-		path, err := parseArgument(name, argument)
-		if err != nil {
-			return err
+	// A record in the very next window is never a jump.
+	q.rules = watermark.Rules{Jump: min(2*length+q.lateness, 2*int64(maxDuration)), Skew: q.lateness, Idle: int64(defaultIdle)}
+	if c.Has("idle") {
+		q.rules.Idle = int64(duration(c, "idle"))
+		q.rules.FollowClock = true
+		if q.rules.Idle < int64(time.Millisecond) {
+			c.Want("idle", "1ms or more")
 		}
-		v.measure = q.addMeasure(path, v.function >= minOf)
 	}
-	q.values = append(q.values, v)
+}
+
+// mayBeLate reports whether event time closes windows. Over a finite input it does only if asked to.
+func (q *query) mayBeLate(out *sdk.Output) bool {
+	return q.time != "" && (q.latenessGiven || !out.Finite())
+}
+
+// checkInput refuses a query that would mislead about this kind of input.
+func (q *query) checkInput(out *sdk.Output) error {
+	if q.windows.size > 0 && q.time == "" && out.Finite() {
+		return errors.New("`window` needs `time`, the field that holds each record's time: " +
+			"files are read all at once, so by the clock they would fall in one window")
+	}
+	for _, v := range q.values {
+		if out.Sampled() && (v.function == distinctOf || v.function == approxDistinctOf) {
+			return errors.New("values." + v.name + ": a sample cannot tell how many distinct values there were; " +
+				"remove `shed`, or count them in an application of their own")
+		}
+	}
 	return nil
-}
-
-func unknownFunction(name string) error {
-	nearest := spelling.Nearest(name, functionNames)
-	if name == "mean" || name == "average" {
-		nearest = "avg"
-	}
-	return errors.New("unknown function " + strconv.Quote(name) + "; did you mean " + strconv.Quote(nearest) +
-		"? The functions are: " + strings.Join(functionNames, ", "))
-}
-
-func parseArgument(function, argument string) (field.Path, error) {
-	if argument == "" {
-		return nil, errors.New(function + " needs a field, as in " + function + "(price)")
-	}
-	if !strings.Contains(argument, "`") && (strings.ContainsAny(argument, "*+/,") || strings.Contains(argument, " - ")) {
-		return nil, errors.New(function + " takes one field: do arithmetic in a select stage first, or put an odd name in backquotes")
-	}
-	return fields.ParsePath(argument)
-}
-
-func (q *query) addMeasure(path field.Path, extremes bool) int {
-	i := slices.IndexFunc(q.measures, func(m measure) bool { return slices.Equal(m.path, path) })
-	if i < 0 {
-		i, q.measures = len(q.measures), append(q.measures, measure{path: path})
-	}
-	q.measures[i].extremes = q.measures[i].extremes || extremes
-	return i
 }

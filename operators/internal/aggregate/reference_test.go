@@ -17,6 +17,7 @@ import (
 // event has a time in milliseconds and a value in hundredths.
 type event struct {
 	time, value int64
+	input       int
 	key         string
 	hasValue    bool
 	broken      bool
@@ -24,48 +25,72 @@ type event struct {
 
 type scenario struct {
 	size, slide, lateness int64 // milliseconds
-	extremes              bool
-	events                []event
+	// patient is a finite input with no lateness, which may be in any order.
+	patient, finite bool
+	numericTimes    bool
+	// ordered adds functions that depend on the order of records.
+	ordered bool
+	inputs  int
+	events  []event
 }
 
 func randomScenario(random *rand.Rand) scenario {
-	s := scenario{size: 1 + random.Int64N(50), lateness: random.Int64N(2) * random.Int64N(60), extremes: random.IntN(2) == 0}
-	if s.slide = s.size; random.IntN(2) == 0 {
+	flip := func() bool { return random.IntN(2) == 0 }
+	s := scenario{
+		size: 1 + random.Int64N(50), lateness: random.Int64N(2) * random.Int64N(60),
+		finite: flip(), numericTimes: flip(), ordered: flip(), inputs: 1 + random.IntN(3),
+	}
+	s.patient = s.finite && flip()
+	s.slide = s.size
+	if flip() {
 		s.slide = 1 + random.Int64N(s.size)
 	}
-	now, disorder := []int64{-100, 1_700_000_000_000}[random.IntN(2)], 1+random.Int64N(100)
-	for range random.IntN(200) {
-		now += random.Int64N(5) + 200*int64(random.IntN(50)/49)
+	clocks, disorder := slices.Repeat([]int64{[]int64{-100, 1_700_000_000_000}[random.IntN(2)]}, s.inputs), 1+random.Int64N(100)
+	for range random.IntN(400) {
+		input := random.IntN(s.inputs)
+		clocks[input] += random.Int64N(5) + 200*int64(random.IntN(50)/49)
 		s.events = append(s.events, event{
-			time: now - random.Int64N(2)*random.Int64N(disorder), value: random.Int64N(2000) - 1000,
-			key: []string{"a", "b", "c", "a rather longer key than those"}[random.IntN(4)], hasValue: random.IntN(8) > 0, broken: random.IntN(30) == 0,
+			time: clocks[input] - random.Int64N(2)*random.Int64N(disorder) + 5000*int64(random.IntN(60)/59), value: random.Int64N(2000) - 1000,
+			key:   []string{"a", "b", "c", "a rather longer key than those"}[random.IntN(4)],
+			input: input, hasValue: random.IntN(8) > 0, broken: random.IntN(30) == 0,
 		})
+	}
+	if s.patient && flip() {
+		random.Shuffle(len(s.events), func(i, j int) { s.events[i], s.events[j] = s.events[j], s.events[i] })
 	}
 	return s
 }
 
-func (s scenario) config(numericTimes bool) string {
-	config := fmt.Sprintf(`{"by":"k","time":"t","window":"%dms","slide":"%dms","lateness":"%dms",`, s.size, s.slide, s.lateness)
-	if numericTimes {
+func (s scenario) config() string {
+	config := fmt.Sprintf(`{"by":"k","time":"t","window":"%dms","slide":"%dms",`, s.size, s.slide)
+	if !s.patient {
+		config += fmt.Sprintf(`"lateness":"%dms",`, s.lateness)
+	}
+	if s.numericTimes {
 		config += `"time_layout":"unix_ms",`
 	}
-	if s.extremes {
-		return config + `"values":{"n":"count()","s":"sum(v)","lo":"min(v)","hi":"max(v)"}}`
+	config += `"values":{"n":"count()","c":"count(v)","s":"sum(v)","lo":"min(v)","hi":"max(v)"`
+	if s.ordered {
+		config += `,"f":"first(v)","l":"last(v)","d":"count_distinct(v)","m":"quantile(v, 0.5)"`
 	}
-	return config + `"values":{"n":"count()","s":"sum(v)"}}`
+	return config + "}}"
 }
 
 func hundredths(n int64) string { return strconv.FormatFloat(float64(n)/100, 'f', -1, 64) }
 
 func rfc3339(ms int64) string { return time.UnixMilli(ms).UTC().Format(`"` + time.RFC3339Nano + `"`) }
 
-func (e event) record(numericTime bool) string {
-	when, value := rfc3339(e.time), "null"
-	if numericTime {
-		when = strconv.FormatInt(e.time, 10)
+func (e event) number() string {
+	if !e.hasValue {
+		return "null"
 	}
-	if e.hasValue {
-		value = hundredths(e.value)
+	return hundredths(e.value)
+}
+
+func (s scenario) record(e event) string {
+	when, value := rfc3339(e.time), e.number()
+	if s.numericTimes {
+		when = strconv.FormatInt(e.time, 10)
 	}
 	if e.broken {
 		value = "0x"
@@ -73,9 +98,37 @@ func (e event) record(numericTime bool) string {
 	return fmt.Sprintf(`{"t":%s,"k":%q,"v":%s}`, when, e.key, value)
 }
 
-// reference is the rule as documented, a record at a time. It returns the rows
-// that each record closes, and last those that the end of the input does.
-func (s scenario) reference() (rows [][]string, late int) {
+// referenceClock is event time as documented.
+type referenceClock struct {
+	jump     int64
+	times    []int64
+	doubtful [][]int64 // by input, the record that waits to be confirmed
+}
+
+const beforeAll = math.MinInt64 / 2
+
+func (c *referenceClock) observe(e event) (now int64) {
+	own, waiting := &c.times[e.input], c.doubtful[e.input]
+	c.doubtful[e.input] = nil
+	switch {
+	case e.time <= *own+c.jump:
+		*own = max(*own, e.time)
+	case waiting == nil:
+		c.doubtful[e.input] = []int64{e.time}
+	case max(waiting[0], e.time) <= min(waiting[0], e.time)+c.jump:
+		*own = max(waiting[0], e.time)
+	case waiting[0] < e.time:
+		*own = waiting[0]
+		c.doubtful[e.input] = []int64{e.time}
+	default:
+		*own = e.time
+	}
+	return slices.Min(c.times)
+}
+
+// reference works a record at a time. It returns the rows that each record
+// closes, and last those that the end of the input does, and the records to set aside.
+func (s scenario) reference() (rows [][]string, setAside []string) {
 	open := map[int64]map[string][]event{}
 	closeUpTo := func(watermark int64) (closed []string) {
 		for _, start := range slices.Sorted(maps.Keys(open)) {
@@ -88,26 +141,33 @@ func (s scenario) reference() (rows [][]string, late int) {
 		}
 		return closed
 	}
-	watermark := int64(math.MinInt64)
+	clock := referenceClock{2*s.size + s.lateness, slices.Repeat([]int64{beforeAll}, s.inputs), make([][]int64, s.inputs)}
+	watermark := int64(beforeAll)
 	for _, e := range s.events {
-		missed := 0
+		missed := false
 		for start := e.time - s.size + 1; start <= e.time && !e.broken; start++ {
 			switch {
 			case start%s.slide != 0:
 			case start+s.size <= watermark:
-				missed = 1
+				missed = true
 			case open[start] == nil:
 				open[start] = map[string][]event{e.key: {e}}
 			default:
 				open[start][e.key] = append(open[start][e.key], e)
 			}
 		}
-		if late += missed; !e.broken {
-			watermark = max(watermark, e.time-s.lateness)
+		if missed || e.broken {
+			setAside = append(setAside, s.record(e))
 		}
-		rows = append(rows, closeUpTo(watermark))
+		before := watermark
+		if !e.broken && !s.patient {
+			watermark = clock.observe(e) - s.lateness
+		}
+		if rows = append(rows, nil); watermark > before {
+			rows[len(rows)-1] = closeUpTo(watermark)
+		}
 	}
-	return append(rows, closeUpTo(math.MaxInt64)), late
+	return append(rows, closeUpTo(math.MaxInt64)), setAside
 }
 
 func (s scenario) row(start int64, key string, events []event) string {
@@ -115,49 +175,62 @@ func (s scenario) row(start int64, key string, events []event) string {
 	var values []int64
 	for _, e := range events {
 		if e.hasValue {
-			sum, values = sum+e.value, append(values, e.value)
+			sum += e.value
+			values = append(values, e.value)
 		}
 	}
-	extremes := ""
-	if s.extremes {
-		if extremes = `,"lo":null,"hi":null`; len(values) > 0 {
-			extremes = fmt.Sprintf(`,"lo":%s,"hi":%s`, hundredths(slices.Min(values)), hundredths(slices.Max(values)))
+	slices.Sort(values)
+	ranked := func(i int) string {
+		if len(values) == 0 {
+			return "null"
 		}
+		return hundredths(values[i])
 	}
-	return fmt.Sprintf(`{"k":%q,"n":%d,"s":%s%s,"window_start":%s,"window_end":%s}`,
-		key, len(events), hundredths(sum), extremes, rfc3339(start), rfc3339(start+s.size))
+	row := fmt.Sprintf(`{"k":%q,"n":%d,"c":%d,"s":%s,"lo":%s,"hi":%s`, key, len(events), len(values), hundredths(sum), ranked(0), ranked(len(values)-1))
+	if s.ordered {
+		row += fmt.Sprintf(`,"f":%s,"l":%s,"d":%d,"m":%s`,
+			events[0].number(), events[len(events)-1].number(), len(slices.Compact(slices.Clone(values))), ranked((len(values)-1)/2))
+	}
+	return row + fmt.Sprintf(`,"window_start":%s,"window_end":%s}`, rfc3339(start), rfc3339(start+s.size))
+}
+
+func (s scenario) batch(events []event) sdk.Batch {
+	batch := from(0, sdk.Batch{Finite: s.finite}, slices.Repeat([]sdk.InputState{sdk.Open}, s.inputs)...)
+	for _, e := range events {
+		batch.Records = append(batch.Records, s.record(e))
+		batch.From = append(batch.From, sdk.From{Input: e.input})
+	}
+	return batch
 }
 
 // However the input is cut, each batch emits just the rows that its records close.
 func TestAnyCutsMatchTheReference(t *testing.T) {
 	everLate := 0
-	for seed := range uint64(150) {
+	for seed := range uint64(120) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		s, numeric := randomScenario(random), seed%2 == 0
-		rows, wantLate := s.reference()
-		everLate += wantLate
+		s := randomScenario(random)
+		rows, wantAside := s.reference()
 		for _, maxBatch := range []int{1, 7, 1000} {
-			p, late := start(t, s.config(numeric)), 0
-			for at, last := 0, false; !last; {
+			p := start(t, s.config())
+			var setAside []string
+			for at, last := 0, false; !last && !t.Failed(); {
 				end := min(at+random.IntN(maxBatch+1), len(s.events))
-				var records []string
-				broken := 0
-				for _, e := range s.events[at:end] {
-					if records = append(records, e.record(numeric)); e.broken {
-						broken++
-					}
-				}
-				if last = end == len(s.events); last {
+				batch := s.batch(s.events[at:end])
+				last = end == len(s.events)
+				if last {
+					batch.Last = true
 					end++
 				}
-				result := p.process(sdk.Batch{Records: records, Last: last})
+				result := p.process(batch)
 				optest.Equal(t, result.Records, slices.Concat(rows[at:end]...)...)
-				if late, at = late+result.Late, end; t.Failed() || len(result.Rejected) != broken {
-					t.Fatalf("seed %d, batches of up to %d: rejected %v", seed, maxBatch, result.Rejected)
+				for _, r := range result.Rejected {
+					setAside = append(setAside, r.Record)
 				}
+				everLate += result.Late
+				at = end
 			}
-			if late != wantLate {
-				t.Fatalf("seed %d, batches of up to %d: %d late, want %d", seed, maxBatch, late, wantLate)
+			if optest.Equal(t, slices.Sorted(slices.Values(setAside)), slices.Sorted(slices.Values(wantAside))...); t.Failed() {
+				t.Fatalf("seed %d, batches of up to %d: %s", seed, maxBatch, s.config())
 			}
 		}
 	}

@@ -146,3 +146,15 @@ func TestEstimatesAreUnbiasedAndTheirIntervalsCover(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatEachFunctionGivesUnderShedding(t *testing.T) {
+	p := start(t, `{"values":{"c":"count_if(v > 1)","m":"quantile(v, 0.5)","d":"stddev(v)","l":"last(v)"}}`)
+	p.process(sdk.Batch{Records: []string{`{"v":1}`, `{"v":1}`, `{"v":1}`}, Sampled: true, Sample: 3})
+	optest.Equal(t, p.process(sdk.Batch{Records: []string{`{"v":5}`, `{"v":5}`}, Sampled: true, Weight: 4.5, Sample: 2, Last: true}).Records,
+		`{"c":9,"m":4.993,"d":1.9364916731037085,"l":5,"kept":0.416666666667,"c_margin":0}`)
+
+	for _, function := range []string{"count_distinct", "approx_count_distinct"} {
+		_, err := start(t, `{"values":{"users":"`+function+`(v)"}}`).try(sdk.Batch{Sampled: true})
+		says(t, err, "values.users", "`shed`")
+	}
+}

@@ -1,98 +1,142 @@
 package aggregate
 
 import (
-	"bytes"
-	"slices"
+	"math/bits"
+
+	"github.com/axiomhq/hyperloglog"
 
 	"github.com/weir/weir/operators/internal/estimate"
+	"github.com/weir/weir/operators/internal/exact"
 	"github.com/weir/weir/operators/internal/keys"
-	"github.com/weir/weir/operators/internal/order"
 )
 
-// A window's table holds each spelling of a key that was seen, such as 1 and
-// 1.0, and the one sort key that they share. These tags tell them apart.
-const (
-	spellingTag = iota
-	sortKeyTag
-)
-
-// window is the groups of one open window.
+// window is one open window. It is small, since millions may be open.
 type window struct {
-	number  int64
-	keys    keys.Table
-	groupOf []int32   // by index in keys
-	short   keys.Rows // a quicker way from a short spelling to one more than its group
-	groups  []group
-	stats   []stats // by group, then measure
+	number   int64
+	groups   int
+	index    []entry // a hash table, never full
+	longKeys texts
+	more     *details
+}
 
-	// Under shedding: by group, the total of its records and then of each measure.
-	totals  []estimate.Total
+// details is what only some queries and data need. A row refers to an element by one more than its index.
+type details struct {
+	spellings map[group]spelt
+	overflows map[stateID]*exact.Sum // what did not fit in a sum's words
+	texts     [][]byte
+	quantiles []*quantiles
+	sketches  []*hyperloglog.Sketch
+	distinct  keys.Table // values, tagged with a stateID
+
+	// Under shedding.
 	singles estimate.Singles
-	touched []int32 // groups that the batch in hand added to
+	touched bool // by the batch in hand
 }
 
-type group struct {
-	spelling, sortKey int32 // indexes in keys; the spelling is the first seen
-	count             int64
+// spelt is how a group's key was first written, if not plainly.
+type spelt struct {
+	key string
+	csv bool
 }
 
-func (w *window) reset(number int64) {
-	w.keys.Reset()
-	w.short.Reset()
-	w.short.Width = keys.KeyWords + 1
-	*w = window{
-		number: number, keys: w.keys, short: w.short, groupOf: w.groupOf[:0], groups: w.groups[:0], stats: w.stats[:0],
-		totals: w.totals[:0], touched: w.touched[:0],
+// stateID names one measure of one group.
+type stateID int64
+
+func stateOf(id group, m *measure) stateID { return stateID(id)<<32 | stateID(m.state) }
+
+func (w *window) details() *details {
+	if w.more == nil {
+		w.more = new(details)
 	}
+	return w.more
 }
 
-// addSpelling returns the group for the spelling just added to keys, making it if need be.
-func (w *window) addSpelling(sortKey []byte, measures int) int {
-	spelling := len(w.groupOf)
-	index, added := w.keys.Find(sortKey, sortKeyTag)
-	if !added {
-		w.groupOf = append(w.groupOf, w.groupOf[index])
-		return int(w.groupOf[index])
-	}
-	g := len(w.groups)
-	w.groupOf = append(w.groupOf, int32(g), int32(g))
-	w.groups = append(w.groups, group{spelling: int32(spelling), sortKey: int32(index)})
-	w.stats = extend(w.stats, measures)
-	return g
+const (
+	recentWindows = 1 << 8
+	// maxHint bounds the room that a new window gets because the last one had many groups.
+	maxHint = 256
+)
+
+// openWindows holds them by number.
+type openWindows struct {
+	byNumber map[int64]*window
+	recent   [recentWindows]*window // by the low bits of their numbers
+	heap     []int64                // of their numbers, least first
+	spare    []*window
+	newest   *window
 }
 
-// keyPart splits the first field off a key.
-func keyPart(key []byte) (part, rest []byte) {
-	part, rest, _ = bytes.Cut(key, []byte{keySeparator})
-	return part, rest
+// get returns an open window, opening it if need be.
+func (o *openWindows) get(number int64) *window {
+	if w := o.recent[number&(recentWindows-1)]; w != nil && w.number == number {
+		return w
+	}
+	return o.lookUp(number)
 }
 
-func appendSortKey(dst, key []byte, parts int) []byte {
-	if parts == 1 {
-		return order.AppendKey(dst, key)
+func (o *openWindows) lookUp(number int64) *window {
+	w := o.byNumber[number]
+	if w == nil {
+		w = o.blank()
+		w.number = number
+		o.byNumber[number] = w
+		o.newest = w
+		o.heap = append(o.heap, number)
+		for at := len(o.heap) - 1; at > 0 && o.heap[(at-1)/2] > number; at = (at - 1) / 2 {
+			o.heap[at], o.heap[(at-1)/2] = o.heap[(at-1)/2], number
+		}
 	}
-	for range parts {
-		var part []byte
-		part, key = keyPart(key)
-		dst = order.AppendKey(dst, part)
-	}
-	return dst
+	o.recent[number&(recentWindows-1)] = w
+	return w
 }
 
-// sorted appends the groups' indexes to dst, in the order of their keys.
-func (w *window) sorted(dst []int32) []int32 {
-	for g := range w.groups {
-		dst = append(dst, int32(g))
+func (o *openWindows) blank() *window {
+	if last := len(o.spare) - 1; last >= 0 {
+		w := o.spare[last]
+		o.spare = o.spare[:last]
+		return w
 	}
-	slices.SortFunc(dst, func(a, b int32) int { return w.keys.Compare(int(w.groups[a].sortKey), int(w.groups[b].sortKey)) })
-	return dst
+	hint := 1
+	if o.newest != nil {
+		hint = min(max(o.newest.groups, 1), maxHint)
+	}
+	return &window{index: make([]entry, 1<<bits.Len(uint(hint*4/3)))}
 }
 
-// totalsOf returns a group's totals, of which there are one more than measures.
-func (w *window) totalsOf(g, measures int) []estimate.Total {
-	end := (g + 1) * (measures + 1)
-	for len(w.totals) < end {
-		w.totals = append(w.totals, estimate.Total{})
+// takeOldest removes and returns the open window with the least number.
+func (o *openWindows) takeOldest() *window {
+	number, last := o.heap[0], o.heap[len(o.heap)-1]
+	o.heap = o.heap[:len(o.heap)-1]
+	at := 0
+	for child := 1; child < len(o.heap); child = 2*at + 1 {
+		if child+1 < len(o.heap) && o.heap[child+1] < o.heap[child] {
+			child++
+		}
+		if last < o.heap[child] {
+			break
+		}
+		o.heap[at] = o.heap[child]
+		at = child
 	}
-	return w.totals[end-measures-1 : end]
+	if len(o.heap) > 0 {
+		o.heap[at] = last
+	}
+	w := o.byNumber[number]
+	delete(o.byNumber, number)
+	if recent := &o.recent[number&(recentWindows-1)]; *recent == w {
+		*recent = nil
+	}
+	return w
+}
+
+// recycle keeps a closed window's memory for another, unless it had far too much.
+func (o *openWindows) recycle(w *window) {
+	if len(w.index) > 16*w.groups+4*maxHint {
+		return
+	}
+	clear(w.index)
+	w.longKeys.reset()
+	w.groups = 0
+	w.more = nil
+	o.spare = append(o.spare, w)
 }

@@ -106,6 +106,15 @@ func (c *Config) Strings(key string) []string {
 	return texts
 }
 
+// Bool returns a key's truth, or false if it is not set.
+func (c *Config) Bool(key string) bool {
+	holds, ok := c.Value(key).Bool()
+	if c.Has(key) && !ok {
+		c.Want(key, "true or false")
+	}
+	return holds
+}
+
 // Int returns a key's whole number, or 0 if it is not set.
 func (c *Config) Int(key string, low, high int) int {
 	f, ok := c.Value(key).Float()

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/operators/internal/order"
-	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -39,9 +38,6 @@ type Sum struct {
 }
 
 func abs(v int64) int64 { return (v ^ v>>63) - v>>63 }
-
-// Reset makes s 0 and keeps its memory.
-func (s *Sum) Reset() { s.digits, s.scale, s.rest.limbs = 0, 0, s.rest.limbs[:0] }
 
 // Fits reports whether a total may be held in one word and added to.
 func Fits(total int64) bool { return uint64(total+bound) < 2*bound }
@@ -160,24 +156,4 @@ func appendZeros(dst []byte, n int) []byte {
 		dst = append(dst, '0')
 	}
 	return dst
-}
-
-// Encode appends s for Decode.
-func (s *Sum) Encode(dst []byte) []byte {
-	dst = wire.AppendInt(dst, s.digits)
-	dst = wire.AppendInt(dst, int64(s.rest.low)<<32|int64(len(s.rest.limbs))<<8|int64(s.scale))
-	for _, limb := range s.rest.limbs {
-		dst = wire.AppendInt(dst, limb)
-	}
-	return dst
-}
-
-// Decode replaces s with what Encode wrote.
-func (s *Sum) Decode(r *wire.Reader) {
-	s.digits = r.Int()
-	packed := r.Int()
-	s.scale, s.rest.low, s.rest.limbs = int(packed&0xff), int(packed>>32), s.rest.limbs[:0]
-	for range uint32(packed) >> 8 {
-		s.rest.limbs = append(s.rest.limbs, r.Int())
-	}
 }

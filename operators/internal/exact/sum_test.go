@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -28,7 +27,7 @@ func TestSumsAreExactHoweverTheyAreGrouped(t *testing.T) {
 		func() string { return fmt.Sprintf("%de%d", random.IntN(1000), random.IntN(80)-40) },
 	}
 	for range 2000 {
-		var whole, merged, part, sent Sum
+		var whole, merged, part Sum
 		want, kinds, signs := new(big.Rat), 1+random.IntN(len(forms)), [][]string{{""}, {"-"}, {"", "-"}}[random.IntN(3)]
 		for i := random.IntN(40); i >= 0; i-- {
 			number := signs[random.IntN(len(signs))] + forms[random.IntN(kinds)]()
@@ -36,9 +35,8 @@ func TestSumsAreExactHoweverTheyAreGrouped(t *testing.T) {
 			want.Add(want, term)
 			add(&whole, number)
 			if add(&part, number); i == 0 || random.IntN(4) == 0 {
-				sent.Decode(&wire.Reader{Data: part.Encode(nil)})
-				merged.Merge(&sent)
-				part.Reset()
+				merged.Merge(&part)
+				part = Sum{}
 			}
 		}
 		nearest, _ := want.Float64()

@@ -2,8 +2,8 @@ package keys
 
 import (
 	"bytes"
-	"cmp"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -41,31 +41,26 @@ func TestTableAgreesWithAMap(t *testing.T) {
 			if index != wantIndex || added == known {
 				t.Fatalf("Find(%q, %d) = %d, %v; want %d", key, tag, index, added, wantIndex)
 			}
-			j := random.IntN(table.Len())
-			if other, _ := table.Key(j); cmp.Compare(table.Compare(index, j), 0) != bytes.Compare(key, other) {
-				t.Fatalf("%q and %q are misordered", key, other)
-			}
 		}
 	}
 }
 
-func TestRowsAgreeWithAMap(t *testing.T) {
+func TestSorterAgreesWithAStableSort(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
-	rows := Rows{Width: KeyWords + 1}
-	for range 3 {
-		rows.Reset()
-		want := map[tagged]int64{}
-		for range 30_000 {
-			key, tag := randomKey(random, ShortSize), random.Int64N(3)-1
-			a, b := Short(key)
-			start := rows.Guess(a, b, tag)
-			if start < 0 || !HasKey(rows.Words[start:], a, b, tag) {
-				start = rows.Find(a, b, tag)
-			}
-			rows.Words[start+KeyWords]++
-			want[tagged{string(key), tag}]++
-			if rows.Words[start+KeyWords] != want[tagged{string(key), tag}] || !bytes.Equal(AppendShort(nil, a, b), key) {
-				t.Fatalf("%q, %d has the row %v", key, tag, rows.Words[start:start+rows.Width])
+	var sorter Sorter
+	for _, n := range []int{0, 1, fewKeys, fewKeys + 1, 20_000, 300} {
+		all, want := make([][]byte, n), make([]uint32, n)
+		sorter.Reset(n)
+		for i := range all {
+			all[i] = append(randomKey(random, 30), byte(random.IntN(2))*0xff)
+			want[i] = uint32(i)
+			sorter.Add(uint32(i), append(sorter.Text, all[i]...))
+		}
+		sorter.Sort()
+		slices.SortStableFunc(want, func(a, b uint32) int { return bytes.Compare(all[a], all[b]) })
+		for i, id := range want {
+			if got := sorter.Item(i); got != id {
+				t.Fatalf("item %d of %d is %q, want %q", i, n, all[got], all[id])
 			}
 		}
 	}

@@ -3,9 +3,6 @@
 package keys
 
 import (
-	"bytes"
-	"math/bits"
-
 	"github.com/weir/weir/operators/internal/wire"
 )
 
@@ -32,12 +29,6 @@ type entry struct {
 
 // Len returns the number of keys.
 func (t *Table) Len() int { return len(t.entries) }
-
-// Key returns the i-th key and its tag.
-func (t *Table) Key(i int) (key []byte, tag int64) {
-	e := &t.entries[i]
-	return t.text[e.start:e.end], e.tag
-}
 
 // Reset empties t and keeps its memory.
 func (t *Table) Reset() {
@@ -118,18 +109,4 @@ func (t *Table) place(index int) {
 		at = (at + 1) & mask
 	}
 	t.slots[at] = int32(index + 1)
-}
-
-// Compare orders the i-th and j-th keys bytewise.
-func (t *Table) Compare(i, j int) int {
-	a, b := &t.entries[i], &t.entries[j]
-	x, y := a.head[0], b.head[0]
-	if x == y {
-		x, y = a.head[1], b.head[1]
-	}
-	if x == y {
-		return bytes.Compare(t.text[a.start:a.end], t.text[b.start:b.end])
-	}
-	shift := uint(bits.TrailingZeros64(x^y)) & 56
-	return int(x>>shift&0xff) - int(y>>shift&0xff)
 }

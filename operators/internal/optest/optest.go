@@ -37,6 +37,11 @@ func Run(t *testing.T, config string, records ...string) sdk.Result {
 	return Process(t, Start(t, config), sdk.Batch{Records: records, Last: true})
 }
 
+// Warnings returns the lines that a user would see.
+func Warnings(logs []sdk.LogLine) []sdk.LogLine {
+	return slices.DeleteFunc(slices.Clone(logs), func(line sdk.LogLine) bool { return line.Level == sdk.Debug })
+}
+
 // Equal checks some records.
 func Equal(t *testing.T, got []string, want ...string) {
 	t.Helper()
