@@ -17,6 +17,7 @@ const noTime = math.MinInt64
 
 // held is a chunk, from its reading until its member's mark is past it.
 type held struct {
+	input string
 	// records are those that have yet to be passed on. Each has a time, and each noTime a reason.
 	records abi.Records
 	times   []int64
@@ -27,6 +28,8 @@ type held struct {
 	mark connector.Mark
 	// covers is what lies between the mark before and this one.
 	covers tallies
+	// passed is what its member has yet to count as gone.
+	passed tally
 }
 
 // input is the records of one file, partition or source, in their own order.
@@ -76,6 +79,9 @@ func (in *input) pop() record {
 	r := record{time: h.times[0], place: h.place, reading: &h.reading}
 	r.origin, r.bytes, h.records = h.records.Next()
 	h.times = h.times[1:]
+	_, at := h.place.At(h.place.First + int64(r.origin))
+	h.passed.Records++
+	h.passed.Furthest = max(h.passed.Furthest, at)
 	if r.time == noTime {
 		r.reason = h.reasons[0]
 		h.reasons = h.reasons[1:]

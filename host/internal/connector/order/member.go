@@ -32,6 +32,8 @@ type member struct {
 	// exhausted says that no more will be read, and complete that there is no more.
 	exhausted, complete bool
 	done                float64
+	// lastSize is the bytes of its latest chunk.
+	lastSize int
 
 	// mark lies before chunks, and latest after them. gone has been passed on since mark,
 	// and skip is the part of that which an earlier run passed on and this one has yet to read.
@@ -79,6 +81,12 @@ func (m *member) end(complete bool) {
 	}
 }
 
+// newChunk has room for about as much as the last had.
+func (m *member) newChunk() *connector.Chunk {
+	size := min(m.lastSize, connector.ChunkBytes)
+	return &connector.Chunk{Records: make([]byte, 0, size+size/16)}
+}
+
 // admit holds the records of a chunk, less what an earlier run passed on. It removes that from
 // the chunk's Rejected and Lost too, which the caller must pass on. It returns the records' input.
 func (m *member) admit(chunk *connector.Chunk, times *times) *input {
@@ -87,9 +95,10 @@ func (m *member) admit(chunk *connector.Chunk, times *times) *input {
 		chunk.Inputs = nil
 	}
 	name := chunk.Input
-	h := &held{records: chunk.Records, place: new(chunk.Place), reading: chunk.Reading, mark: chunk.Mark, covers: tallies{}}
+	h := &held{input: name, records: chunk.Records, place: new(chunk.Place), reading: chunk.Reading, mark: chunk.Mark, covers: tallies{}}
 	h.covers.add(name, tally{Records: int64(chunk.Count), Rejected: int64(len(chunk.Rejected)), Lost: chunk.Lost})
 	m.chunks = append(m.chunks, h)
+	m.lastSize = len(chunk.Records)
 	m.done = max(m.done, chunk.Done)
 	if chunk.Mark != nil {
 		m.latest = chunk.Mark
@@ -110,6 +119,8 @@ func (m *member) admit(chunk *connector.Chunk, times *times) *input {
 	in := m.input(name)
 	if len(h.times) > 0 {
 		in.push(h)
+	} else {
+		h.records = nil
 	}
 	if chunk.Count > 0 {
 		in.heard = m.listened
@@ -164,6 +175,10 @@ func (m *member) list(inputs []provenance.Input) {
 func (m *member) settle() {
 	kept := m.chunks[:0]
 	for _, h := range m.chunks {
+		if h.passed.Records > 0 {
+			m.gone.add(h.input, h.passed)
+			h.passed = tally{}
+		}
 		switch last := len(kept) - 1; {
 		case len(h.times) == 0 && last < 0:
 			for name, covered := range h.covers {

@@ -406,7 +406,8 @@ func TestTheFieldIsFoundAsTheBuiltinsFindIt(t *testing.T) {
 	}
 	for record, want := range map[string]string{
 		`{"at":{"ts":"1970-01-01 09:00:01"}}`: "1000000000 <nil>", `{"at.ts":2}`: "2000000000 <nil>", `{"At.TS":3}`: "3000000000 <nil>",
-		`{"At.TS":3,"AT.ts":4}`: "is missing", `{"at":{"ts":"03/04/2024"}}`: "time_layout", `plain`: "cannot read its time",
+		`{"At.TS":3,"AT.ts":4}`: "is missing", `{"at":{"ts":"03/04/2024"}}`: "time_layout", `{"at_ts":1}`: `did you mean "at_ts"?`,
+		`plain`: "cannot read its time",
 	} {
 		if got := fmt.Sprint(times.of([]byte(record), true)); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", record, got, want)

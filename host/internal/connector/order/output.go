@@ -12,6 +12,7 @@ type output struct {
 	chunk             *connector.Chunk
 	maxCount, maxSize int
 	rejectedBytes     int
+	lastSpots         int // how many the chunk has, and so the next may have
 	// moved says that the chunk is worth returning for its mark alone.
 	moved bool
 	// csv and described are those of the last record.
@@ -20,12 +21,13 @@ type output struct {
 }
 
 func (o *output) begin(chunk *connector.Chunk, limit, members int) {
+	spots := make([]connector.Spot, 0, o.lastSpots)
 	*o = output{chunk: chunk, maxCount: limit, maxSize: connector.ChunkBytes}
 	if members > fewMembers {
 		o.maxCount = max(limit, recordsPerPosition*members)
 		o.maxSize *= members / fewMembers
 	}
-	chunk.Place = connector.Place{Merged: new([]connector.Spot)}
+	chunk.Place = connector.Place{Merged: &spots}
 }
 
 func (o *output) spots() int { return len(*o.chunk.Place.Merged) }
@@ -42,6 +44,7 @@ func (o *output) any() bool {
 func (o *output) spot(place *connector.Place, position int64) uint32 {
 	spots := o.chunk.Place.Merged
 	*spots = append(*spots, connector.Spot{Place: place, Position: position})
+	o.lastSpots = len(*spots)
 	return uint32(len(*spots) - 1)
 }
 

@@ -4,7 +4,6 @@ import (
 	"container/heap"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"time"
@@ -34,7 +33,7 @@ func (s *source) replenish(ctx context.Context, m *member) error {
 			m.source = opened
 			s.opened++
 		}
-		chunk := new(connector.Chunk)
+		chunk := m.newChunk()
 		err := m.source.Read(ctx, chunk, min(max(heldRecords/len(s.members), minRead), maxRead))
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -62,8 +61,8 @@ func (s *source) listen() (wait time.Duration) {
 		wait = max(wait, patience)
 		if m.asked.IsZero() && !m.exhausted && (patience > 0 || m.bytes < readAhead) {
 			m.asked = now
+			chunk := m.newChunk()
 			s.reads.Go(func() {
-				chunk := new(connector.Chunk)
 				err := m.source.Read(s.life, chunk, maxRead)
 				s.answers <- answer{m, chunk, err, time.Now()}
 			})
@@ -125,7 +124,7 @@ func (s *source) admit(m *member, chunk *connector.Chunk) {
 // fail ends the reading. The error is returned once what cannot be read again has been passed on.
 func (s *source) fail(m *member, err error) {
 	if s.fault == nil {
-		s.fault = fmt.Errorf("%s: %w", m.Label, err)
+		s.fault = err
 	}
 	m.end(false)
 	s.Suspend()

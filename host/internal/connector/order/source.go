@@ -159,12 +159,11 @@ func (s *source) pass(ctx context.Context) (ranDry bool, err error) {
 	in := s.queue[0]
 	m, r := in.member, in.pop()
 	s.queue.place(in)
-	place, at := r.place.At(r.place.First + int64(r.origin))
-	m.gone.add(in.name, tally{Records: 1, Furthest: at})
 	if r.time == noTime {
 		s.out.reject(r.place, connector.Rejected{Position: r.place.First + int64(r.origin), Bytes: slices.Clone(r.bytes), Reason: r.reason})
 	} else {
 		if r.time < in.last && !s.warned["unsorted"] {
+			place, at := r.place.At(r.place.First + int64(r.origin))
 			s.warnOnce("unsorted", "%s %s %d is earlier than the record before it; order merges inputs, and does not sort them", place.Name, place.Unit, at)
 		}
 		in.last = r.time

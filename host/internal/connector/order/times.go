@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/internal/fieldpath"
+	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/sdk/field"
 )
@@ -42,11 +43,22 @@ func (t *times) of(record []byte, csv bool) (int64, error) {
 	if value.Kind() == field.Missing {
 		value = t.lookalike(record, csv)
 	}
+	if value == nil {
+		return 0, fmt.Errorf("order: %s is missing%s", t.name, spelling.Hint(t.name, names(record)))
+	}
 	nanos, err := t.parser.Parse(value)
 	if err != nil {
 		return 0, fmt.Errorf("order: %s %w", t.name, err)
 	}
 	return nanos, nil
+}
+
+func names(record []byte) (all []string) {
+	for name := range field.Parse(record).Members() {
+		text, _ := name.Text()
+		all = append(all, string(text))
+	}
+	return all
 }
 
 // lookalike returns the member named by the whole path or, in a CSV row, the one that differs from that only in case.
