@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/eventtime"
+	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/operators/internal/config"
-	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/operators/internal/watermark"
 	"github.com/weir/weir/sdk"
@@ -77,7 +77,7 @@ func parseQuery(c *config.Config) *query {
 
 // labelOf names a key in a row: as written, without backquotes.
 func labelOf(key string) string {
-	if path, err := fields.ParsePath(key); err == nil {
+	if path, err := fieldpath.Parse(key); err == nil {
 		return strings.Join(path, ".")
 	}
 	return strings.TrimSpace(key)

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/weir/weir/operators/internal/fields"
+	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -65,7 +65,7 @@ func lexToken(text string) (t token, rest, problem string) {
 	case r == '.':
 		t, rest, problem = lexPath(text[1:])
 		return token{symbol: ".", members: t.path}, rest, problem
-	case r == '`' || fields.IsNameRune(r):
+	case r == '`' || fieldpath.IsNameRune(r):
 		return lexName(text)
 	default:
 		for _, s := range symbols {
@@ -106,7 +106,7 @@ func lexNumber(text string) (t token, rest, problem string) {
 	for end < len(text) {
 		c := text[end]
 		sign := (c == '-' || c == '+') && text[end-1]|0x20 == 'e'
-		if !sign && c != '.' && (c >= utf8.RuneSelf || !fields.IsNameRune(rune(c))) {
+		if !sign && c != '.' && (c >= utf8.RuneSelf || !fieldpath.IsNameRune(rune(c))) {
 			break
 		}
 		end++
@@ -126,11 +126,11 @@ func lexPath(text string) (t token, rest, problem string) {
 		var name string
 		if strings.HasPrefix(rest, "`") {
 			var closed bool
-			if name, rest, closed = fields.CutQuoted(rest); !closed {
+			if name, rest, closed = fieldpath.CutQuoted(rest); !closed {
 				return t, "", "this backquote is not closed"
 			}
 		} else {
-			after := strings.TrimLeftFunc(rest, fields.IsNameRune)
+			after := strings.TrimLeftFunc(rest, fieldpath.IsNameRune)
 			if name, rest = rest[:len(rest)-len(after)], after; name == "" {
 				return t, "", "a name must follow the dot; " + oddNameHint
 			}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/operators/internal/fields"
+	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -67,7 +67,7 @@ func (s *Scope) Compile(source string, use Use) (*Expr, error) {
 
 // Field returns the expression of a field.
 func (s *Scope) Field(path field.Path, use Use) *Expr {
-	e := newExpr(operand{term: s.field(path, false), source: fields.Format(path)}, use)
+	e := newExpr(operand{term: s.field(path, false), source: fieldpath.Format(path)}, use)
 	e.path = path
 	return e
 }
@@ -80,7 +80,7 @@ func (s *Scope) Optional(path field.Path) *Expr {
 // Setting takes a field, whose name needs no backquotes, or else an expression.
 // Text that can be both, such as user-id, is the field in a record that has it.
 func (s *Scope) Setting(text string, use Use) (*Expr, error) {
-	path, notPath := fields.ParsePath(text)
+	path, notPath := fieldpath.Parse(text)
 	if notPath != nil || isExpression(text) {
 		return s.Compile(text, use)
 	}

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/internal/spelling"
-	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
 )
@@ -159,7 +159,7 @@ func (w *watch) absent(path, similar field.Path) string {
 	}
 	var names []string
 	for _, p := range w.present[:min(len(w.present), listedFields)] {
-		names = append(names, fields.Format(p))
+		names = append(names, fieldpath.Format(p))
 	}
 	if len(w.present) > listedFields {
 		names = append(names, "...")
@@ -167,4 +167,4 @@ func (w *watch) absent(path, similar field.Path) string {
 	return text + " (the records have: " + strings.Join(names, ", ") + ")"
 }
 
-func quote(path field.Path) string { return strconv.Quote(fields.Format(path)) }
+func quote(path field.Path) string { return strconv.Quote(fieldpath.Format(path)) }

@@ -3,10 +3,10 @@ package stateless
 import (
 	"bytes"
 
+	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/operators/internal/config"
 	"github.com/weir/weir/operators/internal/expr"
-	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/sdk/field"
 )
@@ -21,7 +21,7 @@ type exploder struct {
 func Explode(text []byte, s *expr.Scope) (expr.Stage, error) {
 	c := config.Parse(text, "field", "as")
 	c.Require("field", "items")
-	path, err := fields.ParsePath(c.String("field"))
+	path, err := fieldpath.Parse(c.String("field"))
 	c.Check("field", err)
 	name := c.String("as")
 	if c.Err() != nil {
@@ -43,7 +43,7 @@ func (e *exploder) rows(b *expr.Batch) {
 		case field.Array:
 			e.explode(b, r, v)
 		default:
-			b.Reject(r, fields.Format(e.array.Path())+" holds "+spelling.Excerpt(v)+", which is not an array")
+			b.Reject(r, fieldpath.Format(e.array.Path())+" holds "+spelling.Excerpt(v)+", which is not an array")
 		}
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/operators/internal/config"
 	"github.com/weir/weir/operators/internal/expr"
-	"github.com/weir/weir/operators/internal/fields"
 	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/sdk/field"
 )
@@ -35,7 +35,7 @@ func Select(text []byte, scope *expr.Scope) (expr.Stage, error) {
 		s.addFields(c, scope, "add")
 	}
 	for _, name := range c.Strings("drop") {
-		path, err := fields.ParsePath(name)
+		path, err := fieldpath.Parse(name)
 		c.Check("drop", err)
 		if slices.Contains(s.shape.Names, strings.Join(path, ".")) {
 			c.Fail("drop", strconv.Quote(name)+` is also in "add", which replaces a field by itself`)
@@ -56,7 +56,7 @@ func Select(text []byte, scope *expr.Scope) (expr.Stage, error) {
 func (s *selector) addFields(c *config.Config, scope *expr.Scope, key string) {
 	if c.Value(key).Kind() == field.Array && len(c.Strings(key)) > 0 {
 		for _, name := range c.Strings(key) {
-			path, err := fields.ParsePath(name)
+			path, err := fieldpath.Parse(name)
 			c.Check(key, err)
 			if err == nil {
 				c.Check(key, s.add(strings.Join(path, "."), scope.Field(path, expr.AsValue)))
