@@ -179,7 +179,7 @@ func TestHTTPLogsEachKindOfGuessOnce(t *testing.T) {
 	r := newRig(t)
 	l := r.listen("", "format: csv", nil)
 	for range 2 {
-		l.want(200, "north,2.5\nsouth,3\n")
+		l.want(200, "north,2\nsouth,3\n")
 	}
 	if r.log.count("if the input has no header") != 1 {
 		t.Error("each guess was not logged once")

@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"slices"
+	"strings"
 )
 
 // delimiters are those that are detected. Of two that fit equally, the earlier
@@ -117,11 +118,31 @@ func (s *sample) findHeader(delimiter byte, fixed bool) *candidate {
 		if c == nil && best == nil && !empty[line] && bytes.ContainsAny(s.text(line), tried) {
 			return nil // a broken header, rather than a title
 		}
-		if c != nil && !empty[line] && (best == nil || !fixed && c.first > best.last && c.displaces(best)) {
+		if c != nil && !empty[line] && (best == nil || !fixed && c.first > best.last && c.displaces(best) && !s.repeats(c, best)) {
 			best = c
 		}
 	}
 	return best
+}
+
+// repeats reports whether a row is a later header of the table that an earlier one heads, with more or fewer of its names.
+func (s *sample) repeats(later, earlier *candidate) bool {
+	names := func(c *candidate) map[string]bool {
+		cutter := splitter{delimiter: c.delimiter, quote: s.r.opts.quoteMark()}
+		row, _ := s.cut(&cutter, c.first)
+		set := map[string]bool{}
+		for _, name := range cutter.names(row) {
+			set[strings.ToLower(name)] = name != ""
+		}
+		return set
+	}
+	shared, known := 0, names(earlier)
+	for name := range names(later) {
+		if known[name] {
+			shared++
+		}
+	}
+	return later.delimiter == earlier.delimiter && shared >= max(2, min(later.filled, earlier.filled))
 }
 
 // candidates returns for each line the best cut of the row that starts there,

@@ -5,10 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"log/slog"
-	"slices"
-	"strconv"
+	"math"
 
-	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -22,77 +20,30 @@ type table struct {
 	// missing holds the markers of missing values, and missingNumbers those
 	// that are numbers, in their shortest form.
 	missing, missingNumbers []string
+	missingValues           []float64
+	// notable has the words that start a row which may be no record.
+	notable wordSet
+	// values holds the numbers of the row at hand, and NaN for its other cells.
+	values []float64
 	// declared is the decimal mark of the options, or 0.
 	declared byte
-	// row is the row at hand, and studied says whether its decimal marks were noted.
+	// row is the row at hand, or nil if it was not split, and studied says whether its decimal marks were noted.
 	row     []byte
 	studied bool
 	scratch [2][]byte
 }
 
-type column struct {
-	name string
-	// key is a comma, the name as JSON, and a colon.
-	key []byte
-	// unnamed columns are left out of a record where they are empty.
-	unnamed bool
-	text    bool
-}
-
 func newTable(r *Reader) *table {
 	t := &table{Reader: r, declared: r.opts.decimalMark(), missing: r.opts.Missing}
 	t.splitter = splitter{delimiter: r.state.Delimiter, quote: r.opts.quoteMark()}
-	names := distinctNames(r.state.Columns)
-	for i, name := range names {
-		written := r.state.Columns[i]
-		t.columns = append(t.columns, column{
-			name:    name,
-			key:     append(appendString([]byte{','}, []byte(name)), ':'),
-			unnamed: written == "",
-			text:    slices.ContainsFunc(r.opts.Text, func(w string) bool { return w == "*" || w == name || w == written }),
-		})
-		if written != "" {
-			t.named = i + 1
-		}
-		if written != "" && written != name {
-			r.tell(slog.LevelWarn, "two columns are named %q; the later one becomes %q", written, name)
-		}
-	}
-	for _, want := range r.opts.Text {
-		if want != "*" && len(names) > 0 && !slices.Contains(names, want) {
-			r.tell(slog.LevelWarn, "text names no column %q%s", want, spelling.HintOrList(want, "columns", names))
-		}
-	}
+	t.setColumns()
 	for _, marker := range t.missing {
 		if n := parseNumber(nil, []byte(marker), '.'); n.ok {
 			t.missingNumbers = append(t.missingNumbers, string(shortest(n.text)))
+			t.missingValues = append(t.missingValues, valueOf(n.text))
 		}
 	}
 	return t
-}
-
-// distinctNames names the columns that have no name, or one that is taken.
-func distinctNames(written []string) []string {
-	first := make(map[string]int, len(written))
-	for i, name := range slices.Backward(written) {
-		first[name] = i
-	}
-	names, suffix := slices.Clone(written), map[string]int{}
-	for i, name := range written {
-		if name != "" && first[name] == i {
-			continue
-		}
-		if name == "" {
-			name = "column" + strconv.Itoa(i+1)
-		}
-		names[i] = name
-		for _, taken := first[name]; taken; _, taken = first[names[i]] {
-			suffix[name]++
-			names[i] = name + "_" + strconv.Itoa(suffix[name]+1)
-		}
-		first[names[i]] = i
-	}
-	return names
 }
 
 func (t *table) step() bool {
@@ -102,21 +53,22 @@ func (t *table) step() bool {
 	}
 	line := t.win.bytes()[:end]
 	v := t.split(line)
-	if v == unclosed {
+	switch {
+	case v == unclosed:
 		return t.stepLines(end, next)
+	case v == complete && t.isTotal(line):
+		return t.stepTotal(end, next)
 	}
-	if reason := t.take(line, v); reason != "" {
-		t.reject(line, reason)
-	}
+	t.takeOrReject(line, v)
 	t.dropLine(next)
 	return true
 }
 
-// stepLines reads a row whose first line ends inside quotes. If the row is no
-// good, only that line is set aside, since its quote may be the mistake.
+// stepLines reads a row whose first line ends inside quotes. If the quote is never
+// closed, or may itself be the mistake, only that line is set aside.
 func (t *table) stepLines(firstEnd, firstNext int) bool {
 	end, next, v := firstEnd, firstNext, unclosed
-	for v == unclosed && len(t.cells) <= len(t.columns) && t.mayRescan() {
+	for v == unclosed && len(t.cells) <= 2*len(t.columns) && t.mayRescan() {
 		lineEnd, lineNext, found := t.peekLine(next)
 		if found == waiting {
 			return false
@@ -128,21 +80,48 @@ func (t *table) stepLines(firstEnd, firstNext int) bool {
 			break
 		}
 		v = t.resume(t.win.bytes()[:lineEnd], end)
-		end, next = lineEnd, lineNext
+		end = lineEnd
+		next = lineNext
 	}
-	b := t.win.bytes()
-	if v == complete && t.misfit(b[:end]) == "" {
-		if reason := t.take(b[:end], v); reason != "" {
-			t.reject(b[:end], reason)
+	row := t.win.bytes()[:end]
+	fits := v == complete && t.misfit(row) == ""
+	stray := v == complete && t.linesFitAlone(row)
+	switch {
+	case fits && stray && t.delimiter == '\t':
+		t.tell(slog.LevelWarn, "a quote opens a cell that would span lines, but each of those is a whole row, so it is read as an ordinary character; "+
+			"if all are, set quotes: none")
+		t.splitUnquoted(row[:firstEnd])
+		t.takeOrReject(row[:firstEnd], complete)
+	case fits || v == complete && !stray:
+		if stray {
+			t.tell(slog.LevelWarn, "a quoted cell spans lines that could each be a row; if quotes are ordinary characters here, set quotes: none")
 		}
+		t.takeOrReject(row, v)
 		t.dropLines(next)
 		t.state.Unended = end == next
 		return true
+	default:
+		t.reject(row[:firstEnd], "a quote is not closed; if quotes are ordinary characters here, set quotes: none")
 	}
 	t.state.Rescanned += int64(next - firstNext)
-	t.reject(b[:firstEnd], "a quote is not closed")
 	t.dropLine(firstNext)
 	return true
+}
+
+// linesFitAlone reports whether each line of a row would be a row itself, if quotes were ordinary characters.
+func (t *table) linesFitAlone(row []byte) bool {
+	for line := range bytes.FieldsFuncSeq(row, func(c rune) bool { return c == '\n' || c == '\r' }) {
+		if cells := bytes.Count(line, []byte{t.delimiter}) + 1; cells < max(t.named, 2) || cells > len(t.columns) {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *table) splitUnquoted(line []byte) {
+	plain := splitter{delimiter: t.delimiter, quote: never, cells: t.cells}
+	plain.split(line)
+	t.cells = plain.cells
 }
 
 // misfit says why the cells do not fit the header, if they do not.
@@ -153,6 +132,12 @@ func (t *table) misfit(row []byte) string {
 	return fmt.Sprintf("the row has %d cells, but the header has %d", len(t.cells), t.named)
 }
 
+func (t *table) takeOrReject(row []byte, v verdict) {
+	if reason := t.take(row, v); reason != "" {
+		t.reject(row, reason)
+	}
+}
+
 // take adds a row that has been split to the chunk, or says why it cannot.
 func (t *table) take(row []byte, v verdict) string {
 	switch {
@@ -160,77 +145,72 @@ func (t *table) take(row []byte, v verdict) string {
 		return `a closing quote is followed by more text; if quotes are ordinary characters here, set quotes: none`
 	case v == tooWide:
 		return fmt.Sprintf("the row has more than %d cells", maxColumns)
-	case t.width(row) == 0:
+	case t.width(row) == 0 && !t.insistent(row):
+		return ""
+	case t.state.Units:
+		t.state.Units = false
+		return "the row below the header looks like units; " + fixSecondRow + "; if it is a record, set header to the header's line"
+	case !isUTF8(row):
+		return reasonEncoding
+	}
+	if columns := t.asHeader(row); columns != nil {
+		t.followHeader(row, columns)
 		return ""
 	}
 	if reason := t.misfit(row); reason != "" {
 		return reason
 	}
-	if !isASCII(row) {
-		text, ok := t.toUTF8(row)
-		if !ok {
-			return reasonEncoding
-		}
-		if len(text) != len(row) {
-			row = text
-			t.split(row)
-		}
+	// The record is built in place at the end of the chunk.
+	records := t.chunk.Records.Append(t.origin(), nil)
+	out, reason := t.appendObject(records, row)
+	if reason != "" {
+		return reason
 	}
-	if t.repeatsHeader(row) {
-		t.tell(slog.LevelInfo, "skipped a row that repeats the header")
-		return ""
-	}
-	t.noteTotal(row)
-	return t.appendRecord(row)
+	binary.LittleEndian.PutUint32(out[len(records)-abi.RecordOverhead:], uint32(len(out)-len(records)))
+	t.chunk.Records = out
+	t.chunk.Count++
+	t.addValues()
+	return ""
 }
 
-func (t *table) repeatsHeader(row []byte) bool {
-	if t.named < 2 {
-		return false
-	}
-	if c, name := t.cells[t.named-1], t.state.Columns[t.named-1]; c.end > c.start && row[c.start] > ' ' && row[c.start] != name[0] {
-		return false
-	}
-	for i, c := range t.cells[:t.named] {
-		if string(bytes.TrimSpace(row[c.start:c.end])) != t.state.Columns[i] {
-			return false
-		}
-	}
-	return true
-}
-
-// appendRecord builds the record in place at the end of the chunk.
-func (t *table) appendRecord(row []byte) string {
-	t.row, t.studied = row, false
-	out := []byte(t.chunk.Records.Append(t.origin(), nil))
+// appendObject appends a row that fits as JSON, and notes its values, or says why it cannot.
+func (t *table) appendObject(out, row []byte) (_ []byte, reason string) {
+	t.row = row
+	t.studied = false
 	start := len(out)
-	for i, c := range t.cells[:min(len(t.cells), len(t.columns))] {
-		col, text := &t.columns[i], row[c.start:c.end]
+	for i := range t.columns {
+		t.values[i] = math.NaN()
+		col := &t.columns[i]
+		if i >= len(t.cells) {
+			continue
+		}
+		text := row[t.cells[i].start:t.cells[i].end]
 		if col.unnamed && isBlank(text) {
 			continue
 		}
 		var ok bool
-		if out, ok = t.appendValue(append(out, col.key...), text, c, col); !ok {
-			reason := fmt.Sprintf("%s in column %q could have a decimal or a thousands separator; "+
+		out, ok = t.appendValue(append(out, col.key...), text, t.cells[i], i)
+		if !ok {
+			reason = fmt.Sprintf("%s in column %q could have a decimal or a thousands separator; "+
 				"set decimal: comma or decimal: point, or list the column in text", bytes.TrimSpace(text), col.name)
 			t.tell(slog.LevelWarn, "set aside: %s", reason)
-			return reason
+			return nil, reason
 		}
 		if len(out)-start >= abi.MaxRecord {
-			return reasonTooLong + " as JSON"
+			return nil, reasonTooLong + " as JSON"
 		}
 	}
+	if len(out) == start {
+		out = append(out, ',')
+	}
 	out[start] = '{' // in place of the first key's comma
-	out = append(out, '}')
-	binary.LittleEndian.PutUint32(out[start-abi.RecordOverhead:], uint32(len(out)-start))
-	t.chunk.Records = out
-	t.chunk.Count++
-	return ""
+	return append(out, '}'), ""
 }
 
-// appendValue appends a cell as JSON, and reports false for a number that is ambiguous.
-func (t *table) appendValue(out, text []byte, c cell, col *column) ([]byte, bool) {
-	bare := text
+// appendValue appends a cell of column k as JSON, and reports false for a number that is ambiguous.
+func (t *table) appendValue(out, text []byte, c cell, k int) ([]byte, bool) {
+	col, bare := &t.columns[k], text
+	t.values[k] = math.NaN()
 	if n := len(text); n > 0 && (text[0] <= ' ' || text[n-1] <= ' ') {
 		bare = bytes.Trim(text, " \t")
 	}
@@ -238,14 +218,22 @@ func (t *table) appendValue(out, text []byte, c cell, col *column) ([]byte, bool
 		return append(out, "null"...), true
 	}
 	if !col.text {
-		if number, ambiguous := t.number(bare, col); ambiguous {
+		switch number, ambiguous := t.number(bare, col); {
+		case ambiguous:
 			return out, false
-		} else if number != nil {
-			return t.appendNumber(out, number), true
+		case number != nil && t.isMissingNumber(number):
+			return append(out, "null"...), true
+		case number != nil:
+			t.values[k] = valueOf(number)
+			return append(out, number...), true
 		}
-		if t.noteDisguise(bare, col); !c.quoted {
+		t.noteDisguise(bare, col)
+		if !c.quoted {
 			text = bare
 		}
+	}
+	if c.quoted && isGuarded(text) {
+		text = text[1:]
 	}
 	if c.doubled {
 		t.scratch[0] = t.undouble(t.scratch[0][:0], text)
@@ -263,13 +251,13 @@ func (t *table) isMissing(text []byte) bool {
 	return false
 }
 
-func (t *table) appendNumber(out, number []byte) []byte {
+func (t *table) isMissingNumber(number []byte) bool {
 	for _, marker := range t.missingNumbers {
 		if marker[0] == number[0] && string(shortest(number)) == marker {
-			return append(out, "null"...)
+			return true
 		}
 	}
-	return append(out, number...)
+	return false
 }
 
 // appendString appends UTF-8 text as a JSON string, escaping only what must be.
@@ -281,7 +269,8 @@ func appendString(out, text []byte) []byte {
 		if c >= ' ' && c != '"' && c != '\\' {
 			continue
 		}
-		out, start = append(out, text[start:i]...), i+1
+		out = append(out, text[start:i]...)
+		start = i + 1
 		switch c {
 		case '"', '\\':
 			out = append(out, '\\', c)

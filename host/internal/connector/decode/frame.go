@@ -1,5 +1,10 @@
 package decode
 
+import (
+	"bytes"
+	"strings"
+)
+
 // frame finds where a JSON value ends by its brackets alone, so that it also
 // finds the end of a broken one. A line that opens like the value did, and is
 // indented no further, is taken for the value's next sibling: a missing bracket
@@ -17,22 +22,22 @@ type frame struct {
 	at int
 	// sibling is the index of the first line that looked like one, or 0.
 	sibling int
+	// siblingDepth is the depth at which that line starts.
+	siblingDepth int
+	// nests means that such a line has turned out to be part of the value.
+	nests bool
 
 	depth int
 	// arrays has a bit for each of the innermost 64 levels, set if it is an array.
 	// Levels further out count as arrays, which never cuts a valid value short.
 	arrays            uint64
 	inString, escaped bool
-	// broken means that a string ran into the end of its line.
-	broken bool
 	// last is the last byte that was not space.
 	last byte
 	// lineEnd is the index of the last line end, while only space has followed it, else 0.
 	lineEnd int
-}
-
-func newFrame(opener byte, indent int, inArray bool) frame {
-	return frame{opener: opener, indent: indent, inArray: inArray}
+	// lastIndent is that of the last line, if it is not the first.
+	lastIndent int
 }
 
 // scan takes the bytes from index at onwards. It returns the index after the
@@ -45,8 +50,9 @@ func (f *frame) scan(b []byte) int {
 			if f.depth == 0 {
 				return f.at - 1
 			}
-			f.broken = f.broken || f.inString
-			f.inString, f.escaped, f.lineEnd = false, false, f.at-1
+			f.inString = false
+			f.escaped = false
+			f.lineEnd = f.at - 1
 		case f.inString:
 			f.inString = f.escaped || c != '"'
 			f.escaped = !f.escaped && c == '\\'
@@ -60,17 +66,28 @@ func (f *frame) scan(b []byte) int {
 }
 
 func (f *frame) token(c byte) int {
-	if f.lineEnd > 0 && f.startsSibling(c) {
-		return f.lineEnd
+	if f.lineEnd > 0 {
+		f.lastIndent = f.at - f.lineEnd - 2
+		if f.startsSibling(c) {
+			return f.lineEnd
+		}
 	}
-	f.last, f.lineEnd = c, 0
+	// Outside an array, no comma or closing bracket follows a sibling.
+	if f.sibling > 0 && !f.inArray && f.depth == f.siblingDepth && (c == ',' || c == '}' || c == ']') {
+		f.sibling = 0
+		f.nests = true
+	}
+	f.last = c
+	f.lineEnd = 0
 	switch c {
 	case '"':
 		f.inString = true
 	case '{':
-		f.depth, f.arrays = f.depth+1, f.arrays<<1
+		f.depth++
+		f.arrays <<= 1
 	case '[':
-		f.depth, f.arrays = f.depth+1, f.arrays<<1|1
+		f.depth++
+		f.arrays = f.arrays<<1 | 1
 	case ',':
 		if f.depth == 0 {
 			return f.at - 1
@@ -79,7 +96,9 @@ func (f *frame) token(c byte) int {
 		if f.depth == 0 && c == ']' {
 			return f.at - 1
 		}
-		if f.depth, f.arrays = max(f.depth-1, 0), f.arrays>>1|1<<63; f.depth == 0 {
+		f.depth = max(f.depth-1, 0)
+		f.arrays = f.arrays>>1 | 1<<63
+		if f.depth == 0 {
 			return f.at
 		}
 	}
@@ -88,18 +107,19 @@ func (f *frame) token(c byte) int {
 
 // startsSibling reports whether the value must end before the line that starts with c.
 func (f *frame) startsSibling(c byte) bool {
-	indent, inArray := f.at-f.lineEnd-2, f.arrays&1 == 1
+	indent, inArray := f.lastIndent, f.arrays&1 == 1
 	if c == ']' && f.inArray && !inArray && indent <= f.indent {
 		return true
 	}
 	if c != f.opener && c != '{' || c == '"' || indent > f.indent {
 		return false
 	}
-	if f.sibling == 0 {
+	if f.sibling == 0 && !f.nests {
 		f.sibling = f.lineEnd
+		f.siblingDepth = f.depth
 	}
 	expectsValue := f.last == ':' || f.last == '[' || f.last == ',' && inArray
-	return f.broken || !expectsValue || !f.mayContinue
+	return !expectsValue || !f.mayContinue
 }
 
 // skipper returns a function that scans a value, from its start, in pieces that
@@ -116,11 +136,16 @@ func (f frame) skipper() func([]byte) int {
 	}
 }
 
+func isOpener(c byte) bool { return c == '{' || c == '[' }
+
 // leavesOpen reports whether a line starts an object or array that it does not close.
 func leavesOpen(line []byte) bool {
-	if !is(line, 0, '{') && !is(line, 0, '[') {
-		return false
-	}
-	f := newFrame(line[0], 0, false)
-	return f.scan(line) < 0 && !f.inString
+	var f frame
+	return isOpener(line[0]) && f.scan(line) < 0 && !f.inString
+}
+
+// expectsMore reports whether a line ends as those of a pretty-printed value do. Any other among JSON Lines is set aside without a wait.
+func expectsMore(line []byte) bool {
+	line = bytes.TrimSpace(line)
+	return strings.IndexByte("{[:,", line[len(line)-1]) >= 0
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
-// Extension returns a name's extension in lower case, looking past ".gz".
+// Extension returns a name's extension in lower case, looking past that of a compression.
 func Extension(name string) string {
-	return filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+	return strings.ToLower(filepath.Ext(Uncompressed(name)))
 }
 
 // guessFormat goes by the options, then the name, then the content. It consumes nothing.
@@ -29,7 +29,7 @@ func (r *Reader) guessFormat() string {
 		return JSON
 	case r.opts.csvOption() != "":
 		return CSV
-	case !r.in.Live && r.isMostlyJSON():
+	case !r.in.Live && r.isMostlyJSON(), r.in.Before != nil && r.in.Before.Format == JSON:
 		return JSON
 	case !strings.Contains(strings.ToLower(filepath.Base(r.in.Name))+".", ".log.") && r.isTable():
 		r.tell(slog.LevelInfo, "reading as CSV; if these are lines of text, set format: lines")
@@ -55,7 +55,7 @@ func (r *Reader) startsLikeJSON() bool {
 		return true
 	}
 	end, _, found := r.peekLine(start)
-	return found == whole && ValidJSON(w.bytes()[start:end])
+	return found == whole && isJSON(w.bytes()[start:end])
 }
 
 // isMostlyJSON recognises JSON Lines whose first line is broken.
@@ -64,7 +64,7 @@ func (r *Reader) isMostlyJSON() bool {
 	s.fill()
 	objects := 0
 	for i := range s.lines {
-		if line := bytes.TrimSpace(s.text(i)); is(line, 0, '{') && ValidJSON(line) {
+		if line := bytes.TrimSpace(s.text(i)); is(line, 0, '{') && isJSON(line) {
 			objects++
 		}
 	}

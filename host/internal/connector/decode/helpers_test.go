@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/sdk/abi"
@@ -135,13 +137,71 @@ func readEveryWay(tb testing.TB, in Input, input string, opts Options) *outcome 
 
 func zip(tb testing.TB, text string) string {
 	tb.Helper()
-	var zipped bytes.Buffer
-	w := gzip.NewWriter(&zipped)
+	return packed(tb, "gzip", text)
+}
+
+func packed(tb testing.TB, how, text string) string {
+	tb.Helper()
+	var out bytes.Buffer
+	var w io.WriteCloser
+	var openErr error
+	switch how {
+	case "gzip":
+		w = gzip.NewWriter(&out)
+	case "zstd":
+		w, openErr = zstd.NewWriter(&out, zstd.WithWindowSize(zstd.MinWindowSize))
+	case "xz":
+		w, openErr = xz.WriterConfig{DictCap: 4096}.NewWriter(&out)
+	}
 	_, err := io.WriteString(w, text)
-	if err = errors.Join(err, w.Close()); err != nil {
+	if err = errors.Join(openErr, err, w.Close()); err != nil {
 		tb.Fatal(err)
 	}
-	return zipped.String()
+	return out.String()
+}
+
+// readHaltingly reads a live input that is idle before each piece.
+func readHaltingly(tb testing.TB, in Input, input string, opts Options, size int) *outcome {
+	tb.Helper()
+	got, arrived := &outcome{}, 0
+	var r *Reader
+	var state *State
+	reopen := func() {
+		at := 0
+		in.Reader = readerFunc(func(p []byte) (int, error) {
+			n := copy(p, input[at:min(arrived, len(input))])
+			at += n
+			switch {
+			case n > 0:
+				return n, nil
+			case arrived > len(input):
+				return 0, io.EOF
+			}
+			return 0, ErrIdle
+		})
+		r = NewReader(in, opts)
+		if state != nil {
+			got.err = r.Resume(*state)
+		}
+	}
+	for reopen(); got.err == nil; {
+		var chunk connector.Chunk
+		switch err := r.Read(&chunk, 3); {
+		case err == nil:
+			got.add(&chunk)
+			state = new(r.State())
+		case errors.Is(err, ErrIdle):
+			arrived += size
+		case errors.Is(err, ErrReopen):
+			arrived += size
+			reopen()
+		case errors.Is(err, io.EOF):
+			return got
+		default:
+			got.err = err
+		}
+	}
+	return got
 }
 
 // example is an input with all that should come of it.
@@ -165,6 +225,9 @@ func checkExamples(t *testing.T, file string, examples []example) {
 			}
 			for _, live := range []bool{false, !e.fileOnly} {
 				got := readEveryWay(t, Input{Name: cmp.Or(e.file, file), Live: live}, e.input, e.opts)
+				if halting := readHaltingly(t, Input{Name: cmp.Or(e.file, file), Live: true}, e.input, e.opts, 3); live && !halting.equal(got) {
+					t.Fatalf("with pauses:\n%v\nwant\n%v", halting, got)
+				}
 				said := fmt.Sprint(got.err, got.log, got.reasons)
 				if !slices.Equal(got.records, e.records) || !slices.Equal(got.rejected, e.rejected) ||
 					(got.err != nil) != e.fails || !strings.Contains(said, e.says) {

@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,6 +38,10 @@ func TestJSON(t *testing.T) {
 		{name: "pretty without indents", input: "{\n\"a\": [\n{\n\"b\": 1\n},\n{\n}\n]\n}\n", records: list(`1: {"a":[{"b":1},{}]}`)},
 		{name: "broken pretty value yields no fragments", input: "{\n  \"a\": 1x,\n  \"t\": [\n    \"u\",\n    {}\n  ]\n}\n{\n  \"a\": 2\n}\n",
 			records: list(`8: {"a":2}`), rejected: list("1: {\n  \"a\": 1x,\n  \"t\": [\n    \"u\",\n    {}\n  ]\n}"), says: "line 2 of the value"},
+		{name: "no finite number", input: "{\"a\": NaN, \"NaN\": \"-Infinity\"}\n[-Infinity,Infinity]\n{\n\"a\": NaN\n}\n{\"a\":NaNa}\n",
+			records: list(`1: {"a": null, "NaN": "-Infinity"}`, `2: [null,null]`, `3: {"a":null}`), rejected: list(`6: {"a":NaNa}`)},
+		{name: "no finite number in an array", file: "in.json", input: `[NaN, {"a": -Infinity}]`, records: list("1: null", `1: {"a":null}`)},
+		{name: "several lines after JSON Lines", input: "{}\n{\"a\": [\n 1,\n 2\n]}\n", records: list("1: {}", `2: {"a":[1,2]}`)},
 		{name: "element without its brace", input: "[\n  {\n    \"a\": 1\n  ,\n  {\n    \"a\": 2\n  },\n  {\"a\": 3\n]\n",
 			records: list(`5: {"a":2}`), rejected: list("2: {\n    \"a\": 1\n  ,", `8: {"a": 3`)},
 		{name: "element with an unclosed string", input: "[\n{\"a\":\"x},\n{\"a\":2}\n]", records: list(`3: {"a":2}`), rejected: list(`2: {"a":"x},`)},
@@ -45,6 +50,36 @@ func TestJSON(t *testing.T) {
 		{name: "array that ends between elements", input: `[{"a":1},`, records: list(`1: {"a":1}`), rejected: list("1: "), says: "ends inside an array"},
 		{name: "array that ends in an element", input: `[{"a":1},{"a`, records: list(`1: {"a":1}`), rejected: list(`1: {"a`)},
 	})
+}
+
+func TestABrokenValueYieldsNothingOfItsInsides(t *testing.T) {
+	const pretty = "{\n  \"a\": {\n    \"b\": \"x\"\n  },\n  \"t\": [\n    {\"in\": 1},\n    {\"in\": 2}\n  ],\n  \"u\": [\n    3\n  ]\n}\n"
+	flat := strings.ReplaceAll(pretty, "  ", "")
+	broken := list(
+		"{\"a\":\"one\n2\n\"three\"\nfour\"}\n", strings.Replace(pretty, "},", "}},", 1), strings.Replace(pretty, "],", "]],", 1),
+		strings.Replace(flat, `"x"`, "x", 1), strings.Replace(flat, `"x"`, `"x`, 1), strings.TrimSuffix(flat, "}\n"), flat[:strings.Index(flat, "],")],
+	)
+	for i := range len(pretty) - 1 {
+		if c := pretty[i]; strings.IndexByte(`{}[]",:`, c) >= 0 {
+			broken = append(broken, pretty[:i]+pretty[i+1:])
+		}
+	}
+	for _, value := range broken {
+		for _, before := range []string{"{\"ok\":1}\n", "{\n  \"ok\":1\n}\n"} {
+			got := readEveryWay(t, Input{Name: "in.json", Live: true}, before+value+"{\"ok\":2}\n", Options{})
+			if !slices.Equal(got.bare(), list(`{"ok":1}`, `{"ok":2}`)) || got.rejected == nil {
+				t.Errorf("%q:\n%v", value, got)
+			}
+		}
+	}
+}
+
+func TestAWholeInputMayNotEndInAnArray(t *testing.T) {
+	for input, fails := range map[string]bool{`[{"a":1}`: true, `[{"a":1},`: true, `[{"a":1},{"a`: true, `[{"a":1}]`: false} {
+		if got := readFrom(t, Input{Reader: strings.NewReader(input), Whole: true}, Options{}, 10); (got.err != nil) != fails || got.rejected != nil {
+			t.Errorf("%q:\n%v", input, got)
+		}
+	}
 }
 
 func FuzzValidJSON(f *testing.F) {

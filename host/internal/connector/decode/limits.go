@@ -5,6 +5,12 @@ const (
 	// readBytes while reads fill it, and beyond only to hold one long record.
 	minBuffer = 4 << 10
 	readBytes = 256 << 10
+	// minRoom is the least that the buffer has free for a read: enough for any converted character.
+	minRoom = 16
+	// maxZstdWindow is the most memory that zstd data may ask for. It is the limit of the zstd command.
+	maxZstdWindow = 128 << 20
+	// maxSummed keeps a column's sum finite.
+	maxSummed = 1e280
 	// excerptBytes is how much is kept of a record longer than abi.MaxRecord.
 	excerptBytes = 4 << 10
 	// maxRejected is the most that one chunk sets aside.

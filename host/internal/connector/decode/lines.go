@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"encoding/binary"
+	"unicode/utf8"
 
 	"github.com/weir/weir/sdk/abi"
 )
@@ -134,9 +135,15 @@ func (r *Reader) finishCRLF() bool {
 		r.win.drop(1)
 		r.state.OnlyLF = !r.state.AnyEnd
 	} else {
-		r.state.OnlyLF, r.state.AnyEnd = false, true
+		r.allowAnyEnd()
 	}
 	return true
+}
+
+// allowAnyEnd makes a lone carriage return end a line.
+func (r *Reader) allowAnyEnd() {
+	r.state.OnlyLF = false
+	r.state.AnyEnd = true
 }
 
 func (r *Reader) stepLine() bool {
@@ -186,6 +193,9 @@ func (r *Reader) skipOverlong(rest func([]byte) int) bool {
 	}
 	if w.failed() {
 		r.chunk.Rejected = r.chunk.Rejected[:0]
+		if w.idle() {
+			w.err = ErrReopen
+		}
 		return false
 	}
 	r.state.Unended = true
@@ -212,6 +222,8 @@ func isBlank(line []byte) bool {
 	rest := line[skipSpace(line, 0):]
 	return len(rest) == 0 || string(rest) == "\x1a"
 }
+
+func isUTF8(b []byte) bool { return isASCII(b) || utf8.Valid(b) }
 
 func isASCII(b []byte) bool {
 	var seen uint64

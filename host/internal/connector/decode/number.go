@@ -49,7 +49,7 @@ func (t *table) number(text []byte, col *column) (json []byte, ambiguous bool) {
 	case point.ok && !t.state.Comma:
 		return point.text, false
 	case comma.ok && comma.fraction && t.delimiter == ',':
-		return t.quotedComma(text, col), false
+		return t.quotedComma(text, col), t.row == nil
 	case comma.ok && (comma.fraction || t.state.Comma):
 		t.state.Comma = true
 		return comma.text, false
@@ -115,6 +115,9 @@ func (t *table) readBothWays(text []byte) (point, comma number) {
 
 // settle reads a cell such as 1,234 or 1.234 by the decimal marks seen elsewhere.
 func (t *table) settle(text []byte, col *column) (json []byte, ambiguous bool) {
+	if t.row == nil {
+		return nil, true
+	}
 	t.studyRow()
 	point, comma := t.readBothWays(text)
 	const guessed = "%s in column %q is read as %s; if that is wrong, set decimal: %s"
@@ -134,7 +137,11 @@ func (t *table) settle(text []byte, col *column) (json []byte, ambiguous bool) {
 
 // quotedComma reads "2,5" between commas, where it could as well be a list.
 func (t *table) quotedComma(text []byte, col *column) []byte {
-	if t.studyRow(); t.state.Point {
+	if t.row == nil {
+		return nil
+	}
+	t.studyRow()
+	if t.state.Point {
 		return nil
 	}
 	_, comma := t.readBothWays(text)
@@ -205,6 +212,9 @@ func parseNumber(dst, text []byte, mark byte) number {
 		n.ok = true
 	case len(n.text) > safeDigits:
 		_, err := strconv.ParseInt(string(n.text), 10, 64)
+		if err != nil {
+			_, err = strconv.ParseUint(string(n.text), 10, 64)
+		}
 		n.ok = err == nil && !plus
 	default:
 		n.ok = !plus || len(n.text) < phoneDigits
@@ -241,4 +251,31 @@ func shortest(json []byte) []byte {
 		return json
 	}
 	return bytes.TrimSuffix(bytes.TrimRight(json, "0"), []byte("."))
+}
+
+// valueOf returns a JSON number as a float.
+func valueOf(json []byte) float64 {
+	var padded [2 * shortText]byte
+	if n := copy(padded[:safeDigits], json); n == len(json) {
+		if end, _, value := scanNumber(padded[:], 0, '.'); end == n {
+			return value
+		}
+	}
+	value, _ := strconv.ParseFloat(string(json), 64) // parseNumber refuses what is out of range
+	return value
+}
+
+// noteDisguise warns of text such as (1.50), 12% or $5, which is no number to the stages.
+func (t *table) noteDisguise(text []byte, col *column) {
+	const message = "%s in column %q is kept as text, since it is not a plain number; if that is right, list the column in text"
+	first, last := text[0], text[len(text)-1]
+	if first != '(' && first != '$' && first < 0x80 && last != '%' && last != '-' && last != '$' && last < 0x80 || t.told[message] {
+		return
+	}
+	core := bytes.Trim(text, "()%$€£¥- \u00a0")
+	plain := len(core) > 0 && len(core) < len(text) && isDigit(core[0]) && len(bytes.TrimLeft(core, "0123456789.,")) == 0
+	wide := bytes.HasPrefix(text, []byte("０")[:2]) && len(bytes.Trim(text, "０１２３４５６７８９．，－")) == 0
+	if plain || wide {
+		t.tell(slog.LevelWarn, message, text, col.name)
+	}
 }

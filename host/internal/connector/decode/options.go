@@ -21,7 +21,7 @@ const (
 // Options say how bytes become records. The zero value guesses everything.
 type Options struct {
 	Format    string `json:"format,omitempty" doc:"jsonl (also JSON arrays and pretty-printed JSON), csv or lines. Default: guessed from the name, then from the content."`
-	Encoding  string `json:"encoding,omitempty" doc:"The text encoding, such as utf-8, utf-16le, windows-1250 or shift_jis. Default: UTF-8, UTF-16, UTF-32 or Windows-1252, as detected."`
+	Encoding  string `json:"encoding,omitempty" doc:"The text encoding, such as utf-8, utf-16le, windows-1250 or shift_jis. A byte-order mark overrides it. Default: utf-8."`
 	Array     string `json:"array,omitempty" doc:"JSON: split makes a record of each element of an array, keep makes one of the array. Default: split if the input starts with an array of objects."`
 	Delimiter string `json:"delimiter,omitempty" doc:"CSV: the character between cells, or tab or space. Default: comma, semicolon, tab or bar, as detected."`
 	Quotes    string `json:"quotes,omitempty" doc:"CSV: double, single, or none if quotes are ordinary characters. Default: double."`
@@ -48,7 +48,7 @@ func (o Options) Validate() error {
 			return err
 		}
 	}
-	if _, err := lookUpEncoding(o.Encoding); err != nil {
+	if _, err := newDecoder(o.Encoding); err != nil {
 		return strict.At("encoding", err)
 	}
 	if _, err := ParseDelimiter(o.Delimiter); err != nil {

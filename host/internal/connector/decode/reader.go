@@ -19,13 +19,20 @@ import (
 // read, a half line is set aside, and Read then returns io.EOF.
 var ErrCut = errors.New("the input was cut short")
 
+// ErrIdle is what a live input may return when it has nothing at present. Read passes it on
+// if no record is at hand, and may be called again.
+var ErrIdle = errors.New("the input has nothing new")
+
+// ErrReopen is returned in place of ErrIdle where a reader cannot pause. A new one must take over at its last state.
+var ErrReopen = errors.New("the input has nothing new, in the middle of something")
+
 // Reasons that all formats share.
 const (
 	reasonCut     = "the input was cut short in the middle of this record"
 	reasonTooLong = "the record is longer than 16 MiB"
 )
 
-// Input is a stream to decode. It may be compressed with gzip.
+// Input is a stream to decode. It may be compressed.
 type Input struct {
 	Reader io.Reader
 	// Name appears in places and messages. Its extension suggests the format.
@@ -35,11 +42,17 @@ type Input struct {
 	Live bool
 	// WantsJSON means that lines of text are of no use, so that nothing is lost by holding them back.
 	WantsJSON bool
+	// Whole means that an end inside a JSON array is an error, rather than something to set aside.
+	Whole bool
+	// Headless means that CSV has no header. Unless the options name the columns, they are column1 and so on.
+	Headless bool
+	// Before, if set, is the last state of the file that this one took over from in a rotation.
+	Before *State
 	// Log is told of guesses that could be wrong. It may be nil.
 	Log *slog.Logger
 	// Told, if set, is shared by readers that log each kind of message once among them.
 	Told *sync.Map
-	// Limit, if set, wraps what gzip yields.
+	// Limit, if set, wraps what gzip yields, which is then the only compression that is read.
 	Limit func(io.Reader) io.Reader
 }
 
@@ -52,7 +65,9 @@ type Reader struct {
 	state State
 	// step consumes a record or some padding. It returns false if it cannot now.
 	step func() bool
-	// err is why the reader could not start.
+	// hurry consumes, within some room, the ordinary records at hand. It is a shortcut for many steps.
+	hurry func(room)
+	// err is why the reader cannot go on.
 	err error
 	// undecided means that a live input failed, or was stopped, before it had shown its layout.
 	undecided bool
@@ -60,14 +75,14 @@ type Reader struct {
 	shape     Shape
 	// told holds the formats of the messages logged so far.
 	told map[string]bool
-	// converted and compacted are scratch space for one record.
-	converted, compacted []byte
+	// compacted is scratch space for one record.
+	compacted []byte
 }
 
 // NewReader returns a reader of in. The options must be valid.
 func NewReader(in Input, opts Options) *Reader { return &Reader{in: in, opts: opts} }
 
-// Start works out the encoding, the format and any header, and reports an
+// Start works out the format and any header, and reports an
 // input that cannot be read at all. Read calls it if nobody has.
 func (r *Reader) Start() error {
 	if r.step == nil && r.err == nil {
@@ -80,23 +95,33 @@ func (r *Reader) start() error {
 	if err := r.open(); err != nil {
 		return err
 	}
-	err := r.checkText()
-	if err == nil {
-		r.state.Format = r.guessFormat()
+	err := r.findLayout()
+	switch {
+	case r.win.idle():
+		return ErrReopen
+	case err == nil && !r.undecided:
+		return r.begin()
+	case r.win.failed() || r.win.damaged():
+		err = r.win.err
 	}
+	return r.wrap(err)
+}
+
+func (r *Reader) findLayout() error {
+	if err := r.refuseBinary(); err != nil {
+		return err
+	}
+	if r.in.Before != nil && r.inherit(*r.in.Before) {
+		return nil
+	}
+	r.state.Format = r.guessFormat()
 	if !r.in.Live && !r.win.has(1) && !r.win.failed() {
 		r.tell(slog.LevelWarn, "the input is empty")
 	}
 	if r.state.Format == CSV {
-		err = r.readHeader()
+		return r.readHeader()
 	}
-	if err != nil || r.undecided {
-		if r.win.failed() {
-			err = r.win.err
-		}
-		return r.wrap(err)
-	}
-	return r.begin()
+	return nil
 }
 
 // begin sets the reader up for the format in its state.
@@ -104,10 +129,14 @@ func (r *Reader) begin() error {
 	switch r.state.Format {
 	case JSON:
 		r.step = r.stepJSON
+		r.hurry = r.takeAlike
 	case Lines:
 		r.step = r.stepLine
+		r.hurry = func(room) {}
 	case CSV:
-		r.step = newTable(r).step
+		t := newTable(r)
+		r.step = t.step
+		r.hurry = t.takePlain
 	default:
 		return r.wrap(fmt.Errorf("unknown format %q", r.state.Format))
 	}
@@ -121,29 +150,37 @@ func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
 		return err
 	}
 	w := &r.win
-	r.chunk, w.hurried, w.starved = chunk, false, false
+	r.chunk = chunk
+	w.wake()
 	for r.empty() {
 		if !r.next() {
 			return r.end()
 		}
 	}
+	chunk.CSV = r.state.Format == CSV
 	full := connector.ChunkBytes
-	if w.hurried = r.in.Live; w.hurried {
+	w.hurried = r.in.Live
+	if w.hurried {
 		full += full / 4 // so that one read of a pipe makes one chunk, not one and a sliver
 	}
 	r.reserve(min(limit, full), full)
 	stop := w.offset() + int64(full)
+	left := func() room { return room{limit - chunk.Count - len(chunk.Rejected), full, int(stop - w.offset())} }
 	hasRoom := func() bool {
-		return chunk.Count+len(chunk.Rejected) < limit && len(chunk.Records) < full &&
-			len(chunk.Rejected) < maxRejected && w.offset() < stop
+		left := left()
+		return left.records > 0 && len(chunk.Records) < full && left.input > 0 && len(chunk.Rejected) < maxRejected
 	}
 	for hasRoom() {
-		if r.takeAlike(limit, full, stop); !hasRoom() || !r.next() {
+		r.hurry(left())
+		if !hasRoom() || !r.next() {
 			break
 		}
 	}
 	return nil
 }
+
+// room is what a chunk may still take: so many records, while it has under so many bytes, that start in so many bytes of input.
+type room struct{ records, bytes, input int }
 
 // reserve sizes a chunk by its first record, which spares a caller without a buffer many copies.
 func (r *Reader) reserve(limit, full int) {
@@ -157,13 +194,25 @@ func (r *Reader) reserve(limit, full int) {
 	}
 }
 
-func (r *Reader) next() bool { return (!r.state.AfterCR || r.finishCRLF()) && r.step() }
+func (r *Reader) next() bool {
+	if r.state.AfterCR && !r.finishCRLF() {
+		return false
+	}
+	if b := r.win.bytes(); (len(b) == 0 || b[0] == 0 || b[0] == 0xef) && !r.skipPadding() {
+		return false
+	}
+	return r.step()
+}
 
 func (r *Reader) empty() bool { return r.chunk.Count == 0 && len(r.chunk.Rejected) == 0 }
 
 func (r *Reader) end() error {
-	var damage damagedError
-	if r.win.failed() || errors.As(r.win.err, &damage) {
+	switch {
+	case r.err != nil:
+		return r.err
+	case r.win.idle():
+		return r.win.err
+	case r.win.failed() || r.win.damaged():
 		return fmt.Errorf("%s:%d: %w", r.in.Name, r.line(), r.win.err)
 	}
 	return io.EOF
@@ -183,19 +232,15 @@ func (r *Reader) origin() uint32 {
 	return uint32(r.line() - r.chunk.Place.First)
 }
 
-// emit adds a record to the chunk, as UTF-8.
+// emit adds a record to the chunk, if it is UTF-8.
 func (r *Reader) emit(record []byte) {
-	if !isASCII(record) {
-		text, ok := r.toUTF8(record)
-		switch {
-		case !ok:
-			r.reject(record, reasonEncoding)
-			return
-		case len(text) > abi.MaxRecord:
-			r.reject(record, reasonTooLong)
-			return
-		}
-		record = text
+	if !isUTF8(record) {
+		r.reject(record, reasonEncoding)
+		return
+	}
+	if len(record) > abi.MaxRecord { // null is longer than NaN
+		r.reject(record[:excerptBytes], reasonTooLong)
+		return
 	}
 	r.chunk.Records = r.chunk.Records.Append(r.origin(), record)
 	r.chunk.Count++
@@ -209,13 +254,14 @@ func (r *Reader) reject(input []byte, reason string) {
 
 // tell logs a message the first time that its format comes up.
 func (r *Reader) tell(level slog.Level, format string, args ...any) {
-	if r.in.Log == nil || r.told[format] {
+	if r.in.Log == nil || r.told[format] || r.step == nil && r.win.idle() {
 		return
 	}
 	if r.told == nil {
 		r.told = map[string]bool{}
 	}
-	if r.told[format] = true; r.in.Told != nil {
+	r.told[format] = true
+	if r.in.Told != nil {
 		if _, told := r.in.Told.LoadOrStore(format, true); told {
 			return
 		}

@@ -13,8 +13,19 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/japanese"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/weir/weir/host/internal/connector"
+)
+
+const byteOrderMark = "\ufeff"
+
+var (
+	utf16LE = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	utf16BE = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	utf32LE = utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
+	utf32BE = utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
 )
 
 func encode(t *testing.T, to encoding.Encoding, text string) string {
@@ -53,6 +64,7 @@ func TestSameDataSavedEveryWay(t *testing.T) {
 		"gzip":     func(s string) string { return zip(t, s[:9]) + zip(t, "") + zip(t, s[9:]) },
 		"16, gzip": func(s string) string { return zip(t, encode(t, utf16LE, byteOrderMark+s)) },
 	}
+	declared := map[string]string{"1252": "windows-1252", "bare 16": "utf-16be", "32le": "utf-32", "16be": "windows-1250"}
 	for layout, text := range layouts {
 		name := "in.csv"
 		if strings.HasPrefix(layout, "json") {
@@ -62,7 +74,7 @@ func TestSameDataSavedEveryWay(t *testing.T) {
 			for _, end := range []string{"\n", "\r\n", "\r", "\r\r\n"} {
 				ended := strings.ReplaceAll(text, "\n", end)
 				for i, input := range []string{ended, strings.TrimSuffix(ended, end)} {
-					got := readEveryWay(t, Input{Name: name, Live: i == 0}, save(input), Options{})
+					got := readEveryWay(t, Input{Name: name, Live: i == 0}, save(input), Options{Encoding: declared[saver]})
 					if !slices.Equal(got.bare(), want) || got.rejected != nil || got.err != nil {
 						t.Fatalf("%s, %s, %q:\n%v", layout, saver, end, got)
 					}
@@ -82,11 +94,24 @@ func TestSameDataSavedEveryWay(t *testing.T) {
 func TestText(t *testing.T) {
 	noise := make([]byte, 2000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
-	zipped := zip(t, "a\nb\nhalf")
+	zipped, hole := zip(t, "a\nb\nhalf"), strings.Repeat("\x00", 300)
 	checkExamples(t, "in.log", []example{
 		{name: "lines", input: "a\r\n\n b \nc\rd\n", records: list("1: a", "2: ", "3:  b ", "4: c\rd")},
 		{name: "declared encoding", input: encode(t, japanese.ShiftJIS, "東京\n大阪\n"), opts: Options{Encoding: "Shift_JIS"}, records: list("1: 東京", "2: 大阪")},
-		{name: "guessed encoding", input: "a\ncaf\xe9\n", records: list("1: a", "2: café"), says: "set encoding"},
+		{name: "Polish is not guessed at", input: "a\n\xa3\xf3d\x9f\n", records: list("1: a"), rejected: list("2: \xa3\xf3d\x9f"), says: "set encoding"},
+		{name: "Polish", input: "\xa3\xf3d\x9f\n", opts: Options{Encoding: "windows-1250"}, records: list("1: Łódź")},
+		{name: "header that is not UTF-8", file: "in.csv", input: "\xa3,b\n1,2\n", fails: true, says: "set encoding"},
+		{name: "mark over the declaration", input: "\ufeffé\n", opts: Options{Encoding: "windows-1250"}, records: list("1: é")},
+		{name: "UTF-16 with no mark", input: encode(t, utf16LE, "a,b\n1,2\n"), fails: true, says: "set encoding"},
+		{name: "big UTF-16 with no mark", input: encode(t, utf16BE, "{}\n"), fails: true, says: "set encoding"},
+		{name: "undeclared UTF-32", input: encode(t, utf32LE, "\ufeffa,b\n"), fails: true, says: "set encoding"},
+		{name: "undeclared big UTF-32", input: encode(t, utf32BE, "\ufeffa,b\n"), fails: true, says: "set encoding"},
+		{name: "holes", input: hole + "a\n" + hole + "b\n" + hole, records: list("1: a", "2: b")},
+		{name: "hole after a crash", input: "{}\n{\"a" + hole + "{}\n{}\n", records: list("1: {}", "3: {}"), rejected: list("2: {\"a" + hole + "{}")},
+		{name: "zstd", input: packed(t, "zstd", "a\n") + packed(t, "zstd", "b\n"), records: list("1: a", "2: b")},
+		{name: "xz", file: "in.csv.xz", input: packed(t, "xz", "a\n1\n"), records: list(`2: {"a":1}`)},
+		{name: "bzip2", input: "BZh91AY&SY\x3c\x85\x41\x12\x00\x00\x01\x41\x00\x00\x10\x30\x00\x20\x00\x30\xcc\x0c\x7a\x82\x71\x77\x24\x53\x85\x09\x03\xc8\x54\x11\x20", records: list("1: a", "2: b")},
+		{name: "zstd cut short", input: packed(t, "zstd", "a\n")[:8], fails: true, says: "zstd data is damaged"},
 		{name: "flaw in UTF-8", input: "é\ncaf\xe9\nb\n", records: list("1: é", "3: b"), rejected: list("2: caf\xe9"), says: "set encoding"},
 		{name: "flaw in the first UTF-8", input: "é \xe2\x82\n", rejected: list("1: é \xe2\x82")},
 		{name: "declared UTF-8", input: "caf\xe9\n", opts: Options{Encoding: "utf-8"}, rejected: list("1: caf\xe9")},
@@ -122,6 +147,13 @@ func TestLiveInputIsNotReadAhead(t *testing.T) {
 		"a,b\n1,2\n3,\"x\n": `{"a":1,"b":2}`, "\xff\xfex\x00\n\x00": "x", zip(t, "{}\n"): "{}",
 	} {
 		wantAtOnce(t, Input{}, input, want)
+	}
+}
+
+func TestABrokenLineIsSetAsideAtOnce(t *testing.T) {
+	in := io.MultiReader(strings.NewReader("{}\n{broken\n{\"a\":1\n"), iotest.ErrReader(errIdle))
+	if got := readFrom(t, Input{Reader: in, Live: true}, Options{}, 10); len(got.rejected) != 2 {
+		t.Fatal(got)
 	}
 }
 
@@ -229,7 +261,7 @@ func checkAnyInput(t *testing.T, input string, mode uint8) {
 
 func TestRandomInputs(t *testing.T) {
 	tokens := strings.Fields(`{ } [ ] " , ; : \ a b 1 1,234 2,5 -1 . {"a":1} "x" "" é`)
-	tokens = append(tokens, "\n", "\n", "\n", "\r", "\r\n", " ", "\t", "\xe9", byteOrderMark)
+	tokens = append(tokens, "\n", "\n", "\n", "\r", "\r\n", " ", "\t", "\xe9", byteOrderMark, "Total", "NaN", "\x00")
 	random := rand.New(rand.NewPCG(7, 7))
 	for range 4000 {
 		var input strings.Builder

@@ -2,7 +2,9 @@ package decode
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // sample is the first lines of the window that are not blank.
@@ -80,8 +82,11 @@ func (s *sample) rows(delimiter byte, empty []bool) []shape {
 			continue
 		}
 		found := describe(row, &cutter)
-		found.first, found.last, found.afterGap = first, last, gap || s.lines[first].afterGap
-		if gap = found.filled == 0; gap {
+		found.first = first
+		found.last = last
+		found.afterGap = gap || s.lines[first].afterGap
+		gap = found.filled == 0 && !cutter.insistsOnEmpty()
+		if found.filled == 0 {
 			empty[first] = true
 		} else {
 			rows = append(rows, found)
@@ -105,6 +110,13 @@ func (s *sample) cut(cutter *splitter, first int) (row []byte, last int) {
 		return nil, first
 	}
 	return row, last
+}
+
+// cells returns the texts of the nth row below a header.
+func (s *sample) cells(header *candidate, n int) []string {
+	cutter := splitter{delimiter: header.delimiter, quote: s.r.opts.quoteMark()}
+	row, _ := s.cut(&cutter, header.below[n].first)
+	return cutter.names(row)
 }
 
 func describe(row []byte, cutter *splitter) shape {
@@ -144,6 +156,11 @@ func isYear(text []byte) bool {
 func isValue(text []byte) bool {
 	text = bytes.TrimLeft(text, "+-.")
 	return len(text) > 0 && isDigit(text[0]) && len(bytes.TrimLeft(text, "0123456789+-.,:/ TZeE")) == 0
+}
+
+// isNoValue reports whether a cell is one of the usual ways to leave out a number.
+func isNoValue(cell string) bool {
+	return slices.Contains([]string{"", "-", "na", "n/a", "nan", "null", "none"}, strings.ToLower(cell))
 }
 
 func isWordy(text []byte) bool {

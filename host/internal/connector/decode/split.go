@@ -34,7 +34,7 @@ type splitter struct {
 // split starts on a row, given its first line.
 func (s *splitter) split(row []byte) verdict {
 	s.cells = s.cells[:0]
-	return s.splitFrom(row, len(row)-len(trimMark(row)))
+	return s.splitFrom(row, 0)
 }
 
 // resume goes on with an unclosed row that has grown beyond index i.
@@ -99,13 +99,20 @@ func (s *splitter) closeQuote(row []byte, i int) (int, verdict) {
 	return i, complete
 }
 
-// name returns a cell as a column's name.
-func (s *splitter) name(row []byte, c cell) string {
-	text := row[c.start:c.end]
-	if c.doubled {
-		text = s.undouble(nil, text)
+// names returns the cells as the names of columns.
+func (s *splitter) names(row []byte) []string {
+	names := make([]string, len(s.cells))
+	for i, c := range s.cells {
+		text := row[c.start:c.end]
+		if c.doubled {
+			text = s.undouble(nil, text)
+		}
+		if c.quoted && isGuarded(text) {
+			text = text[1:]
+		}
+		names[i] = string(bytes.TrimSpace(text))
 	}
-	return string(bytes.TrimSpace(text))
+	return names
 }
 
 func (s *splitter) undouble(dst, text []byte) []byte {

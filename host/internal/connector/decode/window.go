@@ -9,6 +9,8 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
 // window holds the input that is not yet consumed. Parsers look ahead by
 // index and drop bytes only once a record is whole, so one that has to pause
 // leaves no trace.
@@ -32,7 +34,7 @@ func (w *window) drop(n int)    { w.start += n }
 func (w *window) offset() int64 { return w.base + int64(w.start) }
 
 func (w *window) checksum() uint32 {
-	w.sum = crc32.Update(w.sum, crc32.MakeTable(crc32.Castagnoli), w.buf[w.summed:w.start])
+	w.sum = crc32.Update(w.sum, castagnoli, w.buf[w.summed:w.start])
 	w.summed = w.start
 	return w.sum
 }
@@ -59,7 +61,7 @@ func (w *window) more() bool {
 	}
 	w.makeRoom()
 	var n int
-	n, w.err = readSome(w.in, w.buf[w.end:min(len(w.buf), w.end+readBytes)])
+	n, w.err = w.in.Read(w.buf[w.end:min(len(w.buf), w.end+readBytes)])
 	w.end += n
 	w.brimmed = w.end == len(w.buf)
 	return n > 0
@@ -79,7 +81,7 @@ func readSome(in io.Reader, p []byte) (int, error) {
 
 func (w *window) makeRoom() {
 	held := w.bytes()
-	if w.end < len(w.buf) && len(held) > len(w.buf)-w.end {
+	if w.end+minRoom <= len(w.buf) && len(held) > len(w.buf)-w.end {
 		return
 	}
 	size := len(w.buf)
@@ -94,7 +96,26 @@ func (w *window) makeRoom() {
 		w.buf = make([]byte, size)
 	}
 	w.base += int64(w.start)
-	w.start, w.end, w.summed = 0, copy(w.buf, held), 0
+	w.start = 0
+	w.summed = 0
+	w.end = copy(w.buf, held)
+}
+
+// wake lets the window read again after a pause.
+func (w *window) wake() {
+	w.hurried = false
+	w.starved = false
+	if errors.Is(w.err, ErrIdle) {
+		w.err = nil
+	}
+}
+
+// idle reports whether the input has nothing new.
+func (w *window) idle() bool { return errors.Is(w.err, ErrIdle) || errors.Is(w.err, ErrReopen) }
+
+func (w *window) damaged() bool {
+	_, damaged := errors.AsType[damagedError](w.err)
+	return damaged
 }
 
 // cut reports whether the input broke off, so that its last bytes are not a line.

@@ -31,8 +31,10 @@ var foreignExtensions = strings.Fields(`.7z .arrow .avro .br .bz2 .db .docx .duc
 
 // CheckName refuses a file whose name promises a form that the sink would not write.
 func (o SinkOptions) CheckName() error {
-	if ext := decode.Extension(o.File); slices.Contains(foreignExtensions, ext) {
-		return strict.At("file", fmt.Errorf("Weir cannot write a %s file; name it .jsonl or .csv, with .gz or .zst to compress it", ext)) //nolint:staticcheck // a name
+	for _, ext := range []string{strings.ToLower(filepath.Ext(o.File)), decode.Extension(o.File)} {
+		if slices.Contains(foreignExtensions, ext) {
+			return strict.At("file", fmt.Errorf("Weir cannot write a %s file; name it .jsonl or .csv, with .gz or .zst to compress it", ext)) //nolint:staticcheck // a name
+		}
 	}
 	if o.Gzip && strings.EqualFold(filepath.Ext(o.File), ".zst") {
 		return strict.At("gzip", errors.New("a .zst file is compressed with zstd, not gzip"))

@@ -2,45 +2,61 @@ package files
 
 import (
 	"bytes"
-	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
-	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/sdk/field"
 )
 
-// csvWriter turns JSON objects into rows.
+// partialColumn is the field that marks the row of a window which a stop closed early.
+const partialColumn = "partial"
+
+// csvWriter turns JSON objects into rows, which a source reads back as they were.
 type csvWriter struct {
 	delimiter byte
+	guard     bool
+	// picks means that the options name the columns, so that other fields are left out.
+	picks bool
+	env   connector.Env
 	// columns is empty until the first record, unless the options give it.
 	columns []string
 	index   map[string]int
 	headed  bool
+	// checked means that the first record was compared with the columns.
+	checked bool
 	// cells and text are scratch space for one record.
 	cells []field.Value
 	text  []byte
 }
 
-func newCSVWriter(opts SinkOptions) *csvWriter {
-	w := &csvWriter{}
-	if w.delimiter, _ = decode.ParseDelimiter(opts.Delimiter); w.delimiter == 0 { // it was validated
+func newCSVWriter(opts SinkOptions, env connector.Env) *csvWriter {
+	w := &csvWriter{guard: opts.Guard == nil || *opts.Guard, picks: len(opts.Columns) > 0, env: env}
+	w.delimiter, _ = decode.ParseDelimiter(opts.Delimiter) // it was validated
+	if w.delimiter == 0 {
 		w.delimiter = ','
 		if decode.Extension(opts.File) == ".tsv" {
 			w.delimiter = '\t'
 		}
 	}
-	w.setColumns(opts.Columns)
+	w.setColumns(w.withPartial(opts.Columns))
 	return w
 }
 
+// withPartial completes a new header, if rows may come that need it.
+func (w *csvWriter) withPartial(columns []string) []string {
+	if !w.env.Partial || len(columns) == 0 || slices.Contains(columns, partialColumn) {
+		return columns
+	}
+	return append(slices.Clip(columns), partialColumn)
+}
+
 func (w *csvWriter) setColumns(columns []string) {
-	w.columns, w.cells = columns, make([]field.Value, len(columns))
+	w.columns = columns
+	w.cells = make([]field.Value, len(columns))
 	w.index = make(map[string]int, len(columns))
 	for i, name := range columns {
 		w.index[name] = i
@@ -49,28 +65,22 @@ func (w *csvWriter) setColumns(columns []string) {
 
 // adopt goes on under a header that is already written, if there is one.
 func (w *csvWriter) adopt(columns []string) {
-	if w.headed = len(columns) > 0; w.headed {
+	w.headed = len(columns) > 0
+	if w.headed {
 		w.setColumns(columns)
 	}
 }
 
 // adoptFrom goes on under the header of a file that is appended to.
 func (w *csvWriter) adoptFrom(in io.Reader, opts SinkOptions) error {
-	reader := csv.NewReader(io.LimitReader(in, abi.MaxRecord))
-	reader.Comma, reader.LazyQuotes = rune(w.delimiter), true
-	header, err := reader.Read()
-	if err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("cannot append to %s: reading its header: %w", opts, err)
+	reading := decode.Options{Format: decode.CSV, Header: 1, Delimiter: string(w.delimiter)}
+	reader := decode.NewReader(decode.Input{Reader: in, Name: opts.String()}, reading)
+	if err := reader.Start(); err != nil {
+		return fmt.Errorf("cannot append to %w", err)
 	}
-	for i, name := range header {
-		if rest, ok := strings.CutPrefix(name, "\ufeff"); ok {
-			header[i] = strings.Trim(rest, `"`)
-		} else if rest, ok := strings.CutPrefix(name, "'"); ok && isFormula([]byte(rest)) {
-			header[i] = rest
-		}
-	}
-	if len(header) > 0 && len(w.columns) > 0 && !slices.Equal(header, w.columns) {
-		return fmt.Errorf("cannot append to %s: its header is %q, but columns is %q", opts, header, w.columns)
+	header := reader.State().Columns
+	if len(header) > 0 && w.picks && !slices.Equal(header, w.columns) && !slices.Equal(header, opts.Columns) {
+		return fmt.Errorf("cannot append to %s: its header is %q, but columns is %q", opts, header, opts.Columns)
 	}
 	w.adopt(header)
 	return nil
@@ -81,11 +91,11 @@ func (w *csvWriter) appendHeader(dst []byte) []byte {
 	if w.headed || len(w.columns) == 0 {
 		return dst
 	}
-	w.headed = true
 	for _, name := range w.columns {
-		dst = append(w.appendCell(dst, []byte(name)), w.delimiter)
+		dst = append(w.appendCell(dst, []byte(name), false), w.delimiter)
 	}
 	dst[len(dst)-1] = '\n'
+	w.headed = true
 	return dst
 }
 
@@ -104,6 +114,7 @@ func (w *csvWriter) appendRow(dst, record []byte) (_ []byte, reason string) {
 		return dst, reason
 	}
 	dst = w.appendHeader(dst)
+	start, empty := len(dst), true
 	for _, value := range w.cells {
 		switch value.Kind() {
 		case field.Missing, field.Null:
@@ -113,10 +124,20 @@ func (w *csvWriter) appendRow(dst, record []byte) (_ []byte, reason string) {
 		default:
 			w.text = decode.AppendCompact(w.text[:0], value)
 		}
-		dst = append(w.appendCell(dst, w.text), w.delimiter)
+		dst = append(w.appendCell(dst, w.text, empty && w.misleads(w.text)), w.delimiter)
+		empty = empty && len(bytes.TrimSpace(w.text)) == 0
+	}
+	if empty && dst[start] != '"' {
+		dst = slices.Insert(dst, start, '"', '"')
 	}
 	dst[len(dst)-1] = '\n'
 	return dst, ""
+}
+
+// misleads reports whether a row that starts with this text could be read back as a header or a total, were it not in quotes.
+func (w *csvWriter) misleads(text []byte) bool {
+	_, isName := w.index[string(text)]
+	return isName && len(text) > 0 || decode.HeadsTotal(text)
 }
 
 func (w *csvWriter) takeColumns(object field.Value) (reason string) {
@@ -130,7 +151,7 @@ func (w *csvWriter) takeColumns(object field.Value) (reason string) {
 	if err := columns.Distinct(); err != nil {
 		return "the field " + err.Error()
 	}
-	w.setColumns(columns)
+	w.setColumns(w.withPartial(columns))
 	return ""
 }
 
@@ -140,11 +161,15 @@ func (w *csvWriter) place(object field.Value) (reason string) {
 	column := 0
 	for name, value := range object.Members() {
 		if column >= len(w.columns) || !name.Is(w.columns[column]) {
-			var known bool
 			w.text = name.AppendText(w.text[:0])
-			if column, known = w.index[string(w.text)]; !known {
-				return fmt.Sprintf("the field %s is not in the header; list every field in the sink's columns, or leave it out with select", name)
+			at, known := w.index[string(w.text)]
+			if !known {
+				if reason := w.leaveOut(w.text, value); reason != "" {
+					return reason
+				}
+				continue
 			}
+			column = at
 		}
 		if w.cells[column] != nil {
 			return fmt.Sprintf("the field %s is there twice", name)
@@ -152,15 +177,46 @@ func (w *csvWriter) place(object field.Value) (reason string) {
 		w.cells[column] = value
 		column++
 	}
+	if w.picks && !w.checked {
+		w.checkColumns(object)
+	}
 	return ""
 }
 
-func (w *csvWriter) appendCell(dst, text []byte) []byte {
-	formula := isFormula(text)
-	if !formula && !w.needsQuotes(text) {
+// leaveOut says why a field that has no column cannot be left out, if it cannot.
+func (w *csvWriter) leaveOut(name []byte, value field.Value) (reason string) {
+	switch partial := string(name) == partialColumn && string(value) == "true"; {
+	case partial && w.env.Partial:
+		return "the row is of a window that a stop closed early, and the file has no column partial to say so"
+	case w.picks || value.Kind() == field.Null || partial && w.env.Feed.Finite: // whose exit status says so
+		return ""
+	}
+	return fmt.Sprintf("the field %q is not in the header; list the fields to write in the sink's columns", name)
+}
+
+// checkColumns warns of a column that seems to be a slip for a field which is left out.
+func (w *csvWriter) checkColumns(object field.Value) {
+	w.checked = true
+	var others []string
+	for name := range object.Members() {
+		if text := string(name.AppendText(nil)); !slices.Contains(w.columns, text) {
+			others = append(others, text)
+		}
+	}
+	for i, name := range w.columns {
+		if hint := spelling.Hint(name, others); w.cells[i] == nil && hint != "" {
+			w.env.Log.Warn(fmt.Sprintf("the sink's columns has %q, which the first record lacks%s", name, hint))
+		}
+	}
+}
+
+func (w *csvWriter) appendCell(dst, text []byte, quoted bool) []byte {
+	guarded := w.guard && decode.NeedsGuard(text)
+	if !guarded && !quoted && !w.needsQuotes(text) {
 		return append(dst, text...)
 	}
-	if dst = append(dst, '"'); formula {
+	dst = append(dst, '"')
+	if guarded {
 		dst = append(dst, '\'')
 	}
 	for part := range bytes.SplitSeq(text, []byte(`"`)) {
@@ -169,28 +225,15 @@ func (w *csvWriter) appendCell(dst, text []byte) []byte {
 	return dst[:len(dst)-1]
 }
 
-// needsQuotes also quotes other delimiters, in case a spreadsheet splits at one of those.
+// needsQuotes also quotes other delimiters, in case a spreadsheet or a source splits at one of those.
 func (w *csvWriter) needsQuotes(text []byte) bool {
 	if len(text) == 0 {
 		return len(w.columns) == 1 // else the row would be a blank line
 	}
 	for _, c := range text {
-		if c == w.delimiter || c == '"' || c == ',' || c == ';' || c < ' ' {
+		if c == w.delimiter || c == '"' || c == ',' || c == ';' || c < ' ' || c == '|' && (len(w.columns) == 1 || !w.headed) {
 			return true
 		}
 	}
 	return text[0] == ' ' || text[len(text)-1] == ' '
-}
-
-// isFormula reports whether a spreadsheet could run a cell. A negative number is harmless.
-func isFormula(text []byte) bool {
-	if len(text) == 0 || text[0] >= 'A' && text[0] <= 'z' || text[0] >= '0' && text[0] <= '9' {
-		return false
-	}
-	if text[0] == '\t' || text[0] == '\r' {
-		return true
-	}
-	// The wide signs count in East Asian editions.
-	first, _ := utf8.DecodeRune(bytes.TrimSpace(text))
-	return strings.ContainsRune("=+-@＝＋－＠", first) && !decode.ValidJSON(text)
 }

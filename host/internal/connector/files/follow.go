@@ -2,43 +2,91 @@ package files
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
+	"time"
 
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/internal/provenance"
 )
 
-// follower reads a log as it grows, and each file that takes its place.
+// follower reads logs as they grow: one path, or all that a pattern matches. It takes turns
+// among them, and reads each one's files oldest first. scan.go finds and recognises the
+// files, and logfile.go reads them.
 type follower struct {
 	*control
 	opts SourceOptions
 	env  connector.Env
-	// tail and reader are nil while the log does not exist.
-	tail   *tail
-	reader *decode.Reader
+	// pattern is nil if one path is followed.
+	pattern *pattern
+	ledger  *ledger
+	// logs are in order of name, and turn is the index of the next to read.
+	logs []*followedLog
+	turn int
+	// serial numbers the files as they are found, and opened counts those that are open.
+	serial, opened int
+	// starting means that the rotated files that are found were there before following began.
+	starting bool
+	// The last scan ended at scanned, having taken scanCost. The next is due at scanAt.
+	scanned, scanAt time.Time
+	scanCost        time.Duration
+	// crowdedUntil is when to look again for an open file that could make room for another.
+	crowdedUntil time.Time
+
+	// What the next chunk must tell, even if it has no records:
+	newMark, newInputs bool
+	lost               int64
+
+	paused sync.Map
+	// unpaused ends a wait.
+	unpaused chan struct{}
 }
 
-func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, mark *sourceMark) (connector.Source, error) {
+// followedLog is a path, with the files that are or were at it.
+type followedLog struct {
+	name string
+	// files are oldest first.
+	files []*logFile
+	// listed means that the last scan found a file of it.
+	listed   bool
+	caughtUp bool
+}
+
+func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, at startAt) (connector.Source, error) {
+	opts.File = filepath.Clean(opts.File)
+	f := &follower{control: newControl(ctx), opts: opts, env: env, unpaused: make(chan struct{}, 1)}
+	f.starting = at.mark == nil
+	f.newMark = f.starting
+	f.newInputs = true
 	if _, err := os.Stat(opts.File); err != nil && isPattern(opts.File) {
-		return nil, fmt.Errorf("follow takes one file, not the pattern %s; to follow several, list each as a source", opts)
+		f.pattern = new(splitPattern(opts.File))
 	}
 	_, err := opts.Files()
-	if _, noDir := os.Stat(filepath.Dir(opts.File)); errors.Is(err, fs.ErrNotExist) && noDir == nil {
+	_, noFolder := os.Stat(filepath.Dir(opts.File))
+	if errors.Is(err, errNoMatch) || errors.Is(err, fs.ErrNotExist) && noFolder == nil {
 		env.Log.Warn(fmt.Sprintf("%s does not exist; waiting for it", opts))
 	} else if err != nil {
 		return nil, err
 	}
-	f := &follower{control: newControl(ctx), opts: opts, env: env}
-	if mark != nil {
-		err = f.resume(mark.State)
-	} else if err = f.openFile(opts.File); errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	if f.ledger, err = openLedger(env.Dir, at.mark); err != nil {
+		return nil, err
+	}
+	if at.old != nil {
+		err = f.migrate(at.old.State)
+	} else {
+		err = f.restore()
+	}
+	if err == nil {
+		err = f.scan()
 	}
 	if err != nil {
 		return nil, err
@@ -46,53 +94,30 @@ func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, ma
 	return f, nil
 }
 
-// resume finds the file that was being read by its content, as it may have been rotated since.
-func (f *follower) resume(state decode.State) error {
-	paths := []string{f.opts.File}
-	for _, old := range slices.Backward(rotated(f.opts.File)) {
-		paths = append(paths, old.path)
-	}
-	for _, path := range paths {
-		if found, err := f.resumeIn(path, state); found || err != nil {
-			return err
+// restore takes the files from the ledger.
+func (f *follower) restore() error {
+	for _, key := range slices.Sorted(maps.Keys(f.ledger.all)) {
+		file := &logFile{key: key}
+		if err := json.Unmarshal(f.ledger.all[key], &file.position); err != nil {
+			return fmt.Errorf("the checkpoint's position is damaged: %w", err)
 		}
+		if _, err := fmt.Sscanf(string(key), serialFormat, &f.serial); err != nil {
+			return fmt.Errorf("the checkpoint's position is not that of a followed file: %w", err)
+		}
+		log := f.log(string(file.Log))
+		log.files = append(log.files, file)
 	}
-	f.env.Log.Warn(fmt.Sprintf("%s was replaced while it was not followed, and no rotated copy is beside it; "+
-		"whatever came after its line %d is lost, and the new file is read from its start", f.opts, state.Lines))
 	return nil
 }
 
-func (f *follower) resumeIn(path string, state decode.State) (bool, error) {
-	if err := f.openFile(path); errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
+// log returns the log of a name, which it adds if it is new.
+func (f *follower) log(name string) *followedLog {
+	i, found := slices.BinarySearchFunc(f.logs, name, func(log *followedLog, name string) int { return strings.Compare(log.name, name) })
+	if !found {
+		f.logs = slices.Insert(f.logs, i, &followedLog{name: name})
+		f.newInputs = true
 	}
-	f.tail.hasty = true
-	err := f.reader.Resume(state)
-	if f.tail.hasty = false; err == nil {
-		return true, nil
-	}
-	if errors.Is(err, decode.ErrChanged) {
-		return false, f.Close()
-	}
-	return false, errors.Join(err, f.Close())
-}
-
-func (f *follower) openFile(path string) error {
-	file, err := os.Open(path)
-	if err == nil {
-		f.use(file)
-	}
-	return err
-}
-
-func (f *follower) use(file *os.File) {
-	f.tail = &tail{control: f.control, file: file, path: f.opts.File}
-	if info, err := file.Stat(); err == nil {
-		f.tail.modified = info.ModTime()
-	}
-	f.reader = f.opts.newReader(f.env, f.opts.File, f.tail, true)
+	return f.logs[i]
 }
 
 func (f *follower) Read(ctx context.Context, chunk *connector.Chunk, limit int) error {
@@ -101,77 +126,118 @@ func (f *follower) Read(ctx context.Context, chunk *connector.Chunk, limit int) 
 	if errors.Is(err, errStopped) {
 		return io.EOF
 	}
-	if err == nil {
-		chunk.Mark, err = markAt(f.opts.File, 0, f.reader.State())
+	if err != nil {
+		return err
 	}
+	if f.newInputs && f.pattern != nil {
+		chunk.Inputs = make([]provenance.Input, len(f.logs))
+		for i, log := range f.logs {
+			chunk.Inputs[i] = provenance.Input{Name: log.name, CaughtUp: log.caughtUp}
+		}
+	}
+	chunk.Lost = f.lost
+	f.lost = 0
+	f.newMark = false
+	f.newInputs = false
+	chunk.Mark, err = f.ledger.complete(sourceMark{})
 	return err
 }
 
 func (f *follower) read(chunk *connector.Chunk, limit int) error {
-	var poll poller
-	for {
-		err := f.interrupted()
-		switch {
-		case err != nil:
-		case f.tail == nil:
-			if err = f.openFile(f.opts.File); errors.Is(err, fs.ErrNotExist) {
-				err = poll.wait(f.ctx, f.stopped)
-			}
-		default:
-			if err = f.reader.Read(chunk, limit); !errors.Is(err, io.EOF) {
+	for poll := (poller{woken: f.unpaused}); ; {
+		if err := f.interrupted(); err != nil {
+			return err
+		}
+		if !time.Now().Before(f.scanAt) {
+			if err := f.scan(); err != nil {
 				return err
 			}
-			err = f.moveOn()
 		}
-		if err != nil {
+		if filled, err := f.readNext(chunk, limit); filled || err != nil {
+			return err
+		}
+		if f.newMark || f.newInputs && f.pattern != nil {
+			return nil
+		}
+		if err := poll.wait(f.ctx, f.stopped); err != nil {
 			return err
 		}
 	}
 }
 
-// moveOn goes to the file that came after the finished one. That is the log
-// itself, unless it was rotated more than once meanwhile.
-func (f *follower) moveOn() error {
-	if f.tail.truncated {
-		f.env.Log.Warn(fmt.Sprintf("%s was truncated; reading it from its start", f.opts))
-		return f.Close()
-	}
-	finished, err := f.tail.file.Stat()
-	if err != nil {
-		return err
-	}
-	// The file stays open until the next one is, so that its identity is not reused.
-	old := f.tail.file
-	for poll := (poller{}); ; {
-		next, err := openSuccessor(f.opts.File, finished, f.isCopy)
-		if next != nil {
-			f.use(next)
-			return old.Close()
-		}
-		if err == nil {
-			err = poll.wait(f.ctx, f.stopped)
-		}
+// readNext fills the chunk from the next log that has something.
+func (f *follower) readNext(chunk *connector.Chunk, limit int) (filled bool, err error) {
+	now := time.Now()
+	for range f.logs {
+		log := f.logs[f.turn%len(f.logs)]
+		f.turn = f.turn%len(f.logs) + 1
+		result, err := f.readLog(log, chunk, limit, now)
 		if err != nil {
-			return err
+			return false, err
 		}
+		caughtUp := result == nothingNew || result == gotRecords && !slices.ContainsFunc(log.files, (*logFile).hasMore)
+		f.newInputs = f.newInputs || caughtUp != log.caughtUp
+		log.caughtUp = caughtUp
+		if result == gotRecords {
+			if f.pattern != nil {
+				chunk.Input = log.name
+			}
+			describeFile(chunk, f.env, log.name)
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// readLog reads from the oldest file that has something.
+func (f *follower) readLog(log *followedLog, chunk *connector.Chunk, limit int, now time.Time) (readOutcome, error) {
+	for _, file := range log.files {
+		if !file.isDue(now) {
+			if file.last == heldUp && file.tail != nil {
+				return heldUp, nil
+			}
+			continue
+		}
+		if _, paused := f.paused.Load(log.name); paused {
+			if file.hasMore() || file.tail.hasGrown() {
+				return heldUp, nil
+			}
+			continue
+		}
+		result, err := f.readFile(log, file, chunk, limit, now)
+		file.last = result
+		if result != nothingNew || err != nil {
+			return result, err
+		}
+	}
+	return nothingNew, nil
+}
+
+// Pause holds back one of a pattern's logs, or lets it go on. It may be called during a Read.
+func (f *follower) Pause(input string, paused bool) {
+	if paused {
+		f.paused.Store(input, true)
+		return
+	}
+	f.paused.Delete(input)
+	select {
+	case f.unpaused <- struct{}{}:
+	default:
 	}
 }
 
-// isCopy reports whether a file starts with all that was read of the current one.
-func (f *follower) isCopy(path string) bool {
-	probe := follower{control: f.control, opts: f.opts}
-	found, _ := probe.resumeIn(path, f.reader.State()) // what cannot be read is no copy
-	return probe.Close() == nil && found
-}
-
-// Live is false, as the file keeps what is not read yet.
+// Live is false, as the files keep what is not read yet.
 func (*follower) Live() bool { return false }
 
+func (f *follower) Commit(_ context.Context, mark connector.Mark) error {
+	return forgetBefore(f.env.Dir, mark)
+}
+
 func (f *follower) Close() error {
-	if f.tail == nil {
-		return nil
+	for _, log := range f.logs {
+		for _, file := range log.files {
+			f.park(file)
+		}
 	}
-	file := f.tail.file
-	f.tail, f.reader = nil, nil
-	return file.Close()
+	return nil
 }

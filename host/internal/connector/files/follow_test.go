@@ -104,7 +104,8 @@ func TestFollowTruncation(t *testing.T) {
 
 	put(t, dir, "app.log", "new\n")
 	r = follow(t, path, r.last.Mark)
-	if r.expect("new"); !strings.Contains(r.log.String(), "is lost") {
+	r.expect("new")
+	if !strings.Contains(r.log.String(), "is lost") {
 		t.Fatal(r.log.String())
 	}
 }

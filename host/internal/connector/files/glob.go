@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/weir/weir/internal/spelling"
 )
@@ -26,17 +30,14 @@ func (o SourceOptions) Files() ([]string, error) {
 	case !isPattern(o.File):
 		return nil, explainMissing(o.File, err)
 	}
-	root, parts := splitPattern(o.File)
-	paths, err := expand(root, parts)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.File, err)
+	paths, err := splitPattern(o.File).expand()
+	if err == nil && len(paths) == 0 {
+		err = fmt.Errorf("%w %s", errNoMatch, o.File)
 	}
-	if len(paths) == 0 {
-		return nil, fmt.Errorf("no file matches %s", o.File)
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths), nil
+	return paths, err
 }
+
+var errNoMatch = errors.New("no file matches")
 
 // Reads reports whether the source reads the file at path, or would once it
 // exists. Links and other spellings of a path are seen through.
@@ -51,9 +52,9 @@ func (o SourceOptions) Reads(path string) bool {
 			return err == nil && os.SameFile(info, target)
 		})
 	}
-	root, parts := splitPattern(o.File)
-	rest, err := filepath.Rel(realPath(root), realPath(path))
-	return err == nil && matchParts(parts, strings.Split(rest, string(filepath.Separator)))
+	p := splitPattern(o.File)
+	p.root = realPath(p.root)
+	return p.matches(realPath(path))
 }
 
 // realPath resolves the links in the part of a path that exists.
@@ -70,80 +71,69 @@ func realPath(path string) string {
 	return path
 }
 
+// pattern is a folder, and what to match below it, with slashes between the names.
+type pattern struct{ root, below string }
+
 // isPattern reports whether the part of a path that does not exist has wildcards.
-func isPattern(path string) bool {
-	_, parts := splitPattern(path)
-	return strings.ContainsAny(strings.Join(parts, ""), "*?[")
-}
+func isPattern(path string) bool { return strings.ContainsAny(splitPattern(path).below, "*?[{") }
 
-// splitPattern returns the deepest folder of a pattern that exists as written,
-// so that brackets in its name are not wildcards, and the names after it.
-func splitPattern(pattern string) (root string, parts []string) {
-	for root = filepath.Clean(pattern); ; {
-		dir := filepath.Dir(root)
-		if info, err := os.Stat(root); dir == root || err == nil && info.IsDir() {
-			return root, parts
+// splitPattern takes the deepest folder that exists as written for the root, so that brackets in its name are not wildcards.
+func splitPattern(written string) pattern {
+	for p := (pattern{root: filepath.Clean(written)}); ; {
+		dir := filepath.Dir(p.root)
+		if info, err := os.Stat(p.root); dir == p.root || err == nil && info.IsDir() {
+			return p
 		}
-		root, parts = dir, slices.Insert(parts, 0, filepath.Base(root))
+		p = pattern{dir, path.Join(filepath.Base(p.root), p.below)}
 	}
 }
 
-// expand is filepath.Glob with "**" for any depth of folders. Unlike that, it
-// reports a folder that it cannot read, and yields only regular files.
-func expand(path string, parts []string) ([]string, error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case len(parts) == 0 && info.Mode().IsRegular():
-		return []string{path}, nil
-	case len(parts) == 0 || !info.IsDir():
-		return nil, nil
+// expand lists the regular files that match, in bytewise order. It reports a folder that it cannot read.
+func (p pattern) expand() ([]string, error) {
+	options := []doublestar.GlobOption{doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden()}
+	if strings.Contains(p.below, "**") {
+		options = append(options, doublestar.WithNoFollow()) // or a link to a folder would give its files twice
 	}
-	if _, err := filepath.Match(parts[0], ""); err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(path)
+	names, err := doublestar.Glob(folderFS(p.root), p.below, options...)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", filepath.Join(p.root, p.below), err)
 	}
 	var paths []string
-	if parts[0] == "**" && len(parts) > 1 {
-		paths, err = expand(path, parts[1:])
-	}
-	for _, entry := range entries {
-		if err != nil || !matchName(parts[0], entry.Name()) {
-			continue
+	for _, name := range names {
+		path := filepath.Join(p.root, name)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			paths = append(paths, path)
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
 		}
-		rest := parts[1:]
-		if parts[0] == "**" && entry.IsDir() {
-			rest = parts
-		} else if parts[0] == "**" && len(rest) > 0 {
-			continue
-		}
-		var found []string
-		found, err = expand(filepath.Join(path, entry.Name()), rest)
-		paths = append(paths, found...)
 	}
-	return paths, err
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
 }
 
-// matchName matches as a shell does: a wildcard does not match a leading dot.
-func matchName(pattern, name string) bool {
-	matched, _ := filepath.Match(pattern, name) // a bad pattern matches nothing
-	return pattern == name || matched && (name[0] != '.' || pattern[0] == '.')
+// matches reports whether expand would list a path if it existed.
+func (p pattern) matches(path string) bool {
+	below, err := filepath.Rel(p.root, path)
+	if err != nil || !filepath.IsLocal(below) {
+		return false
+	}
+	below = filepath.ToSlash(below)
+	hidden := strings.Count("/"+below, "/.") > strings.Count("/"+p.below, "/.")
+	return below == p.below || !hidden && doublestar.MatchUnvalidated(p.below, below)
 }
 
-func matchParts(parts, names []string) bool {
-	if len(parts) == 0 || len(names) == 0 {
-		return len(parts) == len(names)
+// folderFS is os.DirFS, but also for names that are not UTF-8.
+type folderFS string
+
+func (f folderFS) Open(name string) (fs.File, error) { return os.Open(filepath.Join(string(f), name)) }
+
+// Stat does not open a file, which would wait if that is a FIFO. A file has nothing below it.
+func (f folderFS) Stat(name string) (fs.FileInfo, error) {
+	info, err := os.Stat(filepath.Join(string(f), name))
+	if errors.Is(err, syscall.ENOTDIR) {
+		err = fs.ErrNotExist
 	}
-	if parts[0] == "**" && (matchParts(parts[1:], names) || matchName("*", names[0]) && matchParts(parts, names[1:])) {
-		return true
-	}
-	return matchName(parts[0], names[0]) && matchParts(parts[1:], names[1:])
+	return info, err
 }
 
 func explainMissing(path string, err error) error {
@@ -151,14 +141,19 @@ func explainMissing(path string, err error) error {
 		return err
 	}
 	entries, _ := os.ReadDir(filepath.Dir(path)) // only for a hint
-	var alike []string
+	// An extension that many files share must not make their names seem near.
+	name, ext := filepath.Base(path), filepath.Ext(path)
+	var stems []string
+	files := map[string]string{}
 	for _, entry := range entries {
-		if strings.EqualFold(filepath.Ext(entry.Name()), filepath.Ext(path)) {
-			alike = append(alike, entry.Name())
+		stem, other := strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name())), filepath.Ext(entry.Name())
+		if entry.Name() != name && (strings.EqualFold(other, ext) || stem+ext == name || stem == name) {
+			stems = append(stems, stem)
+			files[stem] = entry.Name()
 		}
 	}
-	if nearest := spelling.Nearest(filepath.Base(path), alike); nearest != "" && nearest != filepath.Base(path) {
-		return fmt.Errorf("%s: %w; did you mean %s?", path, fs.ErrNotExist, nearest)
+	if near := spelling.Nearest(strings.TrimSuffix(name, ext), stems); near != "" {
+		return fmt.Errorf("%s: %w; did you mean %s?", path, fs.ErrNotExist, files[near])
 	}
 	return fmt.Errorf("%s: %w", path, fs.ErrNotExist)
 }

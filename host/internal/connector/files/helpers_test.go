@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -83,14 +85,18 @@ func wantFile(t *testing.T, path, want string) {
 type reading struct {
 	connector.Source
 	t        *testing.T
+	opts     SourceOptions
+	env      connector.Env
 	last     connector.Chunk
 	rejected []string
+	lost     int64
+	inputs   []provenance.Input
 	log      strings.Builder
 }
 
 func startReading(t *testing.T, opts SourceOptions, env connector.Env, from connector.Mark) *reading {
 	t.Helper()
-	r := &reading{t: t}
+	r := &reading{t: t, opts: opts, env: env, last: connector.Chunk{Mark: from}}
 	env.Log = slog.New(slog.NewTextHandler(&r.log, nil))
 	var err error
 	r.Source, err = opts.Open(t.Context(), env, from)
@@ -102,14 +108,19 @@ func startReading(t *testing.T, opts SourceOptions, env connector.Env, from conn
 // take reads so many records, or fewer if the input ends.
 func (r *reading) take(n int) []string {
 	r.t.Helper()
-	var records []string
+	records, err := r.takeIn(r.t.Context(), n)
+	if !errors.Is(err, io.EOF) {
+		must(r.t, err)
+	}
+	return records
+}
+
+func (r *reading) takeIn(ctx context.Context, n int) (records []string, _ error) {
 	for len(records) < n {
 		var chunk connector.Chunk
-		err := r.Read(r.t.Context(), &chunk, n-len(records))
-		if errors.Is(err, io.EOF) {
-			break
+		if err := r.Read(ctx, &chunk, n-len(records)); err != nil {
+			return records, err
 		}
-		must(r.t, err)
 		for _, record := range chunk.Records.All() {
 			records = append(records, string(record))
 		}
@@ -117,8 +128,12 @@ func (r *reading) take(n int) []string {
 			r.rejected = append(r.rejected, string(rejected.Bytes))
 		}
 		r.last = chunk
+		r.lost += chunk.Lost
+		if chunk.Inputs != nil {
+			r.inputs = chunk.Inputs
+		}
 	}
-	return records
+	return records, nil
 }
 
 func (r *reading) rest() []string {

@@ -21,7 +21,7 @@ const standard = "-"
 type SourceOptions struct {
 	File   string `json:"file,omitempty" doc:"A file or a pattern such as logs/*.csv, relative to the application's file and read in name order. \"-\" is stdin."`
 	Stream string `json:"stream,omitempty" doc:"The name of an input stream of the Go program that embeds Weir."`
-	Follow bool   `json:"follow,omitempty" doc:"Keep reading as the file grows, is rotated or is truncated."`
+	Follow bool   `json:"follow,omitempty" doc:"Keep reading as the file grows, is rotated or is truncated. With a pattern, also read files that appear later."`
 	Repeat Repeat `json:"repeat,omitempty" doc:"How many times to read the files, or forever. Default: 1."`
 	decode.Options
 }
@@ -57,8 +57,9 @@ type SinkOptions struct {
 	Format    string       `json:"format,omitempty" doc:"lines writes any record, jsonl only JSON, csv a row for each JSON object. Default: csv for a .csv or .tsv file, else lines."`
 	Append    bool         `json:"append,omitempty" doc:"Add to the file instead of replacing it."`
 	Gzip      bool         `json:"gzip,omitempty" doc:"Compress with gzip. A file whose name ends in .gz always is."`
-	Columns   decode.Words `json:"columns,omitempty" doc:"CSV: the header. Default: the fields of the first record."`
+	Columns   decode.Words `json:"columns,omitempty" doc:"CSV: the fields to write, in order. Default: the fields of the first record."`
 	Delimiter string       `json:"delimiter,omitempty" doc:"CSV: the character between cells, or tab. Default: tab for a .tsv file, else comma."`
+	Guard     *bool        `json:"guard,omitempty" doc:"CSV: false writes no apostrophe before text that a spreadsheet would run. Default: true."`
 }
 
 // Validate reports the first option that is wrong.
@@ -71,6 +72,9 @@ func (o SinkOptions) Validate() error {
 	}
 	if err := (decode.Options{Format: o.Format}).Validate(); err != nil {
 		return err
+	}
+	if o.Guard != nil && o.format() != decode.CSV {
+		return strict.At("guard", fmt.Errorf("guard applies to format csv, not %s", o.format()))
 	}
 	return decode.Options{Format: o.format(), Columns: o.Columns, Delimiter: o.Delimiter}.Validate()
 }

@@ -2,97 +2,185 @@ package files
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"github.com/weir/weir/host/internal/connector/decode"
 )
 
-// logFile is a rotated file of a log.
-type logFile struct {
+// This file finds the files of logs by their names. A log is a path that is followed.
+
+// listed is a file of a log, as it was found.
+type listed struct {
 	path string
-	info fs.FileInfo
+	stamp
+	// current means that it is at the log's own path, and matched that the source's pattern names it.
+	current, matched bool
 	// age is the 2 of app.log.2, or 0 if the name has a date instead.
 	age int
 }
 
-// rotated lists the earlier files of a log, oldest first: app.log.1,
-// app.log-20240131.gz, app-2024-01-31T09-00-00.log and the like.
-func rotated(path string) []logFile {
-	dir, name := filepath.Split(path)
-	entries, _ := os.ReadDir(cmp.Or(dir, ".")) // then none are known
-	var found []logFile
-	for _, entry := range entries {
-		stamp := rotationStamp(name, entry.Name())
-		if stamp == "" {
-			continue
-		}
-		old := logFile{path: dir + entry.Name()}
-		if len(stamp) <= 3 {
-			old.age, _ = strconv.Atoi(stamp) // else 0
-		}
-		var err error
-		if old.info, err = os.Stat(old.path); err == nil && old.info.Mode().IsRegular() {
-			found = append(found, old)
+// stamp tells one file from another, and whether it has changed.
+type stamp struct {
+	ID       fileID `json:"id"`
+	Size     int64  `json:"size"`
+	Modified int64  `json:"modified"`
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	return stamp{idOf(info), info.Size(), info.ModTime().UnixNano()}
+}
+
+// listing has the files of each log, oldest first.
+type listing map[string][]listed
+
+// rotation is a way to read a name as that of a log's earlier file.
+type rotation struct {
+	log string
+	age int
+}
+
+// rotations returns the logs that a name may have been rotated from, shortest first:
+// app.log for app.log.1, app.log-20240131.gz, app-2024-01-31T09-00-00.log and the like.
+func rotations(name string) (found []rotation) {
+	plain := decode.Uncompressed(name)
+	for _, ext := range slices.Compact([]string{filepath.Ext(plain), ""}) {
+		stem := strings.TrimSuffix(plain, ext)
+		for i := max(len(strings.TrimRight(stem, "0123456789.-_T:")), 1); i < len(stem)-1; i++ {
+			suffix := stem[i:]
+			// app-2.log is more likely another program's log than an earlier app.log.
+			if strings.IndexAny(suffix, ".-_") != 0 || ext != "" && suffix[0] != '.' && len(suffix) <= len("20060102") {
+				continue
+			}
+			r := rotation{log: stem[:i] + ext}
+			if len(suffix) <= len(".999") {
+				r.age, _ = strconv.Atoi(suffix[1:]) // else 0
+			}
+			found = append(found, r)
 		}
 	}
-	slices.SortFunc(found, func(a, b logFile) int {
-		return cmp.Or(a.info.ModTime().Compare(b.info.ModTime()), b.age-a.age, cmp.Compare(a.path, b.path))
-	})
+	if plain != name {
+		found = append(found, rotation{log: plain})
+	}
 	return found
 }
 
-// rotationStamp returns the number or date by which a name differs from the log's, or "".
-func rotationStamp(log, name string) string {
-	name = strings.TrimSuffix(name, ".gz")
-	stamp, ok := strings.CutPrefix(name, log)
-	if ext := filepath.Ext(log); !ok && strings.HasSuffix(name, ext) {
-		stamp, ok = strings.CutPrefix(strings.TrimSuffix(name, ext), strings.TrimSuffix(log, ext))
-		// app-2.log is more likely another program's log than an earlier app.log.
-		ok = ok && (strings.HasPrefix(stamp, ".") || len(stamp) > len("20060102"))
-	}
-	if !ok || len(stamp) < 2 || strings.IndexAny(stamp, ".-_") != 0 || strings.Trim(stamp, "0123456789.-_T:") != "" {
-		return ""
-	}
-	return stamp[1:]
+// lister gathers a listing.
+type lister struct {
+	// logs maps the paths that logs have, and those of their links' targets, to the logs.
+	logs    map[string]string
+	matched map[string]bool
+	// wanted reports whether a path would be a log if it existed.
+	wanted func(path string) bool
+	found  listing
+	seen   map[fileID]bool
 }
 
-// later returns the rotated files that came after the given one.
-func later(all []logFile, file fs.FileInfo) []logFile {
-	if i := slices.IndexFunc(all, func(old logFile) bool { return os.SameFile(old.info, file) }); i >= 0 {
-		return all[i+1:]
+// listLogs lists the logs that a pattern has matched, and those that are known but may be absent.
+// It looks for rotated files beside them, beside the targets of links, and in one more folder.
+func listLogs(matched, known []string, folder string, wanted func(string) bool) listing {
+	l := lister{logs: map[string]string{}, matched: map[string]bool{}, wanted: wanted, found: listing{}, seen: map[fileID]bool{}}
+	for _, path := range slices.Concat(matched, known) {
+		l.logs[path] = path
 	}
-	return slices.DeleteFunc(all, func(old logFile) bool { return !old.info.ModTime().After(file.ModTime()) })
-}
-
-// openSuccessor opens the file that came after a finished one, passing over a
-// compressed copy of that. It returns nil if it is too early to tell.
-func openSuccessor(log string, finished fs.FileInfo, isCopy func(path string) bool) (*os.File, error) {
-	// Looked at before the list is made, so that a rotation in between cannot hide a file.
-	next := logFile{path: log}
-	next.info, _ = os.Stat(log) // nil matches no file below
-	all := rotated(log)
-	for _, old := range later(slices.Clone(all), finished) {
-		if !strings.HasSuffix(old.path, ".gz") || !isCopy(old.path) {
-			next = old
-			break
+	for _, path := range matched {
+		l.matched[path] = true
+	}
+	folders := []string{folder}
+	for _, path := range slices.Concat(matched, known) {
+		folders = append(folders, filepath.Dir(path))
+		if _, rotated := l.logOf(path); rotated || len(l.found[path]) > 0 {
+			continue
+		}
+		target := path
+		if _, err := os.Readlink(path); err == nil {
+			target = realPath(path)
+			l.logs[target] = cmp.Or(l.logs[target], path)
+			folders = append(folders, filepath.Dir(target))
+		}
+		l.add(path, listed{path: target, current: true, matched: true})
+	}
+	slices.Sort(folders)
+	for _, folder := range slices.Compact(folders) {
+		names, _ := os.ReadDir(folder) // then none are known
+		for _, name := range names {
+			path := filepath.Join(folder, name.Name())
+			if r, rotated := l.logOf(path); rotated {
+				l.add(r.log, listed{path: path, age: r.age, matched: l.matched[path]})
+			}
 		}
 	}
-	file, err := os.Open(next.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	for _, files := range l.found {
+		slices.SortFunc(files, compareAges)
 	}
-	if info, err := file.Stat(); err != nil || !os.SameFile(info, next.info) || !sameFiles(all, rotated(log)) {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+	return l.found
 }
 
-func sameFiles(a, b []logFile) bool {
-	return slices.EqualFunc(a, b, func(a, b logFile) bool { return a.path == b.path && os.SameFile(a.info, b.info) })
+// logOf returns the log that a path is a rotated file of.
+func (l *lister) logOf(path string) (rotation, bool) {
+	dir, name := filepath.Split(path)
+	candidates := rotations(name)
+	for _, r := range candidates {
+		if log, known := l.logs[dir+r.log]; known && log != path {
+			return rotation{log, r.age}, true
+		}
+	}
+	for _, r := range candidates {
+		// A name that the pattern matches is a log of its own, unless it is like app.log.1.
+		ext := filepath.Ext(r.log)
+		numbered := strings.ContainsFunc(ext, unicode.IsLetter) && !strings.HasSuffix(decode.Uncompressed(name), ext)
+		if (l.logs[path] == "" || numbered) && l.wanted(dir+r.log) {
+			return rotation{dir + r.log, r.age}, true
+		}
+	}
+	return rotation{}, false
+}
+
+// add lists a regular file, unless it is listed under another name.
+func (l *lister) add(log string, file listed) {
+	info, err := os.Stat(file.path)
+	if err != nil || !info.Mode().IsRegular() {
+		return
+	}
+	file.stamp = stampOf(info)
+	if !l.seen[file.ID] {
+		l.seen[file.ID] = true
+		l.found[log] = append(l.found[log], file)
+	}
+}
+
+func compareAges(a, b listed) int {
+	switch {
+	case a.current:
+		return 1
+	case b.current:
+		return -1
+	}
+	return cmp.Or(cmp.Compare(a.Modified, b.Modified), b.age-a.age, cmp.Compare(a.path, b.path))
+}
+
+// sameFiles reports whether two listings of a log have the same files under the same names.
+func sameFiles(a, b []listed) bool {
+	names := map[fileID]string{}
+	for _, file := range a {
+		names[file.ID] = file.path
+	}
+	return len(a) == len(b) && !slices.ContainsFunc(b, func(file listed) bool { return names[file.ID] != file.path })
+}
+
+// findRenamed looks in the folder of a path for a file that was there, under any name.
+func findRenamed(path string, id fileID) (listed, bool) {
+	dir := filepath.Dir(path)
+	names, _ := os.ReadDir(dir) // then it is not found
+	for _, name := range names {
+		if info, err := name.Info(); err == nil && info.Mode().IsRegular() && idOf(info) == id {
+			return listed{path: filepath.Join(dir, name.Name()), stamp: stampOf(info)}, true
+		}
+	}
+	return listed{}, false
 }

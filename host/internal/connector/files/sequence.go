@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,41 +12,52 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/internal/provenance"
 )
 
 // sequence reads regular files one after another.
 type sequence struct {
 	*control
-	opts  SourceOptions
-	env   connector.Env
-	paths []string
-	// starts holds the total size of the files before each one, and lastly of all.
-	starts []int64
+	opts SourceOptions
+	env  connector.Env
+	// paths are in the order of this pass. The ledger has those that it has finished.
+	paths  []string
+	ledger *ledger
+	// sizes has each file's size at first, total their sum, and finished that of the files before this one.
+	sizes           map[string]int64
+	total, finished int64
 
 	pass, index int
-	// fruitful means that this pass has yielded a record.
-	fruitful bool
-	file     *fileReader
-	reader   *decode.Reader
+	// fruitful means that this pass has yielded a record, and announced that a chunk has listed this file.
+	fruitful, announced bool
+	file                *fileReader
+	reader              *decode.Reader
 }
 
-func openSequence(ctx context.Context, opts SourceOptions, env connector.Env, mark *sourceMark) (connector.Source, error) {
+func openSequence(ctx context.Context, opts SourceOptions, env connector.Env, at startAt) (connector.Source, error) {
 	paths, err := opts.Files()
 	if err != nil {
 		return nil, err
 	}
-	s := &sequence{control: newControl(ctx), opts: opts, env: env, paths: paths, starts: []int64{0}}
-	for i, path := range paths {
+	s := &sequence{control: newControl(ctx), opts: opts, env: env, paths: paths, sizes: map[string]int64{}}
+	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
 			return nil, err
 		}
-		s.starts = append(s.starts, s.starts[i]+info.Size())
+		s.sizes[path] = info.Size()
+		s.total += info.Size()
 	}
-	if mark == nil {
+	if s.ledger, err = openLedger(env.Dir, at.mark); err != nil {
+		return nil, err
+	}
+	switch {
+	case at.old != nil:
+		err = s.migrate(at.old)
+	case at.mark != nil:
+		err = s.resume(at.mark)
+	default:
 		err = s.start()
-	} else {
-		err = s.resume(mark)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -70,22 +82,56 @@ func (s *sequence) start() error {
 	return s.reader.Start()
 }
 
+// resume goes on in the marked file, and then in all that are not finished, wherever they sort.
 func (s *sequence) resume(mark *sourceMark) error {
-	s.pass, s.fruitful = mark.Pass, true
-	// Compared as runes, since JSON does not keep the bytes of a name that is not UTF-8.
-	marked := []rune(mark.File)
-	s.index = slices.IndexFunc(s.paths, func(path string) bool { return slices.Equal([]rune(path), marked) })
-	if s.index < 0 {
+	if mark.State == nil {
+		return fmt.Errorf("cannot resume %s: the checkpoint's position is that of a followed file", s.opts)
+	}
+	if !slices.Contains(s.paths, string(mark.File)) {
 		return fmt.Errorf("cannot resume %s: %s, which was being read, is not there any more", s.opts, mark.File)
 	}
+	var done, rest []string
+	for _, path := range s.paths {
+		if s.ledger.all[storedPath(path)] != nil {
+			done = append(done, path)
+			s.finished += s.sizes[path]
+		} else if path != string(mark.File) {
+			rest = append(rest, path)
+		}
+	}
+	s.paths = slices.Concat(done, []string{string(mark.File)}, rest)
+	s.index = len(done)
+	s.pass = mark.Pass
+	s.fruitful = true
 	if err := s.openFile(s.env.Log); err != nil {
 		return err
 	}
-	if err := s.reader.Resume(mark.State); err != nil {
+	if err := s.reader.Resume(*mark.State); err != nil {
 		return fmt.Errorf("cannot resume after line %d of %w", mark.State.Lines, err)
 	}
 	return nil
 }
+
+// migrate resumes at a mark of version 1, for which the files that sort earlier are the finished ones.
+func (s *sequence) migrate(old *sourceMark1) error {
+	mark := &sourceMark{File: storedPath(old.File), Pass: old.Pass, State: &old.State.State}
+	for _, path := range s.paths {
+		// Compared as runes, since that mark did not keep the bytes of a name that is not UTF-8.
+		if !slices.Equal([]rune(path), []rune(old.File)) {
+			s.ledger.set(storedPath(path), finishedFile)
+			continue
+		}
+		state, err := migrateState(old.State, path, s.opts.Options)
+		if err != nil {
+			return fmt.Errorf("cannot resume after line %d of %s: %w", old.State.Lines, path, err)
+		}
+		mark = &sourceMark{File: storedPath(path), Pass: old.Pass, State: &state}
+		break
+	}
+	return s.resume(mark)
+}
+
+var finishedFile = json.RawMessage("true")
 
 func (s *sequence) openFile(log *slog.Logger) error {
 	file, err := os.Open(s.paths[s.index])
@@ -93,11 +139,13 @@ func (s *sequence) openFile(log *slog.Logger) error {
 		return err
 	}
 	env := s.env
-	if env.Log = log; s.pass > 0 {
+	env.Log = log
+	if s.pass > 0 {
 		env.Log = nil // all was said in the first pass
 	}
-	s.file = &fileReader{control: s.control, file: file, size: s.starts[s.index+1] - s.starts[s.index]}
+	s.file = &fileReader{control: s.control, file: file, size: s.sizes[file.Name()]}
 	s.reader = s.opts.newReader(env, file.Name(), s.file, false)
+	s.announced = false
 	return nil
 }
 
@@ -110,10 +158,29 @@ func (s *sequence) Read(ctx context.Context, chunk *connector.Chunk, limit int) 
 	if err != nil {
 		return err
 	}
+	path, state := s.paths[s.index], s.reader.State()
 	s.fruitful = s.fruitful || chunk.Count > 0
 	chunk.Done = s.done()
-	chunk.Mark, err = markAt(s.paths[s.index], s.pass, s.reader.State())
+	describeFile(chunk, s.env, path)
+	if len(s.paths) > 1 {
+		chunk.Input = path
+		chunk.Inputs = s.announce()
+	}
+	chunk.Mark, err = s.ledger.complete(sourceMark{File: storedPath(path), Pass: s.pass, State: &state})
 	return err
+}
+
+// announce lists the file at hand and the next, once for each file.
+func (s *sequence) announce() []provenance.Input {
+	if s.announced {
+		return nil
+	}
+	s.announced = true
+	inputs := []provenance.Input{{Name: s.paths[s.index]}}
+	if next := s.index + 1; next < len(s.paths) || s.opts.Repeat.again(s.pass+1) {
+		inputs = append(inputs, provenance.Input{Name: s.paths[next%len(s.paths)]})
+	}
+	return inputs
 }
 
 func (s *sequence) read(chunk *connector.Chunk, limit int) error {
@@ -136,25 +203,36 @@ func (s *sequence) nextFile() error {
 	if err := s.Close(); err != nil {
 		return err
 	}
-	if s.index++; s.index == len(s.paths) {
-		if s.pass++; !s.opts.Repeat.again(s.pass) || !s.fruitful {
+	s.ledger.set(storedPath(s.paths[s.index]), finishedFile)
+	s.finished += s.sizes[s.paths[s.index]]
+	s.index++
+	if s.index == len(s.paths) {
+		s.pass++
+		if !s.opts.Repeat.again(s.pass) || !s.fruitful {
 			return nil
 		}
-		s.index, s.fruitful = 0, false
+		slices.Sort(s.paths)
+		s.ledger.reset()
+		s.index = 0
+		s.finished = 0
+		s.fruitful = false
 	}
 	return s.openFile(s.env.Log)
 }
 
 func (s *sequence) done() float64 {
-	total := s.starts[len(s.paths)]
-	if s.opts.Repeat == Forever || total == 0 {
+	if s.opts.Repeat == Forever || s.total == 0 {
 		return 0
 	}
-	inPass := min(s.starts[s.index]+s.file.consumed(s.reader), s.starts[s.index+1])
-	return (float64(s.pass) + float64(inPass)/float64(total)) / float64(max(s.opts.Repeat, 1))
+	inPass := s.finished + min(s.file.consumed(s.reader), s.file.size)
+	return (float64(s.pass) + float64(inPass)/float64(s.total)) / float64(max(s.opts.Repeat, 1))
 }
 
 func (*sequence) Live() bool { return false }
+
+func (s *sequence) Commit(_ context.Context, mark connector.Mark) error {
+	return forgetBefore(s.env.Dir, mark)
+}
 
 func (s *sequence) Close() error {
 	if s.file == nil {

@@ -63,7 +63,7 @@ func (o SinkOptions) Open(ctx context.Context, env connector.Env, from connector
 		env.Log = slog.New(slog.DiscardHandler)
 	}
 	var mark *sinkMark
-	if err := parseMark(from, &mark); err != nil {
+	if err := parseMark(from, sinkMarkVersion, &mark); err != nil {
 		return nil, fmt.Errorf("%s: %w", o, err)
 	}
 	s, err := o.open(ctx, env, mark)
@@ -91,7 +91,7 @@ func (o SinkOptions) open(ctx context.Context, env connector.Env, mark *sinkMark
 	}
 	s.packer, err = form.newPacker()
 	if err == nil && o.format() == decode.CSV {
-		s.table = newCSVWriter(o)
+		s.table = newCSVWriter(o, env)
 		if mark != nil && len(mark.Columns) > 0 {
 			s.table.adopt(mark.Columns)
 		} else if regular && file.size > 0 {
@@ -114,7 +114,7 @@ func (s *sink) continueTable(file *fileOutput, o SinkOptions, env connector.Env)
 	if err := s.table.adoptFrom(in, o); err != nil {
 		return otherForm{err}
 	}
-	if env.Partial && !o.Append && s.table.headed && !slices.Contains(s.table.columns, "partial") {
+	if env.Partial && !o.Append && s.table.headed && !slices.Contains(s.table.columns, partialColumn) {
 		return otherForm{fmt.Errorf("cannot append to %s: it has no column partial, for the rows of windows that a stop closes early", o)}
 	}
 	return nil
@@ -207,7 +207,8 @@ func (s *sink) Sync(ctx context.Context) (connector.Mark, error) {
 	if err != nil {
 		return nil, err
 	}
-	if mark.Version = markVersion; s.table != nil && s.table.headed {
+	mark.Version = sinkMarkVersion
+	if s.table != nil && s.table.headed {
 		mark.Columns = s.table.columns
 	}
 	return json.Marshal(mark)

@@ -2,8 +2,12 @@ package files
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"log/slog"
+	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,6 +109,73 @@ func TestCSVSinkIsReadBack(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.tsv.gz")
 	send(t, startWriting(t, SinkOptions{File: path}, connector.Env{}, nil), records...)
 	wantList(t, startReading(t, SourceOptions{File: path}, connector.Env{}, nil).rest(), records...)
+}
+
+func TestOnlyWhatCouldRunIsGuarded(t *testing.T) {
+	for cell, guarded := range map[string]bool{
+		"=1+1": true, "-2+3": true, "+A1": true, "@SUM(A1)": true, " =x": true, "-cmd|' /C calc'!A0": true, "＝1": true, "'=x": true,
+		"+15550100123": false, "+1 (555) 010-0123": false, "-": false, "--": false, "-1,5": false, "-5%": false, "-1e5": false, "@": false, "'tis": false, "\tx": false,
+	} {
+		for _, guard := range []*bool{nil, new(false)} {
+			var out strings.Builder
+			send(t, startWriting(t, SinkOptions{File: "-", Format: "csv", Guard: guard}, stdout(&out), nil), fmt.Sprintf(`{"a":%q}`, cell))
+			if strings.Contains(out.String(), `"'`+cell) != (guarded && guard == nil) {
+				t.Errorf("%q with guard %v is written as %q", cell, guard, out.String())
+			}
+		}
+	}
+}
+
+func TestRandomTablesAreReadBack(t *testing.T) {
+	t.Parallel()
+	values := strings.Fields(`null null null 1 -2.50 "a" "b" "c|d" "Total" "=1+1" "'=1" "''@x" "'" "-" "+15550100123" "08" "x,y" "x;y" "\"" "l\nm" "\tx" "é" "#x"`)
+	random, dir := rand.New(rand.NewPCG(3, 4)), t.TempDir()
+	for range 300 {
+		names := [][]string{{"a"}, {"a", "b"}, {"a", "b", "=c"}, {"c|d"}}[random.IntN(4)]
+		var records []string
+		for range 1 + random.IntN(5) {
+			var members []string
+			for _, name := range names {
+				members = append(members, fmt.Sprintf("%q:%s", name, values[random.IntN(len(values))]))
+			}
+			records = append(records, "{"+strings.Join(members, ",")+"}")
+		}
+		if strings.HasPrefix(records[0], `{"a":null,`) || strings.HasPrefix(records[0], `{"a":"-",`) {
+			records = records[:min(len(records), 2)] // or words with no label, above rows of numbers, are set aside as units
+		}
+		var out strings.Builder
+		send(t, startWriting(t, SinkOptions{File: "-", Format: "csv"}, stdout(&out), nil), records...)
+		if got := startReading(t, SourceOptions{File: put(t, dir, "out.csv", out.String())}, connector.Env{}, nil).rest(); !slices.Equal(got, records) {
+			t.Fatalf("%q is read back as %s, not %s", out.String(), got, records)
+		}
+	}
+}
+
+func TestColumnsPickAndKeepPartialRows(t *testing.T) {
+	const whole, partial = `{"id":1,"msg":"ok","err":null}`, `{"id":2,"msg":"bad","partial":true}`
+	for want, c := range map[string]struct {
+		columns []string
+		env     connector.Env
+	}{
+		"msg,id\nok,1\nbad,2\n":                     {columns: []string{"msg", "id"}},
+		"id,partial\n1,\n2,true\n":                  {[]string{"id"}, connector.Env{Partial: true}},
+		"id,msg,err,partial\n1,ok,,\n2,bad,,true\n": {env: connector.Env{Partial: true}},
+		"id,msg,err\n1,ok,\n2,bad,\n":               {env: connector.Env{Feed: connector.Feed{Finite: true}}},
+	} {
+		var out strings.Builder
+		c.env.Outputs = stdout(&out).Outputs
+		wantList(t, send(t, startWriting(t, SinkOptions{File: "-", Format: "csv", Columns: c.columns}, c.env, nil), whole, partial))
+		if out.String() != want {
+			t.Errorf("got %q, want %q", out.String(), want)
+		}
+	}
+	var log strings.Builder
+	opts := SinkOptions{File: put(t, t.TempDir(), "out.csv", "\ufeff\"id\",mgs\n"), Append: true, Columns: []string{"id", "mgs"}}
+	env := connector.Env{Partial: true, Log: slog.New(slog.NewTextHandler(&log, nil))}
+	wantList(t, send(t, startWriting(t, opts, env, nil), whole, partial), partial)
+	if !strings.Contains(log.String(), `did you mean \"msg\"`) {
+		t.Error(log.String())
+	}
 }
 
 func stdout(out io.Writer) connector.Env {

@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/internal/provenance"
 )
 
 // Open starts reading, just after the mark if there is one. Pipes and streams
@@ -37,49 +37,30 @@ func (o SourceOptions) Open(ctx context.Context, env connector.Env, from connect
 	if info, err := os.Stat(o.File); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return openFIFO(o, env)
 	}
-	var mark *sourceMark
-	if err := parseMark(from, &mark); err != nil {
+	at, err := parseSourceMark(from)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o, err)
 	}
 	if o.Follow {
-		return openFollower(ctx, o, env, mark)
+		return openFollower(ctx, o, env, at)
 	}
-	return openSequence(ctx, o, env, mark)
+	return openSequence(ctx, o, env, at)
 }
 
-// newReader decodes one of the source's inputs.
+// input describes one of the source's inputs to a decoder.
+func (o SourceOptions) input(env connector.Env, name string, in io.Reader, live bool) decode.Input {
+	return decode.Input{Reader: in, Name: name, Live: live, WantsJSON: env.WantsJSON, Log: env.Log}
+}
+
 func (o SourceOptions) newReader(env connector.Env, name string, in io.Reader, live bool) *decode.Reader {
-	return decode.NewReader(decode.Input{Reader: in, Name: name, Live: live, WantsJSON: env.WantsJSON, Log: env.Log}, o.Options)
+	return decode.NewReader(o.input(env, name, in, live), o.Options)
 }
 
-// sourceMark is a position in a file.
-type sourceMark struct {
-	Version int    `json:"version"`
-	File    string `json:"file"`
-	// Pass counts the times that all files were read before.
-	Pass  int          `json:"pass,omitempty"`
-	State decode.State `json:"state"`
-}
-
-func markAt(file string, pass int, state decode.State) (connector.Mark, error) {
-	return json.Marshal(sourceMark{Version: markVersion, File: file, Pass: pass, State: state})
-}
-
-// parseMark leaves into as it is if there is no mark.
-func parseMark[T sourceMark | sinkMark](mark connector.Mark, into **T) error {
-	if len(mark) == 0 || string(mark) == "null" {
-		return nil
+// describeFile says which file a chunk is from, if that is asked for.
+func describeFile(chunk *connector.Chunk, env connector.Env, path string) {
+	if env.Metadata {
+		chunk.Metadata = []provenance.Metadata{{File: path}}
 	}
-	var head struct {
-		Version int `json:"version"`
-	}
-	if json.Unmarshal(mark, &head) == nil && head.Version != markVersion {
-		return fmt.Errorf("the checkpoint's position has version %d, but this build reads version %d", head.Version, markVersion)
-	}
-	if err := json.Unmarshal(mark, into); err != nil {
-		return fmt.Errorf("the checkpoint's position is damaged: %w", err)
-	}
-	return nil
 }
 
 // errStopped ends the reading of a file that keeps whatever was not read.
@@ -100,9 +81,6 @@ func newControl(ctx context.Context) *control {
 // Stop ends the input early.
 func (c *control) Stop() { c.once.Do(func() { close(c.stopped) }) }
 
-// Commit has nothing to do: a file keeps its contents, and a pipe cannot.
-func (*control) Commit(context.Context, connector.Mark) error { return nil }
-
 // interrupted returns why reading should end now, if it should.
 func (c *control) interrupted() error {
 	select {
@@ -114,7 +92,11 @@ func (c *control) interrupted() error {
 }
 
 // poller paces the looks at something that cannot be waited for.
-type poller struct{ delay time.Duration }
+type poller struct {
+	delay time.Duration
+	// woken, if set, ends a wait early.
+	woken <-chan struct{}
+}
 
 // wait sleeps a little longer each time, unless ctx ends or stopped closes.
 func (p *poller) wait(ctx context.Context, stopped <-chan struct{}) error {
@@ -123,6 +105,8 @@ func (p *poller) wait(ctx context.Context, stopped <-chan struct{}) error {
 	defer timer.Stop()
 	select {
 	case <-timer.C:
+		return nil
+	case <-p.woken:
 		return nil
 	case <-stopped:
 		return errStopped

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -61,8 +63,62 @@ func TestChangedFileIsNoticed(t *testing.T) {
 	must(t, r.Close(), os.Remove(path))
 	_, err = opts.Open(t.Context(), connector.Env{}, mark)
 	wantError(t, err, "not there any more")
-	_, err = opts.Open(t.Context(), connector.Env{}, connector.Mark(`{"version":2}`))
-	wantError(t, err, "version 2")
+	_, err = opts.Open(t.Context(), connector.Env{}, connector.Mark(`{"version":3}`))
+	wantError(t, err, "version 3")
+}
+
+func TestARestartReadsFilesThatSortEarlier(t *testing.T) {
+	t.Parallel()
+	dir, env := t.TempDir(), connector.Env{Dir: filepath.Join(t.TempDir(), "state")}
+	const files = 3 * markedFiles
+	var names []string
+	for i := range files {
+		names = append(names, fmt.Sprintf("m%03d", i))
+		put(t, dir, names[i]+".log", names[i]+"\n")
+	}
+	opts := SourceOptions{File: filepath.Join(dir, "*.log")}
+	r := startReading(t, opts, env, nil)
+	r.expect(names[:files/2]...)
+	early := r.last.Mark
+	r.expect(names[files/2 : files-1]...)
+	if len(r.last.Mark) > len(dir)*(markedFiles+1)+30*markedFiles+200 {
+		t.Errorf("the mark has %d bytes", len(r.last.Mark))
+	}
+
+	put(t, dir, "a.log", "a\n")
+	r = startReading(t, opts, env, early)
+	r.expect(append([]string{"a"}, names[files/2:files-1]...)...)
+	must(t, r.Commit(t.Context(), r.last.Mark))
+	put(t, dir, "b.log", "b\n")
+	wantList(t, startReading(t, opts, env, r.last.Mark).rest(), "b", names[files-1])
+	if left := journals(env.Dir); len(left) != 1 {
+		t.Errorf("the journals %v are left", left)
+	}
+}
+
+func TestChunksNameTheirFiles(t *testing.T) {
+	dir := t.TempDir()
+	a, b := put(t, dir, "a.csv", "v\n1\n2\n"), put(t, dir, "b[1].jsonl", "3\n")
+	opts := SourceOptions{File: filepath.Join(dir, "*.{csv,jsonl}")}
+	r := startReading(t, opts, connector.Env{Metadata: true}, nil)
+	for _, want := range []provenance.Reading{
+		{Input: a, Inputs: []provenance.Input{{Name: a}, {Name: b}}, CSV: true, Metadata: []provenance.Metadata{{File: a}}},
+		{Input: a, CSV: true, Metadata: []provenance.Metadata{{File: a}}},
+		{Input: b, Inputs: []provenance.Input{{Name: b}}, Metadata: []provenance.Metadata{{File: b}}},
+	} {
+		if r.take(1); !reflect.DeepEqual(r.last.Reading, want) {
+			t.Errorf("got %+v, want %+v", r.last.Reading, want)
+		}
+	}
+	wantList(t, startReading(t, SourceOptions{File: b}, connector.Env{}, nil).rest(), "3")
+}
+
+func TestAFarFileNameGetsNoGuess(t *testing.T) {
+	dir := t.TempDir()
+	put(t, dir, "out.jsonl", "")
+	if _, err := (SourceOptions{File: filepath.Join(dir, "in.jsonl")}).Files(); err == nil || strings.Contains(err.Error(), "mean") {
+		t.Fatal(err)
+	}
 }
 
 func TestTruncationWhileReadingFails(t *testing.T) {
@@ -94,7 +150,7 @@ func TestOpenExplainsWhatIsWrong(t *testing.T) {
 	for says, opts := range map[string]SourceOptions{
 		"no file matches": {File: "*.jsonl"}, "is a folder": {File: "."}, "did you mean readings.csv?": {File: "reading.csv"},
 		"sheet.csv: this is not text": {File: "*.csv"}, "syntax error in pattern": {File: "[a"}, "has no stream s": {Stream: "s"},
-		"has no stdin": {File: "-"}, "follow takes one file": {File: "*.csv", Follow: true}, "does not exist": {File: "no/a.log", Follow: true},
+		"has no stdin": {File: "-"}, "did you mean sheet.csv?": {File: "sheet.tsv"}, "does not exist": {File: "no/a.log", Follow: true},
 		"repeat needs a file": {File: "-", Repeat: 2}, "not both": {File: "a", Stream: "b"}, "is required": {},
 	} {
 		opts.Resolve(dir)
@@ -107,11 +163,13 @@ func TestFilesAndReads(t *testing.T) {
 	dir := t.TempDir()
 	top, deep := put(t, dir, "in/b.csv", ""), put(t, dir, "in/a/z/c.csv", "")
 	other := put(t, dir, "out/x.csv", "")
+	put(t, dir, "in/.hidden/d.csv", "")
+	_ = os.Symlink(filepath.Dir(deep), dir+"/in/latest") // where there are links
 	opts := SourceOptions{File: filepath.Join(dir, "in/**/*.csv")}
 	paths, err := opts.Files()
 	must(t, err)
 	wantList(t, paths, deep, top)
-	reads := map[string]bool{top: true, other: false, "": false, dir + "/in/new/out.csv": true, dir + "/in/out.jsonl": false, dir + "/out.csv": false}
+	reads := map[string]bool{top: true, other: false, "": false, dir + "/in/new/out.csv": true, dir + "/in/out.jsonl": false, dir + "/out.csv": false, dir + "/in/.draft.csv": false}
 	if os.Symlink(filepath.Join(dir, "in"), dir+"/link") == nil && os.Link(top, dir+"/hard") == nil {
 		reads[dir+"/link/b.csv"], reads[dir+"/link/new.csv"], reads[dir+"/hard"] = true, true, true
 	}

@@ -87,6 +87,9 @@ func (s *stream) Read(ctx context.Context, chunk *connector.Chunk, limit int) er
 	return err
 }
 
+// Commit has nothing to do, as a stream has no marks.
+func (*stream) Commit(context.Context, connector.Mark) error { return nil }
+
 func (s *stream) Live() bool { return s.file == nil }
 
 func (s *stream) Close() error {

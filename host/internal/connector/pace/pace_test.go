@@ -102,6 +102,8 @@ func TestKeepsToItsSchedule(t *testing.T) {
 		"steps: [{rate: 0, for: 1s}, {rate: 200}]":                                  {0, 200, 50},
 		"steps: [{rate: 0.5, for: 5s}]":                                             {1, 0, 1, 0, 1},
 		writeTrace(t, "\ufefftime,value\r\na,4\r\nb, 0\r\nc,10"):                    {4, 0, 10},
+		writeTrace(t, "Load, by the second\n\nt;n\na;2,0\nb;3\nTotal;5\n"):          {2, 3},
+		writeTrace(t, "\xff\xfea\x00,\x004\x00\r\x00b\x00,\x005\x00"):               {4, 5},
 		writeTrace(t, "n;other\n1;9\n2;9\n") + "column: n\nstep: 2s\nscale: 10":     {5, 5, 10, 10},
 		writeTrace(t, strings.Repeat("0.1\n", 30)) + "step: 100ms\nbuffer: 250ms\n": {1, 1, 1},
 	} {
@@ -195,7 +197,7 @@ func TestFaults(t *testing.T) {
 		"steps: [{rate: 1, for: 4000d}]":         "10 years",
 		writeTrace(t, "value\n"):                 "has no counts",
 		writeTrace(t, "value\n1\nNaN\n"):         `trace.csv:3: "NaN" is not a count`,
-		writeTrace(t, "a,b\n1\n"):                "line 2",
+		writeTrace(t, "a,b\n1\n"):                "trace.csv:2: the row has 1 cells",
 		writeTrace(t, "value\n") + "column: val": `did you mean "value"?`,
 	} {
 		if _, err := open(text, new(counter), nil); err == nil || !strings.Contains(err.Error(), want) {

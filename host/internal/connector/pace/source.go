@@ -119,6 +119,9 @@ func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) er
 		// The wait for a pipe's first record is not made up for.
 		s.start = s.start.Add(time.Since(asked))
 	}
+	// A replay is one input, whose files arrive one after another.
+	chunk.Input = ""
+	chunk.Inputs = nil
 	s.sent += int64(chunk.Count + len(chunk.Rejected))
 	now := time.Since(s.start)
 	if !draining {

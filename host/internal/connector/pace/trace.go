@@ -3,91 +3,117 @@ package pace
 import (
 	"bytes"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/sdk/field"
 )
 
 // readTrace turns each row of the trace into a step.
 func (o Options) readTrace() ([]Step, error) {
-	rows, err := openTrace(o.Trace)
+	rows, err := o.openTrace()
 	if err != nil {
 		return nil, fmt.Errorf("pace: %w", err)
 	}
+	if err := rows.Start(); err != nil {
+		return nil, err
+	}
+	if _, err := o.findColumn(rows.State().Columns); err != nil {
+		return nil, fmt.Errorf("%s: %w", o.Trace, err)
+	}
 	var steps []Step
-	for column := -1; ; {
-		row, err := rows.Read()
-		switch {
+	for {
+		var chunk connector.Chunk
+		switch err := rows.Read(&chunk, connector.ChunkBytes); {
 		case errors.Is(err, io.EOF) && len(steps) == 0:
 			return nil, fmt.Errorf("%s: the trace has no counts", o.Trace)
 		case errors.Is(err, io.EOF):
 			return steps, nil
 		case err != nil:
+			return nil, err
+		case len(chunk.Rejected) > 0:
+			return nil, fmt.Errorf("%s:%d: %s", o.Trace, chunk.Rejected[0].Position, chunk.Rejected[0].Reason)
+		}
+		column, err := o.findColumn(rows.State().Columns)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", o.Trace, err)
 		}
-		for i := range row {
-			row[i] = strings.TrimSpace(row[i])
-		}
-		header := false
-		if column < 0 {
-			column, header, err = o.findColumn(row)
-		}
-		if err == nil && !header {
-			steps, err = o.appendStep(steps, row[column])
-		}
-		if err != nil {
-			line, _ := rows.FieldPos(0)
-			return nil, fmt.Errorf("%s:%d: %w", o.Trace, line, err)
+		for origin, row := range chunk.Records.All() {
+			if steps, err = o.appendStep(steps, cellOf(row, column)); err != nil {
+				return nil, fmt.Errorf("%s:%d: %w", o.Trace, chunk.Place.First+int64(origin), err)
+			}
 		}
 	}
 }
 
-func openTrace(path string) (*csv.Reader, error) {
-	file, err := os.Open(path)
+// openTrace reads the trace as a source would. It has no header if its first row ends in a number.
+func (o Options) openTrace() (*decode.Reader, error) {
+	file, err := os.Open(o.Trace)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxTrace+1))
+	data, err := io.ReadAll(io.LimitReader(decode.Unpack(file), maxTrace+1))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", o.Trace, err)
 	}
 	if len(data) > maxTrace {
-		return nil, fmt.Errorf("%s is larger than the limit of %v", path, strict.Size(maxTrace))
+		return nil, fmt.Errorf("%s is larger than the limit of %v", o.Trace, strict.Size(maxTrace))
 	}
-	rows := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
-	first, _, _ := bytes.Cut(data, []byte("\n"))
-	if i := bytes.IndexAny(first, ",;\t"); i >= 0 {
-		rows.Comma = rune(first[i])
+	open := func(headless bool) *decode.Reader {
+		return decode.NewReader(decode.Input{Reader: bytes.NewReader(data), Name: o.Trace, Headless: headless}, decode.Options{Format: decode.CSV})
 	}
-	return rows, nil
+	var first connector.Chunk
+	probe := open(true)
+	if o.Column != "" || probe.Read(&first, 1) != nil || first.Count == 0 {
+		return open(false), nil
+	}
+	_, row, _ := first.Records.Next()
+	columns := probe.State().Columns
+	return open(cellOf(row, columns[len(columns)-1]).Kind() == field.Number), nil
 }
 
-// findColumn reads the first row, which may be a header.
-func (o Options) findColumn(row []string) (column int, header bool, err error) {
-	if o.Column == "" {
-		_, notCount := strconv.ParseFloat(row[len(row)-1], 64)
-		return len(row) - 1, notCount != nil, nil
+// findColumn returns the name of the column of counts.
+func (o Options) findColumn(columns []string) (string, error) {
+	switch {
+	case o.Column == "":
+		last := ""
+		for _, name := range columns {
+			last = cmp.Or(name, last)
+		}
+		return last, nil
+	case !slices.Contains(columns, o.Column):
+		return "", fmt.Errorf("no column %q%s", o.Column, spelling.HintOrList(o.Column, "columns", columns))
 	}
-	if column = slices.Index(row, o.Column); column < 0 {
-		err = fmt.Errorf("no column %q%s", o.Column, spelling.HintOrList(o.Column, "columns", row))
-	}
-	return column, true, err
+	return o.Column, nil
 }
 
-func (o Options) appendStep(steps []Step, cell string) ([]Step, error) {
-	count, err := strconv.ParseFloat(cell, 64)
+func cellOf(row []byte, column string) field.Value {
+	for name, value := range field.Parse(row).Members() {
+		if name.Is(column) {
+			return value
+		}
+	}
+	return nil
+}
+
+func (o Options) appendStep(steps []Step, cell field.Value) ([]Step, error) {
+	written := string(cell)
+	if cell.Kind() == field.String {
+		written = string(cell.AppendText(nil)) // as 007 is
+	}
+	count, err := strconv.ParseFloat(written, 64)
 	if err != nil || !(count >= 0) {
-		return nil, fmt.Errorf("%.40q is not a count of records", cell)
+		return nil, fmt.Errorf("%.40q is not a count of records", written)
 	}
 	if o.Scale != nil {
 		count *= *o.Scale

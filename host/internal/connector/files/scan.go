@@ -1,0 +1,348 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector/decode"
+)
+
+// This file tells which of a follower's files each file on the disk is. A file that was renamed
+// is known by its identity, and one that was copied or compressed by its first bytes. Names and
+// times only decide the order in which new files are read.
+
+// serialFormat makes keys that sort in the order in which the files were found.
+const serialFormat = "%09d"
+
+// hurryScan asks for a scan as soon as one is affordable.
+func (f *follower) hurryScan() {
+	if soon := f.scanned.Add(max(minPoll, scanShare*f.scanCost)); soon.Before(f.scanAt) {
+		f.scanAt = soon
+	}
+}
+
+func (f *follower) list() (listing, error) {
+	if f.pattern == nil {
+		return listLogs([]string{f.opts.File}, nil, filepath.Dir(f.opts.File), func(string) bool { return false }), nil
+	}
+	matched, err := f.pattern.expand()
+	known := make([]string, len(f.logs))
+	for i, log := range f.logs {
+		known[i] = log.name
+	}
+	return listLogs(matched, known, f.pattern.root, f.pattern.matches), err
+}
+
+// scan brings the follower's files up to date with the disk.
+func (f *follower) scan() error {
+	began := time.Now()
+	found, err := f.list()
+	if err != nil {
+		return err
+	}
+	unknown, missing := f.recognise(found)
+	// A listing that a rotation ran through may lack a file, so a change counts only if a second listing agrees.
+	again := sync.OnceValue(func() listing {
+		second, _ := f.list() // then nothing agrees
+		return second
+	})
+	settled := true
+	for _, log := range slices.Clone(f.logs) {
+		log.listed = len(found[log.name]) > 0
+		if len(unknown[log.name])+len(missing[log]) > 0 {
+			err := errMoved
+			if sameFiles(found[log.name], again()[log.name]) {
+				err = f.update(log, found[log.name], unknown[log.name], missing[log])
+			}
+			if err != nil && !errors.Is(err, errMoved) {
+				return err
+			}
+			settled = settled && err == nil
+		}
+		f.forget(log)
+	}
+	f.starting = f.starting && !settled
+	f.scanned = time.Now()
+	f.scanCost = f.scanned.Sub(began)
+	f.scanAt = f.scanned.Add(max(scanEvery, scanShare*f.scanCost))
+	if !settled {
+		f.hurryScan()
+	}
+	return nil
+}
+
+// recognise finds the known files by their identities. It returns the listed files
+// that are not among them, and the known ones that were not found.
+func (f *follower) recognise(found listing) (unknown listing, missing map[*followedLog][]*logFile) {
+	byID, seen := map[fileID]*logFile{}, map[*logFile]bool{}
+	for _, log := range f.logs {
+		for _, file := range log.files {
+			byID[file.ID] = file
+		}
+	}
+	unknown = listing{}
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		log := f.log(name)
+		for _, now := range found[name] {
+			file := byID[now.ID]
+			if file == nil || !f.isStill(file, now) {
+				if now.Size > 0 {
+					unknown[name] = append(unknown[name], now)
+				}
+				continue
+			}
+			seen[file] = true
+			f.move(file, log)
+		}
+	}
+	missing = map[*followedLog][]*logFile{}
+	for _, log := range f.logs {
+		for _, file := range log.files {
+			if !seen[file] && !file.Gone {
+				missing[log] = append(missing[log], file)
+			}
+		}
+	}
+	return unknown, missing
+}
+
+// isStill reports whether a file that has a known one's identity also has its content, and if so notes where it is.
+func (f *follower) isStill(file *logFile, now listed) bool {
+	if file.stamp == now.stamp {
+		f.place(file, now, nil)
+		return true
+	}
+	head, err := readHead(now)
+	switch {
+	case err != nil:
+		file.Unread = true // so that a read reports it, if it lasts
+	case file.tail != nil && !file.Head.starts(head):
+		file.tail.truncated = true // what it has taken in is read first
+	case file.tail == nil && (!file.Head.starts(head) || file.Rotated && now.current && now.path != string(file.Path) && file.Modified != now.Modified):
+		return false // it was truncated, or a new file has been given the identity
+	default:
+		f.place(file, now, head)
+	}
+	return true
+}
+
+// place notes where a file is and, if it may have changed, its head.
+func (f *follower) place(file *logFile, now listed, head []byte) {
+	before := file.position
+	file.Path = storedPath(now.path)
+	file.Rotated = !now.current
+	if head != nil {
+		file.Unread = file.Unread || file.tail == nil || now.Size > file.tail.offset
+		file.stamp = now.stamp
+		file.Head = fingerprintOf(head)
+		file.lookAt = time.Time{}
+	}
+	if head != nil && file.tail != nil {
+		file.head = head
+	}
+	if file.position != before {
+		f.save(file)
+	}
+}
+
+// move puts a file in the log that it was found in, as when a pattern matches both its old and its new name.
+func (f *follower) move(file *logFile, to *followedLog) {
+	if string(file.Log) == to.name {
+		return
+	}
+	from := f.log(string(file.Log))
+	from.files = slices.DeleteFunc(from.files, func(other *logFile) bool { return other == file })
+	to.files = append(to.files, file)
+	file.Log = storedPath(to.name)
+	f.save(file)
+}
+
+// candidate is a file that is not known by its identity.
+type candidate struct {
+	listed
+	head []byte
+}
+
+// update decides what the unknown files of a log are, and what has become of the missing ones.
+func (f *follower) update(log *followedLog, all, unknown []listed, missing []*logFile) error {
+	if slices.ContainsFunc(log.files, (*logFile).isDraining) {
+		return nil // one of the unknown files may be its copy
+	}
+	var candidates []candidate
+	for _, now := range unknown {
+		head, err := readHead(now)
+		switch {
+		case errors.Is(err, errMoved) || err != nil && now.current:
+			return err
+		case err != nil || len(head) > 0: // a rotated file that cannot be opened matters only if it is to be read
+			candidates = append(candidates, candidate{now, head})
+		}
+	}
+	for _, file := range missing {
+		i := slices.IndexFunc(candidates, file.isCopiedTo)
+		unchanged := i >= 0 && candidates[i].Modified == file.Modified
+		switch {
+		case !unchanged && f.isElsewhere(log, file):
+			continue
+		case i < 0:
+			f.lose(log, file)
+			continue
+		case file.tail != nil && !file.tail.truncated && (file.tail.hasGrown() || file.last == gotRecords):
+			// The original was deleted, but is open and may have more than the copy.
+		default:
+			f.park(file)
+			f.place(file, candidates[i].listed, candidates[i].head)
+		}
+		candidates = slices.Delete(candidates, i, i+1)
+	}
+	for _, c := range candidates {
+		ignored := f.starting && !c.matched
+		if ignored || c.current || !isBeingCopied(c, log, all) {
+			f.adopt(log, c, ignored)
+		}
+	}
+	return nil
+}
+
+// isElsewhere reports whether a file that is not listed can be read on, under a name that no rotation gives.
+func (f *follower) isElsewhere(log *followedLog, file *logFile) bool {
+	if file.ID == (fileID{}) {
+		return false
+	}
+	now := listed{path: string(file.Path), stamp: file.stamp}
+	found := false
+	if info, err := os.Stat(now.path); err == nil && idOf(info) == file.ID {
+		now.stamp = stampOf(info)
+		found = true
+	} else if !file.Rotated && (log.listed || f.pattern == nil) {
+		now, found = findRenamed(now.path, file.ID)
+	}
+	return found && f.isStill(file, now)
+}
+
+// isCopiedTo reports whether a missing file's content is in another.
+func (file *logFile) isCopiedTo(c candidate) bool {
+	switch {
+	case len(c.head) == 0 || c.current && file.Rotated:
+		return false
+	case file.Ignored:
+		return file.Head == fingerprintOf(c.head)
+	}
+	// A copy is shorter if the writer went on before the truncation.
+	return file.Head.starts(c.head) || !c.current && file.ID == fileID{} && bytes.HasPrefix(file.head, c.head)
+}
+
+// isBeingCopied reports whether a rotated file may be a copy of one that is still there, which is about to be truncated or deleted.
+func isBeingCopied(c candidate, log *followedLog, all []listed) bool {
+	for _, other := range all {
+		if !other.current && (decode.Uncompressed(c.path) == c.path || decode.Uncompressed(other.path) != other.path) {
+			continue
+		}
+		head, err := readHead(other)
+		truncated := func(file *logFile) bool { return file.ID == other.ID && !file.Head.starts(head) }
+		if errors.Is(err, errMoved) || len(c.head) > 0 && bytes.HasPrefix(head, c.head) || err == nil && slices.ContainsFunc(log.files, truncated) {
+			return true
+		}
+	}
+	return false
+}
+
+// adopt adds a file to a log, to be read from its start once the earlier ones have been looked at again.
+func (f *follower) adopt(log *followedLog, c candidate, ignored bool) *logFile {
+	for _, earlier := range log.files {
+		earlier.lookAt = time.Time{}
+	}
+	f.serial++
+	file := &logFile{key: storedPath(fmt.Sprintf(serialFormat, f.serial))}
+	file.position = position{
+		Log: storedPath(log.name), Path: storedPath(c.path), stamp: c.stamp,
+		Head: fingerprintOf(c.head), Unread: true, Rotated: !c.current, Ignored: ignored,
+	}
+	log.files = append(log.files, file)
+	f.newMark = true
+	f.save(file)
+	return file
+}
+
+// lose deals with a file whose content is nowhere to be found.
+func (f *follower) lose(log *followedLog, file *logFile) {
+	var lines int64
+	if file.State != nil {
+		lines = file.State.Lines
+	}
+	switch {
+	case file.tail != nil && file.ID != fileID{}: // it was deleted, and is read until it is parked
+		file.Rotated = true
+		return
+	case file.tail != nil:
+		f.env.Log.Warn(fmt.Sprintf("%s was truncated, and no copy is beside it; reading it from its start", log.name))
+		file.tail.end = decode.ErrCut
+		file.lookAt = time.Time{}
+		if file.reader == nil {
+			f.park(file)
+		}
+	case file.Ignored:
+	case file.Unread || !file.Rotated && log.listed:
+		f.env.Log.Warn(fmt.Sprintf("%s was deleted or replaced while it was not being read, and no copy is beside it; "+
+			"whatever came after its line %d is lost", file.Path, lines))
+	}
+	if file.hasMore() && file.tail == nil {
+		f.lost++ // at least
+	}
+	file.ID = fileID{}
+	file.Gone = true
+	f.newMark = true
+	f.save(file)
+}
+
+// forget drops the files that are gone, but for the last with a layout, and a pattern's log that has nothing left.
+func (f *follower) forget(log *followedLog) {
+	layoutKept := !log.listed && f.pattern != nil
+	for i, file := range slices.Backward(log.files) {
+		if file.Gone && file.tail == nil && (layoutKept || file.State == nil) {
+			f.ledger.delete(file.key)
+			log.files = slices.Delete(log.files, i, i+1)
+		}
+		layoutKept = layoutKept || file.State != nil
+	}
+	if len(log.files) == 0 && !log.listed {
+		f.logs = slices.DeleteFunc(f.logs, func(other *followedLog) bool { return other == log })
+		f.newInputs = true
+	}
+}
+
+// migrate finds the file that a mark of version 1 is of, by its content. The rotated files before that one were read.
+func (f *follower) migrate(old decode.State1) error {
+	found, err := f.list()
+	if err != nil {
+		return err
+	}
+	f.starting = false
+	log, all := f.log(f.opts.File), found[f.opts.File]
+	for i, now := range slices.Backward(all) {
+		state, err := migrateState(old, now.path, f.opts.Options)
+		if errors.Is(err, decode.ErrChanged) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		for j, earlier := range all[:i+1] {
+			head, _ := readHead(earlier) // the next scan tells
+			if file := f.adopt(log, candidate{earlier, head}, j < i); j == i {
+				file.State = &state
+				f.save(file)
+			}
+		}
+		return nil
+	}
+	f.env.Log.Warn(fmt.Sprintf("%s was deleted or replaced while it was not being read, and no copy is beside it; "+
+		"whatever came after its line %d is lost, and all its files are read from their start", f.opts, old.Lines))
+	return nil
+}
