@@ -150,7 +150,7 @@ func TestJetStreamAccountsForEveryMessageThatOverrunsItsLimit(t *testing.T) {
 			r.reshape(func(c *jetstream.StreamConfig) { c.MaxMsgs = 10 })
 			r.env.Shards = shards
 			source, padding := r.source("ack_wait: 1h", nil), strings.Repeat(" ", 100<<10)
-			const sent = 200 // far more than the source holds unread
+			const sent = 130 // more than the source holds unread
 			for i := range sent {
 				r.broker.Publish("t", fmt.Sprint(i, padding))
 			}

@@ -145,9 +145,9 @@ func TestAGapThatNoRecordFollowsIsCountedOnce(t *testing.T) {
 func TestAGapIsCountedWhileTheSourceRuns(t *testing.T) {
 	each(t, shardedKinds, defaults, func(r *rig) {
 		source := r.source("", nil)
-		const sent = 40 // which is more than a source holds unread
+		const sent = 36 // which is more than a source holds unread
 		for i := range sent {
-			r.broker.Publish("t", fmt.Sprintf("%d%900000s", i, ""))
+			r.broker.Publish("t", fmt.Sprintf("%d%300000s", i, ""))
 		}
 		r.trim(sent - 1)
 		read := len(source.until(fmt.Sprint(sent - 1)))

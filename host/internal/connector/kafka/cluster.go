@@ -159,14 +159,15 @@ func (c *Cluster) describe(ctx context.Context, client *kgo.Client, create bool)
 	if err != nil {
 		return topic{}, classify(err)
 	}
-	for _, found := range response.Topics {
-		t := topic{partitions: int32(len(found.Partitions))}
-		if found.TopicID != [16]byte{} {
-			t.id = base64.RawURLEncoding.EncodeToString(found.TopicID[:])
-		}
-		return t, classify(kerr.ErrorForCode(found.ErrorCode))
+	if len(response.Topics) == 0 {
+		return topic{}, kerr.UnknownTopicOrPartition
 	}
-	return topic{}, kerr.UnknownTopicOrPartition
+	found := response.Topics[0]
+	t := topic{partitions: int32(len(found.Partitions))}
+	if found.TopicID != [16]byte{} {
+		t.id = base64.RawURLEncoding.EncodeToString(found.TopicID[:])
+	}
+	return t, classify(kerr.ErrorForCode(found.ErrorCode))
 }
 
 // setting returns one of the topic's, or "" to a user who may not read them.
