@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -232,6 +233,9 @@ func (s *reader) next(limit int) (records []string, err error) {
 	}
 	if len(records) != chunk.Count || chunk.Count > limit {
 		return nil, fmt.Errorf("%d records with a count of %d and a limit of %d", len(records), chunk.Count, limit)
+	}
+	if chunk.Lost > 0 && chunk.Count > 0 {
+		return nil, errors.New("a checkpoint within this chunk would count its loss, and so would a source reopened before it")
 	}
 	s.mark = chunk.Mark
 	s.rejected = append(s.rejected, chunk.Rejected...)

@@ -98,18 +98,18 @@ func (l *ledger) takeLost() int64 {
 	return lost
 }
 
-// receive notes the next message of a reader that gets them in order.
-func (l *ledger) receive(sequence, backlog uint64) {
+// approach counts what is missing before the next message of a reader that gets them in order.
+func (l *ledger) approach(sequence, backlog uint64) {
 	l.skipTo(sequence - 1)
+	room := max(l.DueBy+1, sequence) - sequence
+	l.expectAtMost(int64(min(backlog+1, room)))
+}
+
+// receive notes the message that was approached.
+func (l *ledger) receive(sequence, backlog uint64) {
 	l.Sequence = max(l.Sequence, sequence)
 	l.Backlog = int64(backlog)
-	if sequence <= l.DueBy {
-		l.Due = max(l.Due-1, 0)
-	}
-	if sequence >= l.DueBy {
-		l.expectAtMost(0)
-	}
-	l.expectAtMost(l.Backlog)
+	l.Due = max(l.Due-1, 0)
 }
 
 // skipTo notes that no more will be delivered up to a sequence. It returns how many of those skipped may or may not be lost.

@@ -25,6 +25,7 @@ func TestTheLedgerCountsNoMoreThanIsLostAndAllOfAWholeStream(t *testing.T) {
 			}
 		}
 		deliver := func() {
+			l.approach(waiting[0], uint64(len(waiting)-1))
 			l.receive(waiting[0], uint64(len(waiting)-1))
 			waiting = waiting[1:]
 		}

@@ -140,6 +140,10 @@ func (p *puller) receive(m jetstream.Msg) error {
 		p.owed = append(p.owed, m.Reply())
 		return nil
 	case p.inOrder:
+		p.ledger.approach(sequence, meta.NumPending)
+		if p.ledger.lost > 0 {
+			p.hold(new(message)) // so that the count has a mark of its own
+		}
 		p.ledger.receive(sequence, meta.NumPending)
 	default:
 		p.onServer = int64(meta.NumPending)

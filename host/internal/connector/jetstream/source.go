@@ -160,8 +160,8 @@ func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) (e
 	}
 	chunk.Place = connector.Place{Name: s.options.Stream, Unit: "message", First: int64(s.held[s.read].sequence)}
 	s.take(chunk)
-	// A gap starts a chunk, since what a chunk has lost comes before its records.
-	for chunk.Place.First > 0 && s.read < len(s.held) && s.held[s.read].lost == 0 && remote.HasRoom(chunk, limit, int64(s.held[s.read].sequence)) {
+	// What only carries progress is a chunk by itself.
+	for chunk.Place.First > 0 && s.read < len(s.held) && remote.HasRoom(chunk, limit, int64(s.held[s.read].sequence)) {
 		s.take(chunk)
 	}
 	s.mu.Notify()

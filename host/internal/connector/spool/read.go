@@ -51,6 +51,9 @@ func (s *Spool) Read(ctx context.Context, chunk *connector.Chunk, limit int) (er
 	chunk.Arrived = c.frames[0].arrived
 	chunk.Lost = c.lost
 	c.lost = 0
+	if chunk.Lost > 0 {
+		limit = 0 // so that the count has a mark of its own
+	}
 	c.advance()
 	chunk.CSV = c.about.CSV
 	for len(c.frames) > 0 && remote.HasRoom(chunk, limit, c.next) && c.frames[0].arrived.Sub(chunk.Arrived) < maxSpan {
