@@ -62,6 +62,7 @@ func BenchmarkSmallApplications(b *testing.B) {
 }
 
 // BenchmarkManyGroups gives 250,000 groups to a count on another host, and then changes 100 of them a second for 40 s.
+// Beside it another cluster takes only those changes, which shows what the hosts and hops cost with no large state.
 func BenchmarkManyGroups(b *testing.B) {
 	const groups, updates = 250_000, 4000
 	records := func(n, stride int) string {
@@ -71,23 +72,31 @@ func BenchmarkManyGroups(b *testing.B) {
 		}
 		return text.String()
 	}
-	compare(b, func(program string) map[string]float64 {
+	start := func(program string, groups int) (finish func() (cpu, stages, sent float64)) {
 		c := weirtest.NewClusterOf(b, program, 2)
 		c.Append("in.jsonl", records(groups, 1))
-		c.Append("live.jsonl", records(updates, 7919))
+		c.Append("live.jsonl", records(updates, groups/updates))
 		c.Append("app.yaml", "{name: app, source: [{file: in.jsonl}, {file: live.jsonl, pace: 100}], sink: {file: out.jsonl}, "+
 			"stages: [{service: aggregate, hosts: h2, config: {by: k, values: {n: count(), m: avg(v)}}}]}")
 		c.Run("h1", "deploy", "app.yaml")
-		cpu := func() float64 { return (c.Hosts["h1"].Usage().CPU + c.Hosts["h2"].Usage().CPU).Seconds() }
-		before := cpu()
-		weirtest.Eventually(b, "the rows", func() bool { return strings.Count(c.Read("out.jsonl"), "\n") == groups })
-		figures := map[string]float64{"cpu-s": cpu() - before, "sent-MB": float64(c.Status("h1").Hosts[1].Sent) / 1e6}
-		for _, stage := range c.Await("h1", "app", "the end", func(a status.App) bool { return a.State == status.Done }).Stages {
-			figures["stages-s"] += stage.CPU * float64(stage.In)
+		used := func() float64 { return (c.Hosts["h1"].Usage().CPU + c.Hosts["h2"].Usage().CPU).Seconds() }
+		before := used()
+		return func() (cpu, stages, sent float64) {
+			defer c.Hosts["h1"].Kill()
+			defer c.Hosts["h2"].Kill()
+			weirtest.Eventually(b, "the rows", func() bool { return strings.Count(c.Read("out.jsonl"), "\n") == groups })
+			cpu = used() - before
+			for _, stage := range c.Await("h1", "app", "the end", func(a status.App) bool { return a.State == status.Done }).Stages {
+				stages += stage.CPU * float64(stage.In)
+			}
+			return cpu, stages, float64(c.Status("h1").Hosts[1].Sent)
 		}
-		c.Hosts["h1"].Kill()
-		c.Hosts["h2"].Kill()
-		return figures
+	}
+	compare(b, func(program string) map[string]float64 {
+		small, large := start(program, 1), start(program, groups)
+		floor, floorStages, _ := small()
+		cpu, stages, sent := large()
+		return map[string]float64{"cpu-s": cpu, "stages-s": stages, "state-s": cpu - stages - (floor - floorStages), "sent-MB": sent / 1e6}
 	})
 }
 

@@ -2,7 +2,7 @@ package flow
 
 import "slices"
 
-// A branch stalls when its sink waits for the outside, or its stage for a long snapshot. The other branches then
+// A branch stalls when its sink waits for the outside, or its stateful stage is long over one batch or a snapshot. The other branches then
 // lead it. A branch that is merely slow is not led: its backlog belongs at the ingress, where it can take a new route.
 
 // stall is a sink that is not going to take batch seq soon.

@@ -113,7 +113,7 @@ const (
 	Ended
 	// Reshared comes from the ingress: CPUShare replaces the Hop.CPUShare of the batches below Seq.
 	Reshared
-	// Stalled says that Step has long been writing batch Seq, or taking a snapshot after it. It is repeated while that lasts.
+	// Stalled says that batch Seq waits long at Step: for a sink, a stateful stage, or its snapshot. It is repeated while that lasts.
 	Stalled
 )
 

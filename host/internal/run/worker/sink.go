@@ -9,30 +9,6 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
-// A step that has been busy for stalledAfter says so, and again every stalledEvery.
-const stalledAfter, stalledEvery = 100 * time.Millisecond, time.Second
-
-// reportStall tells the ingress if a step takes long over a batch, until the result is called.
-func (f *flow) reportStall(step int, seq uint64) (stop func()) {
-	stopped := make(chan struct{})
-	timer := time.AfterFunc(stalledAfter, func() {
-		for {
-			f.notify(message.Notice{ID: message.ID{Seq: seq}, Topic: message.Stalled, Step: step})
-			select {
-			case <-stopped:
-				return
-			case <-f.ctx.Done():
-				return
-			case <-time.After(stalledEvery):
-			}
-		}
-	})
-	return func() {
-		timer.Stop()
-		close(stopped)
-	}
-}
-
 // runSink writes whatever is next in order and flushes it all at once, so a
 // sink that is slow to acknowledge gets larger groups rather than a lower rate.
 func (f *flow) runSink(c *component) {

@@ -110,10 +110,16 @@ func (f *flow) call(c *component, operator *sandbox.Operator, b *message.Batch) 
 	}
 	var paid, waited time.Duration
 	began := time.Now()
+	stallsAt := began.Add(stalledAfter)
 	result, err = operator.Process(f.ctx, sandbox.Input{
 		Header: b.Header, Records: b.Records, Table: b.Table, Proven: b.Route[b.Step].Proven,
 		Yield: func(cpu time.Duration) {
 			paused := time.Now()
+			// A large state is now and then slow to grow, collect or copy. Checking here costs a batch no timer.
+			if c.step.Stateful && paused.After(stallsAt) {
+				f.tellStall(b.Step, b.Seq)
+				stallsAt = paused.Add(stalledEvery)
+			}
 			f.account.Yield(f.ctx, cpu)
 			profiler.Process.Metered(cpu)
 			paid, waited = paid+cpu, waited+time.Since(paused)
