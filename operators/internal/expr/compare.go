@@ -52,6 +52,16 @@ func (o outcomes) ordered() bool { return o != equal && o != unequal }
 type comparison struct {
 	accept      outcomes
 	left, right operand
+	thresholds  *thresholds // if right is a decimal constant
+}
+
+func newComparison(accept outcomes, left, right operand) *comparison {
+	c := &comparison{accept: accept, left: left, right: right}
+	// Of a long list or chain, only the first few are worth the memory.
+	if k, ok := right.term.(*constant); ok && k.cell.Form >= 0 && k.column != nil {
+		c.thresholds = newThresholds(k.cell, accept)
+	}
+	return c
 }
 
 func (c *comparison) eval(b *Batch, rows []uint8, out *field.Column) *field.Column {
@@ -59,9 +69,12 @@ func (c *comparison) eval(b *Batch, rows []uint8, out *field.Column) *field.Colu
 	y := c.right.eval(b, rows, &b.borrow().column)
 	var rest []uint8
 	room := &b.borrow().rows
-	if c.right.kind == field.String && !c.accept.ordered() {
+	switch {
+	case c.thresholds != nil:
+		rest = c.thresholds.compare(rows, x, out, room)
+	case c.right.kind == field.String && !c.accept.ordered():
 		rest = equateTexts(unsafe.Pointer(&b.text[0]), rows, x, y, c.accept == equal, out, room)
-	} else {
+	default:
 		rest = compareDecimals(rows, x, y, c.accept, out, room)
 	}
 	for _, row := range rest {

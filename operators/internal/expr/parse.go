@@ -184,9 +184,9 @@ func (p *parser) compare(symbol string, left, right operand) term {
 	case left.kind == field.Null:
 		return &nullTest{right.term, accept != equal}
 	case left.kind == field.String && right.kind != field.String:
-		return &comparison{accept.mirrored(), right, left}
+		return newComparison(accept.mirrored(), right, left)
 	}
-	return &comparison{accept, left, right}
+	return newComparison(accept, left, right)
 }
 
 // standIn returns an operand that gives what a slot holds, and that messages call as they would o.
