@@ -136,6 +136,18 @@ func (a *Application) Check(ctx context.Context) (unchecked []string, err error)
 
 // compile gives store each built-in and each module file, and pins stages to what it returns.
 func (a *Application) compile(ctx context.Context, store func(wasm []byte) (string, error)) (*deployment.Deployment, error) {
+	stored := map[string]string{} // by the name of the module, which several built-ins share
+	storeBuiltin := func(stage string) (hash string, err error) {
+		name := builtin.ModuleName(stage)
+		if stored[name] != "" {
+			return stored[name], nil
+		}
+		wasm, err := builtin.Module(ctx, stage)
+		if err == nil {
+			stored[name], err = store(wasm)
+		}
+		return stored[name], err
+	}
 	return spec.Compile(a.spec, func(stage spec.Stage) (steps []deployment.Step, err error) {
 		if stage.Module != "" {
 			name := strings.TrimSuffix(filepath.Base(stage.Module), ".wasm")
@@ -152,10 +164,7 @@ func (a *Application) compile(ctx context.Context, store func(wasm []byte) (stri
 		}
 		for _, name := range names {
 			step := deployment.Step{Service: name, Offered: stage.Service, Builtin: true}
-			wasm, err := builtin.Module(ctx, name)
-			if err == nil {
-				step.Module, err = store(wasm)
-			}
+			step.Module, err = storeBuiltin(name)
 			if err != nil {
 				return nil, err
 			}

@@ -80,6 +80,12 @@ func (m *Module) Hash() string { return hex.EncodeToString(m.hash[:]) }
 // Stateful reports whether the operator remembers anything from batch to batch.
 func (m *Module) Stateful() bool { return m.facts.Stateful }
 
+// Share returns another reference to a module that the caller holds, which needs a Close of its own.
+func (m *Module) Share() *Module {
+	m.retain()
+	return m
+}
+
 // Close drops one reference. Running operators hold their own.
 func (m *Module) Close() {
 	loaded.Lock()

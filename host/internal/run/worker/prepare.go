@@ -149,7 +149,7 @@ func (f *flow) openStep(index int, old *flow) (err error) {
 	if step.Sink != nil {
 		return f.openSink(c, f.Saved[index].Mark)
 	}
-	if c.module, err = f.worker.load(f.ctx, step.Module); err != nil {
+	if c.module, err = f.load(step.Module); err != nil {
 		return err
 	}
 	snapshot, err := f.restore(c, old)
@@ -162,6 +162,16 @@ func (f *flow) openStep(index int, old *flow) (err error) {
 		c.instances.put(operator)
 	}
 	return err
+}
+
+// load spares the stages that share a module the reading and hashing of it.
+func (f *flow) load(hash string) (*sandbox.Module, error) {
+	for _, c := range f.components {
+		if c != nil && c.module != nil && c.step.Module == hash {
+			return c.module.Share(), nil
+		}
+	}
+	return f.worker.load(f.ctx, hash)
 }
 
 func (f *flow) openSink(c *component, mark []byte) (err error) {
