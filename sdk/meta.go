@@ -34,8 +34,8 @@ func (p Provenance) LookupMeta(name string) (value []byte, found bool) {
 	return o.metaValue[:size:size], true
 }
 
-// UseMeta, called in a [Setup], names something that the operator will ask of
-// [Output.Meta]. Batches then carry only what was named. For an operator that
+// UseMeta is called in a [Setup], to name something that the operator will ask
+// of [Output.Meta]. Batches then carry only what was named. For an operator that
 // calls Meta and names nothing, they carry all that there is.
 func UseMeta(name string) error {
 	const header = "header."

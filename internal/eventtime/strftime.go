@@ -98,7 +98,7 @@ func (l *strftimeLayout) addForms(text string) {
 		l.forms = append(l.forms, f)
 	}
 	add(text, "")
-	if at := strings.Index(text, "%f"); at > 0 && strings.Contains(".,:", text[at-1:at]) {
+	if at := strings.Index(text, "%f"); at > 0 && strings.ContainsAny(text[at-1:at], ".,:") {
 		add(text, text[at-1:at])
 		text = text[:at-1] + text[at+2:]
 		add(text, "")

@@ -77,6 +77,7 @@ func (t *intake) open(sources []deployment.Source, inputs []Input, from []saved.
 		if i < len(from) {
 			in.position = from[i]
 			in.skip = from[i].Skip
+			t.tables.Recall(i, from[i].Inputs)
 		}
 		t.inputs = append(t.inputs, in)
 		if in.Live {

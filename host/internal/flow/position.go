@@ -90,6 +90,7 @@ func (t *intake) positions() []saved.Position {
 	positions := make([]saved.Position, len(t.inputs))
 	for i, in := range t.inputs {
 		positions[i] = in.position
+		positions[i].Inputs = t.tables.Names(i)
 	}
 	return positions
 }

@@ -23,7 +23,7 @@ type Metadata struct {
 // Header is a header of a message or a request. Of two with one name, the later counts.
 type Header struct{ Name, Value string }
 
-// AllMetadata, in a list of names, stands for every name.
+// AllMetadata stands for every name in a list of names.
 const AllMetadata = "*"
 
 // columns gathers the metadata of a batch, in order of origin.

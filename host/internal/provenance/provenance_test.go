@@ -47,6 +47,25 @@ func TestInputsAreListedUntilTheyEnd(t *testing.T) {
 	check(70, nil, abi.Input{ID: pipe, State: abi.CaughtUp, Silent: 50})
 }
 
+func TestARestartNeitherEndsAnInputNorRevivesOne(t *testing.T) {
+	needs, names := Needs{Inputs: true, AllInputs: true}, make([]string, 3)
+	before, after := NewWriter(needs, names), NewWriter(needs, names)
+	before.End(0)
+	before.List(1, []Input{{Name: "a.csv"}, {Name: "b.csv"}})
+	for source := range names {
+		after.Recall(source, before.Names(source))
+	}
+	if got, want := after.Table(1), before.Table(1); !bytes.Equal(got, want) {
+		t.Errorf("got %x, want %x", got, want)
+	}
+	// With a pace, say, the source is now one input.
+	after.Records(1, new(Reading), 0, origins(0, 0))
+	want := abi.AppendInputs(nil, []abi.Input{{ID: identify(1, "")}, {ID: identify(2, "")}}, []abi.Span{{}})
+	if got := after.Table(2).Inputs(); !bytes.Equal(got, want) {
+		t.Errorf("got %x, want %x", got, want)
+	}
+}
+
 func TestIDsNeverChange(t *testing.T) {
 	if got := identify(1, "in/0"); got != 0x7cd2d655b1ffa204 {
 		t.Errorf("got %#x", got)
@@ -69,10 +88,22 @@ func TestOnlyWhatIsNeededIsWritten(t *testing.T) {
 	}
 }
 
+// randomMetadata also returns what should be read of it.
+func randomMetadata(random *rand.Rand, origin uint32) (Metadata, map[string]string) {
+	pick := func() string { return []string{"", "", "a", "bb"}[random.IntN(4)] }
+	m := Metadata{Origin: origin, File: pick(), Headers: []Header{{"H" + pick(), "old"}, {"h", strconv.Itoa(random.IntN(2))}}}
+	values := map[string]string{"file": m.File, "header.h": m.Headers[1].Value}
+	if m.Headers[0].Name == "Ha" {
+		m.Time = time.Unix(1, 5e8).In(time.FixedZone("", 3600))
+		values["time"] = "1970-01-01T00:00:01.5Z"
+		values["header.ha"] = "old"
+	}
+	return m, values
+}
+
 // Random readings, cut anywhere, must give each record its own metadata and no neighbour's.
 func TestMetadataOfRandomBatches(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pick := func() string { return []string{"", "", "a", "bb"}[random.IntN(4)] }
 	w := NewWriter(Needs{Metadata: []string{AllMetadata}}, []string{"air", ""})
 	for range 500 {
 		want, base := map[uint32]map[string]string{}, uint32(0)
@@ -82,13 +113,8 @@ func TestMetadataOfRandomBatches(t *testing.T) {
 			values := map[string]string{}
 			for origin := range uint32(8) {
 				if random.IntN(2) == 0 {
-					m := Metadata{Origin: origin, File: pick(), Headers: []Header{{"H" + pick(), "old"}, {"h", strconv.Itoa(random.IntN(2))}}}
-					values = map[string]string{"file": m.File, "header.h": m.Headers[1].Value}
-					if m.Headers[0].Name == "Ha" {
-						m.Time = time.Unix(1, 5e8).In(time.FixedZone("", 3600))
-						values["time"] = "1970-01-01T00:00:01.5Z"
-						values["header.ha"] = "old"
-					}
+					var m Metadata
+					m, values = randomMetadata(random, origin)
 					r.Metadata = append(r.Metadata, m)
 				}
 				values["source"] = w.sources[source].name

@@ -40,6 +40,8 @@ type source struct {
 	inputs  []input
 	listed  bool
 	drained bool
+	// recalled says that the list is from a checkpoint, and the source has yet to give one.
+	recalled bool
 }
 
 type input struct {
@@ -59,10 +61,14 @@ type heard struct {
 func NewWriter(needs Needs, names []string) *Writer {
 	w := new(Writer)
 	for i := range names {
-		w.sources = append(w.sources, source{inputs: []input{{id: identify(i, "")}}})
+		w.sources = append(w.sources, unlisted(i, ""))
 	}
 	w.Revise(needs, names)
 	return w
+}
+
+func unlisted(index int, name string) source {
+	return source{name: name, inputs: []input{{id: identify(index, "")}}}
 }
 
 // Revise changes, between two batches, what is written of the same sources.
@@ -85,6 +91,9 @@ func identify(source int, name string) uint64 {
 func (w *Writer) Records(source int, r *Reading, base uint32, records abi.Records) {
 	if len(records) == 0 {
 		return
+	}
+	if s := &w.sources[source]; s.recalled && r.Inputs == nil { // It no longer lists its inputs.
+		*s = unlisted(source, s.name)
 	}
 	first, _, _ := records.Next()
 	last := first
@@ -143,6 +152,7 @@ func (w *Writer) List(source int, inputs []Input) {
 		known[in.Name] = in
 	}
 	s.listed = true
+	s.recalled = false
 	s.inputs = s.inputs[:0]
 	for _, listed := range inputs {
 		in, ok := known[listed.Name]
@@ -152,6 +162,32 @@ func (w *Writer) List(source int, inputs []Input) {
 		in.Input = listed
 		s.inputs = append(s.inputs, in)
 	}
+}
+
+// Names returns those of a source's inputs that have not ended, for a checkpoint. It is nil if there is nothing to recall.
+func (w *Writer) Names(source int) []string {
+	s := &w.sources[source]
+	if !w.needs.Inputs || !s.listed && len(s.inputs) > 0 {
+		return nil
+	}
+	names := []string{}
+	for _, in := range s.inputs {
+		names = append(names, in.Name)
+	}
+	return names
+}
+
+// Recall takes what Names gave. Without it, those inputs would seem to have ended until their source listed them again.
+func (w *Writer) Recall(source int, names []string) {
+	if names == nil {
+		return
+	}
+	inputs := make([]Input, len(names))
+	for i, name := range names {
+		inputs[i].Name = name
+	}
+	w.List(source, inputs)
+	w.sources[source].recalled = true
 }
 
 // Drained says whether a source is waiting for input, with all that it has read
@@ -177,9 +213,9 @@ func (w *Writer) Table(clock int64) Table {
 
 // describe lists the inputs that were heard, and then the others.
 func (w *Writer) describe(clock int64) []abi.Input {
-	list := make([]abi.Input, len(w.heard))
-	for i, h := range w.heard {
-		list[i] = abi.Input{ID: identify(h.source, h.name), State: abi.Ended}
+	var list []abi.Input
+	for _, h := range w.heard {
+		list = append(list, abi.Input{ID: identify(h.source, h.name), State: abi.Ended})
 	}
 	for i := range w.sources {
 		s := &w.sources[i]

@@ -29,6 +29,8 @@ type Checkpoint struct {
 type Position struct {
 	Mark json.RawMessage `json:"mark,omitempty"`
 	Skip []Skip          `json:"skip,omitempty"`
+	// Inputs names the files or partitions that have not ended, if the source lists them or has ended itself.
+	Inputs []string `json:"inputs,omitzero"`
 }
 
 // Skip is the first Records records of Place, whose positions there are First to Last.
