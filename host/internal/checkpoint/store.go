@@ -20,8 +20,11 @@ import (
 	"github.com/weir/weir/host/internal/statefile"
 )
 
-// tolerated is the unused bytes that a file may have besides as many as it uses.
-const tolerated = 2 << 20
+const (
+	// tolerated is the unused bytes that a file may have besides as many as it uses.
+	tolerated   = 2 << 20
+	draftSuffix = ".new"
+)
 
 // Store is safe for concurrent use.
 type Store struct {
@@ -47,7 +50,7 @@ type Store struct {
 // Fetch gives each of the missing chunks to keep, verified and packed.
 type Fetch func(missing []saved.Chunk, keep func(name saved.Chunk, packed []byte) error) error
 
-// Open returns the store at path and its checkpoint, if it has one. It changes nothing on the disk.
+// Open returns the store at path and its checkpoint, if it has one. It leaves that file as it is.
 func Open(path string) (s *Store, c saved.Checkpoint, found bool, err error) {
 	s = &Store{path: path, durable: true, open: openFile}
 	file, err := os.Open(path)
@@ -72,6 +75,7 @@ func Open(path string) (s *Store, c saved.Checkpoint, found bool, err error) {
 		return nil, c, false, fmt.Errorf("%s: %w", path, err)
 	}
 	s.stored = maps.Clone(s.current.offsets)
+	_ = os.Remove(path + draftSuffix) // A crash may have left one.
 	return s, c, true, nil
 }
 
@@ -241,7 +245,7 @@ func (s *Store) target(wanted []saved.Chunk) (*index, handle, error) {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return nil, nil, err
 	}
-	x = newIndex(s.path + ".new")
+	x = newIndex(s.path + draftSuffix)
 	file, err := s.open(x.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err == nil {
 		s.draft = x

@@ -245,6 +245,18 @@ func TestAGatherThatFailedGoesOnWhereItStopped(t *testing.T) {
 	}
 }
 
+func TestADraftThatACrashLeftIsCollected(t *testing.T) {
+	t.Parallel()
+	s, h := newStore(t), newHome()
+	must(t, h.save(s, checkpointOf(1, h.chunk(2*tolerated))))
+	must(t, s.Gather([]saved.Chunk{h.chunk(10)}, h.fetch))
+	before, _ := os.ReadDir(filepath.Dir(s.path))
+	_, c := reopen(t, s.path)
+	if after, _ := os.ReadDir(filepath.Dir(s.path)); c.Next != 1 || len(before) != 2 || len(after) != 1 {
+		t.Errorf("checkpoint %d came back, and %v became %v", c.Next, before, after)
+	}
+}
+
 func TestAFileThatWasDeletedIsWrittenAgain(t *testing.T) {
 	t.Parallel()
 	s, h := newStore(t), newHome()

@@ -31,13 +31,14 @@ type session struct {
 // guest is one instance of a program. After any error it can only be closed.
 type guest struct {
 	*session
-	facts  *facts
-	ctx    context.Context // leads host functions back here
-	module api.Module
-	memory *memory
-	stack  api.MutableGlobal
-	world  world
-	watch  watch
+	facts   *facts
+	ctx     context.Context // leads host functions back here
+	module  api.Module
+	memory  *memory
+	initial *initialMemory
+	stack   api.MutableGlobal
+	world   world
+	watch   watch
 	// fed says that it is past starting. seed and table are then those of the current call.
 	fed   bool
 	seed  uint64
@@ -60,13 +61,14 @@ func (p *program) instantiate(s *session, limit int64) (*guest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reserving %s of memory: %w", size(limit), err)
 	}
-	g := &guest{session: s, facts: &p.facts, memory: memory}
+	g := &guest{session: s, facts: &p.facts, memory: memory, initial: p.initial}
 	g.ctx = context.WithValue(context.Background(), guestKey{}, g)
 	g.module, err = p.runtime.InstantiateModule(experimental.WithMemoryAllocator(g.ctx, memory), p.compiled, guestConfig)
 	if err != nil {
 		memory.release()
 		return nil, fmt.Errorf("the module cannot be instantiated; build it again: %w", err)
 	}
+	p.initial.learn(memory.data)
 	g.stack = g.global(rewrite.Stack)
 	g.buffer, g.process = g.module.ExportedFunction(exportBuffer), g.module.ExportedFunction(exportProcess)
 	return g, nil

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/weir/weir/host/internal/chunk"
 )
@@ -21,8 +22,8 @@ const (
 
 // A block's owner is one more than the index of the layer that has its content, or one of these.
 const (
-	blank   = 0 // It is zero, and in no layer.
-	unsaved = math.MaxUint16
+	pristine = 0 // It is in no layer, and as in a new instance: zero, or the module's data.
+	unsaved  = math.MaxUint16
 )
 
 var (
@@ -30,6 +31,33 @@ var (
 	// blockSeed is unknown to guests, so a change goes unseen with a chance of one in 2^64.
 	blockSeed = maphash.MakeSeed()
 )
+
+// initialMemory has the sum of each block up to the end of a module's data.
+type initialMemory struct {
+	once sync.Once
+	sums []uint64
+}
+
+// learn takes the memory of an instance that has run no code.
+func (m *initialMemory) learn(memory []byte) {
+	m.once.Do(func() {
+		blocks := len(memory) / blockSize
+		for blocks > 0 && bytes.Equal(block(memory, blocks-1), zeroBlock[:]) {
+			blocks--
+		}
+		for i := range blocks {
+			m.sums = append(m.sums, maphash.Bytes(blockSeed, block(memory, i)))
+		}
+	})
+}
+
+// has reports whether a new instance has this content in block i.
+func (m *initialMemory) has(i int, content []byte) bool {
+	if i < len(m.sums) {
+		return maphash.Bytes(blockSeed, content) == m.sums[i]
+	}
+	return bytes.Equal(content, zeroBlock[:])
+}
 
 // image is a copy of a guest, as layers that each replace some blocks of those before.
 // Bringing it up to date adds layers for what has changed, and leaves the others as they are.
@@ -111,11 +139,11 @@ func (m *image) scan(g *guest) error {
 			}
 		}
 		content := block(memory, i)
-		if owner == blank && bytes.Equal(content, zeroBlock[:]) {
+		if owner == pristine && g.initial.has(i, content) {
 			continue
 		}
 		sum := maphash.Bytes(blockSeed, content)
-		if owner != blank && sum == m.sums[i] {
+		if owner != pristine && sum == m.sums[i] {
 			m.layers[owner-1].live++
 			continue
 		}

@@ -18,6 +18,7 @@ type program struct {
 	runtime  wazero.Runtime
 	cache    wazero.CompilationCache // may be nil
 	compiled wazero.CompiledModule
+	initial  *initialMemory
 }
 
 // facts are what loading learns about a module.
@@ -62,7 +63,7 @@ func build(ctx context.Context, hash string, wasm []byte) (*program, error) {
 
 // compile keeps the machine code in dir, or finds it there, unless dir is empty.
 func compile(ctx context.Context, wasm []byte, known facts, dir string) (_ *program, err error) {
-	p := &program{facts: known}
+	p := &program{facts: known, initial: new(initialMemory)}
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
 	if dir != "" {
 		if p.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {

@@ -13,7 +13,7 @@ import (
 
 // A snapshot is a list of chunks, each a layer: a snapshotHeader, the world, the globals,
 // the pages of memory, the number of blocks that follow, the gap before each, and their
-// bytes. Later layers replace earlier ones, and a block that is in none is zero.
+// bytes. Later layers replace earlier ones, and a block that is in none is as in a new instance.
 type snapshotHeader struct {
 	Magic   [8]byte
 	Version uint16
@@ -61,7 +61,6 @@ func encodeLayer(head, memory []byte, blocks []uint32) []byte {
 
 // restore puts a guest that has run no code into the state of an image.
 func (g *guest) restore(module [sha256.Size]byte, m *image) error {
-	initial := len(g.memory.data) / blockSize
 	for i, l := range m.layers {
 		content, err := l.Content()
 		if err != nil {
@@ -80,11 +79,6 @@ func (g *guest) restore(module [sha256.Size]byte, m *image) error {
 		}
 		if _, err := g.meter.check(); err != nil {
 			return err
-		}
-	}
-	for i, owner := range m.owners[:initial] {
-		if content := block(g.memory.data, i); owner == blank && !bytes.Equal(content, zeroBlock[:]) {
-			clear(content) // a data segment that the guest had erased
 		}
 	}
 	_, err := g.ask(rewrite.Restore)
