@@ -35,6 +35,10 @@ var faults = []fault{
 			h.net.breakage = 0
 		}
 	}},
+	{"stragglers", false, func(h *host) func() {
+		h.net.straggling = oneOf(h.world, 0.05, 0.5)
+		return func() { h.net.straggling = 0 }
+	}},
 	{"slow disk", false, func(h *host) func() {
 		h.diskDelay = h.upTo(time.Second)
 		return func() { h.diskDelay = ms }

@@ -7,14 +7,16 @@ import (
 	"github.com/weir/weir/host/internal/flow/message"
 )
 
-const maxHosts = 5
+const maxHosts, straggleFor = 5, 3 * time.Second
 
 // network has a link for each direction between two hosts. Delays reorder messages.
 type network struct {
 	links [maxHosts][maxHosts]link
 	// A message is dropped with the chance loss, and a stream breaks, which its sender notices, with the chance breakage.
 	loss, breakage float64
-	delay          time.Duration
+	// A message takes up to delay, and with the chance straggling up to straggleFor.
+	delay      time.Duration
+	straggling float64
 }
 
 type link struct {
@@ -74,14 +76,20 @@ func (h *host) transmit(to *host, m message.Message) {
 		h.note("a message was lost")
 		return
 	}
-	if (to == h || !h.chance(h.net.breakage)) && h.carry(to, func() { to.receive(h, m) }) {
+	arrive := func() { to.receive(h, m) }
+	if to != h && h.chance(h.net.straggling) {
+		arrive = func() { to.later(h.upTo(straggleFor), func() { to.receive(h, m) }) }
+	}
+	if (to == h || !h.chance(h.net.breakage)) && h.carry(to, arrive) {
 		return
 	}
 	if _, isNotice := m.(*message.Notice); !isNotice && h.now >= h.brokenAt[to.index] {
 		// One notice covers all that the stream loses until then.
 		wait := 100*time.Millisecond + h.upTo(time.Second)
 		h.brokenAt[to.index] = h.now + wait
-		h.later(wait, func() { h.transmit(h.hosts[0], &message.Notice{Topic: message.Broken, Log: message.Log{Text: to.name}}) })
+		h.later(wait, func() {
+			h.transmit(h.hosts[0], &message.Notice{Topic: message.Broken, Log: message.Log{Text: to.name}})
+		})
 	}
 }
 
