@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"hash/crc32"
 	"slices"
 	"testing"
 	"time"
@@ -55,16 +56,19 @@ func TestAPositionCanFallAfterAnyRecord(t *testing.T) {
 }
 
 func TestOnlyTheRecordsThatACheckpointSawAreSkipped(t *testing.T) {
+	rotated := lines("p", 0, 3)
+	rotated.Place.First = 4
 	for name, c := range map[string]struct {
 		chunks []*connector.Chunk
 		want   []byte
 	}{
 		"the same input":          {[]*connector.Chunk{lines("p", 4, 8)}, []byte{6, 7}},
 		"another partition first": {[]*connector.Chunk{lines("q", 4, 6), lines("p", 4, 7)}, []byte{4, 5, 6}},
+		"other records there":     {[]*connector.Chunk{rotated}, []byte{0, 1, 2}},
 		"deleted meanwhile":       {[]*connector.Chunk{lines("p", 5, 8)}, []byte{6, 7}},
 		"a file that began again": {[]*connector.Chunk{lines("p", 1, 3), lines("p", 3, 6)}, []byte{1, 2, 3, 4, 5}},
 	} {
-		in := openIntake([]saved.Position{{Skip: []saved.Skip{{Place: "p", First: 4, Last: 5, Records: 2}}}}, Input{})
+		in := openIntake([]saved.Position{{Skip: []saved.Skip{{Place: "p", First: 4, Last: 5, Records: 2, Sum: crc32.ChecksumIEEE([]byte{4})}}}}, Input{})
 		for _, chunk := range c.chunks {
 			in.admit(zero, Arrived{Chunk: chunk}, 0)
 		}

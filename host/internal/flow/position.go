@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"hash/crc32"
 	"slices"
 
 	"github.com/weir/weir/host/internal/flow/saved"
@@ -25,10 +26,11 @@ func (p *piece) split(n int) piece {
 func (p *piece) drop(n int) abi.Records {
 	all := p.records
 	for range n {
-		origin, _, rest := p.records.Next()
+		origin, record, rest := p.records.Next()
 		p.gone.Last = p.place.First + int64(origin)
 		if p.gone.Records == 0 {
 			p.gone.First = p.gone.Last
+			p.gone.Sum = crc32.ChecksumIEEE(record)
 		}
 		p.gone.Records++
 		p.records = rest
@@ -54,17 +56,21 @@ func (p *piece) absorb(empty piece) {
 }
 
 // skip drops from a chunk that is read again what a checkpoint already has, and returns what is still to skip.
-// A record that is not where the checkpoint saw it ends the skipping: the source no longer has the same input.
+// A record that is not what the checkpoint saw ends the skipping: the source no longer has the same input.
 func (p *piece) skip(pending []saved.Skip) []saved.Skip {
 	i := slices.IndexFunc(pending, func(s saved.Skip) bool { return s.Place == p.place.Name })
 	if i < 0 {
 		return pending
 	}
 	left, n := pending[i], 0
-	for origin := range p.records.All() {
-		if at := p.place.First + int64(origin); n == left.Records || at < left.First || at > left.Last {
+	for origin, record := range p.records.All() {
+		at := p.place.First + int64(origin)
+		replaced := at == left.First && left.Sum != 0 && crc32.ChecksumIEEE(record) != left.Sum
+		if n == left.Records || at < left.First || at > left.Last || replaced {
 			break
 		}
+		left.First = at
+		left.Sum = 0
 		n++
 	}
 	p.drop(n)

@@ -39,6 +39,8 @@ type Skip struct {
 	First   int64  `json:"first"`
 	Last    int64  `json:"last"`
 	Records int    `json:"records"`
+	// Sum is the CRC-32 of the record at First, or 0 if that is not known.
+	Sum uint32 `json:"sum,omitempty"`
 }
 
 // Totals count a flow's records.
