@@ -85,10 +85,10 @@ func TestSourceOutlastsABrokerRestart(t *testing.T) {
 
 func TestMessagesAreCheckedAsJSON(t *testing.T) {
 	each(t, allKinds, defaults, func(r *rig) {
-		messages := []string{`{"v":12x}`, "{\n  \"v\": 1\n}\n", `{"v":007}`, "", "\"\xff\"", `{"v": 2}`}
+		messages := []string{`{"v":12x}`, "{\n  \"v\": 1\n}\n", `{"v":007}`, "", "\"\xff\"", `{"v": 2}`, `{"v":NaN}`}
 		source := r.source("", nil)
 		r.broker.Publish("t", messages...)
-		r.equal(source.take(2), []string{`{"v":1}`, `{"v": 2}`})
+		r.equal(source.take(3), []string{`{"v":1}`, `{"v": 2}`, `{"v":null}`})
 		if len(source.rejected) != 4 || string(source.rejected[1].Bytes) != `{"v":007}` ||
 			source.rejected[1].Position != source.rejected[0].Position+2 || !strings.Contains(source.rejected[1].Reason, "format: lines") {
 			r.Errorf("rejected %+v", source.rejected)

@@ -105,7 +105,7 @@ func TestHTTPRefusesABodyThatYieldsNothingOrIsCutShort(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	l := r.listen("", "", nil)
-	for _, body := range []string{"", "\n", "[]"} {
+	for _, body := range []string{"", "\n", "[]", `[{"a":1},{"a":2}`, `[{"a":1},{"a":`, "[\n{\"a\":1},\n"} {
 		l.want(400, body, "Content-Type", "application/json")
 	}
 	if a := l.want(400, "north,cold\n", "Content-Type", "text/csv"); !strings.Contains(a.Error, "header=absent") {
@@ -118,10 +118,11 @@ func TestHTTPHonoursTheParametersOfItsContentType(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	l := r.listen("", "", nil)
+	l.want(200, "north,2\n", "Content-Type", "text/csv; header=absent")
 	l.want(200, `{"a":"é"}`, "Content-Type", "application/json; charset=iso-8859-1")
 	l.want(200, `{"a":"ł"}`, "Content-Type", "text/plain; charset=ISO-8859-1")
 	l.want(415, "a\nb\n", "Content-Type", "text/csv; charset=runes")
-	r.equal(l.drain(), []string{`{"a":"é"}`, `{"a":"ł"}`})
+	r.equal(l.drain(), []string{`{"column1":"north","column2":2}`, `{"a":"é"}`, `{"a":"ł"}`})
 
 	for _, beside := range []string{"columns: [a, b]", "columns: [a, b], header: 1"} {
 		r.env.Dir = t.TempDir()

@@ -50,6 +50,9 @@ func ToRecord(payload []byte, format string) (record []byte, reason string) {
 	case bytes.IndexByte(record, '\n') < 0 && bytes.IndexByte(record, '\r') < 0 && decode.ValidJSON(record):
 		return record, ""
 	}
+	if finite, ok := decode.NullNonFinite(record); ok {
+		record = finite
+	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, record); err != nil {
 		return payload, fmt.Sprintf("the message is not one JSON value (%v); set `format: lines` to take it as it is", err)

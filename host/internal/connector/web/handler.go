@@ -164,7 +164,7 @@ func (h *handler) decode(body io.Reader, options layout, frame *spool.Frame) rep
 	answer := reply{status: http.StatusOK}
 	watched := &watchedReader{Reader: body}
 	reader := decode.NewReader(decode.Input{
-		Reader: watched, Name: "body", Log: h.log, Told: &h.told,
+		Reader: watched, Name: "body", Log: h.log, Told: &h.told, Whole: true, Headless: options.headless,
 		// A body may be a gzip file, whatever its Content-Encoding.
 		Limit: func(plain io.Reader) io.Reader { return http.MaxBytesReader(nil, io.NopCloser(plain), h.maxBody()) },
 	}, options.Options)
