@@ -43,7 +43,7 @@ const (
 	tallyMissedShift = 32
 )
 
-func recordsOf(tally int64) int64 { return int64(uint32(tally)) / tallyRecord }
+func recordsOf(tally int64) int64 { return int64(uint32(tally) / tallyRecord) }
 
 // A slot is two words, both 0 if it has no value. The low byte of the second
 // is a rank.Form. The rest is a textRef from rank.Long on, and otherwise a count of values.

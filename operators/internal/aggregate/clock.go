@@ -54,17 +54,20 @@ func newEventClock(c *config.Config, q *query, e *expr.Expr) *eventClock {
 
 // read gives each row its time if exactly, and otherwise the start of its pane.
 // It sets aside those that have none, and returns the rest.
-func (e *eventClock) read(b *expr.Batch, rows []uint8, heads *[field.Rows]cellHead, exactly bool) []uint8 {
+func (e *eventClock) read(b *expr.Batch, rows []uint8, heads []cellHead, exactly bool) []uint8 {
 	column, kept := e.expression.Eval(b), rows[:0]
-	for _, r := range rows {
-		c := &column[r]
-		t := c.Digits * e.unit
-		if c.Form != 0 || uint64(c.Digits-e.low) >= e.count {
-			var err error
-			if t, err = e.parse(b, c); err != nil {
-				b.Reject(r, err.Error())
-				continue
-			}
+	for len(rows) > 0 {
+		if n := e.readWholes(rows, column[:], heads, exactly); n > 0 {
+			kept = append(kept, rows[:n]...)
+			rows = rows[n:]
+			continue
+		}
+		r := rows[0]
+		rows = rows[1:]
+		t, err := e.parse(b, &column[r])
+		if err != nil {
+			b.Reject(r, err.Error())
+			continue
 		}
 		if !exactly {
 			t = e.pane.from
@@ -73,6 +76,23 @@ func (e *eventClock) read(b *expr.Batch, rows []uint8, heads *[field.Rows]cellHe
 		kept = append(kept, r)
 	}
 	return kept
+}
+
+// readWholes takes rows for as long as their times need no parsing, and returns how many.
+func (e *eventClock) readWholes(rows []uint8, column []field.Cell, heads []cellHead, exactly bool) int {
+	low, count, unit, from := e.low, e.count, e.unit, e.pane.from
+	if exactly {
+		from = 0
+	} else {
+		unit = 0
+	}
+	for i, r := range rows {
+		if column[r].Form != 0 || uint64(column[r].Digits-low) >= count {
+			return i
+		}
+		heads[r][cellTime] = from + column[r].Digits*unit
+	}
+	return len(rows)
 }
 
 func (e *eventClock) parse(b *expr.Batch, c *field.Cell) (int64, error) {

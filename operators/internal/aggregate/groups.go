@@ -20,15 +20,37 @@ type group uint32
 // groups holds the rows of all windows, in pages that never move. A module's
 // memory never shrinks, so a slice that doubled would leave as much again behind.
 type groups struct {
-	width int
-	pages [][]int64
+	paged
 	// live rows are in use, of made. The others are a list, from one less than free.
 	live, made, free int
+	// warmth keeps the loads that only fetch memory from being optimised away.
+	warmth int64
 }
 
-func (g *groups) row(id group) []int64 {
-	start := int(id%pageRows) * g.width
-	return g.pages[id/pageRows][start : start+g.width]
+type paged struct {
+	width int
+	pages [][]int64
+}
+
+func (p paged) row(id group) []int64 {
+	start := int(id%pageRows) * p.width
+	return p.pages[id/pageRows][start : start+p.width]
+}
+
+// manyGroups is about where a window outgrows the processor's cache.
+const manyGroups = 1 << 12
+
+// warm touches some rows. The processor then waits for all of that memory at once, and not for each part in turn.
+func (g *groups) warm(ids []group) {
+	if g.made == 0 {
+		return
+	}
+	table, last, warmth := g.paged, group(g.made-1), int64(0)
+	for _, id := range ids {
+		row := table.row(min(id, last))
+		warmth += row[0] + row[len(row)-1]
+	}
+	g.warmth = warmth
 }
 
 // add returns a row of zeros.

@@ -76,23 +76,36 @@ func (p *partial) loadCounts(b *expr.Batch, a *argument, column *field.Column, o
 }
 
 func (p *partial) loadNumbers(b *expr.Batch, a *argument, column *field.Column, offset int) {
-	sampled := b.Out.Sampled()
-	for _, r := range p.rows {
-		c := &column[r]
-		slot := (*[slotWords]int64)(p.words[p.cellOf[r]+offset:])
-		shape := slot[slotShape]
-		// An empty slot has a scale of 0. One that holds text has a form beyond any scale.
-		sum, scale, fits := slot[slotDigits]+c.Digits, int(c.Form), true
-		if shape != 0 && shape&formMask != int64(scale) {
-			sum, scale, fits = exact.Add(slot[slotDigits], int(shape&formMask), c.Digits, scale)
-		}
-		if c.Form >= 0 && fits && scale < int(rank.Bool) && exact.Fits(sum) && !sampled {
-			slot[slotDigits] = sum
-			slot[slotShape] = (shape&^formMask + oneValue) | int64(scale)
-		} else if c.Form != field.FormNull && c.Form != field.FormMissing {
+	left := p.rows
+	if !b.Out.Sampled() {
+		left = addDecimals(p.words[offset:], p.rows, column[:], p.cellOf[:], p.left[:])
+	}
+	for _, r := range left {
+		if c := &column[r]; c.Form != field.FormNull && c.Form != field.FormMissing {
 			p.loadNumber(b, r, a, c, offset)
 		}
 	}
+}
+
+// addDecimals adds to its slot each decimal that fits there, and lists the other rows.
+func addDecimals(slots []int64, rows []uint8, column []field.Cell, cellOf []int, left []uint8) []uint8 {
+	n := 0
+	for _, r := range rows {
+		slot, digits, form := slots[cellOf[r]:][:slotWords], column[r].Digits, int(column[r].Form)
+		shape := slot[slotShape]
+		sum, scale, fits := slot[slotDigits]+digits, form, true
+		if shape != 0 && shape&formMask != int64(form) { // a slot that holds text has a form beyond any scale
+			sum, scale, fits = exact.Add(slot[slotDigits], int(shape&formMask), digits, form)
+		}
+		if form >= 0 && fits && scale < int(rank.Bool) && exact.Fits(sum) {
+			slot[slotDigits] = sum
+			slot[slotShape] = (shape&^formMask + oneValue) | int64(scale)
+		} else {
+			left[n] = r
+			n++
+		}
+	}
+	return left[:n]
 }
 
 // loadNumber takes any number, or a fault.

@@ -31,14 +31,15 @@ type partial struct {
 	width    int // of a cell
 	longKeys keys.Table
 	longRefs []int64 // by number in longKeys
-	// recent has the start of the latest cell with each hash. A collision only costs another cell.
-	recent [recentCells]int32
+	// recent has, by hash, more of that hash above the start of the latest cell with it. A collision only costs another cell.
+	recent [recentCells]uint64
 
 	// The rows in hand, less those that were set aside whole.
 	rows     []uint8
 	heads    [field.Rows]cellHead
 	cellOf   [field.Rows]int
 	setAside [field.Rows]bool
+	left     [field.Rows]uint8 // those that a loop for the usual case could not do
 	columns  []*field.Column
 	joined   []byte
 }
@@ -75,7 +76,7 @@ func compile(c *config.Config, scope *expr.Scope, key, text string, use expr.Use
 	return e
 }
 
-// addRows works a column at a time, in short loops with no calls for the usual value: a call is costly in Wasm.
+// addRows works a column at a time, and the usual values in loops that make no call, which Wasm runs several times as fast.
 func (p *partial) addRows(b *expr.Batch) {
 	slotSize, mayBeLate := slotWidth(b.Out.Sampled()), p.mayBeLate(b.Out)
 	fold := p.foldable && !mayBeLate
@@ -86,13 +87,13 @@ func (p *partial) addRows(b *expr.Batch) {
 	p.setAside = [field.Rows]bool{}
 	p.rows = append(p.rows[:0], b.Rows...)
 	if p.clock != nil {
-		p.rows = p.clock.read(b, p.rows, &p.heads, mayBeLate)
+		p.rows = p.clock.read(b, p.rows, p.heads[:], mayBeLate)
 	}
 	p.readKeys(b)
 	if len(p.rows) == 0 {
 		return
 	}
-	p.findCells(fold)
+	p.words = findCells(slices.Grow(p.words, len(p.rows)*p.width), p.width, p.rows, p.heads[:], p.recent[:], p.cellOf[:], fold)
 	for i := range p.arguments {
 		p.load(b, &p.arguments[i], cellSlots+i*slotSize)
 	}
@@ -112,7 +113,7 @@ func (p *partial) readKeys(b *expr.Batch) {
 	for _, e := range p.keys {
 		p.columns = append(p.columns, e.Eval(b))
 	}
-	kept := p.rows[:0]
+	left := p.rows
 	switch len(p.columns) {
 	case 0:
 		for _, r := range p.rows {
@@ -120,26 +121,32 @@ func (p *partial) readKeys(b *expr.Batch) {
 		}
 		return
 	case 1:
-		column := p.columns[0]
-		for _, r := range p.rows {
-			c, head := &column[r], &p.heads[r]
-			size := c.Span.End() - c.Span.Start()
-			if plain := c.Form == field.FormText || c.Form == 0 && c.Digits != 0; plain && c.Span != 0 && size <= keys.ShortSize {
-				head[cellKeyA], head[cellKeyB] = keys.Short(b.JSON(c))
-				head[cellTally] = tallyRecord
-			} else if !p.readKey(b, r) {
-				continue
-			}
-			kept = append(kept, r)
-		}
-	default:
-		for _, r := range p.rows {
-			if p.readKey(b, r) {
-				kept = append(kept, r)
-			}
+		left = readShortKeys(b.At(0), p.rows, p.columns[0][:], p.heads[:], p.left[:])
+	}
+	lost := false
+	for _, r := range left {
+		p.setAside[r] = !p.readKey(b, r)
+		lost = lost || p.setAside[r]
+	}
+	if lost {
+		p.rows = slices.DeleteFunc(p.rows, func(r uint8) bool { return p.setAside[r] })
+	}
+}
+
+// readShortKeys takes the keys that are short and plain, and lists the other rows. The capacity of text holds every span.
+func readShortKeys(text []byte, rows []uint8, column []field.Cell, heads []cellHead, left []uint8) []uint8 {
+	n := 0
+	for _, r := range rows {
+		span, form := column[r].Span, column[r].Form
+		if plain := form == field.FormText || form == 0 && column[r].Digits != 0; plain && uint(span.End()-span.Start()-1) < keys.ShortSize {
+			heads[r][cellKeyA], heads[r][cellKeyB] = keys.Short(text[span.Start():span.End()])
+			heads[r][cellTally] = tallyRecord
+		} else {
+			left[n] = r
+			n++
 		}
 	}
-	p.rows = kept
+	return left[:n]
 }
 
 // readKey takes any key. It reports false if it has set the row aside.
@@ -185,28 +192,31 @@ func (p *partial) readKey(b *expr.Batch, r uint8) bool {
 	return true
 }
 
-// findCells gives each row a cell, and counts it there.
-func (p *partial) findCells(fold bool) {
-	width, end := p.width, len(p.words)
-	words := slices.Grow(p.words, len(p.rows)*width) // what lies beyond its length is all zeros
+// findCells gives each row a cell, and counts it there. words has room for them, all zeros.
+func findCells(words []int64, width int, rows []uint8, heads []cellHead, recent []uint64, cellOf []int, fold bool) []int64 {
+	end := len(words)
 	words = words[:cap(words)]
-	for _, r := range p.rows {
-		head := &p.heads[r]
-		recent := &p.recent[keys.Hash(head[cellKeyA], head[cellKeyB]+head[cellTime])%recentCells]
-		if start := int(*recent); fold && start != 0 && start < end {
-			cell := (*cellHead)(words[start:])
-			if (cell[cellKeyA]^head[cellKeyA])|(cell[cellKeyB]^head[cellKeyB])|(cell[cellTime]^head[cellTime]) == 0 {
+	for _, r := range rows {
+		a, b, at := heads[r][cellKeyA], heads[r][cellKeyB], heads[r][cellTime]
+		hash := keys.Hash(a, b+at)
+		known := recent[hash%recentCells]
+		if start := int(uint32(known)); fold && (known^hash)>>32 == 0 && start != 0 && start < end {
+			if cell := words[start:][:cellSlots]; (cell[cellKeyA]^a)|(cell[cellKeyB]^b)|(cell[cellTime]^at) == 0 {
 				cell[cellTally] += tallyRecord
-				p.cellOf[r] = start
+				cellOf[r] = start
 				continue
 			}
 		}
-		*(*cellHead)(words[end:]) = *head
-		*recent = int32(end)
-		p.cellOf[r] = end
+		cell := words[end:][:cellSlots]
+		cell[cellKeyA] = a
+		cell[cellKeyB] = b
+		cell[cellTime] = at
+		cell[cellTally] = heads[r][cellTally]
+		recent[hash%recentCells] = hash>>32<<32 | uint64(end)
+		cellOf[r] = end
 		end += width
 	}
-	p.words = words[:end]
+	return words[:end]
 }
 
 // spill starts another cell for a value that does not fold into its row's, and returns its start. It counts no record.

@@ -2,10 +2,12 @@ package aggregate
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/operators/internal/estimate"
+	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/sdk"
@@ -62,27 +64,45 @@ func (m *merge) emit(w *window, partial bool, out *sdk.Output) {
 		m.groups.findShort(w, 0, 0) // one row, even of nothing
 	}
 	m.sort(w)
-	for i := range w.groups {
-		id := group(p.sorter.Item(i))
-		b := m.appendValues(m.appendKeys(p.row[:0], w, id), w, id)
-		b = append(b, p.bounds...)
-		if m.sample != nil {
-			b = m.appendMargins(b, m.totalsOf(w, id)[0].Kept())
+	for from := 0; from < w.groups; from += runCells {
+		ids := m.ids[:min(runCells, w.groups-from)]
+		for i := range ids {
+			ids[i] = group(p.sorter.Item(from + i))
 		}
-		if partial && p.partialLabel != 0 {
-			b = append(m.labels.Append(b, p.partialLabel), "true"...)
+		m.groups.warm(ids)
+		for _, id := range ids {
+			m.emitRow(w, id, partial, out)
 		}
-		p.row = append(b, '}')
-		out.Emit(p.row)
 	}
+}
+
+func (m *merge) emitRow(w *window, id group, partial bool, out *sdk.Output) {
+	p := &m.printer
+	b := m.appendValues(m.appendKeys(p.row[:0], w, id), w, id)
+	b = append(b, p.bounds...)
+	if m.sample != nil {
+		b = m.appendMargins(b, m.totalsOf(w, id)[0].Kept())
+	}
+	if partial && p.partialLabel != 0 {
+		b = append(m.labels.Append(b, p.partialLabel), "true"...)
+	}
+	p.row = append(b, '}')
+	out.Emit(p.row)
 }
 
 func (m *merge) sort(w *window) {
 	sorter := &m.printer.sorter
 	sorter.Reset(w.groups)
-	for _, e := range w.index {
-		if e != 0 {
-			sorter.Add(uint32(e.group()), appendSortKey(sorter.Text, m.keyOf(w, m.groups.row(e.group())), len(m.by)))
+	for entries := range slices.Chunk(w.index, runCells) {
+		ids := m.ids[:0]
+		for _, e := range entries {
+			if e != 0 {
+				ids = append(ids, e.group())
+			}
+		}
+		m.groups.warm(ids)
+		for _, id := range ids {
+			sorter.Add(uint32(id), appendSortKey(sorter.Text, m.keyOf(w, m.groups.row(id)), len(m.by)))
 		}
 	}
 	sorter.Sort()
@@ -126,7 +146,7 @@ func (m *merge) appendValues(dst []byte, w *window, id group) []byte {
 			}
 		}
 		if v.measure == ofRecords {
-			dst = strconv.AppendInt(dst, words[rowTally]/tallyRecord, 10)
+			dst = expr.AppendDecimal(dst, int64(uint64(words[rowTally])/tallyRecord), 0)
 		} else {
 			measure := &m.measures[v.measure]
 			dst = (&state{measure, w, id, words[measure.state:]}).appendValue(dst, v)

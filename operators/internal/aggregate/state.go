@@ -115,7 +115,7 @@ func (s *state) overflow() *exact.Sum {
 }
 
 // count returns the number of values that a count or a sum has had.
-func (s *state) count() int64 { return s.words[slotShape] / oneValue }
+func (s *state) count() int64 { return int64(uint64(s.words[slotShape]) / oneValue) }
 
 func (s *state) sum() (sum exact.Sum) {
 	sum.Add(s.words[slotDigits], int(s.words[slotShape]&formMask))
@@ -181,8 +181,12 @@ func (s *state) appendValue(dst []byte, v *value) []byte {
 		sum := s.sum()
 		return sum.AppendJSON(dst)
 	case avgOf:
-		sum := s.sum()
-		return expr.AppendFloat(dst, sum.Float()/float64(s.count()))
+		total, nearest := exact.Float(s.words[slotDigits], int(s.words[slotShape]&formMask))
+		if !nearest || s.window.more != nil {
+			sum := s.sum()
+			total = sum.Float()
+		}
+		return expr.AppendFloat(dst, total/float64(s.count()))
 	case stddevOf:
 		return expr.AppendFloat(dst, s.stddev())
 	case quantileOf:
