@@ -25,6 +25,7 @@ type groups struct {
 	live, made, free int
 	// warmth keeps the loads that only fetch memory from being optimised away.
 	warmth int64
+	ends   [2 * runCells]*int64
 }
 
 type paged struct {
@@ -41,16 +42,28 @@ func (p paged) row(id group) []int64 {
 const manyGroups = 1 << 12
 
 // warm touches some rows. The processor then waits for all of that memory at once, and not for each part in turn.
-func (g *groups) warm(ids []group) {
-	if g.made == 0 {
+func (g *groups) warm(w *window, ids []group) {
+	if w.groups < manyGroups {
 		return
 	}
-	table, last, warmth := g.paged, group(g.made-1), int64(0)
+	table, ends := g.paged, g.ends[:0]
 	for _, id := range ids {
-		row := table.row(min(id, last))
-		warmth += row[0] + row[len(row)-1]
+		if id != noGroup {
+			row := table.row(id)
+			ends = append(ends, &row[0], &row[len(row)-1])
+		}
 	}
-	g.warmth = warmth
+	g.warmth = touch(ends)
+}
+
+// touch is unrolled, since the processor looks only so many instructions ahead.
+//
+//go:noinline
+func touch(words []*int64) (sum int64) {
+	for ; len(words) >= 8; words = words[8:] {
+		sum += *words[0] + *words[1] + *words[2] + *words[3] + *words[4] + *words[5] + *words[6] + *words[7]
+	}
+	return sum
 }
 
 // add returns a row of zeros.

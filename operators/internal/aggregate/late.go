@@ -36,7 +36,7 @@ func (j *judge) begin(out *sdk.Output) {
 }
 
 // record notes in the next cell how many windows its record has missed.
-func (j *judge) record(inbox []int64, out *sdk.Output) error {
+func (j *judge) record(inbox []int64, origin uint32, out *sdk.Output) error {
 	if j.next >= j.end {
 		return errNotChunk
 	}
@@ -50,8 +50,8 @@ func (j *judge) record(inbox []int64, out *sdk.Output) error {
 		j.pane = j.windows.paneOf(at)
 	}
 	// The rows that a stop has flushed out of an earlier stage are partial, so they complete no window here.
-	if !out.Stopped() || out.Origin() != abi.NoOrigin {
-		j.tracker.Observe(out.Input(), at)
+	if !out.Stopped() || origin != abi.NoOrigin {
+		j.tracker.Observe(out.At(origin).Input(), at)
 	}
 	if now == never || now-j.lateness < j.pane.firstEnd {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 )
@@ -44,22 +45,31 @@ func newMerge(q *query) *merge {
 }
 
 func (m *merge) operator() sdk.Operator {
-	return sdk.Operator{Record: m.receive, EndBatch: m.endBatch, EndInput: m.endInput}
+	return sdk.Operator{Run: m.receive, EndBatch: m.endBatch, EndInput: m.endInput}
 }
 
 // receive leaves the adding to endBatch. Running out of memory there fails the
 // application, whereas here it would set a chunk aside and leave wrong rows.
-func (m *merge) receive(record []byte, out *sdk.Output) error {
-	if len(record) < 8*headWords || int64(wire.Word(record)) != magicWord {
-		return m.judge.record(m.inbox, out)
+func (m *merge) receive(run []byte, out *sdk.Output) {
+	for index := 0; len(run) > 0; index++ {
+		head := wire.Word(run)
+		record := run[expr.HeadSize:][:uint32(head)]
+		run = run[expr.HeadSize+len(record):]
+		if len(record) >= 8*headWords && int64(wire.Word(record)) == magicWord {
+			m.keep(record, out)
+		} else if err := m.judge.record(m.inbox, uint32(head>>32), out); err != nil {
+			out.Reject(index, err.Error())
+		}
 	}
-	start, size := len(m.inbox), (len(record)+7)/8
+}
+
+func (m *merge) keep(chunk []byte, out *sdk.Output) {
+	start, size := len(m.inbox), (len(chunk)+7)/8
 	m.inbox = slices.Grow(m.inbox, size)[:start+size]
-	copy(wire.Memory(m.inbox[start:]), record)
+	copy(wire.Memory(m.inbox[start:]), chunk)
 	if m.mayBeLate(out) {
 		m.judge.expect(start+headWords, int(m.inbox[start+headCells]), m.cellWidth(out))
 	}
-	return nil
 }
 
 func (m *merge) cellWidth(out *sdk.Output) int { return cellSlots + m.slots*slotWidth(out.Sampled()) }

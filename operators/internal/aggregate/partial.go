@@ -67,7 +67,7 @@ func Partial(text []byte, scope *expr.Scope) (expr.Stage, error) {
 	if p.time != "" {
 		p.clock = newEventClock(c, p.query, compile(c, scope, "time", p.time, expr.AsValue))
 	}
-	return expr.Stage{Rows: p.addRows, EndBatch: p.endBatch}, c.Err()
+	return expr.Stage{Rows: p.addRows, EndBatch: p.endBatch, Passes: true}, c.Err()
 }
 
 func compile(c *config.Config, scope *expr.Scope, key, text string, use expr.Use) *expr.Expr {
@@ -91,6 +91,7 @@ func (p *partial) addRows(b *expr.Batch) {
 	}
 	p.readKeys(b)
 	if len(p.rows) == 0 {
+		b.Rows = nil
 		return
 	}
 	p.words = findCells(slices.Grow(p.words, len(p.rows)*p.width), p.width, p.rows, p.heads[:], p.recent[:], p.cellOf[:], fold)
@@ -100,10 +101,9 @@ func (p *partial) addRows(b *expr.Batch) {
 	if mayBeLate || 8*len(p.words)+len(p.text) >= chunkSize {
 		b.Emit(p.rows[0], p.takeChunk())
 	}
-	if mayBeLate {
-		for _, r := range p.rows {
-			b.Emit(r, b.Record(r))
-		}
+	b.Rows = b.Rows[:0]
+	if mayBeLate { // the records follow their chunk
+		b.Rows = append(b.Rows, p.rows...)
 	}
 }
 

@@ -69,7 +69,7 @@ func (m *merge) emit(w *window, partial bool, out *sdk.Output) {
 		for i := range ids {
 			ids[i] = group(p.sorter.Item(from + i))
 		}
-		m.groups.warm(ids)
+		m.groups.warm(w, ids)
 		for _, id := range ids {
 			m.emitRow(w, id, partial, out)
 		}
@@ -100,7 +100,7 @@ func (m *merge) sort(w *window) {
 				ids = append(ids, e.group())
 			}
 		}
-		m.groups.warm(ids)
+		m.groups.warm(w, ids)
 		for _, id := range ids {
 			sorter.Add(uint32(id), appendSortKey(sorter.Text, m.keyOf(w, m.groups.row(id)), len(m.by)))
 		}

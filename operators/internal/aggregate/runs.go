@@ -10,6 +10,7 @@ import (
 // This file is how the merge adds cells to groups. It takes a run of them through
 // one short loop after another. A loop that makes no call is several times as fast
 // in Wasm, so each does the usual case and lists the cells that it leaves.
+// Inlined, it would be part of a function that does make calls.
 
 // runCells is the most cells in a run. The processor fetches their groups together.
 const runCells = 64
@@ -47,6 +48,8 @@ func (m *merge) addCells(cells []int64, text []byte, out *sdk.Output) error {
 }
 
 // alike returns the size of the first cells that lie between two times and have missed as many windows.
+//
+//go:noinline
 func alike(cells []int64, width int, from, to int64) (size int) {
 	missed := cells[cellTally] >> tallyMissedShift
 	for size < len(cells) && cells[size+cellTally]>>tallyMissedShift == missed && uint64(cells[size+cellTime]-from) < uint64(to-from) {
@@ -58,9 +61,7 @@ func alike(cells []int64, width int, from, to int64) (size int) {
 func (m *merge) addRun(w *window, r cellRun, in *given, out *sdk.Output) {
 	ids := m.ids[:uint(len(r.words))/uint(r.width)]
 	m.groups.guess(w, r, ids)
-	if len(w.index) > manyGroups {
-		m.groups.warm(ids)
-	}
+	m.groups.warm(w, ids)
 	for _, i := range m.groups.confirm(r, ids, m.left) {
 		ids[i] = m.groupOf(w, (*cellHead)(r.cell(i)), in.text, out)
 	}
@@ -87,11 +88,12 @@ const noGroup = ^group(0)
 func (g *groups) guess(w *window, r cellRun, ids []group) {
 	index := w.index
 	mask := uint32(len(index) - 1)
-	var warmth entry
 	for i := range ids {
-		hash := uint32(keys.Hash(r.words[i*r.width+cellKeyA], r.words[i*r.width+cellKeyB]))
-		ids[i] = group(hash)
-		warmth += index[hash&mask]
+		ids[i] = group(keys.Hash(r.words[i*r.width+cellKeyA], r.words[i*r.width+cellKeyB]))
+	}
+	var warmth entry
+	for h, m := ids, group(mask); len(h) >= 8; h = h[8:] { // as touch does
+		warmth += index[h[0]&m] + index[h[1]&m] + index[h[2]&m] + index[h[3]&m] + index[h[4]&m] + index[h[5]&m] + index[h[6]&m] + index[h[7]&m]
 	}
 	for i, hash := range ids {
 		at := uint32(hash) & mask
@@ -120,6 +122,7 @@ func (g *groups) confirm(r cellRun, ids []group, left []uint8) []uint8 {
 	return left[:n]
 }
 
+//go:noinline
 func (g *groups) count(r cellRun, ids []group) {
 	table := g.paged
 	for i, id := range ids {
