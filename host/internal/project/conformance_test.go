@@ -65,6 +65,9 @@ func TestExamples(t *testing.T) {
 				if len(result.Rejected) != example.rejected || module.Stateful() != example.stateful {
 					t.Errorf("stateful %t, rejected %v", module.Stateful(), result.Rejected)
 				}
+				if needs := o.Needs(false); needs.Inputs || needs.Metadata != nil {
+					t.Errorf("its batches would carry %+v, which it never reads", needs)
+				}
 				if _, err := module.Start(t.Context(), sandbox.Options{}); err == nil || !strings.Contains(err.Error(), "the config needs") {
 					t.Errorf("with no config: %v", err)
 				}
