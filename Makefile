@@ -19,22 +19,18 @@ test:
 
 # CI runs each package once: under the race detector, unless it shares nothing between goroutines or only drives the binary.
 UNRACED_TREES = sdk|operators|planner|examples|flow|flowtest|tools/weir|tools/bench
-UNRACED_LEAVES = absence|apitest|baseline|connectortest|costtable|deployment|dist|eventtime|feasible|framing|pack|project|provenance
-UNRACED_LEAVES := $(UNRACED_LEAVES)|rewrite|scenario|sim|simplex|spec|spelling|statefile|strict|text
+UNRACED_LEAVES = absence|apitest|baseline|connectortest|costs|costtable|deployment|dist|eventtime|feasible|framing|kit|pack
+UNRACED_LEAVES := $(UNRACED_LEAVES)|project|provenance|rewrite|scenario|sim|simplex|spec|spelling|statefile|strict|text
 UNRACED = /($(UNRACED_TREES))(/|$$)|/($(UNRACED_LEAVES))$$
-
-# The detector would make these ten times slower, and none of them touches what Weir's goroutines share.
-UNWATCHED = github.com/tetratelabs/... gonum.org/... github.com/weir/weir/host/internal/sandbox/rewrite
-RACE = -race -gcflags=all=-dwarf=false $(UNWATCHED:%='-gcflags=%=-dwarf=false -race=false')
 
 # The overlay's tests of scale are cut down under the detector, so they run here too.
 unraced:
 	CGO_ENABLED=0 $(TEST) $$($(GO) list ./... | grep -E '$(UNRACED)')
 	CGO_ENABLED=0 $(TEST) -run AtScale ./overlay
 
-# This needs a C compiler.
+# This needs a C compiler. Exempting a library with -race=false would give false reports, even within the standard library.
 race:
-	CGO_ENABLED=1 $(TEST) $(RACE) $$($(GO) list ./... | grep -vE '$(UNRACED)')
+	CGO_ENABLED=1 $(TEST) -race -gcflags=all=-dwarf=false $$($(GO) list ./... | grep -vE '$(UNRACED)')
 
 # The flow core under seeded faults. make test runs a few hundred of these seeds.
 simulate:
