@@ -158,6 +158,8 @@ func (s *Server) change(ctx context.Context, d, old *deployment.Deployment) erro
 	app, err := s.commit(ctx, d)
 	if err == nil && app.State == status.Failed {
 		err = fmt.Errorf("%s is deployed, but has failed: %s", d.Name, app.Error)
+	} else if err == nil && app.Revision >= d.Revision {
+		err = s.EndFolders(ctx, old, d)
 	}
 	return err
 }

@@ -92,6 +92,9 @@ func (s *Server) remove(ctx context.Context, r Removal) (None, error) {
 		// This only lets the caller find the application's files closed.
 		_, _ = askAll(closing, s, hosts, hostAwait, awaited{App: r.App, Revision: index})
 		err = s.closeRunFolder(r.App, true)
+		if hidden := s.EndFolders(ctx, d, nil); hidden != nil {
+			s.Log.Warn(hidden.Error())
+		}
 	}
 	return None{}, err
 }

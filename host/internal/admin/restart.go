@@ -68,7 +68,7 @@ func checkRepeat(req DeployRequest, old *deployment.Deployment, was status.App) 
 
 // adds reports whether a step is a sink that keeps what an earlier run gave it.
 func adds(step deployment.Step) bool {
-	return step.Sink != nil && (step.Sink.Append || step.Sink.Kind != deployment.File && step.Sink.Kind != deployment.Stream)
+	return step.Sink != nil && (step.Sink.Append || step.Sink.Path == "" && step.Sink.Kind != deployment.Stream)
 }
 
 func ownInputs(_ context.Context, sources []deployment.Source) (string, error) {

@@ -175,6 +175,12 @@ type Sink interface {
 	Close() error
 }
 
+// Tracer is a sink that reads where records came from. Trace precedes the writes of each batch.
+type Tracer interface{ Trace(provenance.Table) }
+
+// Ender is a sink that has work to do after the last record of the input, before the last Sync.
+type Ender interface{ End(context.Context) error }
+
 // Refused is a record that a sink set aside.
 type Refused struct {
 	Origin uint32

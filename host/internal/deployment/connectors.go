@@ -15,6 +15,7 @@ type Kind string
 // The kinds of source and sink. Stdin and stdout are streams.
 const (
 	File      Kind = "file"
+	Folder    Kind = "folder"
 	Stream    Kind = "stream"
 	Kafka     Kind = "kafka"
 	JetStream Kind = "jetstream"
@@ -86,7 +87,7 @@ type Sink struct {
 	Place string `json:"place"`
 	// Encoding is the same for sinks of which one could go on writing the other's file.
 	Encoding string `json:"encoding,omitempty"`
-	// Path is the file that is written, or "".
+	// Path is the file or folder that is written, or "".
 	Path   string `json:"path,omitempty"`
 	Append bool   `json:"append,omitempty"`
 }

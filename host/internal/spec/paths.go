@@ -1,11 +1,13 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -45,11 +47,28 @@ func (a *App) checkFiles() error {
 		written = append(written, path)
 		return nil
 	}
-	if err := a.walk(nil, func(sink *Sink) error { return strict.At("file", claim(sink.Path())) }); err != nil {
+	if err := a.walk(nil, func(sink *Sink) error {
+		if sink.Folder != "" {
+			return strict.At("folder", cmp.Or(claim(sink.Folder), a.checkFolder(sink.folder())))
+		}
+		return strict.At("file", claim(sink.Path()))
+	}); err != nil {
 		return err
 	}
 	if a.Rejected == "-" {
 		return strict.At("rejected", errors.New("rejected must be a file"))
 	}
 	return strict.At("rejected", claim(a.Rejected))
+}
+
+func (a *App) checkFolder(sink files.FolderSink) error {
+	for _, source := range a.Sources {
+		switch {
+		case source.isFile() && sink.Feeds(source.SourceOptions):
+			return fmt.Errorf("%s would be both written and read (by the source %s); write to another folder", sink.Folder, source.File)
+		case !source.isFile() && sink.NamesByInput():
+			return fmt.Errorf("{name} and {stem} are those of an input file, and the source %s has none; use {number}", source)
+		}
+	}
+	return nil
 }

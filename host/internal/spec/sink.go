@@ -18,6 +18,7 @@ import (
 // Sink is one kind of output.
 type Sink struct {
 	files.SinkOptions
+	files.FolderOptions
 	Kafka     *kafka.SinkOptions     `json:"kafka,omitempty" doc:"Writes to a Kafka topic."`
 	JetStream *jetstream.SinkOptions `json:"jetstream,omitempty" doc:"Publishes to a NATS JetStream subject."`
 	MQTT      *mqtt.SinkOptions      `json:"mqtt,omitempty" doc:"Publishes to an MQTT topic."`
@@ -34,6 +35,8 @@ type sinkKind interface {
 
 func (s *Sink) kind() sinkKind {
 	switch {
+	case s.Folder != "":
+		return folderKind{s}
 	case s.Kafka != nil:
 		return s.Kafka
 	case s.JetStream != nil:
@@ -46,21 +49,42 @@ func (s *Sink) kind() sinkKind {
 	return &s.SinkOptions
 }
 
-func (s *Sink) isLocal() bool { return s.File != "" || s.Stream != "" }
+// folderKind is a sink that has the key folder.
+type folderKind struct{ sink *Sink }
+
+func (k folderKind) String() string     { return k.sink.folder().String() }
+func (k folderKind) Resolve(dir string) { k.sink.FolderOptions.Resolve(dir) }
+
+func (k folderKind) Open(ctx context.Context, env connector.Env, from connector.Mark) (connector.Sink, error) {
+	return k.sink.folder().Open(ctx, env, from)
+}
+
+func (s Sink) folder() files.FolderSink {
+	return files.FolderSink{FolderOptions: s.FolderOptions, SinkOptions: s.SinkOptions}
+}
+
+// Path returns the file or folder that the sink writes, or "".
+func (s Sink) Path() string { return cmp.Or(s.Folder, s.SinkOptions.Path()) }
+
+func (s *Sink) isLocal() bool { return s.File != "" || s.Stream != "" || s.Folder != "" }
 
 // Validate implements [strict.Validator].
 func (s *Sink) Validate() error {
-	if count(s.File != "", s.Stream != "", s.Kafka != nil, s.JetStream != nil, s.MQTT != nil, s.HTTP != nil) != 1 {
-		return errors.New("a sink needs exactly one of file, stream, kafka, jetstream, mqtt and http")
+	if count(s.File != "", s.Folder != "", s.Stream != "", s.Kafka != nil, s.JetStream != nil, s.MQTT != nil, s.HTTP != nil) != 1 {
+		return errors.New("a sink needs exactly one of file, folder, stream, kafka, jetstream, mqtt and http")
 	}
-	if s.isLocal() {
-		if err := cmp.Or(s.SinkOptions.Validate(), s.CheckName()); err != nil {
-			return err
-		}
-	} else if !reflect.ValueOf(s.SinkOptions).IsZero() {
-		return errors.New("format, append, gzip, columns and delimiter apply only to files")
+	var err error
+	switch {
+	case s.Folder != "":
+		err = s.folder().Validate()
+	case !reflect.ValueOf(s.FolderOptions).IsZero():
+		err = errors.New("by, roll and name apply only to a folder")
+	case s.isLocal():
+		err = cmp.Or(s.SinkOptions.Validate(), s.CheckName())
+	case !reflect.ValueOf(s.SinkOptions).IsZero():
+		err = errors.New("format, append, gzip, columns and delimiter apply only to files")
 	}
-	return checkOptionalName("host", s.Host)
+	return cmp.Or(err, checkOptionalName("host", s.Host))
 }
 
 // Open starts writing at a mark, or afresh if it is nil.

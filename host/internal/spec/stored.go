@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/connector/order"
 	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/provenance"
 )
 
 // SourceOf reads a stored source's options.
@@ -58,6 +59,12 @@ func Complete(d *deployment.Deployment) error {
 		}
 		step.Sink = sink.stored()
 		step.WantsJSON = sink.WantsJSON()
+		if sink.Folder != "" {
+			step.WantsJSON = sink.folder().WantsJSON()
+		}
+		if sink.folder().NamesByInput() {
+			step.Needs = provenance.Needs{Metadata: []string{"file"}}
+		}
 	}
 	return nil
 }
@@ -91,6 +98,9 @@ func (s Source) place() (deployment.Kind, string) {
 
 func (s Sink) stored() *deployment.Sink {
 	stored := &deployment.Sink{Options: encode(s), Host: s.Host, Label: s.String(), Encoding: s.Encoding(), Path: s.Path(), Append: s.Append}
+	if s.Folder != "" {
+		stored.Encoding = s.folder().Encoding()
+	}
 	stored.Kind, stored.Place = s.place()
 	return stored
 }
@@ -105,6 +115,8 @@ func (s Sink) place() (deployment.Kind, string) {
 		return placeOf(deployment.MQTT, s.MQTT.URL, s.MQTT.Topic)
 	case s.HTTP != nil:
 		return placeOf(deployment.HTTP, s.HTTP.URL, string(encode(s.HTTP.SecretURL)))
+	case s.Folder != "":
+		return placeOf(deployment.Folder, s.Folder)
 	case s.Path() != "":
 		return placeOf(deployment.File, s.Path())
 	}

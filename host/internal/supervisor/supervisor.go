@@ -79,7 +79,7 @@ type Supervisor struct {
 // New must be called before the node starts.
 func New(config Config) *Supervisor {
 	s := &Supervisor{Config: config, flows: map[string]*Flow{}, roster: roster{node: config.Node, catalog: config.Catalog}}
-	overlay.Handle(s.Node, methodPublish, publishOwn)
+	handlePublishing(s.Node)
 	return s
 }
 
@@ -157,7 +157,7 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	f.Ingress = ingress.Start(ingress.Config{
 		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger, Timers: s.Timers,
 		Checkpoint: s.checkpointFile(d, shard), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
-		Feed: spec.FeedOf(d.Sources), Publish: s.publish,
+		Feed: spec.FeedOf(d.Sources), Publish: s.publish, Settle: s.settle,
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
 			return s.confirm(ctx, seat, stored, log)
 		},

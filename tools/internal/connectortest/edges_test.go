@@ -68,6 +68,7 @@ stages:
   - split:
       - sink: {file: out.jsonl}
       - sink: {file: out.csv}
+      - sink: {folder: parts, by: CO}
       - sink: {file: appended.jsonl, append: true}
       - sink: {file: "-"}
       - sink: {kafka: {brokers: '%[1]s', topic: alerts}}
@@ -241,8 +242,13 @@ func (e *edges) read(name string) string { return weirtest.Contents(filepath.Joi
 // checkFiles comes after the application has ended.
 func (e *edges) checkFiles() {
 	want := e.sent - e.since
-	for _, name := range []string{"out.jsonl", "out.csv"} {
-		if got := numbers(e.read(name)); !covers(got, e.since, e.sent) || len(got) != want && !e.doubles {
+	parts, _ := filepath.Glob(filepath.Join(e.dir, "parts", "CO=*", "*"))
+	folder := ""
+	for _, part := range parts {
+		folder += weirtest.Contents(part)
+	}
+	for name, text := range map[string]string{"out.jsonl": e.read("out.jsonl"), "out.csv": e.read("out.csv"), "the folder": folder} {
+		if got := numbers(text); !covers(got, e.since, e.sent) || len(got) != want && !e.doubles {
 			e.Fatalf("%s does not hold the records from %d to %d, each once: %v", name, e.since, e.sent, got)
 		}
 	}

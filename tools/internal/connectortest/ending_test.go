@@ -212,3 +212,16 @@ func checkpointed(page, name string) int64 {
 	app, _ := report.App(name)
 	return app.Checkpointed
 }
+
+func TestAFolderNamesFilesAfterTheirInputs(t *testing.T) {
+	t.Parallel()
+	app := "source: {file: '*.in'}\nstages: [{service: filter, config: {where: n > 1}}]\nsink: {folder: %s, format: bytes, name: '{stem}.out'}\n"
+	dir := folder(t, "app.yaml", fmt.Sprintf(app, "out"), "loop.yaml", fmt.Sprintf(app, "."), "a.in", `{"n":1}`, "b.in", `{"n":2}`, "c.in", `{"n":3}`)
+	wantResult(t, weirtest.Run(t, dir, "run", "app.yaml", "--hosts", "2"), 0, "wrote 2")
+	wantFile(t, dir, "out/b.out", `{"n":2}`)
+	wantFile(t, dir, "out/c.out", `{"n":3}`)
+	if entries, _ := os.ReadDir(filepath.Join(dir, "out")); len(entries) != 2 {
+		t.Errorf("the folder has %v", entries)
+	}
+	wantResult(t, weirtest.Run(t, dir, "run", "loop.yaml"), 1, "both written and read")
+}

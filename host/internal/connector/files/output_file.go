@@ -139,23 +139,34 @@ func (f *fileOutput) write(ctx context.Context, lines []byte) error {
 }
 
 func (f *fileOutput) append(ctx context.Context, lines []byte) error {
+	again := false
+	return untilRoom(ctx, f.patient, f.log, func() error {
+		if again {
+			if err := f.look(ctx); err != nil {
+				return err
+			}
+		}
+		again = true
+		return f.writeWhole(lines)
+	})
+}
+
+// untilRoom makes a write, and if patient repeats it for as long as the disk is full.
+func untilRoom(ctx context.Context, patient bool, log *slog.Logger, write func() error) error {
 	var poll poller
 	for waited := false; ; waited = true {
-		err := f.writeWhole(lines)
+		err := write()
 		if err == nil && waited {
-			f.log.Info(fmt.Sprintf("%s has room again", f.path))
+			log.Info("the disk has room again")
 		}
-		if !f.patient || !isDiskFull(err) {
+		if !patient || !isDiskFull(err) {
 			return err
 		}
 		if !waited {
-			f.log.Warn(fmt.Sprintf("%v; waiting for room", err))
+			log.Warn(fmt.Sprintf("%v; waiting for room", err))
 		}
 		if cause := poll.wait(ctx, nil); cause != nil {
 			return fmt.Errorf("%w; stopped waiting for room: %w", err, cause)
-		}
-		if err := f.look(ctx); err != nil {
-			return err
 		}
 	}
 }

@@ -19,12 +19,18 @@ import (
 const commitTimeout = 10 * time.Second
 
 // open restores the checkpoint and opens the sources. Sinks open later, so a missing input truncates nothing.
-func (in *Ingress) open(generation uint64) flow.Event {
+func (in *Ingress) open(d *deployment.Deployment) flow.Event {
 	last, found, err := in.openStore()
 	if err != nil {
 		return flow.Failed{Err: unusable(err)}
 	}
-	last.Generation = generation // Its folder says whose it is.
+	last.Generation = d.Generation // Its folder says whose it is.
+	if last.Done {
+		// The host may have crashed before it got to this.
+		if err := in.Settle(in.ctx, d, last); err != nil {
+			return flow.Failed{Err: err}
+		}
+	}
 	in.step(flow.Restored{Checkpoint: last})
 	if last.Done {
 		return flow.Closed{}
@@ -89,7 +95,15 @@ func (in *Ingress) write(e flow.Store) flow.Event {
 			return flow.Stored{Err: err}
 		}
 	}
-	return flow.Stored{Err: in.Store().Write(e.Checkpoint)}
+	if err := in.Store().Write(e.Checkpoint); err != nil {
+		return flow.Stored{Err: err}
+	}
+	if in.Checkpoint != "" || e.Checkpoint.Done {
+		if err := in.Settle(in.ctx, e.Deployment, e.Checkpoint); err != nil {
+			return flow.Failed{Err: err}
+		}
+	}
+	return flow.Stored{}
 }
 
 func (in *Ingress) commit(readers []*reader, e flow.Commit) flow.Event {

@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
@@ -46,6 +47,8 @@ type Config struct {
 	Feed connector.Feed
 	// Publish puts what the sinks made of a finite input in the place of their earlier output. It waits out faults that may pass.
 	Publish func(ctx context.Context, d *deployment.Deployment) error
+	// Settle tells the sinks that hold files back of a checkpoint that is stored, or of the end of a flow that stores none.
+	Settle func(ctx context.Context, d *deployment.Deployment, c saved.Checkpoint) error
 }
 
 // Ingress is safe for concurrent use.
@@ -87,7 +90,7 @@ func Start(config Config, d *deployment.Deployment) *Ingress {
 		core: flow.New(core, d), alarm: time.NewTimer(time.Hour), rejects: &rejectsFile{path: config.RejectedFile},
 	}
 	in.ctx, in.cancel = context.WithCancel(context.Background())
-	in.answer(func() flow.Event { return in.open(d.Generation) })
+	in.answer(func() flow.Event { return in.open(d) })
 	go in.run()
 	return in
 }

@@ -3,6 +3,7 @@ package worker
 import (
 	"time"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow/gate"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/profiler"
@@ -70,6 +71,9 @@ func (f *flow) writeGroup(c *component, group []*message.Batch) (outputs []*mess
 
 func (f *flow) write(c *component, b *message.Batch, visit *message.Visit, flush bool) (err error) {
 	visit.Out = visit.In
+	if tracer, traces := c.sink.(connector.Tracer); traces {
+		tracer.Trace(b.Table)
+	}
 	for rest := b.Records; len(rest) > 0; {
 		var records abi.Records
 		records, rest = cutWrite(rest)
@@ -85,6 +89,9 @@ func (f *flow) write(c *component, b *message.Batch, visit *message.Visit, flush
 	b.Buffer.Release()
 	if flush {
 		err = c.sink.Flush(f.ctx)
+	}
+	if ender, ends := c.sink.(connector.Ender); err == nil && ends && b.Header.Flags&abi.EndOfInput != 0 {
+		err = ender.End(f.ctx)
 	}
 	if err == nil && b.Handling&message.Sync != 0 {
 		visit.Mark, err = c.sink.Sync(f.ctx)

@@ -1,0 +1,139 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/internal/fieldpath"
+	"github.com/weir/weir/sdk/field"
+)
+
+// Open starts writing. The files go back to the mark. Without one, those of earlier runs are treated as a file sink treats its file.
+func (o FolderSink) Open(ctx context.Context, env connector.Env, from connector.Mark) (connector.Sink, error) {
+	env.Log = cmp.Or(env.Log, slog.New(slog.DiscardHandler))
+	mark, err := parseFolderMark(from)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o, err)
+	}
+	f := &folder{FolderSink: o, env: env, parts: map[string]*part{}, unsynced: map[string]bool{}, stopRolling: func() {}}
+	var paths []field.Path
+	for _, name := range o.By {
+		path, err := fieldpath.Parse(name)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	f.values = field.NewReader(paths...)
+	if f.packer, err = o.part("").compression().newPacker(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(o.Folder, 0o777); err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", o, err)
+	}
+	if f.lock, err = os.Open(o.Folder); err != nil {
+		return nil, err
+	}
+	if err = lock(ctx, f.lock); err == nil && mark != nil {
+		err = f.resume(*mark)
+	} else if err == nil {
+		err = f.begin()
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	f.startRolling()
+	return f, nil
+}
+
+func (f *folder) begin() error {
+	keeps := f.Append || f.env.Feed.Lasting || f.env.KeepOld
+	for _, left := range stagingsOf(f.Folder) {
+		var err error
+		if keeps && !exists(filepath.Join(left.root(), draftFile)) {
+			err = left.finish()
+		} else {
+			err = os.RemoveAll(left.root())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	f.staging = staging{f.Folder, strings.Replace(time.Now().UTC().Format("20060102T150405.000"), ".", "", 1)}
+	f.mark = folderMark{Version: folderMarkVersion, Run: f.run, Next: 1}
+	if err := os.Mkdir(f.root(), 0o777); err != nil {
+		return err
+	}
+	f.unsynced[f.Folder] = true
+	switch earlier, err := f.earlierParts(); {
+	case err != nil:
+		return err
+	case f.Format == formatBytes && !keeps:
+		info, err := os.Stat(f.root())
+		if err == nil {
+			f.mark.Replaces = info.ModTime() // by the file system's clock
+		}
+		return err
+	case f.Format == formatBytes || len(earlier) == 0 || f.Append:
+		return nil
+	case f.env.KeepOld:
+		kept := stamped(realPath(f.Folder), "old")
+		f.env.Log.Info(fmt.Sprintf("what %s held is kept in %s", f.Folder, kept))
+		return f.dropEarlier(kept)
+	case keeps:
+		return nil
+	case f.env.Feed.Finite:
+		f.mark.Draft = true
+		f.unsynced[f.root()] = true
+		return os.WriteFile(filepath.Join(f.root(), draftFile), nil, 0o666)
+	}
+	return f.dropEarlier("")
+}
+
+// resume drops what was written since a mark, unless that came from a pipe.
+func (f *folder) resume(mark folderMark) error {
+	f.staging = staging{f.Folder, mark.Run}
+	f.mark = mark
+	if err := os.MkdirAll(f.root(), 0o777); err != nil {
+		return err
+	}
+	if mark.Draft && !f.env.Feed.Finite { // The application was changed, and now has no end to wait for.
+		f.mark.Draft = false
+		if err := errors.Join(f.dropEarlier(""), ignoreMissing(os.Remove(filepath.Join(f.root(), draftFile)))); err != nil {
+			return err
+		}
+	}
+	if err := f.settle(&f.mark); err != nil {
+		return err
+	}
+	open := map[int64]openPart{}
+	for _, part := range mark.Open {
+		open[part.Number] = part
+	}
+	files, err := f.list()
+	for _, file := range files {
+		was, isOpen := open[file.number]
+		switch {
+		case err != nil || !isOpen && file.number < mark.Next:
+		case f.env.Feed.Piped && isPart(file.name):
+			// The next mark takes it for complete.
+			f.mark.Next = max(f.mark.Next, file.number+1)
+			f.unsynced[f.path(file)] = true
+			_, err = trimTorn(f.path(file))
+		case isOpen:
+			err = os.Truncate(f.path(file), was.Size)
+			f.parts[was.Dir] = f.newPart(was)
+		default:
+			err = os.Remove(f.path(file))
+		}
+	}
+	return err
+}
