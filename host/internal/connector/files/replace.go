@@ -139,9 +139,14 @@ func Publish(path string) error {
 	return nil
 }
 
-// stamped names a file that keeps what path held.
+// stamped returns a free name for a file that keeps what path held.
 func stamped(path, why string) string {
-	return fmt.Sprintf("%s.%s-%s", path, why, time.Now().UTC().Format("20060102-150405.000"))
+	for at := time.Now().UTC(); ; at = at.Add(time.Millisecond) {
+		name := fmt.Sprintf("%s.%s-%s", path, why, at.Format("20060102-150405.000"))
+		if _, err := os.Lstat(name); err != nil {
+			return name
+		}
+	}
 }
 
 func exists(path string) bool {
