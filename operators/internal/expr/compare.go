@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"unsafe"
 
+	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/operators/internal/order"
 	"github.com/weir/weir/sdk/field"
 )
@@ -74,6 +75,8 @@ func (c *comparison) eval(b *Batch, rows []uint8, out *field.Column) *field.Colu
 		rest = c.thresholds.compare(rows, x, out, room)
 	case c.right.kind == field.String && !c.accept.ordered():
 		rest = equateTexts(unsafe.Pointer(&b.text[0]), rows, x, y, c.accept == equal, out, room)
+	case c.right.kind == field.String:
+		rest = c.compareDated(b, rows, x, out, room)
 	default:
 		rest = compareDecimals(rows, x, y, c.accept, out, room)
 	}
@@ -133,6 +136,27 @@ func equateTexts(text unsafe.Pointer, rows []uint8, x, y *field.Column, same boo
 		}
 	}
 	return rest[:left]
+}
+
+// compareDated does the texts that are times, if the right side is a constant that is one.
+func (c *comparison) compareDated(b *Batch, rows []uint8, x, out *field.Column, room *rowList) (rest []uint8) {
+	constant, _ := c.right.constant()
+	limit, ok := b.times[1].dated(b, &constant)
+	if !ok {
+		return rows
+	}
+	const insideQuotes = 1<<32 - 1 // moves a span's start on, and its end back
+	rest = room[:0]
+	for _, row := range rows {
+		if span := x[row].Span; x[row].Form == field.FormText && startsWithDate(b.At(span+insideQuotes)) {
+			if t, ok := eventtime.ISO(b.At(span + insideQuotes)); ok {
+				out[row] = boolean(c.accept&outcomeOf(cmp.Compare(t, limit)) != 0)
+				continue
+			}
+		}
+		rest = append(rest, row)
+	}
+	return rest
 }
 
 func (c *comparison) decide(b *Batch, x, y field.Cell) field.Cell {

@@ -51,7 +51,7 @@ func (r *timeReader) dated(b *Batch, c *field.Cell) (int64, bool) {
 		return r.value, r.ok
 	}
 	text := b.Content(*c)
-	if len(text) < len("2006-01-02") || text[4] != '-' || text[7] != '-' {
+	if !startsWithDate(text) {
 		return 0, false
 	}
 	t, ok := eventtime.ISO(text)
@@ -59,6 +59,10 @@ func (r *timeReader) dated(b *Batch, c *field.Cell) (int64, bool) {
 		*r = timeReader{constant: c.Span, value: t, ok: ok}
 	}
 	return t, ok
+}
+
+func startsWithDate(text []byte) bool {
+	return len(text) >= len("2006-01-02") && text[4] == '-' && text[7] == '-'
 }
 
 func instant(nanoseconds int64) field.Cell { return field.Cell{Digits: nanoseconds, Form: formTime} }
