@@ -102,10 +102,10 @@ func (b *Batch) spellAll(rows []uint8, values *field.Column, spans *[field.Rows]
 	b.text = slices.Grow(b.text, len(rows)*len("-1234567.8")+field.Padding)
 	size, rest := b.spellShort(rows, values, spans, &b.borrow().rows)
 	for _, row := range rest {
-		switch c := &values[row]; {
-		case c.Form == field.FormMissing:
+		switch c := &values[row]; c.Form {
+		case field.FormMissing:
 			spans[row] = nullSpan
-		case c.Form == field.FormNested:
+		case field.FormNested:
 			start := len(b.text)
 			b.text = order.AppendCompact(b.text, b.At(c.Span))
 			spans[row] = b.since(start)

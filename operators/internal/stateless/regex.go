@@ -99,8 +99,9 @@ func (e *extractor) matchRecords(b *expr.Batch) {
 		for i, column := range e.columns {
 			record = column.appendValue(e.labels.Append(record, i), text, bounds)
 		}
-		e.record = append(record, '}')
-		b.Emit(r, e.record)
+		record = append(record, '}')
+		b.Emit(r, record)
+		e.record = record
 	}
 }
 
