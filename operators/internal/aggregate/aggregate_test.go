@@ -213,6 +213,18 @@ func TestManyKeysTakeSeveralChunks(t *testing.T) {
 	}
 }
 
+func TestALargeWindowFindsItsGroupsAgain(t *testing.T) {
+	const groups = 3 * manyGroups
+	var records, want []string
+	for i := range 3 * groups {
+		records = append(records, fmt.Sprintf(`{"k":%d,"v":%d.5}`, i*7%groups, i/groups))
+	}
+	for k := range groups {
+		want = append(want, fmt.Sprintf(`{"k":%d,"n":3,"s":4.5}`, k))
+	}
+	optest.Equal(t, run(t, `{"by":"k","values":{"n":"count()","s":"sum(v)"}}`, records...).Records, want...)
+}
+
 func TestRejectsAndWarnings(t *testing.T) {
 	result := run(t, `{"by":"station","window":"1h","time":"t","values":{"co":"avg(CO)"}}`,
 		`{"station":"a","CO":1,"t":0}`, `{"t":"03/04/2024"}`, `{}`, `{"t":007}`)

@@ -25,7 +25,6 @@ type groups struct {
 	live, made, free int
 	// warmth keeps the loads that only fetch memory from being optimised away.
 	warmth int64
-	ends   [2 * runCells]*int64
 }
 
 type paged struct {
@@ -41,29 +40,26 @@ func (p paged) row(id group) []int64 {
 // manyGroups is about where a window outgrows the processor's cache.
 const manyGroups = 1 << 12
 
-// warm touches some rows. The processor then waits for all of that memory at once, and not for each part in turn.
+// warm touches some rows. The processor then waits for all of that memory at once, and not
+// for each part in turn. The loop is unrolled, since it looks only so many instructions ahead.
+//
+//go:noinline
 func (g *groups) warm(w *window, ids []group) {
 	if w.groups < manyGroups {
 		return
 	}
-	table, ends := g.paged, g.ends[:0]
-	for _, id := range ids {
-		if id != noGroup {
-			row := table.row(id)
-			ends = append(ends, &row[0], &row[len(row)-1])
-		}
+	table, warmth := g.paged, int64(0)
+	for ; len(ids) >= 4; ids = ids[4:] {
+		warmth += table.ends(ids[0]) + table.ends(ids[1]) + table.ends(ids[2]) + table.ends(ids[3])
 	}
-	g.warmth = touch(ends)
+	g.warmth = warmth
 }
 
-// touch is unrolled, since the processor looks only so many instructions ahead.
-//
-//go:noinline
-func touch(words []*int64) (sum int64) {
-	for ; len(words) >= 8; words = words[8:] {
-		sum += *words[0] + *words[1] + *words[2] + *words[3] + *words[4] + *words[5] + *words[6] + *words[7]
-	}
-	return sum
+// ends adds the first and last words of a row, taking noGroup for the first row.
+func (p paged) ends(id group) int64 {
+	id &= id>>31 - 1
+	page, start := p.pages[id/pageRows], int(id%pageRows)*p.width
+	return page[start] + page[start+p.width-1]
 }
 
 // add returns a row of zeros.

@@ -16,6 +16,8 @@ const (
 	chunkSize = 192 << 10
 	// recentCells is the size of the table that finds a cell to fold a record into.
 	recentCells = 1 << 13
+	// trialCells is how many cells it takes to tell whether records fold.
+	trialCells = 512
 )
 
 type partial struct {
@@ -29,6 +31,7 @@ type partial struct {
 	words    []int64
 	text     []byte
 	width    int // of a cell
+	records  int
 	longKeys keys.Table
 	longRefs []int64 // by number in longKeys
 	// recent has, by hash, more of that hash above the start of the latest cell with it. A collision only costs another cell.
@@ -79,7 +82,6 @@ func compile(c *config.Config, scope *expr.Scope, key, text string, use expr.Use
 // addRows works a column at a time, and the usual values in loops that make no call, which Wasm runs several times as fast.
 func (p *partial) addRows(b *expr.Batch) {
 	slotSize, mayBeLate := slotWidth(b.Out.Sampled()), p.mayBeLate(b.Out)
-	fold := p.foldable && !mayBeLate
 	if width := cellSlots + p.slots*slotSize; width != p.width {
 		p.width = width
 		clear(p.recent[:])
@@ -94,7 +96,14 @@ func (p *partial) addRows(b *expr.Batch) {
 		b.Rows = nil
 		return
 	}
-	p.words = findCells(slices.Grow(p.words, len(p.rows)*p.width), p.width, p.rows, p.heads[:], p.recent[:], p.cellOf[:], fold)
+	p.words = slices.Grow(p.words, len(p.rows)*p.width)
+	// Where nearly every record has had a cell of its own, looking for one to share is not worth it.
+	if cells := len(p.words) / p.width; p.foldable && !mayBeLate && (cells < trialCells || cells < p.records-p.records/16) {
+		p.words = findCells(p.words, p.width, p.rows, p.heads[:], p.recent[:], p.cellOf[:])
+	} else {
+		p.words = newCells(p.words, p.width, p.rows, p.heads[:], p.cellOf[:])
+	}
+	p.records += len(p.rows)
 	for i := range p.arguments {
 		p.load(b, &p.arguments[i], cellSlots+i*slotSize)
 	}
@@ -193,14 +202,14 @@ func (p *partial) readKey(b *expr.Batch, r uint8) bool {
 }
 
 // findCells gives each row a cell, and counts it there. words has room for them, all zeros.
-func findCells(words []int64, width int, rows []uint8, heads []cellHead, recent []uint64, cellOf []int, fold bool) []int64 {
+func findCells(words []int64, width int, rows []uint8, heads []cellHead, recent []uint64, cellOf []int) []int64 {
 	end := len(words)
 	words = words[:cap(words)]
 	for _, r := range rows {
 		a, b, at := heads[r][cellKeyA], heads[r][cellKeyB], heads[r][cellTime]
 		hash := keys.Hash(a, b+at)
 		known := recent[hash%recentCells]
-		if start := int(uint32(known)); fold && (known^hash)>>32 == 0 && start != 0 && start < end {
+		if start := int(uint32(known)); (known^hash)>>32 == 0 && start != 0 && start < end {
 			if cell := words[start:][:cellSlots]; (cell[cellKeyA]^a)|(cell[cellKeyB]^b)|(cell[cellTime]^at) == 0 {
 				cell[cellTally] += tallyRecord
 				cellOf[r] = start
@@ -213,6 +222,24 @@ func findCells(words []int64, width int, rows []uint8, heads []cellHead, recent 
 		cell[cellTime] = at
 		cell[cellTally] = heads[r][cellTally]
 		recent[hash%recentCells] = hash>>32<<32 | uint64(end)
+		cellOf[r] = end
+		end += width
+	}
+	return words[:end]
+}
+
+// newCells is findCells with a new cell for each row.
+//
+//go:noinline
+func newCells(words []int64, width int, rows []uint8, heads []cellHead, cellOf []int) []int64 {
+	end := len(words)
+	words = words[:cap(words)]
+	for _, r := range rows {
+		cell := words[end:][:cellSlots]
+		cell[cellKeyA] = heads[r][cellKeyA]
+		cell[cellKeyB] = heads[r][cellKeyB]
+		cell[cellTime] = heads[r][cellTime]
+		cell[cellTally] = heads[r][cellTally]
 		cellOf[r] = end
 		end += width
 	}
@@ -242,6 +269,7 @@ func (p *partial) takeChunk() []byte {
 	p.joined = append(append(p.joined[:0], wire.Memory(p.words)...), p.text...)
 	clear(p.words)
 	p.words = p.words[:headWords]
+	p.records = 0
 	p.text = p.text[:0]
 	p.longKeys.Reset()
 	p.longRefs = p.longRefs[:0]

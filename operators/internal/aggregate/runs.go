@@ -92,7 +92,7 @@ func (g *groups) guess(w *window, r cellRun, ids []group) {
 		ids[i] = group(keys.Hash(r.words[i*r.width+cellKeyA], r.words[i*r.width+cellKeyB]))
 	}
 	var warmth entry
-	for h, m := ids, group(mask); len(h) >= 8; h = h[8:] { // as touch does
+	for h, m := ids, group(mask); len(h) >= 8; h = h[8:] { // as warm does
 		warmth += index[h[0]&m] + index[h[1]&m] + index[h[2]&m] + index[h[3]&m] + index[h[4]&m] + index[h[5]&m] + index[h[6]&m] + index[h[7]&m]
 	}
 	for i, hash := range ids {
