@@ -217,6 +217,8 @@ func TestCalendarWindows(t *testing.T) {
 	if rows := run(t, counting+`"window":"year","slide":"month"}`, at(0)...).Records; len(rows) != 12 {
 		t.Errorf("a year that slides by months gave %q", rows)
 	}
+	counts(t, run(t, counting+`"window":"36h","slide":"1d"}`, at(0)...), "-86400:1 0:1")
+	counts(t, run(t, counting+`"window":"1d","slide":"12h"}`, at(0)...), "-43200:1 0:1")
 	says(t, run(t, counting+`"window":"7d"}`, at(0)...).Logs, "Thursday", "`week`")
 	says(t, run(t, counting+`"window":"8h","time_zone":"Europe/Rome"}`, at(0)...).Logs, "UTC")
 }

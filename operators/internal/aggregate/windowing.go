@@ -51,8 +51,11 @@ func parseWindows(c *config.Config, zone *time.Location) windowing {
 	if c.Has("slide") {
 		slide = parseExtent(c, "slide")
 	}
-	if size.unit == days && slide.unit == nanoseconds {
+	switch {
+	case size.unit == days && slide.unit == nanoseconds:
 		size = extent{count: size.count * day}
+	case size.unit == nanoseconds && slide.unit == days:
+		slide = extent{count: slide.count * day}
 	}
 	shortest := int64(1)
 	if size.unit == nanoseconds {
