@@ -109,9 +109,9 @@ linters:
             - github.com/weir/weir/host/internal/absence$
             - github.com/weir/weir/host/internal/buffer$
             - github.com/weir/weir/host/internal/connector$
-            - github.com/weir/weir/host/internal/deployment$
+            - github.com/weir/weir/host/internal/app/deployment$
             - github.com/weir/weir/host/internal/flow/
-            - github.com/weir/weir/host/internal/profiler$
+            - github.com/weir/weir/host/internal/control/profiler$
             - github.com/weir/weir/host/internal/provenance$
             - github.com/weir/weir/host/status$
             - github.com/weir/weir/internal/eventtime$

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/spec"
+	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
-	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/sandbox"
-	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/host/internal/stage"
 	"github.com/weir/weir/internal/strict"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/host/internal/admin"
+	"github.com/weir/weir/host/internal/cluster/admin"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"

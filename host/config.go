@@ -13,9 +13,9 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/app/spec"
+	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/flow"
-	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/overlay"
 )
 

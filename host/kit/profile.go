@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/connector/files"
-	"github.com/weir/weir/host/internal/costs"
-	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/host/internal/trial"
+	"github.com/weir/weir/host/kit/internal/costs"
+	"github.com/weir/weir/host/kit/internal/trial"
 )
 
 // Cost is one row of a cost table, in seconds of CPU and bytes. As JSON it is a service of a scenario.

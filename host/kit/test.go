@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/files"
-	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/host/internal/trial"
+	"github.com/weir/weir/host/kit/internal/trial"
 	"github.com/weir/weir/internal/strict"
 )
 

@@ -9,7 +9,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
 	"github.com/weir/weir/host/internal/flow/saved"
 )
 

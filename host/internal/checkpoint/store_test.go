@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/statefile"
 )

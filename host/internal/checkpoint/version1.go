@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/statefile"
 )

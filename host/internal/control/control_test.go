@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/host/internal/catalog"
-	"github.com/weir/weir/host/internal/fit"
+	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/control/fit"
 )
 
 // sharedMachines finds the machines whose live hosts together lend more cores than there are.

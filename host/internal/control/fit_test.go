@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/host/internal/catalog"
-	"github.com/weir/weir/host/internal/fit"
+	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/control/fit"
 	"github.com/weir/weir/overlay"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"

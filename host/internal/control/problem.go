@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/host/internal/catalog"
+	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/planner"
 )
 

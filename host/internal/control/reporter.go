@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/catalog"
-	"github.com/weir/weir/host/internal/cpushare"
-	"github.com/weir/weir/host/internal/fit"
+	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/cluster/supervisor"
+	"github.com/weir/weir/host/internal/control/fit"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
-	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/host/internal/supervisor"
+	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )

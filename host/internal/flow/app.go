@@ -3,7 +3,7 @@ package flow
 import (
 	"slices"
 
-	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/planner"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/sdk/abi"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
 )
 

@@ -11,8 +11,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
 )
 

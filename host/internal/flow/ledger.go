@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/absence"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
-	"github.com/weir/weir/host/internal/profiler"
 )
 
 // ledger accounts for delivered batches, each once. Its totals go into checkpoints, and return to them.

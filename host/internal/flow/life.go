@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/flow/saved"
 )
 

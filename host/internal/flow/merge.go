@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/status"
 )
 

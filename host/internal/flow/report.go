@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/planner"
 )

@@ -1,7 +1,7 @@
 package flow
 
 import (
-	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/provenance"
 )
 

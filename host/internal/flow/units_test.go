@@ -3,9 +3,9 @@ package flow
 import (
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/deployment"
-	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/planner"
 )
 

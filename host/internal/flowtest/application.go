@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/planner"
 )
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
-	"github.com/weir/weir/host/internal/profiler"
 )
 
 // ingress performs the effects of one life of the core, as package run/ingress does.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
 )
 
 const (

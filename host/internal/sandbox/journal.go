@@ -7,7 +7,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"

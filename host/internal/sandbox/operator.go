@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/scratch"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
 	"github.com/weir/weir/host/internal/flow/saved"
 	w "github.com/weir/weir/host/internal/sandbox/wasmtest"
 	"github.com/weir/weir/host/internal/scratch"

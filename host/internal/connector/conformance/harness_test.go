@@ -12,9 +12,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/provenance"
-	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/host/internal/testbroker"
 	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/sdk/abi"

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/run/worker"
 )
 

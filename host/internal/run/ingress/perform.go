@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/message"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/run/link"
 )
 

@@ -9,14 +9,14 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
-	"github.com/weir/weir/host/internal/profiler"
-	"github.com/weir/weir/host/internal/spec"
 	"github.com/weir/weir/sdk/abi"
 )
 

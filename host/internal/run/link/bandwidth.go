@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/host/internal/cpushare"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/run/cpushare"
 )
 
 // rank is a batch's standing when the bandwidth lent is short.

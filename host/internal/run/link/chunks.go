@@ -8,9 +8,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/saved"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/overlay"
 )
 

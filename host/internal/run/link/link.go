@@ -9,10 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weir/weir/host/internal/cpushare"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
-	"github.com/weir/weir/host/internal/profiler"
+	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/host/internal/run/wire"
 	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/overlay"

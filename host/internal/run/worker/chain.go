@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/deployment"
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/flow/gate"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/sandbox"
-	"github.com/weir/weir/host/internal/stage"
 	"github.com/weir/weir/sdk/abi"
 )
 

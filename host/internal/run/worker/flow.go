@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/cpushare"
-	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/gate"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/host/internal/sandbox"
 )
 

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/checkpoint"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/overlay"
 )

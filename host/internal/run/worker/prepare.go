@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/weir/weir/host/internal/applog"
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/spec"
+	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/internal/run/applog"
 	"github.com/weir/weir/host/internal/sandbox"
-	"github.com/weir/weir/host/internal/spec"
-	"github.com/weir/weir/host/internal/stage"
 	"github.com/weir/weir/overlay"
 )
 

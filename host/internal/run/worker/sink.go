@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/gate"
 	"github.com/weir/weir/host/internal/flow/message"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/sdk/abi"
 )
 

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/host/internal/chunk"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/gate"
 	"github.com/weir/weir/host/internal/flow/saved"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/sandbox"
 )
 

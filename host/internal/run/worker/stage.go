@@ -3,12 +3,12 @@ package worker
 import (
 	"time"
 
+	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/buffer"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/gate"
 	"github.com/weir/weir/host/internal/flow/message"
-	"github.com/weir/weir/host/internal/profiler"
 	"github.com/weir/weir/host/internal/sandbox"
-	"github.com/weir/weir/host/internal/stage"
 	"github.com/weir/weir/sdk/abi"
 )
 

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/cpushare"
-	"github.com/weir/weir/host/internal/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/host/internal/testwait"

@@ -1,0 +1,235 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/spec"
+	"github.com/weir/weir/host/internal/app/stage"
+	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/cluster/runfolder"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/status"
+)
+
+// The outcomes of Deploy.
+const (
+	Started   Deployed = "started"
+	Changed   Deployed = "changed"
+	Unchanged Deployed = "unchanged"
+)
+
+// startTimeout is how long Deploy waits to see a deployment take effect. It goes on trying after that.
+const startTimeout = time.Minute
+
+func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error) {
+	d := req.Deployment
+	if d == nil || len(d.Ingresses) == 0 || len(d.Sources) == 0 {
+		return "", errors.New("the request holds no application")
+	}
+	// A command that the catalog cannot read would stop every host.
+	if err := spec.Complete(d); err != nil {
+		return "", err
+	}
+	if err := s.catchUp(ctx); err != nil {
+		return "", err
+	}
+	state := s.Catalog.State()
+	folder, err := s.runFolder(ctx, d, req.Folders)
+	if err != nil {
+		return "", err
+	}
+	if folder != nil {
+		d.Start.Folder = folder.Path
+	}
+	if old := state.Apps[d.Name]; old != nil {
+		return s.redeploy(ctx, state, req, old, folder)
+	}
+	if err = s.deployNew(ctx, state, req, folder); err != nil && s.Catalog.State().Apps[d.Name] == nil {
+		s.Reconcile()
+		err = errors.Join(err, s.closeRunFolder(d.Name, false))
+	}
+	return Started, err
+}
+
+// deployNew starts an application that the catalog does not have. Its folder, if it has one, may hold an unfinished run.
+func (s *Server) deployNew(ctx context.Context, state *catalog.State, req DeployRequest, folder *runfolder.Folder) (err error) {
+	d := req.Deployment
+	var left *deployment.Deployment
+	if folder != nil {
+		if left, err = s.unfinished(ctx, folder, req); err != nil {
+			return err
+		}
+	}
+	if left != nil {
+		d.KeepBuiltins(left)
+	}
+	release, err := s.check(ctx, state, d, nil)
+	defer release()
+	if err != nil {
+		return err
+	}
+	d.Inherit(left)
+	if left == nil || !d.SameSources(left) {
+		err = s.startOver(ctx, req, nil, status.App{})
+	}
+	if err == nil && folder != nil {
+		err = s.succeed(ctx, folder, req, left)
+	}
+	if err != nil {
+		return err
+	}
+	return s.start(ctx, d, true)
+}
+
+func (s *Server) redeploy(ctx context.Context, state *catalog.State, req DeployRequest, old *deployment.Deployment, folder *runfolder.Folder) (Deployed, error) {
+	d, was := req.Deployment, s.appStatus(ctx, old)
+	d.Revision = old.Revision
+	d.Secret = old.Secret
+	afresh := req.Restart || spent(old, was, d)
+	if !afresh {
+		d.KeepBuiltins(old)
+	}
+	release, err := s.check(ctx, state, d, old)
+	defer release()
+	if err != nil {
+		return "", err
+	}
+	d.Inherit(old)
+	if !afresh && d.Equal(old) && was.State != status.Failed {
+		return Unchanged, nil
+	}
+	if lost := d.Discards(old); !afresh && lost != "" && !req.DiscardState {
+		return "", fmt.Errorf("this change would discard state: %s; deploy with --discard-state to allow it", lost)
+	}
+	if !afresh && d.SameInput(old) {
+		d.Start = old.Start
+		if folder != nil {
+			err = s.note(ctx, folder, d)
+		}
+		if err != nil {
+			return "", err
+		}
+		return Changed, s.change(ctx, d, old)
+	}
+	err = s.startOver(ctx, req, old, was)
+	if err == nil && folder != nil {
+		err = s.succeed(ctx, folder, req, nil)
+	}
+	if err != nil {
+		return "", err
+	}
+	return Started, s.start(ctx, d, false)
+}
+
+// check refuses what cannot run, and places the rest. The modules stay compiled until release.
+func (s *Server) check(ctx context.Context, state *catalog.State, d, old *deployment.Deployment) (release func(), err error) {
+	release, err = s.checkStages(ctx, state, d)
+	if err == nil {
+		err = s.place(d, old)
+	}
+	if err == nil {
+		err = s.checkFiles(ctx, state, d)
+	}
+	return release, err
+}
+
+// start runs d from nothing. A new application that cannot start is taken out again.
+func (s *Server) start(ctx context.Context, d *deployment.Deployment, isNew bool) error {
+	app, err := s.commit(ctx, d)
+	if err != nil || app.State != status.Failed || app.Read > 0 {
+		return err
+	}
+	if isNew {
+		_, err = catalog.Propose(ctx, s.Node, catalog.Command{Remove: d.Name})
+	}
+	return errors.Join(errors.New(app.Error), err)
+}
+
+func (s *Server) change(ctx context.Context, d, old *deployment.Deployment) error {
+	d.Generation = old.Generation
+	app, err := s.commit(ctx, d)
+	if err == nil && app.State == status.Failed {
+		err = fmt.Errorf("%s is deployed, but has failed: %s", d.Name, app.Error)
+	} else if err == nil && app.Revision >= d.Revision {
+		err = s.EndFolders(ctx, old, d)
+	}
+	return err
+}
+
+// commit puts d in the catalog and waits for it to take effect.
+func (s *Server) commit(ctx context.Context, d *deployment.Deployment) (app status.App, err error) {
+	if d.Revision, err = catalog.Propose(ctx, s.Node, catalog.Command{Deploy: d}); err != nil {
+		return app, err
+	}
+	d.Generation = cmp.Or(d.Generation, d.Revision)
+	starting, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if _, err := askAll(starting, s, d.Ingresses, hostAwait, awaited{App: d.Name, Revision: d.Revision}); err != nil {
+		return app, fmt.Errorf("%s is deployed, but has not yet taken effect: %w", d.Name, err)
+	}
+	return s.appStatus(ctx, d), nil
+}
+
+// checkFiles refuses to write over a file that another application still needs.
+func (s *Server) checkFiles(ctx context.Context, state *catalog.State, d *deployment.Deployment) error {
+	machines := map[string]string{}
+	for _, m := range catalog.Members(s.Node) {
+		machines[m.Name] = cmp.Or(m.Machine, m.Name)
+	}
+	files := spec.FilesOf(d, machines)
+	for name, other := range state.Apps {
+		if name == d.Name {
+			continue
+		}
+		if path, use := files.Overwrites(spec.FilesOf(other, machines)); path != "" && s.appStatus(ctx, other).State != status.Done {
+			return fmt.Errorf("%s: %s would be written over, but the application %s %s it; use another file, or remove %s", d.File, path, name, use, name)
+		}
+	}
+	return nil
+}
+
+// checkStages pins registered services and starts each stage once, so that a
+// bad module or config is refused before anything runs. The modules stay compiled until release.
+func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deployment.Deployment) (release func(), err error) {
+	var modules []*sandbox.Module
+	release = func() {
+		for _, module := range modules {
+			module.Close()
+		}
+	}
+	for i := range d.Steps {
+		step := &d.Steps[i]
+		if step.Sink != nil {
+			continue
+		}
+		if step.Module = cmp.Or(step.Module, state.Services[step.Service].Module); step.Module == "" {
+			known := slices.Concat(builtin.Names(), slices.Sorted(maps.Keys(state.Services)))
+			return release, fmt.Errorf("%s:%d: %w", d.File, step.Line, unknown("service", step.Service, known))
+		}
+		module, err := s.load(ctx, step.Module)
+		if err == nil {
+			modules, step.Stateful = append(modules, module), module.Stateful()
+			err = cmp.Or(stage.Try(ctx, step, module, len(d.Ingresses)), stage.TryInput(ctx, d, *step, module))
+		}
+		if err != nil {
+			return release, d.At(*step, err)
+		}
+	}
+	return release, nil
+}
+
+func (s *Server) load(ctx context.Context, hash string) (*sandbox.Module, error) {
+	wasm, err := s.Node.Blob(ctx, hash)
+	if err != nil {
+		return nil, err
+	}
+	return sandbox.Load(ctx, wasm)
+}

@@ -1,0 +1,225 @@
+// Package catalog is what a cluster agrees on: its services and applications.
+// It is the state machine of the overlay's replicated log.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/overlay"
+)
+
+// State is one moment of the catalog. It is never changed.
+type State struct {
+	Version  int                               `json:"version"`
+	Index    uint64                            `json:"index"`
+	Services map[string]Service                `json:"services"`
+	Apps     map[string]*deployment.Deployment `json:"apps"`
+}
+
+// Service is a registered module.
+type Service struct {
+	Module   string `json:"module"`
+	Stateful bool   `json:"stateful"`
+}
+
+// Seat says that a host is the ingress of a shard.
+type Seat struct {
+	App        string `json:"app"`
+	Generation uint64 `json:"generation"`
+	Shard      int    `json:"shard"`
+	Host       string `json:"host"`
+}
+
+// Holds reports whether the host has that seat.
+func (s *State) Holds(c Seat) bool {
+	d := s.Apps[c.App]
+	return d != nil && d.Generation == c.Generation && c.Shard < len(d.Ingresses) && d.Ingresses[c.Shard] == c.Host
+}
+
+// Outdated reports whether the host is known not to have that seat. A catalog that lags behind it does not know.
+func (s *State) Outdated(c Seat) bool { return s.Index >= c.Generation && !s.Holds(c) }
+
+// Modules returns the hashes in use.
+func (s *State) Modules() map[string]bool {
+	hashes := map[string]bool{}
+	for _, service := range s.Services {
+		hashes[service.Module] = true
+	}
+	for _, d := range s.Apps {
+		for _, step := range d.Steps {
+			if step.Module != "" {
+				hashes[step.Module] = true
+			}
+		}
+	}
+	return hashes
+}
+
+// Command has exactly one of its changes set.
+type Command struct {
+	Version  int                `json:"version"`
+	Register map[string]Service `json:"register,omitempty"`
+	// Deploy's Revision is the one that it replaces, or 0. A Generation of 0 starts afresh.
+	Deploy *deployment.Deployment `json:"deploy,omitempty"`
+	Remove string                 `json:"remove,omitempty"`
+	// Move gives a host a seat, and Confirm fails unless it has it.
+	Move    *Seat `json:"move,omitempty"`
+	Confirm *Seat `json:"confirm,omitempty"`
+	// Stored goes with Confirm, and says that the host has a checkpoint.
+	Stored bool `json:"stored,omitempty"`
+	// Secret goes with Deploy and Confirm, for an application that has none: a new one, or one that an earlier release stored.
+	Secret string `json:"secret,omitempty"`
+}
+
+type result struct {
+	Index   uint64 `json:"index"`
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// ErrRefused wraps the errors of commands that the log took but the catalog did not.
+var ErrRefused = errors.New("refused")
+
+// Propose applies a command throughout the cluster and returns its index.
+func Propose(ctx context.Context, node *overlay.Node, c Command) (uint64, error) {
+	c.Version = version
+	if c.Deploy != nil || c.Confirm != nil {
+		c.Secret = rand.Text()
+	}
+	command, err := json.Marshal(c)
+	if err != nil {
+		return 0, err
+	}
+	answer, err := node.Propose(ctx, command)
+	if err != nil {
+		return 0, err
+	}
+	var r result
+	if err := json.Unmarshal(answer, &r); err != nil {
+		return 0, err
+	}
+	if r.Refusal != "" {
+		return 0, fmt.Errorf("%w: %s", ErrRefused, r.Refusal)
+	}
+	return r.Index, nil
+}
+
+// Catalog is one host's copy.
+type Catalog struct {
+	state    atomic.Pointer[State]
+	changed  chan struct{}
+	complete func(*deployment.Deployment) error
+}
+
+var _ overlay.Checker = (*Catalog)(nil)
+
+// New returns an empty catalog. complete is given each deployment that is read, to
+// fill in what follows from its connectors' options. It fails if it cannot read them.
+func New(complete func(*deployment.Deployment) error) *Catalog {
+	c := &Catalog{changed: make(chan struct{}, 1), complete: complete}
+	c.state.Store(emptyState())
+	return c
+}
+
+func emptyState() *State {
+	return &State{Version: version, Services: map[string]Service{}, Apps: map[string]*deployment.Deployment{}}
+}
+
+// State returns the current state.
+func (c *Catalog) State() *State { return c.state.Load() }
+
+// Changed signals its one listener.
+func (c *Catalog) Changed() <-chan struct{} { return c.changed }
+
+func (c *Catalog) set(s *State) {
+	c.state.Store(s)
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Check implements overlay.Checker. A host that took an unreadable command for a
+// refused one would lack an application that the others have, and delete its folder.
+func (c *Catalog) Check(data []byte) error {
+	_, err := c.readCommand(data)
+	return err
+}
+
+// Apply implements overlay.StateMachine.
+func (c *Catalog) Apply(index uint64, data []byte) []byte {
+	command, _ := c.readCommand(data) // Check has read it.
+	old := c.State()
+	next := &State{Version: version, Index: index, Services: maps.Clone(old.Services), Apps: maps.Clone(old.Apps)}
+	r := result{Index: index}
+	if err := next.apply(command); err != nil {
+		r.Refusal = err.Error()
+	}
+	c.set(next)
+	answer, _ := json.Marshal(r) // A number and a string always encode.
+	return answer
+}
+
+func (s *State) apply(c Command) error {
+	switch {
+	case c.Deploy != nil:
+		c.Deploy.Secret = cmp.Or(c.Deploy.Secret, c.Secret)
+		return s.deploy(c.Deploy)
+	case c.Move != nil:
+		if d := s.Apps[c.Move.App]; d != nil && d.Generation == c.Move.Generation && c.Move.Shard < len(d.Ingresses) {
+			moved := *d
+			moved.Ingresses = slices.Clone(d.Ingresses)
+			moved.Ingresses[c.Move.Shard] = c.Move.Host
+			s.Apps[d.Name] = &moved
+		}
+	case c.Confirm != nil && !s.Holds(*c.Confirm):
+		return errors.New("the application was removed or moved")
+	case c.Confirm != nil:
+		confirmed := *s.Apps[c.Confirm.App]
+		confirmed.Stored = confirmed.Stored || c.Stored
+		confirmed.Secret = cmp.Or(confirmed.Secret, c.Secret)
+		s.Apps[confirmed.Name] = &confirmed
+	}
+	maps.Copy(s.Services, c.Register)
+	delete(s.Apps, c.Remove)
+	return nil
+}
+
+func (s *State) deploy(d *deployment.Deployment) error {
+	var current uint64
+	if old := s.Apps[d.Name]; old != nil {
+		current = old.Revision
+		d.Secret = cmp.Or(old.Secret, d.Secret)
+		d.Stored = old.Stored && d.Generation == old.Generation
+	}
+	if d.Revision != current {
+		return fmt.Errorf("someone else changed %s at the same time; deploy it again", d.Name)
+	}
+	d.Revision = s.Index
+	if d.Generation == 0 {
+		d.Generation = s.Index
+	}
+	s.Apps[d.Name] = d
+	return nil
+}
+
+// Snapshot implements overlay.StateMachine.
+func (c *Catalog) Snapshot() ([]byte, error) { return json.Marshal(c.State()) }
+
+// Restore implements overlay.StateMachine.
+func (c *Catalog) Restore(snapshot []byte) error {
+	s, err := c.readState(snapshot)
+	if err != nil {
+		return err
+	}
+	c.set(s)
+	return nil
+}

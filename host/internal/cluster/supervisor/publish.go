@@ -1,0 +1,102 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/connector/files"
+	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/overlay"
+)
+
+// These methods bring a sink's files into view, whether or not it is open. They return why they cannot, or "".
+const (
+	// methodPublish takes the path of a file, and methodSettle a files.Settlement.
+	methodPublish = "sink.publish/1"
+	methodSettle  = "sink.settle/1"
+)
+
+// settlePatience bounds the wait for a sink's host, where the next checkpoint or the sink's next start would do the same.
+const settlePatience = 3 * time.Second
+
+func handlePublishing(node *overlay.Node) {
+	overlay.Handle(node, methodPublish, func(_ context.Context, path string) (string, error) { return reason(files.Publish(path)), nil })
+	overlay.Handle(node, methodSettle, func(_ context.Context, t files.Settlement) (string, error) { return reason(t.Settle()), nil })
+}
+
+func reason(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// publish has each file that was written beside an earlier output take its place.
+func (s *Supervisor) publish(ctx context.Context, d *deployment.Deployment) error {
+	for _, i := range d.Sinks() {
+		if sink := d.Steps[i].Sink; sink.Kind == deployment.File {
+			if err := askSinkHost(ctx, s.Node, d, i, methodPublish, sink.Path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// settle tells folder sinks of a checkpoint.
+func (s *Supervisor) settle(ctx context.Context, d *deployment.Deployment, c saved.Checkpoint) error {
+	if !c.Done {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, settlePatience)
+		defer cancel()
+	}
+	for _, i := range d.Sinks() {
+		step := d.Steps[i]
+		mark := c.Steps[step.ID].Mark
+		if step.Sink.Kind != deployment.Folder || mark == nil && !c.Done {
+			continue
+		}
+		err := askSinkHost(ctx, s.Node, d, i, methodSettle, files.Settlement{Folder: step.Sink.Path, Mark: mark, Ended: c.Done, Whole: c.Done})
+		if err != nil && (c.Done || ctx.Err() == nil) {
+			return err
+		}
+	}
+	return nil
+}
+
+// EndFolders completes the files of each folder that old writes and d, which has taken its place, does not. d may be nil.
+func (s *Supervisor) EndFolders(ctx context.Context, old, d *deployment.Deployment) error {
+	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	defer cancel()
+	for _, i := range old.Sinks() {
+		sink := old.Steps[i].Sink
+		stays := d != nil && slices.ContainsFunc(d.Steps, func(s deployment.Step) bool { return s.Sink != nil && s.Sink.Path == sink.Path })
+		if sink.Kind == deployment.Folder && !stays {
+			if err := askSinkHost(ctx, s.Node, old, i, methodSettle, files.Settlement{Folder: sink.Path, Ended: true}); err != nil {
+				return fmt.Errorf("the incomplete files of %s stay hidden there: %w", sink, err)
+			}
+		}
+	}
+	return nil
+}
+
+// askSinkHost waits for a host that does not answer, until ctx ends.
+func askSinkHost[Request string | files.Settlement](ctx context.Context, node *overlay.Node, d *deployment.Deployment, sink int, method string, request Request) error {
+	for {
+		failure, err := overlay.Call[Request, string](ctx, node, d.Steps[sink].Hosts[0], method, request)
+		if failure != "" {
+			return fmt.Errorf("%s: %s", d.Describe(sink), failure)
+		}
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(confirmPause):
+		}
+	}
+}

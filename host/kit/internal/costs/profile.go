@@ -1,0 +1,83 @@
+// Package costs measures what stages cost on sample input. docs/sdk.md explains the method.
+package costs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/host/kit/internal/trial"
+)
+
+// Service is one row of a cost table. Times are seconds of CPU, and sizes are bytes.
+type Service struct {
+	Name string `json:"name"`
+	// CPU is per input record, in full batches.
+	CPU float64 `json:"cpu"`
+	// Selectivity is output records per input record.
+	Selectivity float64 `json:"selectivity"`
+	// Bytes is the mean size of an output record.
+	Bytes float64 `json:"bytes"`
+	// CPUPerBatch is the cost of a batch with no records.
+	CPUPerBatch float64 `json:"cpu_per_batch"`
+	// CPULow and CPUHigh bound CPU with 95% confidence.
+	CPULow  float64 `json:"cpu_low"`
+	CPUHigh float64 `json:"cpu_high"`
+	// Spread is the standard deviation of CPU from batch to batch, as a fraction of the mean.
+	Spread float64 `json:"spread"`
+	// BytesIn is the mean size of an input record.
+	BytesIn float64 `json:"bytes_in"`
+	// Memory is the most that an instance had.
+	Memory int64 `json:"memory"`
+	// Startup is the cost of a new instance of the compiled module, with its config.
+	Startup float64 `json:"startup"`
+	// RecordsPerCore is the input records a second that one core takes.
+	RecordsPerCore float64 `json:"records_per_core"`
+	// Records is how many of the sample reached the service.
+	Records int64 `json:"records"`
+	// Hash is the SHA-256 of the module.
+	Hash     string   `json:"hash"`
+	Stateful bool     `json:"stateful"`
+	Warnings []string `json:"warnings"`
+}
+
+func (s *Service) warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Options bound the work of profiling. Zero means the default.
+type Options struct {
+	// Duration is the CPU time spent on timing each stage. The default is a second.
+	Duration time.Duration
+	// Records is the most input to read. The default is 10 million, or fewer if they take a minute.
+	Records int64
+}
+
+// Profile measures each stage of the tree on what the stages before it make of the input.
+func Profile(ctx context.Context, tree trial.Tree, input trial.Input, options Options) ([]Service, error) {
+	if options.Duration < 0 || options.Records < 0 {
+		return nil, errors.New("the duration and the number of records cannot be negative")
+	}
+	s := newSurvey(len(tree), options.Records)
+	if err := tree.Run(ctx, input, s); err != nil {
+		return nil, err
+	}
+	if s.read == 0 {
+		return nil, errors.New("the input has no records" + s.unread.example())
+	}
+	services := make([]Service, len(tree))
+	for i, stage := range tree {
+		services[i] = s.tallies[i].describe(stage)
+		if stage.Feeder == trial.FromSource {
+			s.warn(&services[i])
+		}
+		b := bench{stage: stage, tally: &s.tallies[i], duration: cmp.Or(options.Duration, DefaultDuration), row: &services[i]}
+		if err := b.measure(ctx); err != nil {
+			return nil, err
+		}
+		s.tallies[i] = tally{} // frees its sample
+	}
+	return services, nil
+}

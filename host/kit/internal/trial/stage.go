@@ -1,0 +1,152 @@
+// Package trial runs stages over sample input on one goroutine, with no host.
+package trial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/host/internal/app/spec"
+	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/internal/spelling"
+)
+
+// FromSource is the Feeder of a stage that takes the input itself.
+const FromSource = -1
+
+// Stage is a loaded module and how to run it.
+type Stage struct {
+	// Name is the service's, or the module's file name without .wasm. A repeat gets a number: spin, spin-2.
+	Name    string
+	Module  *sandbox.Module
+	Options sandbox.Options
+	// Feeder is the index of the earlier stage whose output this one takes.
+	Feeder int
+
+	builtin, wantsJSON bool
+}
+
+// Start makes a new instance of the stage.
+func (s Stage) Start(ctx context.Context) (*sandbox.Operator, error) {
+	operator, err := s.Module.Start(ctx, s.Options)
+	if _, refused := errors.AsType[*sandbox.ConfigError](err); refused {
+		return nil, fmt.Errorf("%s refused its config: %w", s.Name, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.Name, err)
+	}
+	return operator, nil
+}
+
+// Tree is stages, depth first.
+type Tree []Stage
+
+// Load loads the modules of an application's stages. The tree must be closed.
+func Load(ctx context.Context, stages []spec.Stage) (Tree, error) {
+	var tree Tree
+	if err := tree.add(ctx, stages, FromSource); err != nil {
+		tree.Close()
+		return nil, err
+	}
+	return tree, nil
+}
+
+// Close releases the modules.
+func (t Tree) Close() {
+	for _, stage := range t {
+		stage.Module.Close()
+	}
+}
+
+func (t *Tree) add(ctx context.Context, stages []spec.Stage, feeder int) error {
+	for _, stage := range stages {
+		for _, branch := range stage.Split {
+			if err := t.add(ctx, branch.Stages, feeder); err != nil {
+				return err
+			}
+		}
+		names, err := partsOf(stage)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			module, err := loadModule(ctx, name, stage.Module)
+			if err != nil {
+				return err
+			}
+			options := sandbox.Options{Config: stage.Config, Timeout: time.Duration(stage.Timeout), Memory: int64(stage.Memory)}
+			if stage.Module == "" {
+				options = builtin.Options(name, options)
+			}
+			*t = append(*t, Stage{
+				Name: t.unusedName(name), Module: module, Options: options, Feeder: feeder,
+				builtin: stage.Module == "", wantsJSON: builtin.WantsJSON(stage.Service),
+			})
+			feeder = len(*t) - 1
+		}
+	}
+	return nil
+}
+
+// partsOf names the stages that one stage of an application stands for.
+func partsOf(stage spec.Stage) ([]string, error) {
+	if stage.Split != nil {
+		return nil, nil
+	}
+	if stage.Module != "" {
+		return []string{strings.TrimSuffix(filepath.Base(stage.Module), ".wasm")}, nil
+	}
+	if names, ok := builtin.Stages(stage.Service); ok {
+		return names, nil
+	}
+	if near := spelling.Nearest(stage.Service, builtin.Names()); near != "" {
+		return nil, fmt.Errorf("%q is not a built-in service; did you mean %q?", stage.Service, near)
+	}
+	return nil, fmt.Errorf("%q is not a built-in service (%s); for your own, give the path of its .wasm file",
+		stage.Service, strings.Join(builtin.Names(), ", "))
+}
+
+func (t Tree) unusedName(base string) string {
+	taken := map[string]bool{}
+	for _, stage := range t {
+		taken[stage.Name] = true
+	}
+	name := base
+	for n := 2; taken[name]; n++ {
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+	return name
+}
+
+// loadModule loads the file at path, or if there is none the built-in stage of that name.
+func loadModule(ctx context.Context, name, path string) (*sandbox.Module, error) {
+	if path == "" {
+		wasm, err := builtin.Module(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return sandbox.Load(ctx, wasm)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder; compile it with 'weir build' and name the .wasm file", path)
+	}
+	wasm, err := io.ReadAll(io.LimitReader(file, sandbox.MaxModule+1))
+	if err != nil {
+		return nil, err
+	}
+	module, err := sandbox.Load(ctx, wasm)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return module, nil
+}
