@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/operators/internal/spelling"
+	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -37,8 +37,7 @@ func Parse(text []byte, known ...string) *Config {
 		if c.err != nil || slices.Contains(known, key) {
 			continue
 		}
-		hint := "did you mean " + strconv.Quote(spelling.Nearest(key, known)) + "? The keys are: " + keys
-		c.err = errors.New("unknown key " + strconv.Quote(key) + "; " + hint)
+		c.err = errors.New("unknown key " + strconv.Quote(key) + spelling.HintOrList(key, "keys", known))
 	}
 	return c
 }

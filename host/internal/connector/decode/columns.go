@@ -12,7 +12,7 @@ import (
 
 type column struct {
 	name string
-	// key is a comma, the name as JSON, and a colon. It has room for at least shortText bytes.
+	// key is a comma, the name as JSON, and a colon.
 	key []byte
 	// unnamed columns are left out of a record where they are empty.
 	unnamed bool
@@ -23,14 +23,18 @@ type column struct {
 func (t *table) setColumns() {
 	names := distinctNames(t.state.Columns)
 	t.columns = make([]column, len(names))
+	t.short = make([]shortColumn, len(names))
 	t.named = 0
 	for i, name := range names {
 		written := t.state.Columns[i]
 		t.columns[i] = column{
 			name:    name,
-			key:     append(appendString(append(make([]byte, 0, shortText), ','), []byte(name)), ':'),
+			key:     append(appendString([]byte{','}, []byte(name)), ':'),
 			unnamed: written == "",
 			text:    slices.ContainsFunc(t.opts.Text, func(w string) bool { return w == "*" || w == name || w == written }),
+		}
+		if col := &t.columns[i]; !col.text && len(col.key) < len(t.short[i].key) && len(t.missing) == 0 {
+			t.short[i].keyBytes = uint8(copy(t.short[i].key[:], col.key))
 		}
 		if written != "" {
 			t.named = i + 1
@@ -77,7 +81,7 @@ func distinctNames(written []string) []string {
 
 // wordSet finds words in any letter case. It rules out most text by its first letter and its length.
 type wordSet struct {
-	lengths [32]uint64
+	lengths [64]uint64
 	words   []string
 }
 
@@ -85,14 +89,19 @@ func newWordSet(words []string) wordSet {
 	s := wordSet{words: words}
 	for _, word := range words {
 		if word != "" {
-			s.lengths[word[0]%32] |= 1 << (len(word) % 64)
+			s.lengths[initial(word[0])] |= 1 << (len(word) % 64)
 		}
 	}
 	return s
 }
 
+// initial gives the same index for a letter in either case, and another for any digit.
+func initial(c byte) byte { return c&31 | c>>1&32 }
+
+func (s *wordSet) hasInitial(c byte) bool { return s.lengths[initial(c)] != 0 }
+
 func (s *wordSet) has(text []byte) bool {
-	return len(text) > 0 && s.lengths[text[0]%32]>>(len(text)%64)&1 != 0 && hasFolded(s.words, text)
+	return len(text) > 0 && s.lengths[initial(text[0])]>>(len(text)%64)&1 != 0 && hasFolded(s.words, text)
 }
 
 func hasFolded(words []string, text []byte) bool {

@@ -15,6 +15,7 @@ type table struct {
 	*Reader
 	splitter
 	columns []column
+	short   []shortColumn
 	// named is the number of columns up to the last that has a name.
 	named int
 	// missing holds the markers of missing values, and missingNumbers those

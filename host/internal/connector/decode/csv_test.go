@@ -107,13 +107,13 @@ func TestHeadless(t *testing.T) {
 func TestTheFastWayAgreesWithTheSlow(t *testing.T) {
 	t.Parallel()
 	cells := strings.Split(`0|-0|7|-12|007|1.5|-0.25|2,5|1.234|1,234|1.|.5|-|1e5|12345678|1234567890123.45678|1234567890123456789|-200|-200.0|NA|`+
-		`||| |x|a|b|c|Total|a word that is longer than a block|é|é |\ufeffx|2024-01-31|12:30|5-|1/2%|$5| 1|1 |x |"x"|"1.5"|"2,5"|""|"a""b"|"'=1"|"x" |x"y|\|3fa9`, "|")
+		`1234567.5|123456.7|-123456.7|0.000001|123456789012345|-123456789012345|1234567890123456|12345678.5|abcdefgh|abcdefghijklmnop|abcdefghijklmno |1é||| |x|a|b|c|Total|a word that is longer than a block|é|é |\ufeffx|2024-01-31|12:30|5-|1/2%|$5| 1|1 |x |"x"|"1.5"|"2,5"|""|"a""b"|"'=1"|"x" |x"y|\|3fa9`, "|")
 	cells = append(cells, "\xe9", "\ufeffa", "x\ty", "\"x\ny\"", "\x00")
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	for range 400 {
 		delimiter, end := pick(",", ";", "\t"), pick("\n", "\n", "\r\n", "\r")
-		header := strings.Split(pick("a,b,c", "a", ",a,b", "a,b,,", "a,a name that is longer than a block"), ",")
+		header := strings.Split(pick("a,b,c", "a", ",a,b", "a,b,,", "a,a name that is longer than two blocks", "1,2,3"), ",")
 		input := strings.Join(header, delimiter) + end
 		for range 40 {
 			row := make([]string, len(header)+random.IntN(20)/19)

@@ -93,10 +93,7 @@ func (r *Reader) takeAlike(left room) {
 		r.state.Indent = skipSpace(b, 0)
 		r.state.Scalars = false
 	}
-	r.chunk.Records = records
-	r.chunk.Count += lines
-	r.state.Lines += int64(lines)
-	r.win.drop(at)
+	r.tookLines(records, lines, at)
 }
 
 // stepOddLine deals with a line that is not a JSON value.

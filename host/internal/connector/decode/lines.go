@@ -156,6 +156,36 @@ func (r *Reader) stepLine() bool {
 	return true
 }
 
+// takeLines adds the ordinary lines at hand, as stepLine would, within some room.
+func (r *Reader) takeLines(left room) {
+	if !r.state.OnlyLF || r.state.AfterCR {
+		return
+	}
+	b, records, first := r.win.bytes(), r.chunk.Records, r.origin()
+	at, lines := 0, 0
+	for ; lines < left.records && len(records) < left.bytes && at < left.input; lines++ {
+		n := bytes.IndexByte(b[at:], '\n')
+		if n < 0 || n > abi.MaxRecord || b[at] == 0 || b[at] == 0xef || !isUTF8(b[at:at+n]) {
+			break
+		}
+		end := at + n
+		for end > at && b[end-1] == '\r' {
+			end--
+		}
+		records = records.Append(first+uint32(lines), b[at:end])
+		at += n + 1
+	}
+	r.tookLines(records, lines, at)
+}
+
+// tookLines notes that the chunk has grown to these records, by a record for each of so many lines, of so many bytes.
+func (r *Reader) tookLines(records abi.Records, lines, size int) {
+	r.chunk.Records = records
+	r.chunk.Count += lines
+	r.state.Lines += int64(lines)
+	r.win.drop(size)
+}
+
 // stepBroken deals with a first line of the window that is not whole.
 func (r *Reader) stepBroken(end, next int, found ending) bool {
 	switch found {

@@ -29,7 +29,7 @@ func (t *table) takePlain(left room) {
 	if t.state.AfterCR && is(t.win.bytes(), 0, '\n') {
 		t.finishCRLF()
 	}
-	if t.state.AfterCR || t.state.Units || t.delimiter == ' ' || t.quote != '"' || len(t.columns) == 0 || isDigit(t.delimiter) || t.delimiter == '-' {
+	if t.state.AfterCR || t.state.Units || t.delimiter == ' ' || t.quote != '"' || len(t.columns) == 0 || isDigit(t.delimiter) || t.delimiter == '-' || t.delimiter|0x20-'a' < 26 {
 		return
 	}
 	// With a line end ahead, and shortText bytes after that, no scan or copy can run off the window.
@@ -40,7 +40,11 @@ func (t *table) takePlain(left room) {
 	t.row = nil
 	for ; left.records > 0 && len(out) < left.bytes && at < min(ended, left.input); left.records-- {
 		point, comma := t.state.Point, t.state.Comma
-		filled, next := t.plainRow(out[:cap(out)], len(out)+abi.RecordOverhead, b, at)
+		mark := t.rulingMark()
+		if mark == t.delimiter || mark == never {
+			mark = '0' // which never follows the digits
+		}
+		filled, next := t.plainRow(out[:cap(out)], len(out)+abi.RecordOverhead, b, at, mark)
 		if next < 0 || filled-len(out) > abi.MaxRecord {
 			t.state.Point = point
 			t.state.Comma = comma
@@ -61,62 +65,70 @@ func (t *table) takePlain(left room) {
 }
 
 // plainRow writes the row at b[i] as an object at out[n]. It returns the indexes after both, or a next of -1.
-func (t *table) plainRow(out []byte, n int, b []byte, i int) (filled, next int) {
-	first, delimiter, mark := n, t.delimiter, t.rulingMark()
-	if mark == delimiter {
-		mark = never
-	}
-	columns, values := t.columns, t.values[:len(t.columns)]
-	for k := range columns {
-		col := &columns[k]
-		if n+len(col.key)+4*shortText > len(out) {
-			return 0, -1
-		}
-		*(*[shortText]byte)(out[n:]) = [shortText]byte(col.key[:shortText])
-		if len(col.key) > shortText {
-			copy(out[n:], col.key)
-		}
-		n += len(col.key)
-
-		start := i
-		end, point, value := scanNumber(b, i, mark)
-		if c := b[end]; end > start && (c == delimiter || c == '\n' || c == '\r') && !col.text && (t.missing == nil || t.surelyPresent(value, end-start)) {
-			*(*[shortText]byte)(out[n:]) = [shortText]byte(b[start:])
-			if end-start > shortText {
-				copy(out[n:], b[start:end])
-			}
-			if point > 0 {
-				out[n+point-start] = '.'
-			}
-			n += end - start
-			values[k] = value
-			i = end
-		} else if n, i = t.plainText(out, n, b, i, k); i < 0 {
-			return 0, -1
-		}
-
-		if k == 0 && t.isNotable(b[start:i]) || (b[i] == delimiter && delimiter != never) != (k < len(columns)-1) {
-			return 0, -1
-		}
-		i++
-	}
-	if b[i-1] == '\r' {
-		i++
-	}
-	if b[i-1] != '\n' {
+func (t *table) plainRow(out []byte, n int, b []byte, i int, mark byte) (filled, next int) {
+	if t.mayBeNotable(b[i]) && t.isNotable(b[i:]) {
 		return 0, -1
 	}
-	out[first] = '{' // in place of the first key's comma
-	out[n] = '}'
-	return n + 1, i
+	at := t.shortCells(out, b, place{in: i, out: n}, mark)
+	for at.column < len(t.columns) {
+		at = t.plainCell(out, b, at, mark)
+		if at.in < 0 {
+			return 0, -1
+		}
+		at = t.shortCells(out, b, at, mark)
+	}
+	if b[at.in-1] == '\r' {
+		at.in++
+	}
+	if b[at.in-1] != '\n' {
+		return 0, -1
+	}
+	out[n] = '{' // in place of the first key's comma
+	out[at.out] = '}'
+	return at.out + 1, at.in
 }
 
-// isNotable reports whether a first cell, as written, may start a row that is no record, or hide one that does.
-func (t *table) isNotable(written []byte) bool {
-	if is(written, 0, '"') {
-		written = written[1 : len(written)-1]
+// plainCell writes a cell of any length. It returns the place after its delimiter, or an index of -1.
+func (t *table) plainCell(out, b []byte, at place, mark byte) place {
+	col, failed := &t.columns[at.column], place{in: -1}
+	if at.out+len(col.key)+4*shortText > len(out) {
+		return failed
 	}
-	return len(written) == 0 || written[0] == 0xef || written[0] == ' ' || written[len(written)-1] == ' ' || t.notable.has(written)
+	n := at.out + copy(out[at.out:], col.key)
+	end, point, value := scanNumber(b, at.in, mark)
+	if c := b[end]; end > at.in && (c == t.delimiter || isLineEnd(c)) && !col.text && (len(t.missing) == 0 || t.surelyPresent(value, end-at.in)) {
+		copy(out[n:], b[at.in:end])
+		if point > 0 {
+			out[n+point-at.in] = '.'
+		}
+		n += end - at.in
+		t.values[at.column] = value
+	} else {
+		n, end = t.plainText(out, n, b, at.in, at.column)
+	}
+	if end < 0 || (b[end] == t.delimiter && t.delimiter != never) != (at.column < len(t.columns)-1) {
+		return failed
+	}
+	return place{at.column + 1, end + 1, n}
+}
+
+// mayBeNotable rules out most rows by their first byte.
+func (t *table) mayBeNotable(first byte) bool {
+	return !isDigit(first) && first|0x20-'a' >= 26 || t.notable.hasInitial(first)
+}
+
+// isNotable reports whether the first cell of a row may show it to be no record, or hide that.
+func (t *table) isNotable(row []byte) bool {
+	stop := t.delimiter
+	if row[0] == '"' {
+		stop = '"'
+		row = row[1:]
+	}
+	end := 0
+	for row[end] != stop && row[end] >= ' ' {
+		end++
+	}
+	return end == 0 || row[0] == 0xef || row[0] == ' ' || row[end-1] == ' ' || t.notable.has(row[:end])
 }
 
 // surelyPresent reports whether a number of so many characters is no marker of a missing value.
@@ -139,15 +151,13 @@ func scanNumber(b []byte, i int, mark byte) (end, point int, value float64) {
 	end = start
 	for {
 		x := binary.LittleEndian.Uint64(b[end:]) ^ lowBits*'0'
-		n := bits.TrailingZeros64((x+lowBits*0x76|x)&highBits) / 8
-		x <<= uint(64 - 8*n)
-		x = (x * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff) * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff * (10000<<32 + 1) >> 32
-		value = value*powersOfTen[n%32] + float64(int64(x))
+		n := bits.TrailingZeros64(nonDigits(x)) / 8
+		value = value*powersOfTen[n%32] + digitsValue(x<<uint(64-8*n))
 		end += n
 		if n == 8 {
 			continue
 		}
-		if point > 0 || b[end] != mark || mark == never || !isDigit(b[end+1]) {
+		if point > 0 || b[end] != mark || !isDigit(b[end+1]) {
 			break
 		}
 		point = end
@@ -191,7 +201,7 @@ func (t *table) plainText(out []byte, n int, b []byte, i, k int) (filled, next i
 		t.values[k] = math.NaN()
 		return n - len(col.key), i
 	}
-	if !isWord(text) || t.missing != nil && t.isMissing(text) {
+	if !isWord(text) || t.isMissing(text) {
 		written, ok := t.appendValue(out[:n], text, cell{quoted: quoted}, k)
 		if !ok || col.unnamed && isBlank(text) {
 			return 0, -1

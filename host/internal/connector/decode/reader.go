@@ -65,8 +65,8 @@ type Reader struct {
 	state State
 	// step consumes a record or some padding. It returns false if it cannot now.
 	step func() bool
-	// hurry consumes, within some room, the ordinary records at hand. It is a shortcut for many steps.
-	hurry func(room)
+	// takeMany consumes, within some room, the ordinary records at hand. It is a shortcut for many steps.
+	takeMany func(room)
 	// err is why the reader cannot go on.
 	err error
 	// undecided means that a live input failed, or was stopped, before it had shown its layout.
@@ -129,14 +129,14 @@ func (r *Reader) begin() error {
 	switch r.state.Format {
 	case JSON:
 		r.step = r.stepJSON
-		r.hurry = r.takeAlike
+		r.takeMany = r.takeAlike
 	case Lines:
 		r.step = r.stepLine
-		r.hurry = func(room) {}
+		r.takeMany = r.takeLines
 	case CSV:
 		t := newTable(r)
 		r.step = t.step
-		r.hurry = t.takePlain
+		r.takeMany = t.takePlain
 	default:
 		return r.wrap(fmt.Errorf("unknown format %q", r.state.Format))
 	}
@@ -165,18 +165,17 @@ func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
 	}
 	r.reserve(min(limit, full), full)
 	stop := w.offset() + int64(full)
-	left := func() room { return room{limit - chunk.Count - len(chunk.Rejected), full, int(stop - w.offset())} }
-	hasRoom := func() bool {
-		left := left()
-		return left.records > 0 && len(chunk.Records) < full && left.input > 0 && len(chunk.Rejected) < maxRejected
-	}
-	for hasRoom() {
-		r.hurry(left())
-		if !hasRoom() || !r.next() {
-			break
+	for shortcut := true; ; shortcut = !shortcut {
+		left := room{limit - chunk.Count - len(chunk.Rejected), full, int(stop - w.offset())}
+		switch {
+		case left.records <= 0 || len(chunk.Records) >= full || left.input <= 0 || len(chunk.Rejected) >= maxRejected:
+			return nil
+		case shortcut:
+			r.takeMany(left)
+		case !r.next():
+			return nil
 		}
 	}
-	return nil
 }
 
 // room is what a chunk may still take: so many records, while it has under so many bytes, that start in so many bytes of input.

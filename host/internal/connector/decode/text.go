@@ -74,17 +74,22 @@ type converter struct {
 	// rest is what is not yet converted of raw, and err is what came after it.
 	raw, rest []byte
 	err       error
-	// begun means that the decoder has taken something.
-	begun bool
+	// begun means that the decoder has taken something, and needless that it then changed nothing, so that it never will.
+	begun, needless bool
 }
 
 // Read needs room for minRoom bytes.
 func (c *converter) Read(p []byte) (int, error) {
+	if c.needless && len(c.rest) == 0 && c.err == nil {
+		c.raw = nil
+		return c.in.Read(p)
+	}
 	for {
 		// The decoder would hold back a first line that is shorter than a mark.
 		shortLine := !c.begun && !c.declared && len(c.rest) < 3 && indexCROrLF(c.rest) >= 0
 		ended := errors.Is(c.err, io.EOF) || errors.Is(c.err, ErrCut)
 		n, used, _ := c.decoder.Transform(p, c.rest, ended || shortLine) // it only ever lacks input or room
+		c.needless = c.needless || !c.begun && !c.declared && n > 0 && bytes.Equal(p[:n], c.rest[:used])
 		c.rest = c.rest[used:]
 		c.begun = c.begun || used > 0
 		if n > 0 {
