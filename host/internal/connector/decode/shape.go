@@ -73,75 +73,71 @@ func (s *Shape) add(gap []byte, scalar bool) {
 // Match returns the length of the value that starts b, if that has this shape and is ASCII. Such a
 // value is valid JSON and has no line break. Otherwise, and near the end of b, it returns -1.
 func (s *Shape) Match(b []byte) int {
-	at, last := 0, len(b)-stepBytes
-	for n := range s.steps {
-		step := &s.steps[n]
-		if at < 0 || at > last {
-			return -1
+	at := 0
+	for steps := s.steps; len(steps) > 0 && at >= 0; {
+		var inScalar bool
+		at, steps, inScalar = matchShort(steps, b, at)
+		if inScalar {
+			at = skipASCIIScalar(b, at)
+		}
+	}
+	if at <= 0 {
+		return -1
+	}
+	s.rest = 0
+	s.pause /= 2
+	return at
+}
+
+// matchShort takes steps while their scalars are the usual short ones. It returns the index that it
+// got to, or -1, and the steps left. It makes no calls, so that its variables stay in registers.
+func matchShort(steps []shapeStep, b []byte, at int) (_ int, _ []shapeStep, inScalar bool) {
+	for n := range steps {
+		step := &steps[n]
+		if at < 0 || at > len(b)-stepBytes {
+			return -1, nil, false
 		}
 		w := (*[stepBytes]byte)(b[at : at+stepBytes])
 		if (word(w, 0)^step.text[0])&step.mask[0]|(word(w, 8)^step.text[1])&step.mask[1] != 0 {
-			return -1
+			return -1, nil, false
 		}
 		i := uint(step.length) % (2 * gapBytes)
 		if !step.scalar {
 			at += int(i)
 			continue
 		}
-		// The usual scalars are passed without a loop or a call.
-		switch c := w[i]; {
-		case c-'1' < 9:
-			end := i + digitsIn(w, i)
-			if w[end%stepBytes] == '.' {
-				if fraction := digitsIn(w, (end+1)%(2*gapBytes)); fraction > 0 && end+1 < 2*gapBytes {
-					end += 1 + fraction
-				}
+		switch x := word(w, i); {
+		case byte(x) == '"':
+			end := i + 1 + wordStop(word(w, i+1), 0)
+			if end == i+9 {
+				end += wordStop(word(w, i+9), 0)
 			}
-			if next := w[end%stepBytes]; next == ',' || next == '}' {
-				at += int(end)
-				continue
-			}
-		case c == '"':
-			if end := i + 1 + plainIn(w, i+1); w[end%stepBytes] == '"' {
+			if w[end%stepBytes] == '"' {
 				at += int(end) + 1
 				continue
 			}
-		case string(w[i:i+4]) == "true":
+		case byte(x)-'1' < 9 || uint16(x) == '0'|'.'<<8:
+			others := nonDigits(x ^ lowBits*'0')
+			size := uint(bits.TrailingZeros64(others)) / 8
+			if size == 8 {
+				size += uint(bits.TrailingZeros64(nonDigits(word(w, i+8)^lowBits*'0'))) / 8
+			} else if w[(i+size)%stepBytes] == '.' && isDigit(w[(i+size+1)%stepBytes]) {
+				size += 1 + uint(bits.TrailingZeros64(nonDigits(word(w, i+size%8+1)^lowBits*'0')))/8
+			}
+			if next := w[(i+size)%stepBytes]; next == ',' || next == '}' {
+				at += int(i + size)
+				continue
+			}
+		case uint32(x) == 't'|'r'<<8|'u'<<16|'e'<<24, uint32(x) == 'n'|'u'<<8|'l'<<16|'l'<<24:
 			at += int(i) + 4
 			continue
 		}
-		at = skipASCIIScalar(b, at+int(i))
+		return at + int(i), steps[n+1:], true
 	}
-	if at <= 0 {
-		return -1
-	}
-	s.rest, s.pause = 0, s.pause/2
-	return at
+	return at, nil, false
 }
 
 func word(w *[stepBytes]byte, i uint) uint64 { return binary.LittleEndian.Uint64(w[i : i+8]) }
-
-// digitsIn counts the digits from i on, up to 16.
-func digitsIn(w *[stepBytes]byte, i uint) (n uint) {
-	for range 2 {
-		x := binary.LittleEndian.Uint64(w[i+n:]) ^ lowBits*'0'
-		if n += uint(bits.TrailingZeros64((x+lowBits*0x76|x)&highBits)) / 8; n < 8 {
-			break
-		}
-	}
-	return n
-}
-
-// plainIn counts the ASCII bytes from i on that stand for themselves in a string, up to 16.
-func plainIn(w *[stepBytes]byte, i uint) (n uint) {
-	for range 2 {
-		x := binary.LittleEndian.Uint64(w[i+n:])
-		if n += uint(bits.TrailingZeros64(((x^lowBits*2-lowBits*0x21)|(x^lowBits*'\\'-lowBits)|x)&highBits)) / 8; n < 8 {
-			break
-		}
-	}
-	return n
-}
 
 func skipASCIIScalar(b []byte, i int) int {
 	if b[i] == '{' || b[i] == '[' {
