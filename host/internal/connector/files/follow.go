@@ -36,9 +36,9 @@ type follower struct {
 	serial, opened int
 	// starting means that the rotated files that are found were there before following began.
 	starting bool
-	// The last scan ended at scanned, having taken scanCost. The next is due at scanAt.
-	scanned, scanAt time.Time
-	scanCost        time.Duration
+	// The last scan ended at scanned, having taken lastScan. The next is due at scanAt, and may take scanCost.
+	scanned, scanAt    time.Time
+	lastScan, scanCost time.Duration
 	// crowdedUntil is when to look again for an open file that could make room for another.
 	crowdedUntil time.Time
 
@@ -59,6 +59,8 @@ type followedLog struct {
 	// listed means that the last scan found a file of it.
 	listed   bool
 	caughtUp bool
+	// wereEmpty has the files that were seen empty at the path. A writer may yet start on one that was rotated.
+	wereEmpty []fileID
 }
 
 func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, at startAt) (connector.Source, error) {

@@ -28,7 +28,7 @@ type position struct {
 	Unread bool `json:"unread,omitempty"`
 	// Rotated means that it is no longer at the log's path.
 	Rotated bool `json:"rotated,omitempty"`
-	// Ignored means that it was rotated before following began, or cannot be read.
+	// Ignored means that it was rotated before following began, came from no rotation, or cannot be read.
 	Ignored bool `json:"ignored,omitempty"`
 	// Gone means that it is no more, and is remembered for the layout that the next file inherits.
 	Gone bool `json:"gone,omitempty"`
@@ -62,7 +62,7 @@ func (file *logFile) hasMore() bool { return file.Unread && !file.Ignored && !fi
 
 // isDraining reports whether the file was truncated, and its reader has yet to come to that.
 func (file *logFile) isDraining() bool {
-	return file.tail != nil && file.tail.truncated && file.ID != fileID{}
+	return file.tail != nil && file.ID != fileID{} && file.tail.isTruncated()
 }
 
 func (file *logFile) isDue(now time.Time) bool {

@@ -149,6 +149,18 @@ func TestASecondWriterStaysOnTheRenamedFile(t *testing.T) {
 	}
 }
 
+func TestAWriterStartsOnAFileThatWasRenamedEmpty(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := put(t, t.TempDir(), "app.log", "")
+		r := follow(t, path, nil)
+		must(t, os.Rename(path, path+".1"))
+		grow(t, path, "1\n")
+		wantList(t, r.settle(moment), "1")
+		grow(t, path+".1", "2\n")
+		wantList(t, r.settle(moment), "2")
+	})
+}
+
 func TestATableKeepsItsHeaderThroughRotations(t *testing.T) {
 	bothWays(t, func(t *testing.T, dir string, after func(*reading, func()) *reading) {
 		path := put(t, dir, "app.csv", "site,v\nwest,1\n")
@@ -174,6 +186,26 @@ func TestACopyThatIsShorterThanWhatWasReadIsNotReadAgain(t *testing.T) {
 		wantList(t, r.settle(moment), "1", "2")
 		put(t, dir, "app.log", "3\n")
 		wantList(t, r.settle(moment), "3")
+	})
+}
+
+func TestBackupsAndStrangersBesideALogAreNotRead(t *testing.T) {
+	bothWays(t, func(t *testing.T, dir string, after func(*reading, func()) *reading) {
+		path := put(t, dir, "app.log", "1\n")
+		r := follow(t, path, nil)
+		wantList(t, r.settle(moment), "1")
+		put(t, dir, "app.log.20240101", "1\n")
+		put(t, dir, "app.log.gz", zip(t, "the sink's\n"))
+		wantList(t, r.settle(moment))
+		r = after(r, func() {
+			put(t, dir, "app.log.1", "1\n2\n")
+			put(t, dir, "app.log", "3\n")
+		})
+		wantList(t, r.settle(moment), "2", "3")
+		put(t, dir, "app.log.0", "3\n4\n")
+		wantList(t, r.settle(moment))
+		r = after(r, func() { put(t, dir, "app.log", "5\n") })
+		wantList(t, r.settle(moment), "4", "5")
 	})
 }
 

@@ -1,11 +1,9 @@
 package files
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -70,7 +68,8 @@ func (f *follower) scan() error {
 	}
 	f.starting = f.starting && !settled
 	f.scanned = time.Now()
-	f.scanCost = f.scanned.Sub(began)
+	f.scanCost = min(f.scanned.Sub(began), f.lastScan) // one slow scan may only have met a busy machine
+	f.lastScan = f.scanned.Sub(began)
 	f.scanAt = f.scanned.Add(max(scanEvery, scanShare*f.scanCost))
 	if !settled {
 		f.hurryScan()
@@ -95,6 +94,8 @@ func (f *follower) recognise(found listing) (unknown listing, missing map[*follo
 			if file == nil || !f.isStill(file, now) {
 				if now.Size > 0 {
 					unknown[name] = append(unknown[name], now)
+				} else if now.current && !slices.Contains(log.wereEmpty, now.ID) {
+					log.wereEmpty = append(log.wereEmpty, now.ID)
 				}
 				continue
 			}
@@ -164,101 +165,12 @@ func (f *follower) move(file *logFile, to *followedLog) {
 	f.save(file)
 }
 
-// candidate is a file that is not known by its identity.
-type candidate struct {
-	listed
-	head []byte
-}
-
-// update decides what the unknown files of a log are, and what has become of the missing ones.
-func (f *follower) update(log *followedLog, all, unknown []listed, missing []*logFile) error {
-	if slices.ContainsFunc(log.files, (*logFile).isDraining) {
-		return nil // one of the unknown files may be its copy
-	}
-	var candidates []candidate
-	for _, now := range unknown {
-		head, err := readHead(now)
-		switch {
-		case errors.Is(err, errMoved) || err != nil && now.current:
-			return err
-		case err != nil || len(head) > 0: // a rotated file that cannot be opened matters only if it is to be read
-			candidates = append(candidates, candidate{now, head})
-		}
-	}
-	for _, file := range missing {
-		i := slices.IndexFunc(candidates, file.isCopiedTo)
-		unchanged := i >= 0 && candidates[i].Modified == file.Modified
-		switch {
-		case !unchanged && f.isElsewhere(log, file):
-			continue
-		case i < 0:
-			f.lose(log, file)
-			continue
-		case file.tail != nil && !file.tail.truncated && (file.tail.hasGrown() || file.last == gotRecords):
-			// The original was deleted, but is open and may have more than the copy.
-		default:
-			f.park(file)
-			f.place(file, candidates[i].listed, candidates[i].head)
-		}
-		candidates = slices.Delete(candidates, i, i+1)
-	}
-	for _, c := range candidates {
-		ignored := f.starting && !c.matched
-		if ignored || c.current || !isBeingCopied(c, log, all) {
-			f.adopt(log, c, ignored)
-		}
-	}
-	return nil
-}
-
-// isElsewhere reports whether a file that is not listed can be read on, under a name that no rotation gives.
-func (f *follower) isElsewhere(log *followedLog, file *logFile) bool {
-	if file.ID == (fileID{}) {
-		return false
-	}
-	now := listed{path: string(file.Path), stamp: file.stamp}
-	found := false
-	if info, err := os.Stat(now.path); err == nil && idOf(info) == file.ID {
-		now.stamp = stampOf(info)
-		found = true
-	} else if !file.Rotated && (log.listed || f.pattern == nil) {
-		now, found = findRenamed(now.path, file.ID)
-	}
-	return found && f.isStill(file, now)
-}
-
-// isCopiedTo reports whether a missing file's content is in another.
-func (file *logFile) isCopiedTo(c candidate) bool {
-	switch {
-	case len(c.head) == 0 || c.current && file.Rotated:
-		return false
-	case file.Ignored:
-		return file.Head == fingerprintOf(c.head)
-	}
-	// A copy is shorter if the writer went on before the truncation.
-	return file.Head.starts(c.head) || !c.current && file.ID == fileID{} && bytes.HasPrefix(file.head, c.head)
-}
-
-// isBeingCopied reports whether a rotated file may be a copy of one that is still there, which is about to be truncated or deleted.
-func isBeingCopied(c candidate, log *followedLog, all []listed) bool {
-	for _, other := range all {
-		if !other.current && (decode.Uncompressed(c.path) == c.path || decode.Uncompressed(other.path) != other.path) {
-			continue
-		}
-		head, err := readHead(other)
-		truncated := func(file *logFile) bool { return file.ID == other.ID && !file.Head.starts(head) }
-		if errors.Is(err, errMoved) || len(c.head) > 0 && bytes.HasPrefix(head, c.head) || err == nil && slices.ContainsFunc(log.files, truncated) {
-			return true
-		}
-	}
-	return false
-}
-
 // adopt adds a file to a log, to be read from its start once the earlier ones have been looked at again.
 func (f *follower) adopt(log *followedLog, c candidate, ignored bool) *logFile {
 	for _, earlier := range log.files {
 		earlier.lookAt = time.Time{}
 	}
+	log.wereEmpty = slices.DeleteFunc(log.wereEmpty, func(id fileID) bool { return id == c.ID })
 	f.serial++
 	file := &logFile{key: storedPath(fmt.Sprintf(serialFormat, f.serial))}
 	file.position = position{

@@ -35,8 +35,7 @@ func (t *tail) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	// Checked after the read, so that nothing of a newer file is taken for the old one's.
-	t.truncated = t.truncated || !t.holdsWitness()
-	if n == 0 || t.truncated {
+	if t.isTruncated() || n == 0 {
 		return 0, t.end
 	}
 	t.offset += int64(n)
@@ -45,17 +44,17 @@ func (t *tail) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (t *tail) holdsWitness() bool {
+func (t *tail) isTruncated() bool {
 	t.scratch = slices.Grow(t.scratch[:0], len(t.witness))[:len(t.witness)]
 	n, _ := t.file.ReadAt(t.scratch, t.offset-int64(len(t.witness))) // a short read does not match
-	return bytes.Equal(t.scratch[:n], t.witness)
+	t.truncated = t.truncated || !bytes.Equal(t.scratch[:n], t.witness)
+	return t.truncated
 }
 
 // hasGrown reports whether there is more to read.
 func (t *tail) hasGrown() bool {
 	info, err := t.file.Stat()
-	t.truncated = t.truncated || !t.holdsWitness()
-	return err == nil && info.Size() > t.offset && !t.truncated
+	return !t.isTruncated() && err == nil && info.Size() > t.offset
 }
 
 func (t *tail) rewind() {
