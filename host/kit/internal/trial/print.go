@@ -3,6 +3,7 @@ package trial
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -27,6 +28,8 @@ type Counts struct {
 }
 
 type printer struct {
+	// readable means that the source has yielded a record.
+	readable      bool
 	tree          Tree
 	batch         int
 	output, notes io.Writer
@@ -40,6 +43,9 @@ type printer struct {
 func (t Tree) Print(ctx context.Context, input Input, batch int, output, notes io.Writer) (Counts, error) {
 	p := printer{tree: t, batch: cmp.Or(batch, math.MaxInt32), output: output, notes: notes, fields: make([]absence.Fields, len(t))}
 	err := t.Run(ctx, input, &p)
+	if err == nil && p.counts.Read > 0 && !p.readable {
+		err = errors.New("nothing in the input could be read")
+	}
 	return p.counts, err
 }
 
@@ -47,6 +53,7 @@ func (p *printer) BatchLimit() int { return p.batch }
 
 func (p *printer) Read(chunk *connector.Chunk) error {
 	p.counts.Read += int64(chunk.Count + len(chunk.Rejected))
+	p.readable = p.readable || chunk.Count > 0
 	for _, r := range chunk.Rejected {
 		p.reject("source", Position(chunk.Place, r.Position), r.Reason, r.Bytes, "")
 	}
