@@ -22,7 +22,7 @@ const versionVariable = "github.com/weir/weir/tools/internal/cli.versio
 var (
 	allTargets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
 	// shipped is what goes beside the program, as far as git tracks it.
-	shipped = []string{"LICENSE", "README.md", "docs", "examples"}
+	shipped = []string{"CHANGELOG.md", "LICENSE", "README.md", "docs", "examples"}
 	// plainBuild overrides whatever the user has set for their own builds.
 	plainBuild   = []string{"CGO_ENABLED=0", "GOFLAGS=-mod=readonly", "GOWORK=off", "GOAMD64=v1", "GOARM64=v8.0"}
 	validVersion = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+_-]*$`)
