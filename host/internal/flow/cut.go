@@ -33,7 +33,7 @@ func (f *Flow) cutAll(now time.Time) {
 }
 
 func (f *Flow) cutQueued(now time.Time) {
-	for f.mayCut() && !(f.intake.live.empty() && f.intake.bulk.empty()) {
+	for f.mayCut() && !f.intake.empty() {
 		if !f.windowOpen(now) {
 			f.window.closedAt = now
 			return

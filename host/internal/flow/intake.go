@@ -224,7 +224,9 @@ func (t *intake) any(is func(*input) bool) bool { return slices.ContainsFunc(t.i
 func (t *intake) ended() bool { return !t.any(func(in *input) bool { return in.state != ended }) }
 
 // drained reports whether all the input is in batches.
-func (t *intake) drained() bool { return t.ended() && t.live.empty() && t.bulk.empty() }
+func (t *intake) drained() bool { return t.ended() && t.empty() }
+
+func (t *intake) empty() bool { return t.live.empty() && t.bulk.empty() }
 
 func (t *intake) count() int { return t.live.count() + t.bulk.count() }
 

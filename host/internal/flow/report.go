@@ -47,7 +47,7 @@ func (f *Flow) Report(now time.Time) Report {
 		r.App.Waiting = cmp.Or(f.waiting, f.saver.obstacle, f.stopWaitsFor(now))
 		r.App.Rate = f.Rate(now)
 		r.App.Progress = f.intake.progress()
-		r.App.Starting = !f.phase.sending() && f.phase != finishing
+		r.App.Starting = !f.phase.sending() && f.phase != finishing || f.pause == reopening
 		r.App.Shedding = f.shedder != nil && f.shedder.active
 	}
 	if f.app.Shed != nil {

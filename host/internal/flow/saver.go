@@ -74,7 +74,8 @@ func (s *saver) due(now time.Time, urgent bool, retained int, midChunk bool) boo
 	if !s.busy() && retained < idleBatches {
 		wait = max(wait, s.quiet)
 	}
-	if s.stage != resting || !urgent && !((s.changed || retained >= idleBatches) && s.reached(now, s.storedAt.Add(wait))) {
+	worthwhile := s.changed || retained >= idleBatches
+	if s.stage != resting || !urgent && (!worthwhile || !s.reached(now, s.storedAt.Add(wait))) {
 		return false
 	}
 	if s.wantedAt.IsZero() {

@@ -55,7 +55,7 @@ func (w *world) draw() {
 	if w.chance(0.7) {
 		w.config.Timers = flow.Timers{Lost: oneOf(w, 500*ms, time.Second), Resend: oneOf(w, 300*ms, time.Second), Retry: 200 * ms}
 		w.config.Timers.Checkpoint = oneOf(w, 2*ms, 50*ms, 300*ms)
-		w.config.Timers.Quiet = oneOf[time.Duration](w, 1, 9) * w.config.Timers.Checkpoint
+		w.config.Timers.Quiet = oneOf(w, w.config.Timers.Checkpoint, 9*w.config.Timers.Checkpoint)
 	}
 	w.sheds = w.chance(0.2)
 	w.chunkRecords = oneOf(w, 5, 30, 200)

@@ -55,8 +55,8 @@ func (w *world) after(wait time.Duration, do func()) {
 	heap.Push(&w.agenda, &entry{at: w.now + wait, order: w.added, do: do})
 }
 
-// runUntil reports whether a condition came to hold within a time.
-func (w *world) runUntil(limit time.Duration, met func() bool) bool {
+// runUntil goes on until a condition holds, a promise is broken or the time is up.
+func (w *world) runUntil(limit time.Duration, met func() bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.failf("%v\n%s", cause, debug.Stack())
@@ -65,13 +65,12 @@ func (w *world) runUntil(limit time.Duration, met func() bool) bool {
 	for end := w.now + limit; w.failure == nil && !met(); {
 		if len(w.agenda) == 0 || w.agenda[0].at > end {
 			w.now = end
-			return false
+			return
 		}
 		next := heap.Pop(&w.agenda).(*entry)
 		w.now = next.at
 		next.do()
 	}
-	return w.failure == nil
 }
 
 func (w *world) failf(format string, args ...any) {
