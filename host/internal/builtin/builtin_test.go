@@ -151,8 +151,8 @@ func TestUnknownNames(t *testing.T) {
 
 func TestTheSteadyPathDoesNotAllocate(t *testing.T) {
 	for name, config := range map[string]string{
-		"filter":    `{"where":"cpu > 50 and host != 'x'"}`,
-		"select":    `{"fields":{"host":"host","half":"cpu / 2"}}`,
+		"filter":    `{"where":"cpu > 50 and host != 'x' and ts >= '2020-01-01' and host like 'h%'"}`,
+		"select":    `{"add":{"ratio":"cpu / mem","n":"upper(split_part(host, '-', 1))","long":"id * id * id * id"},"drop":"mem"}`,
 		"aggregate": `{"by":"host","values":{"cpu":"avg(cpu)","most":"max(mem)"},"window":"1s","time":"ts"}`,
 		"top":       `{"k":3,"by":"id"}`,
 		"regex":     `{"pattern":"(?P<host>host-\\d+).*:(?P<mem>\\d+)"}`,
