@@ -31,6 +31,7 @@ func compare(b *testing.B, measure func(program string) map[string]float64) {
 }
 
 // BenchmarkSmallApplications runs 100 counts of 10 records a second on one host, and measures half a minute after as long again.
+// It needs an idle machine: a starved host cuts fewer batches and takes fewer checkpoints.
 func BenchmarkSmallApplications(b *testing.B) {
 	const applications, span = 100, 30 * time.Second
 	compare(b, func(program string) map[string]float64 {

@@ -68,7 +68,10 @@ func (p *program) instantiate(s *session, limit int64) (*guest, error) {
 		memory.release()
 		return nil, fmt.Errorf("the module cannot be instantiated; build it again: %w", err)
 	}
-	p.initial.learn(memory.data)
+	if err := p.initial.adopt(memory.data); err != nil {
+		g.close()
+		return nil, fmt.Errorf("mapping the module's data: %w", err)
+	}
 	g.stack = g.global(rewrite.Stack)
 	g.buffer, g.process = g.module.ExportedFunction(exportBuffer), g.module.ExportedFunction(exportProcess)
 	return g, nil

@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/weir/weir/host/internal/checkpoint/chunk"
 )
@@ -31,33 +30,6 @@ var (
 	// blockSeed is unknown to guests, so a change goes unseen with a chance of one in 2^64.
 	blockSeed = maphash.MakeSeed()
 )
-
-// initialMemory has the sum of each block up to the end of a module's data.
-type initialMemory struct {
-	once sync.Once
-	sums []uint64
-}
-
-// learn takes the memory of an instance that has run no code.
-func (m *initialMemory) learn(memory []byte) {
-	m.once.Do(func() {
-		blocks := len(memory) / blockSize
-		for blocks > 0 && bytes.Equal(block(memory, blocks-1), zeroBlock[:]) {
-			blocks--
-		}
-		for i := range blocks {
-			m.sums = append(m.sums, maphash.Bytes(blockSeed, block(memory, i)))
-		}
-	})
-}
-
-// has reports whether a new instance has this content in block i.
-func (m *initialMemory) has(i int, content []byte) bool {
-	if i < len(m.sums) {
-		return maphash.Bytes(blockSeed, content) == m.sums[i]
-	}
-	return bytes.Equal(content, zeroBlock[:])
-}
 
 // image is a copy of a guest, as layers that each replace some blocks of those before.
 // Bringing it up to date adds layers for what has changed, and leaves the others as they are.
@@ -105,6 +77,9 @@ func block(memory []byte, i int) []byte { return memory[i*blockSize:][:blockSize
 func (m *image) update(g *guest, head []byte, snapshot bool) error {
 	if err := m.scan(g); err != nil {
 		return err
+	}
+	if snapshot {
+		g.initial.shared.release(g.memory.data, m.owners)
 	}
 	m.drop(m.obsolete(snapshot))
 	var changed []uint32

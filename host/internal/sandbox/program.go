@@ -131,6 +131,7 @@ var errReferences = errors.New("the module changes tables or reference globals, 
 
 func (p *program) close() {
 	// Closing only frees memory.
+	p.initial.shared.close()
 	_ = p.runtime.Close(context.Background())
 	if p.cache != nil {
 		_ = p.cache.Close(context.Background())

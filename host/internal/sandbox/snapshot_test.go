@@ -258,3 +258,21 @@ func version1Of(t *testing.T, o *Operator) chunk.List {
 	whole := encoder.EncodeAll(state, slices.Concat(head[:headerSize], []byte{1}))
 	return listOf(slices.Collect(slices.Chunk(whole, max(64, len(whole)/5)))...)
 }
+
+func TestInstancesKeepTheirOwnChangesToTheModulesData(t *testing.T) {
+	t.Parallel()
+	const changed, constant = 6 * pageSize, 7 * pageSize
+	module := w.Operator{
+		Stateful: true,
+		OnRecord: w.Store(w.I32(changed), 0, w.Load(w.I32(changed), 0), w.I32(1), w.Add),
+		OnEnd:    w.Join(w.EmitValue(w.Load(w.I32(changed), 0)), w.EmitValue(w.Load(w.I32(constant), 0))),
+	}.Module()
+	module.Data = []w.Code{w.DataAt(changed, seen(10)), w.DataAt(constant, seen(77))}
+	m := load(t, module.Bytes())
+	first, second := start(t, m, Options{}), start(t, m, Options{})
+	process(t, first, batch("a"))
+	restored := start(t, m, Options{Snapshot: snapshotOf(t, first)})
+	wantTexts(t, process(t, first, batch("b")), "b", seen(12), seen(77))
+	wantTexts(t, process(t, restored, batch()), seen(11), seen(77))
+	wantTexts(t, process(t, second, batch()), seen(10), seen(77))
+}
