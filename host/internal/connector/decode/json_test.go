@@ -57,7 +57,7 @@ func TestABrokenValueYieldsNothingOfItsInsides(t *testing.T) {
 	flat := strings.ReplaceAll(pretty, "  ", "")
 	broken := list(
 		"{\"a\":\"one\n2\n\"three\"\nfour\"}\n", strings.Replace(pretty, "},", "}},", 1), strings.Replace(pretty, "],", "]],", 1),
-		strings.Replace(flat, `"x"`, "x", 1), strings.Replace(flat, `"x"`, `"x`, 1), strings.TrimSuffix(flat, "}\n"), flat[:strings.Index(flat, "],")],
+		strings.Replace(flat, `"x"`, "x", 1), strings.Replace(flat, `"x"`, `"x`, 1), strings.TrimSuffix(flat, "}\n"), strings.Split(flat, "],")[0],
 	)
 	for i := range len(pretty) - 1 {
 		if c := pretty[i]; strings.IndexByte(`{}[]",:`, c) >= 0 {
