@@ -171,8 +171,27 @@ func TestOnlyNewChunksAreFetchedAndTheFileStaysSmall(t *testing.T) {
 	h.wantChunks(t, s, c)
 }
 
-// At every write the machine stops, in a copy of the file that has lost all
-// that was not synced, or all of that but its first sector.
+// crashTest returns a check that last, or a later checkpoint, is in a copy of the
+// file that has lost all that was not synced, or all of that but its first sector.
+func (d *disk) crashTest(t *testing.T, path string, last *saved.Checkpoint) func(written string) {
+	crashed := filepath.Join(t.TempDir(), "checkpoint")
+	return func(written string) {
+		if written != path {
+			delete(d.durable, path) // It is not written again until the draft has replaced it.
+			return
+		}
+		now, err := os.ReadFile(path)
+		must(t, err)
+		for _, survived := range []int64{0, firstOffset} {
+			_ = os.Remove(crashed) // Overwriting a file would wait for the disk.
+			must(t, os.WriteFile(crashed, slices.Concat(now[:survived], d.durable[path][survived:]), 0o600))
+			if _, c := reopen(t, crashed); c.Next < last.Next {
+				t.Fatalf("checkpoint %d is back, after %d", c.Next, last.Next)
+			}
+		}
+	}
+}
+
 func TestFaultsAndCrashesLeaveTheLastCheckpointOrALaterOne(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(4) {
@@ -180,23 +199,8 @@ func TestFaultsAndCrashesLeaveTheLastCheckpointOrALaterOne(t *testing.T) {
 		s, h := newStore(t), newHome()
 		last := checkpointOf(0, h.chunk(100), h.chunk(100), h.chunk(100))
 		must(t, h.save(s, last))
-		crashed := filepath.Join(t.TempDir(), "checkpoint")
 		d := &disk{fails: func() bool { return random.IntN(8) == 0 }, durable: map[string][]byte{}}
-		d.crash = func(path string) {
-			if path != s.path {
-				delete(d.durable, s.path) // It is not written again until the draft has replaced it.
-				return
-			}
-			now, err := os.ReadFile(path)
-			must(t, err)
-			for _, survived := range []int64{0, firstOffset} {
-				_ = os.Remove(crashed) // Overwriting a file would wait for the disk.
-				must(t, os.WriteFile(crashed, slices.Concat(now[:survived], d.durable[path][survived:]), 0o600))
-				if _, c := reopen(t, crashed); c.Next < last.Next {
-					t.Fatalf("seed %d: checkpoint %d is back, after %d", seed, c.Next, last.Next)
-				}
-			}
-		}
+		d.crash = d.crashTest(t, s.path, &last)
 		d.under(s)
 		for next := 1; next < 40; next++ {
 			chunks := chunksOf(last)
