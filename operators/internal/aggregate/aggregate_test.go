@@ -145,6 +145,17 @@ func TestKeysFromCSVThatMergeGetAWarning(t *testing.T) {
 	}
 }
 
+func TestKeysThatLookAlikeGetAWarning(t *testing.T) {
+	for other, alike := range map[string]bool{
+		"CAFÉ": true, " Café ": true, "Café.": true, "Ｃａｆé": true, "Cafe\u0301": true, "Cafè": false, "Cafe": false, "Cafés": false,
+	} {
+		result := run(t, `{"by":"k","values":{"n":"count()"}}`, `{"k":"Café"}`, `{"k":"`+other+`"}`)
+		if len(result.Records) != 2 || len(result.Logs) == 1 != alike {
+			t.Errorf("beside %q: %q, and logged %v", other, result.Records, result.Logs)
+		}
+	}
+}
+
 func TestAGroupTakesFewBytes(t *testing.T) {
 	const groups = 100_000
 	for _, c := range []struct{ config, record string }{

@@ -27,6 +27,7 @@ type merge struct {
 	ids             []group
 	left            []uint8
 	warnedOfMerging bool
+	compared        int // groups searched for lookalikes
 }
 
 // Merge is the setup of the second stage.

@@ -64,6 +64,7 @@ func (m *merge) emit(w *window, partial bool, out *sdk.Output) {
 		m.groups.findShort(w, 0, 0) // one row, even of nothing
 	}
 	m.sort(w)
+	m.noteLookalikes(w, out)
 	for from := 0; from < w.groups; from += runCells {
 		ids := m.ids[:min(runCells, w.groups-from)]
 		for i := range ids {
@@ -86,8 +87,9 @@ func (m *merge) emitRow(w *window, id group, partial bool, out *sdk.Output) {
 	if partial && p.partialLabel != 0 {
 		b = append(m.labels.Append(b, p.partialLabel), "true"...)
 	}
-	p.row = append(b, '}')
-	out.Emit(p.row)
+	b = append(b, '}')
+	out.Emit(b)
+	p.row = b
 }
 
 func (m *merge) sort(w *window) {
@@ -118,7 +120,7 @@ func (m *merge) appendKeys(dst []byte, w *window, id group) []byte {
 	words := m.groups.row(id)
 	key := m.keyOf(w, words)
 	if words[rowTally]&tallyOdd != 0 {
-		key = append(m.key[:0], w.more.spellings[id].key...)
+		key = []byte(w.more.spellings[id].key)
 	}
 	for i := range m.by {
 		part := field.Value(key)

@@ -38,8 +38,8 @@ func (m *merge) totalsOf(w *window, id group) []estimate.Total {
 	if len(s.totals[id]) > 0 {
 		return s.totals[id]
 	}
-	totals, row := append(s.totals[id], make([]estimate.Total, 1+len(m.measures))...), m.groups.row(id)
-	s.totals[id] = totals
+	s.totals[id] = append(s.totals[id], make([]estimate.Total, 1+len(m.measures))...)
+	totals, row := s.totals[id], m.groups.row(id)
 	if row[rowTally] < tallyRecord {
 		return totals
 	}

@@ -43,7 +43,8 @@ func (s *Sorter) Reset(n int) {
 // Add adds an item, whose key is what text has beyond s.Text. Equal keys go by id.
 func (s *Sorter) Add(id uint32, text []byte) {
 	s.items = append(s.items, item{start: uint32(len(s.Text)), id: id})
-	s.Text = append(text, byte(id>>24), byte(id>>16), byte(id>>8), byte(id))
+	s.Text = text
+	s.Text = append(s.Text, byte(id>>24), byte(id>>16), byte(id>>8), byte(id))
 }
 
 // Item returns the id of the i-th item.
