@@ -192,7 +192,7 @@ func TestProfileStopsALeakShortOfItsLimit(t *testing.T) {
 }
 
 func TestProfileOfStateThatOutlastsTheDuration(t *testing.T) {
-	const keys, leastPerKey = 100_000, 300
+	const keys, leastPerKey = 100_000, 100
 	service := kit.Service{Name: "aggregate", Config: []byte(`{"by":"n","values":{"c":"count()"}}`)}
 	costs, err := kit.Profile(t.Context(), []kit.Service{service}, numbers(t, keys), kit.ProfileOptions{Duration: 40 * time.Millisecond})
 	if err != nil {

@@ -1,58 +1,78 @@
 package aggregate
 
 import (
-	"strings"
+	"bytes"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/weir/weir/internal/spelling"
+	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/sdk"
-	"github.com/weir/weir/sdk/field"
 )
 
 // maxCompared is how many groups, in all, are searched for keys that look alike.
 const maxCompared = 2000
 
-// noteLookalikes warns, once, of two text keys of a window that a reader would take for one.
+// lookalikes is the search for two text keys of a window that a reader would take for one.
+type lookalikes struct {
+	compared int
+	seen     keys.Table // the keys' looks
+	groups   []group    // by number in seen
+	look     []byte
+}
+
+// noteLookalikes warns of one such pair. The window must just have been sorted.
 func (m *merge) noteLookalikes(w *window, out *sdk.Output) {
-	if w.groups < 2 || m.compared+w.groups > maxCompared {
+	l := &m.lookalikes
+	if w.groups < 2 || l.compared+w.groups > maxCompared {
 		return
 	}
-	m.compared += w.groups
-	seen := map[string]string{}
+	l.compared += w.groups
+	l.seen.Reset()
+	l.groups = l.groups[:0]
 	for i := range w.groups {
-		key := string(m.keyOf(w, m.groups.row(group(m.printer.sorter.Item(i)))))
-		loose := looks(key, true)
-		other, found := seen[loose]
-		seen[loose] = key
-		if found && (strings.ContainsFunc(key+other, unicode.IsMark) || looks(key, false) == looks(other, false)) {
-			m.compared = maxCompared
-			out.Log(sdk.Warn, "the keys "+showKey(other)+" and "+showKey(key)+" are two groups, though they differ only in letter case, "+
+		id := group(m.printer.sorter.Item(i))
+		l.look = appendLook(l.look[:0], m.keyOf(w, m.groups.row(id)), true)
+		number, added := l.seen.Find(l.look, 0)
+		if added {
+			l.groups = append(l.groups, id)
+			continue
+		}
+		a := bytes.Clone(m.keyOf(w, m.groups.row(l.groups[number])))
+		b := m.keyOf(w, m.groups.row(id))
+		if bytes.ContainsFunc(a, isAccent) || bytes.ContainsFunc(b, isAccent) || bytes.Equal(appendLook(nil, a, false), appendLook(nil, b, false)) {
+			l.compared = maxCompared
+			out.Log(sdk.Warn, "the keys "+showKey(a)+" and "+showKey(b)+" are two groups, though they differ only in letter case, "+
 				"spaces, a final point or how a letter is encoded; if they are one, group by an expression such as lower(trim(FIELD))")
 			return
 		}
 	}
 }
 
-func showKey(key string) string {
-	return spelling.Excerpt(field.Value(strings.ReplaceAll(key, string(rune(keySeparator)), ", ")))
+func showKey(key []byte) string {
+	return spelling.Excerpt(bytes.ReplaceAll(key, []byte{keySeparator}, []byte(", ")))
 }
 
-// looks returns a key without such differences. If loosely, all Latin letters with accents look the same.
-func looks(key string, loosely bool) string {
+// isAccent reports whether r combines with the letter before it.
+func isAccent(r rune) bool { return r >= '\u0300' && r <= '\u036f' }
+
+// appendLook appends a key without such differences. If loosely, all Latin letters with accents look the same.
+func appendLook(dst, key []byte, loosely bool) []byte {
 	const fullWidth, accented = '！' - '!', '?'
-	var runes []rune
-	for _, r := range key {
+	for len(key) > 0 {
+		r, size := utf8.DecodeRune(key)
+		key = key[size:]
 		switch {
-		case unicode.IsSpace(r):
+		case unicode.IsSpace(r) || r == '.' && bytes.HasPrefix(key, []byte(`"`)):
 		case r >= '！' && r <= '～':
-			runes = append(runes, unicode.ToLower(r-fullWidth))
-		case loosely && r >= '\u0300' && r <= '\u036f' && len(runes) > 0:
-			runes[len(runes)-1] = accented
+			dst = utf8.AppendRune(dst, unicode.ToLower(r-fullWidth))
+		case loosely && isAccent(r) && len(dst) > 0:
+			dst[len(dst)-1] = accented
 		case loosely && r > unicode.MaxASCII && unicode.Is(unicode.Latin, r):
-			runes = append(runes, accented)
+			dst = append(dst, accented)
 		default:
-			runes = append(runes, unicode.ToLower(r))
+			dst = utf8.AppendRune(dst, unicode.ToLower(r))
 		}
 	}
-	return strings.ReplaceAll(string(runes), `."`, `"`)
+	return dst
 }

@@ -27,7 +27,7 @@ type merge struct {
 	ids             []group
 	left            []uint8
 	warnedOfMerging bool
-	compared        int // groups searched for lookalikes
+	lookalikes      lookalikes
 }
 
 // Merge is the setup of the second stage.
