@@ -18,13 +18,9 @@ type candidate struct {
 }
 
 // update decides what the unknown files of a log are, and what has become of the missing ones.
-func (f *follower) update(log *followedLog, all, unknown []listed, missing []*logFile) error {
+func (f *follower) update(log *followedLog, all []listed, candidates []candidate, missing []*logFile) {
 	if slices.ContainsFunc(log.files, (*logFile).isDraining) {
-		return nil // one of the unknown files may be its copy
-	}
-	candidates, err := candidatesOf(unknown)
-	if err != nil {
-		return err
+		return // one of the unknown files may be its copy
 	}
 	// While the file that is being read is in place no rotation was missed, so a name like a rotated file's is a copy or a stranger.
 	inPlace := slices.ContainsFunc(log.files, func(file *logFile) bool { return !file.Rotated && !file.Gone && !slices.Contains(missing, file) })
@@ -33,11 +29,10 @@ func (f *follower) update(log *followedLog, all, unknown []listed, missing []*lo
 	}
 	for _, c := range candidates {
 		ignored := !c.matched && (f.starting || inPlace && !slices.Contains(log.wereEmpty, c.ID))
-		if ignored || c.current || !isBeingCopied(c, all) {
+		if ignored || c.current || !isBeingCopied(c, all, candidates) {
 			f.adopt(log, c, ignored)
 		}
 	}
-	return nil
 }
 
 func candidatesOf(unknown []listed) (candidates []candidate, _ error) {
@@ -122,12 +117,18 @@ func (file *logFile) isCopiedTo(c candidate) bool {
 }
 
 // isBeingCopied reports whether a rotated file may be a copy of one that is still there, which is about to be truncated or deleted.
-func isBeingCopied(c candidate, all []listed) bool {
+func isBeingCopied(c candidate, all []listed, candidates []candidate) bool {
 	for _, other := range all {
-		if !other.current && (decode.Uncompressed(c.path) == c.path || decode.Uncompressed(other.path) != other.path) {
+		if other.Size == 0 || !other.current && (decode.Uncompressed(c.path) == c.path || decode.Uncompressed(other.path) != other.path) {
 			continue
 		}
-		head, err := readHead(other)
+		var head []byte
+		var err error
+		if i := slices.IndexFunc(candidates, func(c candidate) bool { return c.ID == other.ID }); i >= 0 {
+			head = candidates[i].head // by which it will be known, whatever has become of it since
+		} else {
+			head, err = readHead(other)
+		}
 		if errors.Is(err, errMoved) || len(c.head) > 0 && bytes.HasPrefix(head, c.head) {
 			return true
 		}

@@ -137,3 +137,39 @@ func TestFollowKeepsUpWithRotations(t *testing.T) {
 	r.expect(append(want[:len(want):len(want)], "end")...)
 	<-written
 }
+
+func TestFollowKeepsUpWithCopiesAndCompression(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	path := put(t, dir, "app.log", "start\n")
+	r := follow(t, path, nil)
+	r.expect("start")
+	want := make([]string, 60)
+	for i := range want {
+		want[i] = "line " + strconv.Itoa(i)
+	}
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		for i, line := range want {
+			grow(t, path, line+"\n")
+			content, readErr := os.ReadFile(path)
+			old := "app.log." + strconv.Itoa(20240100+i)
+			if i%3 == 0 {
+				put(t, dir, old, string(content))
+				must(t, readErr, os.Truncate(path, 0))
+			} else {
+				must(t, readErr, os.Rename(path, filepath.Join(dir, old)))
+			}
+			if i%2 == 1 {
+				put(t, dir, old+".gz", zip(t, string(content)))
+				must(t, os.Remove(filepath.Join(dir, old)))
+			}
+		}
+	}()
+	r.expect(want...)
+	<-written
+	if r.lost > 0 {
+		t.Fatal(r.log.String())
+	}
+}

@@ -46,7 +46,15 @@ func (f *follower) scan() error {
 		return err
 	}
 	unknown, missing := f.recognise(found)
-	// A listing that a rotation ran through may lack a file, so a change counts only if a second listing agrees.
+	candidates, moved := map[string][]candidate{}, map[string]bool{}
+	for name, files := range unknown {
+		candidates[name], err = candidatesOf(files)
+		moved[name] = errors.Is(err, errMoved)
+		if err != nil && !moved[name] {
+			return err
+		}
+	}
+	// A rotation may have run through the listing, or come before the heads were read. So a change counts only if a second listing agrees.
 	again := sync.OnceValue(func() listing {
 		second, _ := f.list() // then nothing agrees
 		return second
@@ -54,15 +62,12 @@ func (f *follower) scan() error {
 	settled := true
 	for _, log := range slices.Clone(f.logs) {
 		log.listed = len(found[log.name]) > 0
-		if len(unknown[log.name])+len(missing[log]) > 0 {
-			err := errMoved
-			if sameFiles(found[log.name], again()[log.name]) {
-				err = f.update(log, found[log.name], unknown[log.name], missing[log])
-			}
-			if err != nil && !errors.Is(err, errMoved) {
-				return err
-			}
-			settled = settled && err == nil
+		switch {
+		case len(unknown[log.name])+len(missing[log]) == 0:
+		case moved[log.name] || !sameFiles(found[log.name], again()[log.name]):
+			settled = false
+		default:
+			f.update(log, found[log.name], candidates[log.name], missing[log])
 		}
 		f.forget(log)
 	}
