@@ -27,6 +27,8 @@ const (
 	fileShift = 0.2
 	// FIT hears at once of a rate that has grown by the factor surge, and is at least surgeRate.
 	surge, surgeRate = 1.25, 100
+	// Flows below surgeRate are quiet if their stages together need under quietShare of the host.
+	quietShare = 0.1
 )
 
 // Reporter is a host's side of the loop.
@@ -75,6 +77,9 @@ func (r *Reporter) Run(ctx context.Context) {
 }
 
 func (r *Reporter) tick(ctx context.Context, now time.Time) {
+	if now.Sub(r.reportedAt) < costInterval && r.quiet() {
+		return
+	}
 	usage := r.Pool.Usage()
 	rep := report{Host: r.Node.Name(), Available: usage.Available, Plan: r.plan.Plan}
 	r.gather(now, &rep)
@@ -95,6 +100,22 @@ func (r *Reporter) tick(ctx context.Context, now time.Time) {
 		r.apply(now, flow, t)
 		r.warnOfShortfall(now, flow, t)
 	}
+}
+
+// quiet reports whether no plan can matter to this host's flows just now, so that it may report less often.
+func (r *Reporter) quiet() bool {
+	work := 0.0
+	for _, f := range r.Supervisor.Flows("") {
+		rate := f.Rate()
+		profile, known := r.profiles[f.Name]
+		if rate >= surgeRate || rate >= 1 && (!known || !f.Live()) {
+			return false
+		}
+		for _, stage := range profile.App.Stages {
+			work += rate * stage.CPU
+		}
+	}
+	return work < quietShare*r.Pool.Cores()
 }
 
 // gather fills in the arrivals and, when they are due or their shape has changed, the profiles.

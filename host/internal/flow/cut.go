@@ -27,7 +27,7 @@ func (f *Flow) cutAll(now time.Time) {
 		}
 	case f.checkpointDue(now):
 		f.launch(now, f.asCheckpoint(f.cut(now, nil), false))
-	case f.app.stateful && f.window.idle() && f.reached(now, nextIdleBatch(f.window.cutAt)):
+	case f.app.stateful && f.window.idle() && f.reached(now, nextIdleBatch(f.window.cutAt, f.window.filledAt)):
 		f.launch(now, f.cut(now, nil))
 	}
 }
@@ -87,15 +87,13 @@ func (f *Flow) liveDue(now time.Time) bool {
 }
 
 // nextIdleBatch falls on a round time, where windows end, and where a host's idle flows all wake together.
-func nextIdleBatch(lastCut time.Time) time.Time {
+// After records it waits a little longer, so that a steady ten a second need none.
+func nextIdleBatch(lastCut, lastRecords time.Time) time.Time {
 	if lastCut.IsZero() {
 		return lastCut
 	}
-	past := time.Duration(lastCut.UnixNano()) % idleInterval
-	if past < idleInterval/4 {
-		return lastCut.Add(idleInterval - past)
-	}
-	return lastCut.Add(2*idleInterval - past)
+	earliest := latest(lastCut.Add(idleInterval/2), lastRecords.Add(idleInterval+idleInterval/8))
+	return earliest.Add(idleInterval - time.Duration(earliest.UnixNano())%idleInterval)
 }
 
 // cut makes the next batch. All that a replay must repeat is decided here.
@@ -118,6 +116,9 @@ func (f *Flow) cut(now time.Time, pieces []piece) *flight {
 		f.intake.inputs[pieces[i].input].pass(&pieces[i])
 	}
 	f.window.cutAt = now
+	if b.count() > 0 {
+		f.window.filledAt = now
+	}
 	f.saver.note(b)
 	return b
 }

@@ -29,8 +29,8 @@ type window struct {
 	latency, fastest time.Duration
 	// closedAt is when records last waited for the window, and movedAt when it last advanced or was all sent again.
 	closedAt, movedAt time.Time
-	// busyAt is when the window last ceased to be empty.
-	cutAt, deliveredAt, busyAt time.Time
+	// filledAt is when a batch with records was last cut, and busyAt when the window last ceased to be empty.
+	cutAt, filledAt, deliveredAt, busyAt time.Time
 	// patience is how long the next resending of everything waits.
 	patience time.Duration
 	// told is the low that the homes know, and clock the last batch's, which never runs backwards.

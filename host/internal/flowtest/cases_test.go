@@ -205,9 +205,13 @@ func TestAHomeThatIsLostWithItsSnapshotHalfFetchedIsLeft(t *testing.T) {
 func TestAQuietFlowCheckpointsWithinTenSeconds(t *testing.T) {
 	s := newScript(t, 1)
 	s.stream(10, 100)
+	s.sources[0].start = 10 * ms
 	s.start(stage(running, nil, s.sink("out", "h1")))
 	if pause := s.longestPause(100*time.Second, s.checkpointed); pause < 8*time.Second || pause > 10*time.Second {
 		t.Errorf("checkpoints are up to %v apart", pause)
+	}
+	if c := s.disk.checkpoint; int64(c.Next) > c.Totals.Read*11/10 {
+		t.Errorf("%d records took %d batches", c.Totals.Read, c.Next)
 	}
 	s.end()
 }
