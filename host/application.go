@@ -45,9 +45,9 @@ func Schema() []byte { return spec.Schema() }
 // Name returns the application's name.
 func (a *Application) Name() string { return a.spec.Name }
 
-// ReadsStdin reports whether a source is `file: "-"`.
+// ReadsStdin reports whether a source is `file: "-"`, or another name for stdin.
 func (a *Application) ReadsStdin() bool {
-	return slices.ContainsFunc(a.spec.Sources, func(s spec.Source) bool { return s.File == "-" })
+	return slices.ContainsFunc(a.spec.Sources, func(s spec.Source) bool { return s.File == "-" || s.File == "/dev/stdin" || s.File == "/dev/fd/0" })
 }
 
 // Finite reports whether the input is regular files of this machine, with no follow, pace or repeat: forever.

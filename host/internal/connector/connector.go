@@ -4,6 +4,7 @@ package connector
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
 	"time"
@@ -75,12 +76,16 @@ type Source interface {
 	// Live reports whether records arrive whether or not they are read. Only these are shed.
 	Live() bool
 	// Commit says that everything up to mark is in a stored checkpoint and will not be asked for again.
+	// It does not wait out an outage, but returns [ErrPostponed].
 	Commit(ctx context.Context, mark Mark) error
 	// Stop ends the input early. Read goes on to return whatever was already
 	// taken from the outside and would otherwise be lost, then io.EOF.
 	Stop()
 	Close() error
 }
+
+// ErrPostponed says that the broker does not have a position yet, and gets it later if the source stays open.
+var ErrPostponed = errors.New("the broker cannot be reached")
 
 // Pauser is a source of several inputs that can leave one unread for a while.
 type Pauser interface {

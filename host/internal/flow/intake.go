@@ -232,6 +232,9 @@ func (t *intake) count() int { return t.live.count() + t.bulk.count() }
 
 // replayable reports whether every source can be read again from a checkpoint, as a pipe cannot.
 func (t *intake) replayable() bool {
+	if t.Feed.Piped && t.app.Order != nil {
+		return false // The merge's marks are those of its other members.
+	}
 	return !t.any(func(in *input) bool { return in.Live && in.unmarked })
 }
 

@@ -138,3 +138,15 @@ func TestArrivalsAreCountedOverTheTimeThatWasRead(t *testing.T) {
 		}
 	}
 }
+
+func TestAPipeCannotBeReplayedUnderTheMarksOfAMerge(t *testing.T) {
+	for _, piped := range []bool{false, true} {
+		in := openIntake(nil, Input{Live: true})
+		in.app.Order = []byte(`{"time":"t"}`)
+		in.Feed.Piped = piped
+		in.admit(zero, Arrived{Chunk: lines("merged", 0, 3)}, 0)
+		if in.replayable() == piped {
+			t.Errorf("piped and replayable are both %v", piped)
+		}
+	}
+}

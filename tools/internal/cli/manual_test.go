@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,23 +32,40 @@ func TestREADME(t *testing.T) {
 	dir, root := t.TempDir(), weirtest.Root(t)
 	weirtest.Need(t, "make")
 	weirtest.Check(t, os.Symlink(filepath.Join(root, "examples"), filepath.Join(dir, "examples")))
-	output := followPage(t, dir, "README.md",
-		"go run ./tools/weir demo", "go run -C "+shellWord(root)+" -buildvcs=false ./tools/weir demo --beat 50ms",
-		"make test", "make -n -C "+shellWord(root)+" test",
-		"go install ./tools/weir", "go install -C "+shellWord(root)+" -buildvcs=false -n ./tools/weir 2>/dev/null",
-		"127.0.0.1:7401", weirtest.UnusedAddress(t), "127.0.0.1:7402", "127.0.0.1:0", "127.0.0.1:7403", "127.0.0.1:0", ":8080", ":0")
+	swaps := []string{
+		"go run ./tools/weir demo", "go run -C " + shellWord(root) + " -buildvcs=false ./tools/weir demo --beat 50ms",
+		"make test", "make -n -C " + shellWord(root) + " test",
+		"go install ./tools/weir", "go install -C " + shellWord(root) + " -buildvcs=false -n ./tools/weir 2>/dev/null",
+		"127.0.0.1:7401", weirtest.UnusedAddress(t), "127.0.0.1:7402", "127.0.0.1:0", "127.0.0.1:7403", "127.0.0.1:0", ":8080", ":0",
+	}
+	output := followPage(t, dir, "README.md", swaps...)
 	for _, want := range []string{"readings sent =", `"celsius"`, "dirtiest: started", "up, leader"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("%q is not in what the commands printed:\n%s", want, output)
 		}
 	}
+
+	// The cluster is pasted again once it has stopped, used from a second terminal, and pasted while it runs.
+	blocks := fencedBlock.FindAllStringSubmatch(readPage(t, "README.md", swaps), -1)
+	i := slices.IndexFunc(blocks, func(block []string) bool { return strings.Contains(block[3], "weir host") })
+	start, stop := blocks[i][3], blocks[i+1][3]
+	second := "(unset WEIR_TOKEN WEIR_HOST\n" + regexp.MustCompile(`.*second terminal.*`).FindString(start) + "\nweir status)\n"
+	output = runScript(t, dir, start+second+start+"set +e\n"+stop)
+	if strings.Count(output, "ADDRESS") != 3 {
+		t.Errorf("not every weir status was answered:\n%s", output)
+	}
+}
+
+func readPage(t *testing.T, name string, swaps []string) string {
+	t.Helper()
+	return strings.NewReplacer(swaps...).Replace(weirtest.Contents(filepath.Join(weirtest.Root(t), name)))
 }
 
 // followPage writes a page's files, runs its commands, and looks for the output that it shows. It returns all
 // that was printed. Blocks of commands that follow each other share a shell. Swaps are pairs of old and new text.
 func followPage(t *testing.T, dir, name string, swaps ...string) (printed string) {
 	t.Helper()
-	page := strings.NewReplacer(swaps...).Replace(weirtest.Contents(filepath.Join(weirtest.Root(t), name)))
+	page := readPage(t, name, swaps)
 	script, checked := "", 0
 	for _, block := range fencedBlock.FindAllStringSubmatch(page, -1) {
 		file, kind, text := block[1], block[2], block[3]

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -90,6 +91,89 @@ func TestASignalThatCutsAFiniteInputShortShowsInTheStatus(t *testing.T) {
 		run.Signal(signal)
 		if status := run.Wait(); status != want || !strings.Contains(run.Stderr(), "done; read") {
 			t.Errorf("after %v the status is %d", signal, status)
+		}
+	}
+}
+
+func TestAStoppedRunLeavesTheEarlierOutput(t *testing.T) {
+	t.Parallel()
+	const app = "source: {file: in.jsonl, repeat: %d}\nstages: [{split: [{sink: {file: out.jsonl}}, {sink: {folder: parts}}]}]\n"
+	dir := folder(t, "once.yaml", fmt.Sprintf(app, 1), "app.yaml", fmt.Sprintf(app, 2000000000), "in.jsonl", lines(0, 1))
+	wantResult(t, weirtest.Run(t, dir, "run", "once.yaml"), 0, "done")
+	earlier, _ := filepath.Glob(filepath.Join(dir, "parts", "part-*"))
+	write(t, dir, "in.jsonl", lines(1, 2))
+	run := start(t, dir)
+	weirtest.Eventually(t, "a draft", func() bool { return weirtest.Contents(filepath.Join(dir, "out.jsonl.weir-partial")) != "" })
+	run.Signal(syscall.SIGINT)
+	if status := run.Wait(); status != 130 || !strings.Contains(run.Stderr(), "any earlier output stays") {
+		t.Errorf("the status is %d", status)
+	}
+	wantFile(t, dir, "out.jsonl", lines(0, 1))
+	if parts, _ := filepath.Glob(filepath.Join(dir, "parts", "part-*")); len(earlier) != 1 || !slices.Equal(parts, earlier) {
+		t.Errorf("the folder went from %v to %v", earlier, parts)
+	}
+}
+
+func TestARunThatEndsInAnOutageKeepsItsPosition(t *testing.T) {
+	t.Parallel()
+	for source, newBroker := range map[string]func(testing.TB) brokertest.Broker{
+		"{kafka: {brokers: '%s', topic: readings}}":         func(tb testing.TB) brokertest.Broker { return brokertest.NewKafka(tb, 1, topics...) },
+		"{jetstream: {url: 'nats://%s', stream: readings}}": func(tb testing.TB) brokertest.Broker { return brokertest.NewNATS(tb, topics...) },
+	} {
+		t.Run(source[1:6], func(t *testing.T) {
+			t.Parallel()
+			var hook webhook
+			server := httptest.NewServer(&hook)
+			defer server.Close()
+			broker := newBroker(t)
+			dir := folder(t, "app.yaml", fmt.Sprintf("name: app\nsource: "+source+
+				"\nstages: [{split: [{sink: {file: out.jsonl}}, {sink: {http: '%s'}}]}]\n", broker.Addr(), server.URL))
+			upTo := func(end int) *weirtest.Process {
+				broker.Publish("readings", readings(end-10, end)...)
+				run := start(t, dir)
+				weirtest.Eventually(t, "the records", func() bool { return covers(numbers(weirtest.Contents(filepath.Join(dir, "out.jsonl"))), 0, end) })
+				return run
+			}
+			hook.refuse(true) // No checkpoint covers the records until the broker is gone.
+			run := upTo(10)
+			broker.Stop()
+			hook.refuse(false)
+			interrupt(t, run)
+			broker.Start()
+			interrupt(t, upTo(20))
+			if _, err := os.Stat(filepath.Join(dir, "weir-state")); err == nil {
+				t.Error("the run that could tell its broker has left its folder")
+			}
+			interrupt(t, upTo(30))
+			wantFile(t, dir, "out.jsonl", lines(0, 30))
+		})
+	}
+}
+
+func TestASinkThatIsAddedOnTheWayKeepsWhatItsFileHeld(t *testing.T) {
+	t.Parallel()
+	c := weirtest.NewCluster(t, 1)
+	for round, sink := range []string{"a.jsonl", "b.jsonl", "a.jsonl"} {
+		write(t, c.Dir, "app.yaml", "source: {file: in.jsonl, follow: true}\nsink: {file: "+sink+"}\n")
+		c.Run("h1", "deploy", "app.yaml")
+		c.Append("in.jsonl", lines(round, round+1))
+		c.Await("h1", "app", "a checkpoint", func(a status.App) bool { return a.Checkpointed == int64(round+1) })
+	}
+	wantFile(t, c.Dir, "a.jsonl", lines(2, 3))
+	if kept, _ := filepath.Glob(filepath.Join(c.Dir, "a.jsonl.old-*")); len(kept) != 1 || weirtest.Contents(kept[0]) != lines(0, 1) {
+		t.Errorf("the first record is not kept in %v", kept)
+	}
+}
+
+func TestAFileThatTheShellOpenedIsNotReplaced(t *testing.T) {
+	t.Parallel()
+	dir := folder(t, "in.jsonl", "{\"a\":1}\n{,}\n", "third", "earlier\n",
+		"app.yaml", "source: {file: in.jsonl}\nrejected: /dev/stderr\nstages: [{split: [{sink: {file: /dev/stderr}}, {sink: {file: /dev/fd/3}}]}]\n")
+	weirtest.RunProgram(t, "sh", dir, "-c", `(echo earlier >&2; "$0" run app.yaml) 2>log 3>>third`, weirtest.Binary(t))
+	wantFile(t, dir, "third", "earlier\n{\"a\":1}\n")
+	for _, want := range []string{"earlier\n", "{\"a\":1}\n", `"record":"{,}"`, "done; read 2"} {
+		if log := weirtest.Contents(filepath.Join(dir, "log")); !strings.Contains(log, want) {
+			t.Errorf("stderr lacks %q:\n%s", want, log)
 		}
 	}
 }
@@ -184,8 +268,10 @@ func TestDeployingAFinishedApplicationAgainDoublesNothingUnasked(t *testing.T) {
 	c.Append("2.in", "b\n")
 	deploy("a\na\na\nb\n")
 
-	c.Append("stdin.yaml", "source: {file: '-'}\nsink: {file: '-'}\n")
-	wantResult(t, c.Try("h1", "deploy", "stdin.yaml"), 1, "stdin of the host h1")
+	for _, stdin := range []string{"'-'", "/dev/stdin"} {
+		write(t, c.Dir, "stdin.yaml", "source: {file: "+stdin+"}\nsink: {file: '-'}\n")
+		wantResult(t, c.Try("h1", "deploy", "stdin.yaml"), 1, "stdin of the host h1")
+	}
 }
 
 func TestASinkThatChangesItsHostKeepsItsFile(t *testing.T) {

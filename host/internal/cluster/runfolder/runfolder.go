@@ -79,11 +79,11 @@ func (f *Folder) Unfinished() (d *deployment.Deployment, modules [][]byte, err e
 	return d, modules, nil
 }
 
-// Covers reports whether a checkpoint may cover some record, which its source then does not give again.
+// Covers reports whether a checkpoint may have state that was not flushed, of records that its source does not give again.
 func (f *Folder) Covers() bool {
 	return slices.ContainsFunc(f.Shards(), func(dir string) bool {
 		_, c, _, err := checkpoint.Open(filepath.Join(dir, "checkpoint"))
-		return err != nil || c.Totals.Read > 0
+		return err != nil || c.Totals.Read > 0 && !c.Done
 	})
 }
 

@@ -46,7 +46,14 @@ func (f Folders) checkpointFile(d *deployment.Deployment, shard int) string {
 }
 
 // clearRunFolder deletes a closed flow's part of a run's folder, unless the next run needs it.
-func (s *Supervisor) clearRunFolder(app status.App, dir string) {
+func (s *Supervisor) clearRunFolder(f *Flow, dir string) {
+	app := f.Report().App
+	if f.Ahead() {
+		if app.State == status.Done {
+			f.Log.Printf(slog.LevelWarn, "the broker does not have the last position, so that stays in %s for the next run", filepath.Dir(dir))
+		}
+		return
+	}
 	unread := app.State == status.Failed && app.Read == 0 && len(app.Sinks) > 0 && !spool.Holds(dir)
 	if app.State != status.Done && !unread {
 		return

@@ -59,7 +59,7 @@ func (s *Supervisor) settle(ctx context.Context, d *deployment.Deployment, c sav
 		if step.Sink.Kind != deployment.Folder || mark == nil && !c.Done {
 			continue
 		}
-		err := askSinkHost(ctx, s.Node, d, i, methodSettle, files.Settlement{Folder: step.Sink.Path, Mark: mark, Ended: c.Done, Whole: c.Done})
+		err := askSinkHost(ctx, s.Node, d, i, methodSettle, files.Settlement{Folder: step.Sink.Path, Mark: mark, Ended: c.Done, Whole: c.Done && !c.Stopped})
 		if err != nil && (c.Done || ctx.Err() == nil) {
 			return err
 		}

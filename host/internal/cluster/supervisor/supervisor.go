@@ -165,7 +165,7 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	s.flows[f.Name] = f
 	f.settle = func() {}
 	if d.Start.Folder != "" {
-		f.settle = sync.OnceFunc(func() { s.clearRunFolder(f.Report().App, s.flowDir(d, shard)) })
+		f.settle = sync.OnceFunc(func() { s.clearRunFolder(f, s.flowDir(d, shard)) })
 		go func() {
 			// A failed flow may yet be mended, and go on.
 			if <-f.Done(); f.Report().App.State == status.Done {

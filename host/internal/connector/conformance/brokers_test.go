@@ -70,7 +70,7 @@ func TestSourceOutlastsABrokerRestart(t *testing.T) {
 		got := source.take(100)
 		r.broker.Stop()
 		r.awaitLog("unavailable", 1)
-		source.commit() // it does not wait for the broker
+		source.commitInOutage()
 		r.broker.Start()
 		r.broker.Publish("t", want[300:]...)
 		r.awaitLog("available again", 1)

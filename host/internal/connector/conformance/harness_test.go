@@ -344,3 +344,11 @@ func (l *logBuffer) String() string {
 }
 
 func (l *logBuffer) count(text string) int { return strings.Count(l.String(), text) }
+
+// commitInOutage does not wait for the broker. Only a spool can take the position.
+func (s *reader) commitInOutage() {
+	s.rig.Helper()
+	if err := s.Commit(s.rig.ctx, s.mark); !errors.Is(err, connector.ErrPostponed) {
+		s.rig.check(err)
+	}
+}

@@ -97,7 +97,7 @@ func TestKafkaMovesOffsetsOnlyOnCommitEvenThroughAnOutage(t *testing.T) {
 	}
 	r.broker.Stop()
 	r.awaitLog("unavailable", 1)
-	source.commit()
+	source.commitInOutage()
 	r.broker.Start()
 	testwait.Until(t, "the offset", func() bool { return r.storedOffset() == 7 })
 }

@@ -213,3 +213,12 @@ func TestAFolderKeepsWhatWillNotComeAgain(t *testing.T) {
 	finish(t, openFolder(t, o, env, nil))
 	wantList(t, byFolder(t, o.Folder), ".: 1\n", ".: 2\n")
 }
+
+func TestADraftThatIsNotWholeNeverJoinsTheEarlierFiles(t *testing.T) {
+	o := FolderSink{FolderOptions{Folder: t.TempDir()}, SinkOptions{}}
+	put(t, o.Folder, "part-20240701T080000123-000001.jsonl", "{\"n\":1}\n")
+	f := openFolder(t, o, connector.Env{Feed: connector.Feed{Finite: true}}, nil)
+	send(t, f, `{"n":2}`)
+	must(t, f.End(t.Context()), f.Close(), Settlement{Folder: o.Folder, Ended: true}.Settle())
+	wantList(t, byFolder(t, o.Folder), ".: {\"n\":1}\n")
+}

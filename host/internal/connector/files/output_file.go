@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/weir/weir/host/internal/connector"
@@ -28,11 +29,15 @@ func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *si
 		return &streamOutput{name: o.String(), out: env.Outputs[name], used: used}, nil
 	}
 	switch info, err := os.Stat(o.File); {
+	case o.File == "/dev/stderr":
+		return &streamOutput{name: o.File, out: os.Stderr, used: used}, nil
 	case err == nil && info.IsDir():
 		return nil, folderError(o.File)
 	case err == nil && !info.Mode().IsRegular():
 		return openDevice(ctx, o.File, info.Mode(), used)
 	}
+	// The shell that opened a descriptor has emptied its file, if that was wanted.
+	o.Append = o.Append || strings.HasPrefix(o.File, "/dev/fd/")
 	return o.openRegular(ctx, env, mark)
 }
 

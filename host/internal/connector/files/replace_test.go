@@ -133,7 +133,10 @@ func TestRecoveryCutsOnlyWhatComesAgain(t *testing.T) {
 		"a write that never began": {crash: func(t *testing.T, path, _ string) {
 			must(t, os.Truncate(path, int64(len(all)-len("ours 2\n"))))
 			grow(t, path, "x\n")
-		}, want: "first\ntheirs 1\ntheirs 2\nx\n"},
+		}, want: "first\ntheirs 1\ntheirs 2\nx\n", beside: []string{"theirs 1\nours 1\ntheirs 2\nx\n"}},
+		"an edit": {crash: func(t *testing.T, path, _ string) {
+			must(t, os.WriteFile(path, []byte(strings.ReplaceAll(all, "ours", "mine")), 0o600))
+		}, want: "first\ntheirs 1\ntheirs 2\nmine 2\n", beside: []string{"theirs 1\nmine 1\ntheirs 2\nmine 2\n"}},
 		"no journal": {crash: func(t *testing.T, _, dir string) { must(t, os.RemoveAll(dir)) }, want: "first\n", beside: []string{all[len("first\n"):]}},
 	} {
 		t.Run(name, func(t *testing.T) {

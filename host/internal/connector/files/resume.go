@@ -35,8 +35,10 @@ func (f *fileOutput) rewind(mark int64, piped bool) error {
 	a, trusted := f.journal.stored()
 	trusted = trusted && a.From <= mark && a.Last.Start <= f.size
 	end, torn := a.Last.End, false
-	if sum, whole := f.sum(a.Last); trusted && (!whole || sum != a.Sum) {
-		// The last write was cut short, or never began.
+	sum, whole := f.sum(a.Last)
+	intact := whole && sum == a.Sum
+	if trusted && !intact {
+		// The last write was cut short or never began, or else the file has been edited.
 		end = a.Last.Start
 		torn = end >= mark && (f.compression != plain || !f.endsLine())
 	}
@@ -57,10 +59,10 @@ func (f *fileOutput) rewind(mark int64, piped bool) error {
 	if end < f.size && !torn {
 		others = append(others, span{max(mark, end), f.size})
 	}
-	if len(others) == 0 && !torn {
+	if len(others) == 0 && intact {
 		return f.cut(mark)
 	}
-	return f.cutKeeping(mark, others, !torn)
+	return f.cutKeeping(mark, others, intact)
 }
 
 // cutKeeping cuts the file at size, and then appends the parts that were kept. All that

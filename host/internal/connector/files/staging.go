@@ -265,13 +265,14 @@ func (t Settlement) Settle() error {
 		return err
 	}
 	for _, s := range stagingsOf(t.Folder) {
-		if mark != nil && mark.Run != s.run {
+		draft := exists(filepath.Join(s.root(), draftFile))
+		if mark != nil && mark.Run != s.run || draft && !t.Whole {
 			continue
 		}
 		if mark != nil {
 			err = s.settle(mark)
 		}
-		if err == nil && t.Whole && exists(filepath.Join(s.root(), draftFile)) {
+		if err == nil && draft {
 			err = s.dropEarlier("")
 		}
 		if err == nil && t.Ended {

@@ -45,24 +45,27 @@ func (s *source) touch(before, now time.Time) (replies []string) {
 	return replies
 }
 
-// acknowledge sends what is owed. What the server does not confirm stays owed.
-func (s *source) acknowledge(ctx context.Context) {
+// acknowledge sends what is owed, and reports whether the server has it. What that does not confirm stays owed.
+func (s *source) acknowledge(ctx context.Context) (confirmed bool) {
+	s.acknowledging.Lock()
+	defer s.acknowledging.Unlock()
 	s.mu.Lock()
 	l, replies, created := s.link, s.owed, s.ledger.Created
 	if l == nil || len(replies) == 0 {
 		s.mu.Unlock()
-		return
+		return l != nil
 	}
 	s.owed = nil
 	s.mu.Unlock()
 	if say(ctx, l.conn, replies, sayDone) == nil {
-		return
+		return true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ledger.Created == created {
 		s.owed = append(replies, s.owed...)
 	}
+	return false
 }
 
 // giveBack lets other shards have the uncommitted messages now, not after ack_wait.

@@ -87,6 +87,8 @@ type source struct {
 	id, consumer string
 	cancel       context.CancelFunc
 	running      sync.WaitGroup
+	// acknowledging is held while replies that were taken from owed await their confirmation.
+	acknowledging sync.Mutex
 
 	// These belong to run.
 	underWay bool // this generation of the application has read from the consumer, so no restart is due
@@ -202,8 +204,10 @@ func (s *source) Commit(ctx context.Context, at connector.Mark) error {
 		s.release()
 	}
 	s.mu.Unlock()
-	s.acknowledge(ctx)
-	return ctx.Err()
+	if !s.acknowledge(ctx) {
+		return cmp.Or(ctx.Err(), connector.ErrPostponed)
+	}
+	return nil
 }
 
 func (s *source) release() {

@@ -81,14 +81,15 @@ func (g *group) begin(at position) {
 	g.due = time.Time{}
 }
 
-// advance ignores a position in a topic that has since been replaced.
-func (g *group) advance(to position) {
+// advance ignores a position in a topic that has since been replaced. It reports whether the source has found its place.
+func (g *group) advance(to position) (placed bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.committed.Next != nil && to.Topic == g.committed.Topic {
 		maps.Copy(g.committed.Next, to.Next)
 		g.due = time.Time{}
 	}
+	return g.committed.Next != nil
 }
 
 // storeIfDue stores a position that has changed, and now and then one that has not, lest it expire.

@@ -198,13 +198,12 @@ func (s *source) Commit(ctx context.Context, mark connector.Mark) error {
 	if err := remote.ParseMark(mark, &at, &at.Version, markVersion); err != nil {
 		return s.peer.Wrap(err)
 	}
-	s.group.advance(at)
-	if s.peer.IsDown() {
-		return nil
+	if placed := s.group.advance(at); !placed || s.peer.IsDown() {
+		return connector.ErrPostponed
 	}
 	if err := s.group.storeIfDue(ctx); err != nil && ctx.Err() == nil {
 		_, err = s.peer.Down(err)
-		return err
+		return cmp.Or(err, connector.ErrPostponed)
 	}
 	return ctx.Err()
 }

@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/checkpoint"
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/pace"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/saved"
@@ -30,7 +32,11 @@ func (in *Ingress) open(d *deployment.Deployment) flow.Event {
 		if err := in.Settle(in.ctx, d, last); err != nil {
 			return flow.Failed{Err: err}
 		}
+		if d.Start.Folder != "" {
+			last = sequel(last)
+		}
 	}
+	in.ahead.Store(len(last.Positions) > 0)
 	in.step(flow.Restored{Checkpoint: last})
 	if last.Done {
 		return flow.Closed{}
@@ -40,6 +46,15 @@ func (in *Ingress) open(d *deployment.Deployment) flow.Event {
 		return flow.Failed{Err: err}
 	}
 	return in.openSources(d, term, last.Positions)
+}
+
+// sequel begins a new run where one ended that did not get to tell its sources.
+func sequel(done saved.Checkpoint) saved.Checkpoint {
+	next := saved.Checkpoint{Generation: done.Generation}
+	for _, position := range done.Positions {
+		next.Positions = append(next.Positions, saved.Position{Mark: position.Mark, Skip: position.Skip})
+	}
+	return next
 }
 
 func (in *Ingress) openStore() (last saved.Checkpoint, found bool, err error) {
@@ -85,10 +100,14 @@ func (in *Ingress) gather(ctx context.Context, e flow.Gather) flow.Event {
 }
 
 func (in *Ingress) write(e flow.Store) flow.Event {
-	if e.Checkpoint.Done && in.Feed.Finite {
+	switch {
+	case !e.Checkpoint.Done || !in.Feed.Finite:
+	case !e.Checkpoint.Stopped:
 		if err := in.Publish(in.ctx, e.Deployment); err != nil {
 			return flow.Failed{Err: err}
 		}
+	case e.Deployment.ReplacesFiles():
+		in.Log.Printf(slog.LevelInfo, "the input was cut short, so any earlier output stays; a sink's new file is then NAME.weir-partial")
 	}
 	if in.Checkpoint != "" {
 		if err := in.rejects.sync(); err != nil {
@@ -109,6 +128,7 @@ func (in *Ingress) write(e flow.Store) flow.Event {
 func (in *Ingress) commit(readers []*reader, e flow.Commit) flow.Event {
 	ctx, cancel := context.WithTimeout(in.ctx, commitTimeout)
 	defer cancel()
+	ahead := false
 	for i, position := range e.Positions {
 		if position.Mark == nil {
 			continue
@@ -116,9 +136,12 @@ func (in *Ingress) commit(readers []*reader, e flow.Commit) flow.Event {
 		if !readers[i].paced {
 			position.Mark = pace.Unpaced(position.Mark) // It may have had a pace until the latest change.
 		}
-		if err := readers[i].Commit(ctx, position.Mark); err != nil && in.ctx.Err() == nil {
+		err := readers[i].Commit(ctx, position.Mark)
+		ahead = ahead || err != nil
+		if err != nil && !errors.Is(err, connector.ErrPostponed) && in.ctx.Err() == nil {
 			in.Log.Printf(slog.LevelWarn, "source %s did not take the checkpoint's position: %v", readers[i].Name, err)
 		}
 	}
+	in.ahead.Store(ahead)
 	return flow.Committed{}
 }

@@ -61,6 +61,7 @@ type Ingress struct {
 	done   chan struct{}
 	wake   chan struct{}
 	store  atomic.Pointer[checkpoint.Store]
+	ahead  atomic.Bool
 
 	// mu is held only while the core thinks, which never blocks.
 	mu       sync.Mutex
@@ -87,7 +88,7 @@ func Start(config Config, d *deployment.Deployment) *Ingress {
 	_, _ = rand.Read(core.Seed[:]) // It never fails.
 	in := &Ingress{
 		Config: config, name: d.Flow(core.Shard), done: make(chan struct{}), wake: make(chan struct{}, 1),
-		core: flow.New(core, d), alarm: time.NewTimer(time.Hour), rejects: &rejectsFile{path: config.RejectedFile},
+		core: flow.New(core, d), alarm: time.NewTimer(time.Hour), rejects: &rejectsFile{path: config.RejectedFile, shared: !config.Env.Patient},
 	}
 	in.ctx, in.cancel = context.WithCancel(context.Background())
 	in.answer(func() flow.Event { return in.open(d) })
@@ -146,6 +147,9 @@ func (in *Ingress) Close() {
 
 // Store returns where homes find the chunks of their snapshots, or nil before that is open.
 func (in *Ingress) Store() *checkpoint.Store { return in.store.Load() }
+
+// Ahead reports whether the checkpoint may have a position that its source's broker lacks.
+func (in *Ingress) Ahead() bool { return in.ahead.Load() }
 
 // SetPlan swaps the routes, and reports whether they differ by more than a trifle.
 func (in *Ingress) SetPlan(plan planner.AppPlan) (moved bool) {

@@ -1,11 +1,14 @@
 package ingress
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -39,6 +42,10 @@ type rejectsFile struct {
 	base int64
 	// used says that size comes from this ingress's own work.
 	used bool
+	// shared says that other runs may have written a named file since the checkpoint. It is then not cut
+	// at the start: present counts the lines that follow the mark, and those are not written again.
+	shared  bool
+	present map[[sha256.Size]byte]int
 }
 
 // queue runs a job after the earlier ones, and answers with the file's state.
@@ -96,19 +103,62 @@ func (r *rejectsFile) takeBack(e flow.TakeBack) error {
 		r.path = path
 		r.base = sizeOf(path)
 		r.used = false
+		r.present = nil
 	}
 	want := r.base
 	if e.Mark.Path == r.path {
 		want = e.Mark.Size
 	}
 	unchanged := r.used && r.size == want
+	mayHaveOthers := r.shared && !r.used && e.Named != ""
 	r.used = true
 	r.size = sizeOf(r.path)
 	if r.size <= want || unchanged || e.Keep || r.device() {
 		return nil
 	}
+	if mayHaveOthers {
+		return r.notePresent(want)
+	}
 	r.size = want
 	return os.Truncate(r.path, want)
+}
+
+// notePresent reads the lines from an offset on, and cuts off a last one that is torn.
+func (r *rejectsFile) notePresent(from int64) error {
+	file, err := os.Open(r.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	lines := bufio.NewReader(io.NewSectionReader(file, from, r.size-from))
+	r.present = map[[sha256.Size]byte]int{}
+	for {
+		line, err := lines.ReadBytes('\n')
+		switch {
+		case err == nil:
+			r.present[sha256.Sum256(line)]++
+		case !errors.Is(err, io.EOF):
+			return err
+		case len(line) == 0:
+			return nil
+		default:
+			r.size -= int64(len(line))
+			return os.Truncate(r.path, r.size)
+		}
+	}
+}
+
+// crossOff reports whether a line is in the file from before the start, and then forgets it.
+func (r *rejectsFile) crossOff(line []byte) bool {
+	if len(r.present) == 0 {
+		return false
+	}
+	sum := sha256.Sum256(line)
+	if r.present[sum] == 0 {
+		return false
+	}
+	r.present[sum]--
+	return true
 }
 
 // sizeOf returns 0 for what is not a regular file.
@@ -125,9 +175,17 @@ func (r *rejectsFile) write(ctx context.Context, rejections []status.Rejection) 
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)
 	for _, rejection := range rejections {
+		start := lines.Len()
 		if err := encoder.Encode(rejection); err != nil {
 			return err
 		}
+		if r.crossOff(lines.Bytes()[start:]) {
+			lines.Truncate(start)
+		}
+	}
+	if r.path == "/dev/stderr" { // Opened again, a redirected stderr would write over these lines.
+		_, err := os.Stderr.Write(lines.Bytes())
+		return err
 	}
 	file, err := r.open(ctx)
 	if err != nil {

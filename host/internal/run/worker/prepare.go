@@ -177,6 +177,8 @@ func (f *flow) load(hash string) (*sandbox.Module, error) {
 func (f *flow) openSink(c *component, mark []byte) (err error) {
 	env := f.worker.Env(f.Deployment, f.Shard)
 	env.Feed = f.Feed
+	// A sink that is added on the way is not given the records before.
+	env.KeepOld = env.KeepOld || f.Next > 0 && !f.Feed.Lasting
 	env.Partial = !f.Feed.Finite && f.Deployment.Windowed(c.index)
 	env.Log = applog.Forward(func(level slog.Level, text string) {
 		f.notify(message.Notice{Topic: message.Logged, Step: c.index, Log: message.Log{Level: level, Text: text}})
