@@ -59,7 +59,11 @@ type (
 		Deployment *deployment.Deployment
 	}
 	// Commit tells the sources that a stored checkpoint has these positions.
-	Commit struct{ Positions []saved.Position }
+	Commit struct {
+		Positions []saved.Position
+		// Last says that the flow is done, so that no other follows.
+		Last bool
+	}
 	// Reopen closes the sources, which have ended, and opens them with another revision's options.
 	Reopen struct {
 		Deployment *deployment.Deployment

@@ -226,7 +226,7 @@ func (s *saver) commit() {
 		s.untold = false
 		s.committing = true
 		s.telling = s.last.Totals.Read
-		s.emit(Commit{Positions: s.last.Positions})
+		s.emit(Commit{Positions: s.last.Positions, Last: s.last.Done})
 	}
 }
 

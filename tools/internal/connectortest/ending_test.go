@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -150,6 +151,33 @@ func TestARunThatEndsInAnOutageKeepsItsPosition(t *testing.T) {
 	}
 }
 
+func TestARemovalInAnOutageWaitsForTheBroker(t *testing.T) {
+	t.Parallel()
+	var hook webhook
+	server := httptest.NewServer(&hook)
+	defer server.Close()
+	broker, c := brokertest.NewKafka(t, 1, topics...), weirtest.NewCluster(t, 1)
+	c.Append("app.yaml", fmt.Sprintf("name: app\nsource: {kafka: {brokers: '%s', topic: readings}}\n"+
+		"stages: [{split: [{sink: {file: out.jsonl}}, {sink: {http: '%s'}}]}]\n", broker.Addr(), server.URL))
+	upTo := func(end int) {
+		broker.Publish("readings", readings(end-10, end)...)
+		c.Run("h1", "deploy", "app.yaml")
+		weirtest.Eventually(t, "the records", func() bool { return covers(numbers(weirtest.Contents(filepath.Join(c.Dir, "out.jsonl"))), 0, end) })
+	}
+	hook.refuse(true)
+	upTo(10)
+	broker.Stop()
+	hook.refuse(false)
+	var removing sync.WaitGroup
+	defer removing.Wait()
+	removing.Go(func() { wantResult(t, c.Try("h1", "remove", "app"), 0, "Kafka keeps") })
+	c.Hosts["h1"].Await("waiting for the broker to take the last position")
+	broker.Start()
+	removing.Wait()
+	upTo(20)
+	wantFile(t, c.Dir, "out.jsonl", lines(0, 20))
+}
+
 func TestASinkThatIsAddedOnTheWayKeepsWhatItsFileHeld(t *testing.T) {
 	t.Parallel()
 	c := weirtest.NewCluster(t, 1)
@@ -168,8 +196,9 @@ func TestASinkThatIsAddedOnTheWayKeepsWhatItsFileHeld(t *testing.T) {
 func TestAFileThatTheShellOpenedIsNotReplaced(t *testing.T) {
 	t.Parallel()
 	dir := folder(t, "in.jsonl", "{\"a\":1}\n{,}\n", "third", "earlier\n",
-		"app.yaml", "source: {file: in.jsonl}\nrejected: /dev/stderr\nstages: [{split: [{sink: {file: /dev/stderr}}, {sink: {file: /dev/fd/3}}]}]\n")
-	weirtest.RunProgram(t, "sh", dir, "-c", `(echo earlier >&2; "$0" run app.yaml) 2>log 3>>third`, weirtest.Binary(t))
+		"a.yaml", "source: {file: in.jsonl}\nsink: {file: /dev/stderr}\n",
+		"b.yaml", "source: {file: in.jsonl}\nsink: {file: /dev/fd/3}\nrejected: /dev/stderr\n")
+	weirtest.RunProgram(t, "sh", dir, "-c", `(echo earlier >&2; "$0" run a.yaml; "$0" run b.yaml) 2>log 3>>third`, weirtest.Binary(t))
 	wantFile(t, dir, "third", "earlier\n{\"a\":1}\n")
 	for _, want := range []string{"earlier\n", "{\"a\":1}\n", `"record":"{,}"`, "done; read 2"} {
 		if log := weirtest.Contents(filepath.Join(dir, "log")); !strings.Contains(log, want) {

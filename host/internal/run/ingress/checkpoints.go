@@ -2,23 +2,16 @@ package ingress
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/checkpoint"
-	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/connector/pace"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/run/worker"
 )
-
-// commitTimeout bounds the wait for a broker to take a position. The next checkpoint tries again.
-const commitTimeout = 10 * time.Second
 
 // open restores the checkpoint and opens the sources. Sinks open later, so a missing input truncates nothing.
 func (in *Ingress) open(d *deployment.Deployment) flow.Event {
@@ -36,6 +29,7 @@ func (in *Ingress) open(d *deployment.Deployment) flow.Event {
 			last = sequel(last)
 		}
 	}
+	in.told = last.Positions
 	in.ahead.Store(len(last.Positions) > 0)
 	in.step(flow.Restored{Checkpoint: last})
 	if last.Done {
@@ -123,25 +117,4 @@ func (in *Ingress) write(e flow.Store) flow.Event {
 		}
 	}
 	return flow.Stored{}
-}
-
-func (in *Ingress) commit(readers []*reader, e flow.Commit) flow.Event {
-	ctx, cancel := context.WithTimeout(in.ctx, commitTimeout)
-	defer cancel()
-	ahead := false
-	for i, position := range e.Positions {
-		if position.Mark == nil {
-			continue
-		}
-		if !readers[i].paced {
-			position.Mark = pace.Unpaced(position.Mark) // It may have had a pace until the latest change.
-		}
-		err := readers[i].Commit(ctx, position.Mark)
-		ahead = ahead || err != nil
-		if err != nil && !errors.Is(err, connector.ErrPostponed) && in.ctx.Err() == nil {
-			in.Log.Printf(slog.LevelWarn, "source %s did not take the checkpoint's position: %v", readers[i].Name, err)
-		}
-	}
-	in.ahead.Store(ahead)
-	return flow.Committed{}
 }

@@ -62,6 +62,8 @@ type Ingress struct {
 	wake   chan struct{}
 	store  atomic.Pointer[checkpoint.Store]
 	ahead  atomic.Bool
+	// told is what the sources last took, or opened at. It belongs to the one commit that is under way.
+	told []saved.Position
 
 	// mu is held only while the core thinks, which never blocks.
 	mu       sync.Mutex
