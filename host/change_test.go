@@ -11,7 +11,6 @@ import (
 )
 
 func TestAChangeKeepsStateAndLosesNothing(t *testing.T) {
-	t.Parallel()
 	s, before := remoteStream(t, light)
 	if outcome := s.deploy("h3", s.yaml("h1")); outcome != host.Unchanged {
 		t.Errorf("deploying the same again: %s", outcome)
