@@ -117,17 +117,20 @@ func TestAStoppedRunLeavesTheEarlierOutput(t *testing.T) {
 
 func TestARunThatEndsInAnOutageKeepsItsPosition(t *testing.T) {
 	t.Parallel()
-	for source, newBroker := range map[string]func(testing.TB) brokertest.Broker{
-		"{kafka: {brokers: '%s', topic: readings}}":         func(tb testing.TB) brokertest.Broker { return brokertest.NewKafka(tb, 1, topics...) },
-		"{jetstream: {url: 'nats://%s', stream: readings}}": func(tb testing.TB) brokertest.Broker { return brokertest.NewNATS(tb, topics...) },
+	for name, c := range map[string]struct {
+		source string
+		broker brokertest.Broker
+	}{
+		"kafka":     {"{kafka: {brokers: '%s', topic: readings}}", brokertest.NewKafka(t, 1, topics...)},
+		"jetstream": {"{jetstream: {url: 'nats://%s', stream: readings}}", brokertest.NewNATS(t, topics...)},
 	} {
-		t.Run(source[1:6], func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var hook webhook
 			server := httptest.NewServer(&hook)
 			defer server.Close()
-			broker := newBroker(t)
-			dir := folder(t, "app.yaml", fmt.Sprintf("name: app\nsource: "+source+
+			broker := c.broker
+			dir := folder(t, "app.yaml", fmt.Sprintf("name: app\nsource: "+c.source+
 				"\nstages: [{split: [{sink: {file: out.jsonl}}, {sink: {http: '%s'}}]}]\n", broker.Addr(), server.URL))
 			upTo := func(end int) *weirtest.Process {
 				broker.Publish("readings", readings(end-10, end)...)
