@@ -11,7 +11,7 @@ import (
 )
 
 func TestAChangeKeepsStateAndLosesNothing(t *testing.T) {
-	s, before := remoteStream(t, light)
+	s, before := remoteStream(t)
 	if outcome := s.deploy("h3", s.yaml("h1")); outcome != host.Unchanged {
 		t.Errorf("deploying the same again: %s", outcome)
 	}
@@ -77,7 +77,7 @@ func TestARegisteredModuleOutlivesItsHost(t *testing.T) {
 			config.Services = []string{"filter"}
 		}
 	})
-	c.awaitVoters(3)
+	c.awaitThreeVoters()
 	c.append("echo.wasm", string(wasmtest.Operator{}.Bytes()))
 	_, err := c.via("h2").Register(t.Context(), "echo", c.path("echo.wasm"))
 	c.must(err)

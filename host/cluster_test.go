@@ -168,16 +168,16 @@ func (c *cluster) awaitEnd(via, name string) status.App {
 	return c.await(via, name, "the end of "+name, func(a status.App) bool { return a.State != status.Running })
 }
 
-func (c *cluster) awaitVoters(n int) {
+func (c *cluster) awaitThreeVoters() {
 	c.Helper()
-	c.awaitReport("h1", fmt.Sprint(n, " voters"), func(r status.Report) bool {
+	c.awaitReport("h1", "three voters", func(r status.Report) bool {
 		voters := 0
 		for _, h := range r.Hosts {
 			if h.Voter {
 				voters++
 			}
 		}
-		return voters == n
+		return voters == 3
 	})
 }
 

@@ -90,12 +90,12 @@ func (s *stream) finish() status.App {
 
 func homeOf(app status.App) string { return app.Stages[len(app.Stages)-1].Home }
 
-func remoteStream(t *testing.T, rounds int) (*stream, status.App) {
+func remoteStream(t *testing.T) (*stream, status.App) {
 	t.Helper()
 	t.Parallel()
 	c := newCluster(t, 4, nil)
-	c.awaitVoters(3)
-	s := startStream(c, "h1", spin(rounds).on("h2", "h3", "h4"), sumByWindow(10, 5, 4).on("h2", "h3", "h4"))
+	c.awaitThreeVoters()
+	s := startStream(c, "h1", spin(light).on("h2", "h3", "h4"), sumByWindow(10, 5, 4).on("h2", "h3", "h4"))
 	return s, s.warmUp()
 }
 
@@ -114,7 +114,7 @@ func TestAStatelessWorkerCrashes(t *testing.T) {
 }
 
 func TestAHomeIsCutOffAndThenCrashes(t *testing.T) {
-	s, before := remoteStream(t, light)
+	s, before := remoteStream(t)
 	s.network.Partition(s.addrs[homeOf(before)])
 	s.feed()
 	after := s.catchUp()
@@ -131,7 +131,7 @@ func TestAHomeIsCutOffAndThenCrashes(t *testing.T) {
 }
 
 func TestTheIngressCrashes(t *testing.T) {
-	s, _ := remoteStream(t, light)
+	s, _ := remoteStream(t)
 	s.crash("h1")
 	s.feed()
 	s.start("h1")
@@ -151,7 +151,7 @@ func TestTheSinksHostCrashes(t *testing.T) {
 }
 
 func TestLossAndDelayChangeNothing(t *testing.T) {
-	s, _ := remoteStream(t, light)
+	s, _ := remoteStream(t)
 	s.network.SetLoss(0.05)
 	s.network.SetDelay(50 * time.Millisecond)
 	for range 6 {
@@ -166,7 +166,7 @@ func TestLossAndDelayChangeNothing(t *testing.T) {
 func TestRecordsFlowWithNoQuorum(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, nil)
-	c.awaitVoters(3)
+	c.awaitThreeVoters()
 	s := startStream(c, "h1", spin(light), sumByWindow(10, 5, 4).on("h1"))
 	s.warmUp()
 	s.network.Partition(s.addrs["h1"])
@@ -176,7 +176,7 @@ func TestRecordsFlowWithNoQuorum(t *testing.T) {
 }
 
 func TestDrainMovesStateWithNoReplay(t *testing.T) {
-	s, before := remoteStream(t, light)
+	s, before := remoteStream(t)
 	pinned, err := s.via("h1").Drain(t.Context(), homeOf(before))
 	s.must(err)
 	s.crash(homeOf(before))
@@ -203,7 +203,7 @@ func TestADrainWaitsForAnIngressThatIsSlowToAnswer(t *testing.T) {
 }
 
 func TestEveryHostStopsAndStarts(t *testing.T) {
-	s, _ := remoteStream(t, light)
+	s, _ := remoteStream(t)
 	s.catchUp()
 	costs, err := s.via("h1").Services(t.Context())
 	s.must(err)

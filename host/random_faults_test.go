@@ -19,7 +19,7 @@ func TestRandomApplicationsUnderRandomFaults(t *testing.T) {
 			const hosts, rounds, each = 3, 3, 300
 			random := rand.New(rand.NewPCG(seed, 3))
 			c := newCluster(t, hosts, func(config *host.Config) { config.MaxBatch = 40 })
-			c.awaitVoters(hosts)
+			c.awaitThreeVoters()
 			in := readings(random, 2*rounds*each)
 			g := &generator{Rand: random, name: "app", hosts: hosts, want: map[string]string{}}
 			ingress := g.host()
