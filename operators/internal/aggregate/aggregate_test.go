@@ -147,7 +147,7 @@ func TestKeysFromCSVThatMergeGetAWarning(t *testing.T) {
 
 func TestKeysThatLookAlikeGetAWarning(t *testing.T) {
 	for other, alike := range map[string]bool{
-		"CAFÉ": true, " Café ": true, "Café.": true, "Ｃａｆé": true, "Cafe\u0301": true, "Cafè": false, "Cafe": false, "Cafés": false,
+		"CAFÉ": true, " Café ": true, "Café.": true, "Ｃａｆé": true, "Cafe\u0301": true, "Cafè": false, "Cafe": false, "Cafés": false, //nolint:gocritic // the spaces are the case
 	} {
 		result := run(t, `{"by":"k","values":{"n":"count()"}}`, `{"k":"Café"}`, `{"k":"`+other+`"}`)
 		if len(result.Records) != 2 || len(result.Logs) == 1 != alike {
