@@ -9,8 +9,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/weir/weir/host/internal/project"
 	"github.com/weir/weir/host/internal/sandbox"
-	"github.com/weir/weir/host/kit/internal/project"
 )
 
 // Languages lists the languages that have an SDK.

@@ -1,9 +1,9 @@
 // The probe of the conformance suite. conformance_test.go lists its commands.
 
-import { Level, log, Operator, Output, registerStateful, reject, useMeta } from "../../../../../../../sdk/assemblyscript";
-import { formatFloat, get, Kind, NOT_JSON, quote, Reader, Value } from "../../../../../../../sdk/assemblyscript/field";
+import { Level, log, Operator, Output, registerStateful, reject, useMeta } from "../../../../../../sdk/assemblyscript";
+import { formatFloat, get, Kind, NOT_JSON, quote, Reader, Value } from "../../../../../../sdk/assemblyscript/field";
 
-export * from "../../../../../../../sdk/assemblyscript/exports";
+export * from "../../../../../../sdk/assemblyscript/exports";
 
 const reader = new Reader([["a"], ["b", "c"], ["b"], ["é"], [""]]);
 

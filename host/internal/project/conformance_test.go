@@ -58,7 +58,7 @@ func TestExamples(t *testing.T) {
 			{"count", `{"by":"s"}`, true, []string{`{"key":"a\"","count":2}`, `{"key":"b","count":1}`}, 2},
 		} {
 			t.Run(language.Name+"/"+example.name, func(t *testing.T) {
-				module := load(t, filepath.Join("../../../../examples/operators", language.Name, example.name), language)
+				module := load(t, filepath.Join("../../../examples/operators", language.Name, example.name), language)
 				o := start(t, module, sandbox.Options{Config: []byte(example.config)})
 				result := feed(t, o, abi.Header{Flags: abi.EndOfInput}, input...)
 				wantRecords(t, result, example.want...)

@@ -49,7 +49,7 @@ func TestMissingCLibraryNamesItsInstaller(t *testing.T) {
 		t.Skip(err)
 	}
 	t.Setenv("WEIR_CFLAGS", "--sysroot="+t.TempDir())
-	_, err := Build(t.Context(), "../../../../examples/operators/c/threshold", C, io.Discard)
+	_, err := Build(t.Context(), "../../../examples/operators/c/threshold", C, io.Discard)
 	if _, ok := errors.AsType[*MissingError](err); !ok {
 		t.Errorf("got %v", err)
 	}
