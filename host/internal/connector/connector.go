@@ -141,6 +141,12 @@ type Place struct {
 	Merged *[]Spot
 }
 
+// FileUnit is the unit of a place that is one record. Its position says nothing.
+const FileUnit = "file"
+
+// WholeFile is the place of a record that is all of a file.
+func WholeFile(name string) Place { return Place{Name: name, Unit: FileUnit, First: 1} }
+
 // Spot is a position in a place.
 type Spot struct {
 	Place    *Place

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/status"
@@ -163,9 +164,12 @@ func (r *rejects) log() {
 			continue
 		}
 		text := r.who[i] + " set aside a record"
-		if rejection.Unit == "line" {
+		switch {
+		case rejection.Unit == "line":
 			text += fmt.Sprintf(" from %s:%d", rejection.Source, rejection.Position)
-		} else if rejection.Source != "" {
+		case rejection.Unit == connector.FileUnit:
+			text += " from " + rejection.Source
+		case rejection.Source != "":
 			text += fmt.Sprintf(" from %s, %s %d", rejection.Source, rejection.Unit, rejection.Position)
 		}
 		text += ": " + rejection.Reason

@@ -87,7 +87,7 @@ type document struct {
 // Validate checks what involves several parts, each of which has checked itself.
 func (d *document) Validate() error {
 	d.resolve(d.dir)
-	for _, check := range []func() error{d.settleName, d.checkHead, d.checkSources, d.checkOrder, d.checkTree, d.checkFiles, d.checkShards, d.checkLoops} {
+	for _, check := range []func() error{d.settleName, d.checkHead, d.checkSources, d.checkOrder, d.checkTree, d.checkFiles, d.checkShards, d.checkLoops, d.passBytes} {
 		if err := check(); err != nil {
 			return err
 		}

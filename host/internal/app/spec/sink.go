@@ -6,13 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/internal/connector/jetstream"
 	"github.com/weir/weir/host/internal/connector/kafka"
 	"github.com/weir/weir/host/internal/connector/mqtt"
 	"github.com/weir/weir/host/internal/connector/web"
+	"github.com/weir/weir/internal/strict"
 )
 
 // Sink is one kind of output.
@@ -81,14 +84,31 @@ func (s *Sink) Validate() error {
 		err = errors.New("by, roll and name apply only to a folder")
 	case s.isLocal():
 		err = cmp.Or(s.SinkOptions.Validate(), s.CheckName())
-	case !reflect.ValueOf(s.SinkOptions).IsZero():
+	case s.Format == decode.Bytes && s.HTTP != nil && s.HTTP.Gathers():
+		err = strict.At("format", errors.New("with bytes each record is a request, so body and batch do not apply"))
+	case !reflect.ValueOf(s.SinkOptions).IsZero() && !reflect.DeepEqual(s.SinkOptions, files.SinkOptions{Format: decode.Bytes}):
 		err = errors.New("format, append, gzip, columns and delimiter apply only to files")
 	}
 	return cmp.Or(err, checkOptionalName("host", s.Host))
 }
 
+// passBytes keeps the webhooks of an application that reads bytes from making lines of them, unless they ask for that.
+func (a *App) passBytes() error {
+	readsBytes := slices.ContainsFunc(a.Sources, func(s Source) bool { return s.Format == decode.Bytes })
+	return a.walk(nil, func(sink *Sink) error {
+		if readsBytes && sink.HTTP != nil && !sink.HTTP.Gathers() {
+			sink.Format = decode.Bytes
+		}
+		return nil
+	})
+}
+
 // Open starts writing at a mark, or afresh if it is nil.
 func (s Sink) Open(ctx context.Context, env connector.Env, from connector.Mark) (connector.Sink, error) {
+	if s.HTTP != nil {
+		s.HTTP = new(*s.HTTP)
+		s.HTTP.Bytes = s.Format == decode.Bytes
+	}
 	return s.kind().Open(ctx, env, from)
 }
 

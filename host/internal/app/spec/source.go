@@ -93,9 +93,11 @@ func (s *Source) checkFileKeys() error {
 		return s.SourceOptions.Validate()
 	case !reflect.DeepEqual(s.SourceOptions, files.SourceOptions{Options: s.Options}):
 		return errors.New("follow and repeat apply only to files")
+	case s.MQTT != nil && s.MQTT.TopicField != "" && s.Format == decode.Bytes:
+		return strict.At("format", errors.New(`bytes has no fields for topic_field to add to; an operator gets the topic from meta("topic")`))
 	case s.MQTT != nil && s.Format != decode.CSV && reflect.DeepEqual(s.Options, decode.Options{Format: s.Format, Array: s.Array}):
 	case s.HTTP == nil && (s.Format == decode.CSV || !reflect.DeepEqual(s.Options, decode.Options{Format: s.Format})):
-		return strict.At("format", errors.New("a broker's message is one record: its format is jsonl or lines, with no further options"))
+		return strict.At("format", errors.New("a broker's message is one record: its format is jsonl, lines or bytes, with no further options"))
 	}
 	return s.Options.Validate()
 }

@@ -90,6 +90,7 @@ func (s Source) place() (deployment.Kind, string) {
 	case s.HTTP != nil:
 		return placeOf(deployment.HTTP) // Its position is in its spool, wherever it listens.
 	case s.isFile():
+		s.Settle = 0
 		return placeOf(deployment.File, string(encode(s.SourceOptions)))
 	}
 	// A pipe has no position, so it cannot be opened again with other options.

@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const useBytes = "; to take it whole as one record, set format: bytes"
+
 // binaryKinds are files that get mistaken for text, by their first bytes.
 var binaryKinds = []struct{ magic, what string }{
 	{"PK\x03\x04", "a zip archive or a spreadsheet such as .xlsx; unpack it, or save it as CSV"},
@@ -13,12 +15,12 @@ var binaryKinds = []struct{ magic, what string }{
 	{"PAR1\x15", "a Parquet file; convert it to CSV or JSON Lines"},
 	{"SQLite format 3\x00", "an SQLite database; export it as CSV or JSON Lines"},
 	{"\x04\x22\x4d\x18", "compressed with lz4; pipe it through lz4 -dc"},
-	{"%PDF-", "a PDF document"},
-	{"\x89PNG", "a PNG image"},
-	{"\xff\xd8\xff", "a JPEG image"},
+	{"%PDF-", "a PDF document" + useBytes},
+	{"\x89PNG", "a PNG image" + useBytes},
+	{"\xff\xd8\xff", "a JPEG image" + useBytes},
 }
 
-var errBinary = errors.New("this is binary data, not text; if it is UTF-32, or UTF-16 with no byte-order mark, set encoding")
+var errBinary = errors.New("this is binary data, not text; if it is UTF-32, or UTF-16 with no byte-order mark, set encoding" + useBytes)
 
 // refuseBinary looks at the start of the input.
 func (r *Reader) refuseBinary() error {

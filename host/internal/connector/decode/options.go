@@ -16,11 +16,12 @@ const (
 	JSON  = "jsonl"
 	CSV   = "csv"
 	Lines = "lines"
+	Bytes = "bytes"
 )
 
 // Options say how bytes become records. The zero value guesses everything.
 type Options struct {
-	Format    string `json:"format,omitempty" doc:"jsonl (also JSON arrays and pretty-printed JSON), csv or lines. Default: guessed from the name, then from the content."`
+	Format    string `json:"format,omitempty" doc:"jsonl (also JSON arrays and pretty-printed JSON), csv, lines, or bytes for one record of each file, body or message. Default: guessed from the name, then from the content."`
 	Encoding  string `json:"encoding,omitempty" doc:"The text encoding, such as utf-8, utf-16le, windows-1250 or shift_jis. A byte-order mark overrides it. Default: utf-8."`
 	Array     string `json:"array,omitempty" doc:"JSON: split makes a record of each element of an array, keep makes one of the array. Default: split if the input starts with an array of objects."`
 	Delimiter string `json:"delimiter,omitempty" doc:"CSV: the character between cells, or tab or space. Default: comma, semicolon, tab or bar, as detected."`
@@ -35,7 +36,7 @@ type Options struct {
 // Validate reports the first option that is wrong.
 func (o Options) Validate() error {
 	for _, err := range []error{
-		oneOf("format", o.Format, JSON, CSV, Lines),
+		oneOf("format", o.Format, JSON, CSV, Lines, Bytes),
 		oneOf("array", o.Array, "split", "keep"),
 		oneOf("quotes", o.Quotes, "double", "single", "none"),
 	} {
@@ -62,6 +63,9 @@ func (o Options) Validate() error {
 	}
 	if key := o.csvOption(); key != "" && o.Format != "" && o.Format != CSV {
 		return strict.At(key, fmt.Errorf("%s applies to format csv, not %s", key, o.Format))
+	}
+	if o.Encoding != "" && o.Format == Bytes {
+		return strict.At("encoding", errors.New("format bytes changes nothing, so it has no encoding"))
 	}
 	if o.Array != "" && o.Format != "" && o.Format != JSON {
 		return strict.At("array", fmt.Errorf("array applies to format jsonl, not %s", o.Format))

@@ -1,4 +1,4 @@
-// Package decode turns a stream of bytes into records: JSON, CSV or lines of text.
+// Package decode turns a stream of bytes into records: JSON, CSV, lines of text, or one record of it all.
 package decode
 
 import (
@@ -85,7 +85,7 @@ func NewReader(in Input, opts Options) *Reader { return &Reader{in: in, opts: op
 // Start works out the format and any header, and reports an
 // input that cannot be read at all. Read calls it if nobody has.
 func (r *Reader) Start() error {
-	if r.step == nil && r.err == nil {
+	if r.step == nil && r.err == nil && r.opts.Format != Bytes {
 		r.err = r.start()
 	}
 	return r.err
@@ -146,6 +146,9 @@ func (r *Reader) begin() error {
 // Read fills the empty chunk's Records, Count, Rejected and Place with at most
 // limit records. After the last chunk it returns io.EOF and no records.
 func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
+	if r.opts.Format == Bytes {
+		return r.readWhole(chunk)
+	}
 	if err := r.Start(); err != nil {
 		return err
 	}

@@ -287,7 +287,7 @@ func FuzzReader(f *testing.F) {
 
 func TestOptionsAreChecked(t *testing.T) {
 	for says, opts := range map[string]Options{
-		"use jsonl, csv or lines": {Format: "xml"}, "unknown encoding": {Encoding: "klingon"}, "one ASCII character": {Delimiter: "::"},
+		"use jsonl, csv, lines or bytes": {Format: "xml"}, "unknown encoding": {Encoding: "klingon"}, "one ASCII character": {Delimiter: "::"},
 		"use point or comma": {Decimal: "dot"}, "listed twice": {Columns: Words{"a", "a"}}, "from 1": {Header: -1},
 		"missing applies to format csv": {Format: JSON, Missing: Words{"NA"}}, "array applies": {Format: CSV, Array: "keep"},
 	} {

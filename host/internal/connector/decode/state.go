@@ -3,6 +3,7 @@ package decode
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 )
@@ -73,6 +74,9 @@ func (s *State) header() []string {
 // State returns the state just after the last chunk.
 func (r *Reader) State() State {
 	state := r.state
+	if state.Format == Bytes {
+		return state
+	}
 	state.Offset = r.win.offset()
 	state.Sum = r.win.checksum()
 	state.Sums = slices.Clone(state.Sums)
@@ -84,6 +88,10 @@ func (r *Reader) State() State {
 func (r *Reader) Resume(state State) error {
 	r.state = state
 	r.state.Sums = slices.Clone(state.Sums)
+	if state.Format == Bytes { // Its one record was read.
+		r.err = io.EOF
+		return nil
+	}
 	if err := r.open(); err != nil {
 		return err
 	}

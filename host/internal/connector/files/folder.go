@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 	"github.com/weir/weir/sdk/field"
@@ -54,7 +55,7 @@ func (f *folder) Write(ctx context.Context, records abi.Records) (refused []conn
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	add := f.addLine
-	if f.Format == formatBytes {
+	if f.Format == decode.Bytes {
 		add = f.addFile
 	}
 	for origin, record := range records.All() {
@@ -167,7 +168,7 @@ func (f *folder) every() time.Duration {
 func (f *folder) old(p *part) bool { return f.every() > 0 && time.Since(p.begun) >= f.every() }
 
 func (f *folder) startRolling() {
-	if f.every() == 0 || f.Format == formatBytes || f.mark.Draft {
+	if f.every() == 0 || f.Format == decode.Bytes || f.mark.Draft {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())

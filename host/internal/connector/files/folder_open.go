@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/sdk/field"
 )
@@ -76,13 +77,13 @@ func (f *folder) begin() error {
 	switch earlier, err := f.earlierParts(); {
 	case err != nil:
 		return err
-	case f.Format == formatBytes && !keeps:
+	case f.Format == decode.Bytes && !keeps:
 		info, err := os.Stat(f.root())
 		if err == nil {
 			f.mark.Replaces = info.ModTime() // by the file system's clock
 		}
 		return err
-	case f.Format == formatBytes || len(earlier) == 0 || f.Append:
+	case f.Format == decode.Bytes || len(earlier) == 0 || f.Append:
 		return nil
 	case f.env.KeepOld:
 		kept := stamped(realPath(f.Folder), "old")

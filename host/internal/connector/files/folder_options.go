@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	formatBytes = "bytes"
 	// noValue stands in a folder's name for a field that is null or missing, as in Hive.
 	noValue = "__HIVE_DEFAULT_PARTITION__"
 	// maxName leaves room, within the 255 bytes that file systems allow, for a number and a suffix.
@@ -53,7 +52,7 @@ func (o FolderSink) Validate() error {
 	if o.Roll.Size < 0 || o.Roll.Every < 0 {
 		return strict.At("roll", errors.New("size and every must be above 0"))
 	}
-	if o.Format == formatBytes {
+	if o.Format == decode.Bytes {
 		return o.validateBytes()
 	}
 	switch {
@@ -92,14 +91,14 @@ func (o FolderSink) String() string { return "folder " + o.Folder }
 
 // Encoding is the same for sinks of which one could go on writing the other's files.
 func (o FolderSink) Encoding() string {
-	if o.Format == formatBytes {
-		return formatBytes
+	if o.Format == decode.Bytes {
+		return decode.Bytes
 	}
 	return fmt.Sprintf("%s by %q", o.part("part").Encoding(), o.By)
 }
 
 // WantsJSON reports whether the sink sets aside what is not JSON.
-func (o FolderSink) WantsJSON() bool { return o.Format != formatBytes }
+func (o FolderSink) WantsJSON() bool { return o.Format != decode.Bytes }
 
 // NamesByInput reports whether the sink has to know which file each record came from.
 func (o FolderSink) NamesByInput() bool {
@@ -108,7 +107,7 @@ func (o FolderSink) NamesByInput() bool {
 
 // Feeds reports whether a source would read the sink's files, or have its own written over.
 func (o FolderSink) Feeds(source SourceOptions) bool {
-	if o.Format == formatBytes {
+	if o.Format == decode.Bytes {
 		name, _ := o.fileName(filepath.Base(source.File), 1)
 		return realPath(filepath.Dir(source.File)) == realPath(o.Folder) || source.Reads(filepath.Join(o.Folder, name))
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/internal/strict"
 )
@@ -71,7 +72,7 @@ func TestAFolderHasEachRecordOnceThroughCrashesAndNoVisibleFileChanges(t *testin
 		random := rand.New(rand.NewPCG(seed, 0))
 		o := FolderSink{FolderOptions{Folder: t.TempDir(), By: []string{"k"}, Roll: Roll{Size: 60}}, SinkOptions{}}
 		if seed%3 == 0 {
-			o = FolderSink{FolderOptions{Folder: o.Folder}, SinkOptions{Format: formatBytes}}
+			o = FolderSink{FolderOptions{Folder: o.Folder}, SinkOptions{Format: decode.Bytes}}
 		}
 		env := connector.Env{Recovers: true}
 		f := openFolder(t, o, env, nil)
@@ -121,7 +122,7 @@ func TestValuesNameFoldersAndCannotLeaveThem(t *testing.T) {
 
 func TestNamesOfFilesStayInTheFolder(t *testing.T) {
 	named := func(name string) FolderSink {
-		return FolderSink{FolderOptions{Folder: "out", Name: name}, SinkOptions{Format: formatBytes}}
+		return FolderSink{FolderOptions{Folder: "out", Name: name}, SinkOptions{Format: decode.Bytes}}
 	}
 	for name, says := range map[string]string{"../{name}": "not the name", "/a": "not the name", "..": "not the name", "{size}": "not {size}"} {
 		wantError(t, named(name).Validate(), says)
@@ -138,7 +139,7 @@ func TestAFileOfAnEarlierRunIsReplacedButNotOneOfThisRun(t *testing.T) {
 		false: {"a.bin": "one", "a-2.bin": "two"},
 		true:  {"a.bin": "earlier", "a-1.bin": "one", "a-2.bin": "two"},
 	} {
-		o := FolderSink{FolderOptions{Folder: t.TempDir(), Name: "a.bin"}, SinkOptions{Format: formatBytes}}
+		o := FolderSink{FolderOptions{Folder: t.TempDir(), Name: "a.bin"}, SinkOptions{Format: decode.Bytes}}
 		must(t, os.Chtimes(put(t, o.Folder, "a.bin", "earlier"), time.Time{}, time.Now().Add(-time.Minute)))
 		f := openFolder(t, o, connector.Env{Feed: connector.Feed{Lasting: lasting}}, nil)
 		send(t, f, "one", "two")

@@ -72,11 +72,8 @@ func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, at
 	if _, err := os.Stat(opts.File); err != nil && isPattern(opts.File) {
 		f.pattern = new(splitPattern(opts.File))
 	}
-	_, err := opts.Files()
-	_, noFolder := os.Stat(filepath.Dir(opts.File))
-	if errors.Is(err, errNoMatch) || errors.Is(err, fs.ErrNotExist) && noFolder == nil {
-		env.Log.Warn(fmt.Sprintf("%s does not exist; waiting for it", opts))
-	} else if err != nil {
+	err := opts.checkFollowable(env)
+	if err != nil {
 		return nil, err
 	}
 	if f.ledger, err = openLedger(env.Dir, at.mark); err != nil {
@@ -94,6 +91,17 @@ func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, at
 		return nil, err
 	}
 	return f, nil
+}
+
+// checkFollowable reports what is wrong with the source's path, unless that is only that its files are yet to come.
+func (o SourceOptions) checkFollowable(env connector.Env) error {
+	_, err := o.Files()
+	_, noFolder := os.Stat(filepath.Dir(o.File))
+	if errors.Is(err, errNoMatch) || errors.Is(err, fs.ErrNotExist) && noFolder == nil {
+		env.Log.Warn(fmt.Sprintf("%s does not exist; waiting for it", o))
+		return nil
+	}
+	return err
 }
 
 // restore takes the files from the ledger.

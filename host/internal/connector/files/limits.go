@@ -35,6 +35,11 @@ const (
 	// unless its size is a multiple of writerBlock.
 	deliveredAfter = 30 * time.Second
 	writerBlock    = 512
+	// A file that is one record is complete once it has been quiet for defaultSettle, or for unsureSettle if the system
+	// cannot say that nobody is writing it. That it was read is forgotten once it has been gone for forgetAfter.
+	defaultSettle = 2 * time.Second
+	unsureSettle  = 10 * time.Second
+	forgetAfter   = 10 * time.Minute
 	// witnessBytes is how much of a file is compared to tell that it is still the same one.
 	witnessBytes = 1 << 10
 	// sinkBytes is how much a sink gathers before it writes unasked.

@@ -19,10 +19,11 @@ const standard = "-"
 
 // SourceOptions describe a file, a pattern of files or a stream to read.
 type SourceOptions struct {
-	File   string `json:"file,omitempty" doc:"A file or a pattern such as logs/*.csv, relative to the application's file and read in name order. \"-\" is stdin."`
-	Stream string `json:"stream,omitempty" doc:"The name of an input stream of the Go program that embeds Weir."`
-	Follow bool   `json:"follow,omitempty" doc:"Keep reading as the file grows, is rotated or is truncated. With a pattern, also read files that appear later."`
-	Repeat Repeat `json:"repeat,omitempty" doc:"How many times to read the files, or forever. Default: 1."`
+	File   string          `json:"file,omitempty" doc:"A file or a pattern such as logs/*.csv, relative to the application's file and read in name order. \"-\" is stdin."`
+	Stream string          `json:"stream,omitempty" doc:"The name of an input stream of the Go program that embeds Weir."`
+	Follow bool            `json:"follow,omitempty" doc:"Keep reading as the file grows, is rotated or is truncated. With a pattern, also read files that appear later."`
+	Repeat Repeat          `json:"repeat,omitempty" doc:"How many times to read the files, or forever. Default: 1."`
+	Settle strict.Duration `json:"settle,omitempty" doc:"With follow and format bytes: how long a file must be unchanged to count as complete. Default: 2s, or 10s if the system cannot say that nobody is writing it."`
 	decode.Options
 }
 
@@ -38,6 +39,8 @@ func (o SourceOptions) Validate() error {
 		return strict.At("repeat", errors.New("repeat needs a file; a stream can only be read once"))
 	case o.Repeat.again(1) && o.Follow:
 		return strict.At("repeat", errors.New("a followed file never ends, so it cannot be repeated"))
+	case o.Settle < 0 || o.Settle > 0 && (!o.Follow || o.Format != decode.Bytes):
+		return strict.At("settle", errors.New("settle is a time above 0, for follow with format bytes"))
 	}
 	return o.Options.Validate()
 }
@@ -54,7 +57,7 @@ func (o SourceOptions) String() string { return describe(o.File, o.Stream, "stdi
 type SinkOptions struct {
 	File      string       `json:"file,omitempty" doc:"A file, relative to the application's file. \"-\" is stdout."`
 	Stream    string       `json:"stream,omitempty" doc:"The name of an output stream of the Go program that embeds Weir."`
-	Format    string       `json:"format,omitempty" doc:"lines writes any record, jsonl only JSON, csv a row for each JSON object. Default: csv for a .csv or .tsv file, else lines."`
+	Format    string       `json:"format,omitempty" doc:"lines writes any record, jsonl only JSON, csv a row for each JSON object. A folder or a network sink also takes bytes: each record by itself, as it is. Default: csv for a .csv or .tsv file, else lines."`
 	Append    bool         `json:"append,omitempty" doc:"Add to the file instead of replacing it."`
 	Gzip      bool         `json:"gzip,omitempty" doc:"Compress with gzip. A file whose name ends in .gz always is."`
 	Columns   decode.Words `json:"columns,omitempty" doc:"CSV: the fields to write, in order. Default: the fields of the first record."`
@@ -69,6 +72,9 @@ func (o SinkOptions) Validate() error {
 	}
 	if o.File != "" && os.IsPathSeparator(o.File[len(o.File)-1]) {
 		return strict.At("file", folderError(o.File))
+	}
+	if o.Format == decode.Bytes {
+		return strict.At("format", errors.New("bytes would run together in one file; use folder, which writes a file for each record"))
 	}
 	if err := (decode.Options{Format: o.Format}).Validate(); err != nil {
 		return err
@@ -105,7 +111,7 @@ func (o SinkOptions) Encoding() string {
 }
 
 // WantsJSON reports whether the sink sets aside what is not JSON.
-func (o SinkOptions) WantsJSON() bool { return o.format() != decode.Lines }
+func (o SinkOptions) WantsJSON() bool { return o.format() == decode.JSON || o.format() == decode.CSV }
 
 func (o SinkOptions) format() string {
 	if ext := decode.Extension(o.File); ext == ".csv" || ext == ".tsv" {

@@ -41,6 +41,9 @@ func (o SourceOptions) Open(ctx context.Context, env connector.Env, from connect
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o, err)
 	}
+	if o.Follow && o.Format == decode.Bytes {
+		return openInbox(ctx, o, env, at)
+	}
 	if o.Follow {
 		return openFollower(ctx, o, env, at)
 	}

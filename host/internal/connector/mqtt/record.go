@@ -55,7 +55,7 @@ func (o *SourceOptions) asWord(record []byte, reason string) []byte {
 
 // splits follows the rule of files: an array that starts with an object holds records.
 func (o *SourceOptions) splits(record []byte) bool {
-	if o.Format == decode.Lines || o.Array == "keep" || record[0] != '[' {
+	if o.Format == decode.Lines || o.Format == decode.Bytes || o.Array == "keep" || record[0] != '[' {
 		return false
 	}
 	first := bytes.TrimSpace(record[1:])[0]

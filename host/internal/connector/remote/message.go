@@ -18,7 +18,7 @@ import (
 const keptOfOversize = 4 << 10
 
 // AddMessage adds a broker's message to a chunk, as one record or as rejected.
-// Unless the format is decode.Lines it must be JSON, and is put on one line.
+// Unless the format is decode.Lines or decode.Bytes it must be JSON, and is put on one line.
 func AddMessage(chunk *connector.Chunk, position int64, payload []byte, format string) {
 	record, reason := ToRecord(payload, format)
 	if reason != "" {
@@ -32,13 +32,16 @@ func AddMessage(chunk *connector.Chunk, position int64, payload []byte, format s
 // ToRecord returns a message's record or, with a reason, what to set aside.
 func ToRecord(payload []byte, format string) (record []byte, reason string) {
 	record = payload
-	if format != decode.Lines {
+	if format != decode.Lines && format != decode.Bytes {
 		record = text.Decode(payload)
 	}
 	if len(record) > abi.MaxRecord {
 		return payload[:keptOfOversize], fmt.Sprintf("the message is %d bytes; the limit is %v", len(record), strict.Size(abi.MaxRecord))
 	}
-	if format == decode.Lines {
+	switch format {
+	case decode.Bytes:
+		return payload, ""
+	case decode.Lines:
 		return bytes.TrimRight(payload, "\r\n"), ""
 	}
 	record = bytes.Trim(record, " \t\r\n")
@@ -46,7 +49,7 @@ func ToRecord(payload []byte, format string) (record []byte, reason string) {
 	case len(record) == 0:
 		return payload, "the message is empty"
 	case !utf8.Valid(record):
-		return payload, "the message is not UTF-8; set `format: lines` to take it as it is"
+		return payload, "the message is not UTF-8; set `format: bytes` to take it as it is"
 	case bytes.IndexByte(record, '\n') < 0 && bytes.IndexByte(record, '\r') < 0 && decode.ValidJSON(record):
 		return record, ""
 	}

@@ -175,6 +175,9 @@ func (h *handler) decode(body io.Reader, options layout, frame *spool.Frame) rep
 		} else if err != nil {
 			break
 		}
+		if options.Format == decode.Bytes && len(chunk.Rejected) > 0 {
+			return refusal(http.StatusRequestEntityTooLarge, "the body is one record, and %s", chunk.Rejected[0].Reason)
+		}
 		answer.count(&chunk)
 		before := frame.Size()
 		frame.Add(&chunk)

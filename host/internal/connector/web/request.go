@@ -24,6 +24,9 @@ type layout struct {
 
 // layoutOf lets the Content-Type settle what the application's options leave open.
 func layoutOf(r *http.Request, options decode.Options) (layout, error) {
+	if options.Format == decode.Bytes {
+		return layout{Options: options}, nil
+	}
 	media, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if options.Format == "" {
 		options.Format = decode.JSON

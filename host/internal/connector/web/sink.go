@@ -36,6 +36,10 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 	if o.Body == bodyRecord {
 		s.batch, senders = 1, cmp.Or(o.Concurrency, concurrencyPerRecord)
 	}
+	if o.Bytes {
+		s.options.Body = bodyRecord
+		s.batch = 1
+	}
 	s.client = &http.Client{
 		Timeout: cmp.Or(time.Duration(o.Timeout), defaultPostTimeout),
 		Transport: &http.Transport{
@@ -197,6 +201,9 @@ func (s *sink) attempt(ctx context.Context, p *post) (answer, error) {
 	}
 	request.Header = to.header.Clone()
 	request.Header.Set(keyHeader, p.key)
+	if request.Header.Get("Content-Type") == "" {
+		request.Header.Set("Content-Type", mediaType(p.body))
+	}
 	response, err := s.client.Do(request)
 	if err != nil {
 		return answer{}, withoutURL(err)
@@ -223,6 +230,13 @@ func (s *sink) attempt(ctx context.Context, p *post) (answer, error) {
 		return a, remote.Final(fmt.Errorf("%w; redirects are not followed, so give the final URL", a))
 	}
 	return a, nil
+}
+
+func mediaType(record []byte) string {
+	if decode.ValidJSON(record) {
+		return "application/json"
+	}
+	return "application/octet-stream"
 }
 
 // waitAsAsked honours Retry-After, and returns the failure.

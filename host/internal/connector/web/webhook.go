@@ -58,7 +58,12 @@ type SinkOptions struct {
 	Concurrency   int                       `json:"concurrency,omitempty" doc:"Requests under way at once. Above 1, order is not kept. Default: 1, or 32 with body: record."`
 	Timeout       strict.Duration           `json:"timeout,omitempty" doc:"How long to wait for an answer before trying again. Default 30s."`
 	Refused       string                    `json:"refused,omitempty" enum:"fail,set-aside" doc:"What to do when the receiver refuses records for good. Default: fail."`
+	// Bytes comes from the key beside this connector's own. Each record is then a request, and need not be JSON.
+	Bytes bool `json:"-"`
 }
+
+// Gathers reports whether the options ask for several records in a request.
+func (o *SinkOptions) Gathers() bool { return o.Body != "" && o.Body != bodyRecord || o.Batch > 1 }
 
 // ShorthandKey lets `http: URL` stand for `http: {url: URL}`.
 func (*SinkOptions) ShorthandKey() string { return "url" }
@@ -173,7 +178,9 @@ func (o *SinkOptions) target() (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Body == bodyArray || o.Body == bodyRecord {
+	if o.Bytes {
+		t.header.Del("Content-Type")
+	} else if o.Body == bodyArray || o.Body == bodyRecord {
 		t.header.Set("Content-Type", "application/json")
 	}
 	if token != "" {
