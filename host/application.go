@@ -8,12 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/project"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/internal/strict"
 )
@@ -150,9 +150,9 @@ func (a *Application) compile(ctx context.Context, store func(wasm []byte) (stri
 	}
 	return spec.Compile(a.spec, func(stage spec.Stage) (steps []deployment.Step, err error) {
 		if stage.Module != "" {
-			name := strings.TrimSuffix(filepath.Base(stage.Module), ".wasm")
+			name := project.Name(stage.Module)
 			step := deployment.Step{Service: name, Offered: name}
-			wasm, err := readFile(stage.Module, sandbox.MaxModule)
+			wasm, err := project.Module(ctx, stage.Module)
 			if err == nil {
 				step.Module, err = store(wasm)
 			}

@@ -20,11 +20,20 @@ func Languages() []string { return project.LanguageNames() }
 // test and a copy of the SDK. It writes nothing if that would replace a file.
 // It returns the source file to edit, relative to dir.
 func New(dir, language string) (source string, err error) {
+	return create(dir, language, project.Stateless)
+}
+
+// NewStateful is New for an operator that remembers: it counts the records.
+func NewStateful(dir, language string) (source string, err error) {
+	return create(dir, language, project.Stateful)
+}
+
+func create(dir, language string, kind project.Kind) (source string, err error) {
 	found := project.FindLanguage(language)
 	if found == nil {
 		return "", fmt.Errorf("there is no SDK for %q, only for %s", language, strings.Join(Languages(), ", "))
 	}
-	return found.Source, project.New(dir, found)
+	return found.Source, project.New(dir, found, kind)
 }
 
 // Module is a compiled operator that the sandbox accepts.

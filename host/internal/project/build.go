@@ -26,20 +26,30 @@ type job struct {
 // Build compiles the operator in dir and returns the module. The compiler's
 // messages go to progress.
 func Build(ctx context.Context, dir string, language *Language, progress io.Writer) ([]byte, error) {
+	j, err := newJob(dir, language, progress)
+	if err != nil {
+		return nil, err
+	}
+	defer j.close()
+	return j.build(ctx)
+}
+
+func newJob(dir string, language *Language, progress io.Writer) (job, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
-		return nil, err
+		return job{}, err
 	}
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return nil, err
+		return job{}, err
 	}
 	scratch, err := os.MkdirTemp("", "weir-build-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
-	j := job{language: language, dir: dir, scratch: scratch, output: filepath.Join(scratch, "operator.wasm"), progress: progress}
-	if err := language.compile(ctx, j); err != nil {
+	return job{language: language, dir: dir, scratch: scratch, output: filepath.Join(scratch, "operator.wasm"), progress: progress}, err
+}
+
+func (j job) close() { _ = os.RemoveAll(j.scratch) }
+
+func (j job) build(ctx context.Context) ([]byte, error) {
+	if err := j.language.compile(ctx, j); err != nil {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

@@ -30,10 +30,7 @@ func compileC(ctx context.Context, j job) error {
 		"sudo apt install clang lld wasi-libc libclang-rt-dev-wasm32",
 		`brew install llvm lld wasi-libc wasi-runtimes && export PATH="$(brew --prefix llvm)/bin:$PATH"`,
 		"unpack a release of github.com/WebAssembly/wasi-sdk") + "   # or set WASI_SDK_PATH to a wasi-sdk"
-	clang := "clang"
-	if home := os.Getenv("WASI_SDK_PATH"); home != "" {
-		clang = filepath.Join(home, "bin", "clang")
-	}
+	clang := clangPath()
 	if !installed(clang) {
 		return &MissingError{clang, install}
 	}
@@ -41,7 +38,7 @@ func compileC(ctx context.Context, j job) error {
 	if err != nil {
 		return err
 	}
-	messages, err := j.compile(ctx, clang, args...)
+	messages, err := j.compile(ctx, clang, append(args, "-o", j.output)...)
 	if err == nil {
 		return nil
 	}
@@ -53,6 +50,13 @@ func compileC(ctx context.Context, j job) error {
 	return err
 }
 
+func clangPath() string {
+	if home := os.Getenv("WASI_SDK_PATH"); home != "" {
+		return filepath.Join(home, "bin", "clang")
+	}
+	return "clang"
+}
+
 func (j job) clangArgs() ([]string, error) {
 	sdk := filepath.Join(j.dir, sdkFolder)
 	if len(matching(sdk, "weir.h")) == 0 {
@@ -61,7 +65,7 @@ func (j job) clangArgs() ([]string, error) {
 			return nil, err
 		}
 	}
-	args := slices.Concat(clangFlags, strings.Fields(os.Getenv("WEIR_CFLAGS")), []string{"-I", sdk, "-o", j.output})
+	args := slices.Concat(clangFlags, strings.Fields(os.Getenv("WEIR_CFLAGS")), []string{"-I", sdk})
 	for _, name := range matching(j.dir, j.language.sources...) {
 		if !strings.HasSuffix(name, "_test.c") {
 			args = append(args, "./"+name)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 )
 
@@ -14,15 +15,24 @@ func compileGo(ctx context.Context, j job) error {
 			"sudo snap install go --classic   # or get 1.26 or later from go.dev/dl",
 			"brew install go", "winget install GoLang.Go")}
 	}
-	args := []string{"build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-tags=weirasm,weirrand", "-ldflags=-checklinkname=0", "-o", j.output}
-	module, err := j.ask(ctx, "go", "env", "GOMOD")
+	command, err := j.goCommand(ctx, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-checklinkname=0", "-o", j.output)
 	if err != nil {
 		return err
+	}
+	return run(command)
+}
+
+// goCommand prepares a subcommand of go that takes the operator's package.
+func (j job) goCommand(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	args = append(args, "-buildvcs=false", "-tags=weirasm,weirrand")
+	module, err := j.ask(ctx, "go", "env", "GOMOD")
+	if err != nil {
+		return nil, err
 	}
 	if module == os.DevNull {
 		overlay, err := j.lendGoModule()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		args = append(args, "-overlay", overlay)
 	}
@@ -32,7 +42,7 @@ func compileGo(ctx context.Context, j job) error {
 		// A workspace further up that does not list this module would refuse to build it.
 		command.Env = append(command.Env, "GOWORK=off")
 	}
-	return run(command)
+	return command, nil
 }
 
 // lendGoModule returns an overlay that gives a folder of bare Go files a go.mod and the SDK.

@@ -36,8 +36,14 @@ func compileRust(ctx context.Context, j job) error {
 	if err != nil {
 		return err
 	}
+	if rules, err := os.ReadFile(strings.TrimSuffix(module, ".wasm") + ".d"); err == nil {
+		_ = os.WriteFile(j.rules(), rules, 0o600) // Without them the module is not cached.
+	}
 	return os.WriteFile(j.output, wasm, 0o600)
 }
+
+// rules is the file that holds cargo's list of what it read.
+func (j job) rules() string { return filepath.Join(j.scratch, "operator.d") }
 
 func (j job) checkRustTarget(ctx context.Context) error {
 	rustc := cmp.Or(os.Getenv("RUSTC"), "rustc")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Language is a language with an SDK.
@@ -22,9 +23,13 @@ type Language struct {
 	// manifest and sources are patterns for the files that give the language away.
 	manifest string
 	sources  []string
+	// configs are patterns for the other files that steer a build.
+	configs []string
 	// sdk is the folder of sdk.Source that a new operator carries in sdkHome.
 	sdk, sdkHome string
 	compile      func(context.Context, job) error
+	// inputs lists the files that a compilation has read.
+	inputs func(context.Context, job) ([]string, error)
 }
 
 // The languages, in the order in which they are detected.
@@ -33,25 +38,25 @@ var (
 		Name: "go", Source: "main.go", Test: "go test",
 		Shape:    "is a main package that calls sdk.Register in an init function.",
 		manifest: "go.mod", sources: []string{"*.go"},
-		sdk: ".", sdkHome: sdkFolder + "/sdk", compile: compileGo,
+		sdk: ".", sdkHome: sdkFolder + "/sdk", compile: compileGo, inputs: goInputs,
 	}
 	Rust = &Language{
 		Name: "rust", Source: "src/lib.rs", Test: "cargo test",
 		Shape:    "is a cdylib that calls weir::register!.",
-		manifest: "Cargo.toml",
-		sdk:      "rust", sdkHome: sdkFolder, compile: compileRust,
+		manifest: "Cargo.toml", configs: []string{"Cargo.lock", "build.rs", "rust-toolchain*", ".cargo/config*"},
+		sdk: "rust", sdkHome: sdkFolder, compile: compileRust, inputs: rustInputs,
 	}
 	C = &Language{
 		Name: "c", Source: "main.c", Test: "make test",
 		Shape:    "defines weir_main.",
 		manifest: sdkFolder + "/weir.h", sources: []string{"*.c", "src/*.c"},
-		sdk: "c", sdkHome: sdkFolder, compile: compileC,
+		sdk: "c", sdkHome: sdkFolder, compile: compileC, inputs: cInputs,
 	}
 	AssemblyScript = &Language{
 		Name: "assemblyscript", Source: "index.ts", Test: "npm test",
 		Shape:    `has export * from "./weir/exports", calls register, and reads out.clock rather than Date.now().`,
-		manifest: "asconfig.json", sources: []string{"index.ts", "assembly/index.ts"},
-		sdk: "assemblyscript", sdkHome: sdkFolder, compile: compileAssemblyScript,
+		manifest: "asconfig.json", sources: []string{"index.ts", "assembly/index.ts"}, configs: []string{"package.json", "package-lock.json"},
+		sdk: "assemblyscript", sdkHome: sdkFolder, compile: compileAssemblyScript, inputs: assemblyScriptInputs,
 	}
 	Languages = []*Language{Go, Rust, C, AssemblyScript}
 )
@@ -96,10 +101,10 @@ func Detect(dir string) (*Language, error) {
 	return nil, fmt.Errorf("%s holds no operator: it has no *.go, Cargo.toml, *.c or index.ts; 'weir new' writes one", dir)
 }
 
-// Name is what the operator in dir is called by default: the name of its folder.
+// Name is what the operator in a folder or a .wasm file is called by default.
 func Name(dir string) string {
 	if absolute, err := filepath.Abs(dir); err == nil {
 		dir = absolute
 	}
-	return filepath.Base(dir)
+	return strings.TrimSuffix(filepath.Base(dir), ".wasm")
 }

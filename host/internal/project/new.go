@@ -29,9 +29,17 @@ const (
 // fileSet maps slash-separated paths to contents.
 type fileSet map[string]string
 
-// New writes an operator that passes every record on, with a sample, a test and
-// a copy of the SDK. It writes nothing if that would replace a file.
-func New(dir string, language *Language) error {
+// Kind is which operator New writes.
+type Kind int
+
+// A Stateless one passes every record on, and a Stateful one counts them.
+const (
+	Stateless Kind = iota
+	Stateful
+)
+
+// New writes an operator, with a sample, a test and a copy of the SDK. It writes nothing if that would replace a file.
+func New(dir string, language *Language, kind Kind) error {
 	files, err := sdkFiles(language)
 	if err != nil {
 		return err
@@ -39,7 +47,11 @@ func New(dir string, language *Language) error {
 	fill := strings.NewReplacer(
 		"{{name}}", Name(dir), "{{package}}", packageName(Name(dir)),
 		"{{source}}", language.Source, "{{test}}", language.Test)
-	for _, folder := range []string{"common", language.Name} {
+	folders := []string{"common", language.Name}
+	if kind == Stateful {
+		folders = append(folders, "stateful/common", "stateful/"+language.Name)
+	}
+	for _, folder := range folders {
 		found, err := readTree(templates, "templates/"+folder)
 		if err != nil {
 			return err

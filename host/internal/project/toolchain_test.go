@@ -34,7 +34,7 @@ func TestMissingToolchainNamesItsInstaller(t *testing.T) {
 	t.Setenv("WASI_SDK_PATH", "")
 	for _, language := range Languages {
 		dir := t.TempDir()
-		if err := New(dir, language); err != nil {
+		if err := New(dir, language, Stateless); err != nil {
 			t.Fatal(err)
 		}
 		_, err := Build(t.Context(), dir, language, io.Discard)
@@ -73,7 +73,7 @@ func TestNewIsDetectedAndNeverOverwrites(t *testing.T) {
 		if err := (fileSet{"README.md": "mine"}).write(dir); err != nil {
 			t.Fatal(err)
 		}
-		if err := New(dir, language); err != nil {
+		if err := New(dir, language, Stateless); err != nil {
 			t.Fatal(err)
 		}
 		if detected, err := Detect(dir); detected != language {
@@ -87,7 +87,7 @@ func TestNewIsDetectedAndNeverOverwrites(t *testing.T) {
 		if err := (fileSet{language.Source: "mine"}).write(dir); err != nil {
 			t.Fatal(err)
 		}
-		err := New(dir, language)
+		err := New(dir, language, Stateless)
 		files, _ := readTree(os.DirFS(dir), ".")
 		if err == nil || len(files) != 1 || files[language.Source] != "mine" {
 			t.Errorf("%s: New over a source file gave %v and left %d files", language.Name, err, len(files))

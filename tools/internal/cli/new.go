@@ -18,13 +18,16 @@ func newCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "new",
 		Usage:     "start an operator",
-		UsageText: "weir new DIR [--lang " + languages + "]",
-		Description: `Writes an operator that passes every record on, with a sample, a test and its
-own copy of the SDK. It never replaces a file.
+		UsageText: "weir new DIR [--lang " + languages + "] [--stateful]",
+		Description: `Writes an operator that passes every record on, or with --stateful counts them, with a
+sample, a test and its own copy of the SDK. It never replaces a file.
 
 Example:
   weir new hot --lang rust`,
-		Flags:  []cli.Flag{&cli.StringFlag{Name: "lang", Value: "go", Usage: "the operator's `LANGUAGE`: " + languages}},
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "lang", Value: "go", Usage: "the operator's `LANGUAGE`: " + languages},
+			&cli.BoolFlag{Name: "stateful", Usage: "start one that remembers earlier records"},
+		},
 		Action: newOperator,
 	}
 }
@@ -37,17 +40,24 @@ func newOperator(c *cli.Context) error {
 	if !slices.Contains(kit.Languages(), language) {
 		return usageError("--lang is one of %s, not %q", strings.Join(kit.Languages(), ", "), language)
 	}
-	source, err := kit.New(dir, language)
+	create := kit.New
+	if c.Bool("stateful") {
+		create = kit.NewStateful
+	}
+	source, err := create(dir, language)
 	if err != nil {
 		return err
 	}
 	in := func(name string) string { return shellWord(filepath.Join(dir, name)) }
+	operator := in(".")
+	if operator != "." && filepath.Base(dir) == filepath.Clean(dir) {
+		operator = "./" + operator // since it may be named like a built-in
+	}
 	fmt.Fprintf(c.App.ErrWriter, `Wrote an operator in %[1]s. Edit it, then:
-  weir build %[2]s -o %[3]s
-  weir test %[3]s --input %[4]s
-  weir profile %[3]s --input %[4]s
-  weir run %[5]s
-`, in(source), in("."), in(defaultModule), in("sample.jsonl"), in("app.yaml"))
+  weir test %[2]s --input %[3]s
+  weir profile %[2]s --input %[3]s
+  weir run %[4]s
+`, in(source), operator, in("sample.jsonl"), in("app.yaml"))
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 // Stage is one use of a service or module, or else a split.
 type Stage struct {
 	Service string          `json:"service,omitempty" doc:"The name of a built-in or registered service."`
-	Module  string          `json:"module,omitempty" doc:"A .wasm file, relative to the application's file."`
+	Module  string          `json:"module,omitempty" doc:"A .wasm file, or a folder of source code that is built when it has changed, relative to the application's file."`
 	Config  json.RawMessage `json:"config,omitempty" doc:"Given to the service as JSON."`
 	Hosts   []string        `json:"hosts,omitempty" strict:"oneOrList" doc:"The hosts on which the stage may run. Default: all that offer the service."`
 	Timeout strict.Duration `json:"timeout,omitempty" doc:"The CPU time that the module may use on one record or hook."`

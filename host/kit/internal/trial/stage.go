@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/project"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/internal/spelling"
 )
@@ -65,6 +63,9 @@ func (t Tree) Close() {
 
 func (t *Tree) add(ctx context.Context, stages []spec.Stage, feeder int) error {
 	for _, stage := range stages {
+		if err := stage.Validate(); err != nil {
+			return err
+		}
 		for _, branch := range stage.Split {
 			if err := t.add(ctx, branch.Stages, feeder); err != nil {
 				return err
@@ -99,7 +100,7 @@ func partsOf(stage spec.Stage) ([]string, error) {
 		return nil, nil
 	}
 	if stage.Module != "" {
-		return []string{strings.TrimSuffix(filepath.Base(stage.Module), ".wasm")}, nil
+		return []string{project.Name(stage.Module)}, nil
 	}
 	if names, ok := builtin.Stages(stage.Service); ok {
 		return names, nil
@@ -107,7 +108,7 @@ func partsOf(stage spec.Stage) ([]string, error) {
 	if near := spelling.Nearest(stage.Service, builtin.Names()); near != "" {
 		return nil, fmt.Errorf("%q is not a built-in service; did you mean %q?", stage.Service, near)
 	}
-	return nil, fmt.Errorf("%q is not a built-in service (%s); for your own, give the path of its .wasm file",
+	return nil, fmt.Errorf("%q is not a built-in service (%s); for your own, give the path of its folder or .wasm file",
 		stage.Service, strings.Join(builtin.Names(), ", "))
 }
 
@@ -123,7 +124,7 @@ func (t Tree) unusedName(base string) string {
 	return name
 }
 
-// loadModule loads the file at path, or if there is none the built-in stage of that name.
+// loadModule loads the file or folder at path, or if there is none the built-in stage of that name.
 func loadModule(ctx context.Context, name, path string) (*sandbox.Module, error) {
 	if path == "" {
 		wasm, err := builtin.Module(ctx, name)
@@ -132,15 +133,7 @@ func loadModule(ctx context.Context, name, path string) (*sandbox.Module, error)
 		}
 		return sandbox.Load(ctx, wasm)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder; compile it with 'weir build' and name the .wasm file", path)
-	}
-	wasm, err := io.ReadAll(io.LimitReader(file, sandbox.MaxModule+1))
+	wasm, err := project.Module(ctx, path)
 	if err != nil {
 		return nil, err
 	}
