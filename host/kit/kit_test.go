@@ -118,7 +118,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		`did you mean "filter"?`:    {Name: "fitler"},
 		"filter refused its config": {Name: "filter", Config: []byte(`{"where":"n >"}`)},
 		"absent.wasm":               {Name: "absent.wasm"},
-		"weir build":                {Name: "testdata/flawed"},
+		"holds no operator":         {Name: t.TempDir()},
 		"numbers.jsonl: ":           {Name: input.File},
 	} {
 		if _, err := kit.Profile(t.Context(), []kit.Service{service}, input, brief); err == nil || !strings.Contains(err.Error(), want) {

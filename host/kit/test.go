@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/builtin"
-	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/kit/internal/trial"
 	"github.com/weir/weir/internal/strict"
@@ -21,7 +21,7 @@ import (
 
 // Service is a service and how to run it.
 type Service struct {
-	// Name is a built-in's name or the path of a module.
+	// Name is a built-in's name or the path of a module or of its folder.
 	Name   string
 	Config json.RawMessage
 	// Timeout and Memory are the limits of a stage. Zero means the default.
@@ -39,46 +39,6 @@ func (s Service) stage() spec.Stage {
 	return stage
 }
 
-// Input is sample records, read as an application's file source would read them.
-type Input struct {
-	// File is a path, a pattern, or "-" for Stdin.
-	File  string
-	Stdin io.Reader
-	// Format is jsonl, csv or lines. The default is to guess.
-	Format string
-	// Clock is the time that operators see. The default is when the run starts.
-	Clock time.Time
-	// Seed decides the random numbers that operators see.
-	Seed uint64
-	// Log is told of guesses about the format that could be wrong. It may be nil.
-	Log *slog.Logger
-}
-
-func (in Input) source() files.SourceOptions {
-	source := files.SourceOptions{File: in.File}
-	source.Format = in.Format
-	return source
-}
-
-func (in Input) reading(sources ...files.SourceOptions) (trial.Input, error) {
-	for _, source := range sources {
-		if err := source.Validate(); err != nil {
-			return trial.Input{}, err
-		}
-	}
-	if in.Clock.IsZero() {
-		in.Clock = time.Now()
-	}
-	if in.Log == nil {
-		in.Log = slog.New(slog.DiscardHandler)
-	}
-	env := connector.Env{Shards: 1, Log: in.Log}
-	if in.Stdin != nil {
-		env.Inputs = map[string]io.Reader{"-": in.Stdin}
-	}
-	return trial.Input{Sources: sources, Env: env, Clock: in.Clock, Seed: in.Seed}, nil
-}
-
 // TestOptions say where a test's results go. A nil writer discards them.
 type TestOptions struct {
 	// Output gets the emitted records, one a line.
@@ -87,6 +47,11 @@ type TestOptions struct {
 	Notes io.Writer
 	// Batch is the most records in a batch. The default is as many as fill 64 KiB.
 	Batch int
+	// Origin starts each line of Output with where its record came from, and a tab.
+	Origin bool
+	// Folder, if set, gets a file for each record, and Output the paths. A file is
+	// named as the input file that it came from, in format bytes, and otherwise numbered.
+	Folder string
 }
 
 // Counts are the records that a test read, emitted, rejected and found late.
@@ -94,17 +59,55 @@ type Counts = trial.Counts
 
 // Test runs one instance of a service over the input. A rejected record is no error.
 func Test(ctx context.Context, service Service, input Input, options TestOptions) (Counts, error) {
-	if options.Batch < 0 {
-		return Counts{}, errors.New("the size of a batch cannot be negative")
-	}
-	reading, err := input.reading(input.source())
+	return test(ctx, input.appOf(service.stage()), input, options)
+}
+
+// TestApp runs one instance of each stage of the application in a file, and shows what would reach
+// its sinks. It reads the application's own files unless input names one, and writes to no sink.
+func TestApp(ctx context.Context, file string, input Input, options TestOptions) (Counts, error) {
+	app, err := loadApp(file)
 	if err != nil {
 		return Counts{}, err
 	}
-	tree, err := trial.Load(ctx, []spec.Stage{service.stage()})
+	return test(ctx, app, input, options)
+}
+
+func test(ctx context.Context, app *spec.App, input Input, options TestOptions) (Counts, error) {
+	if options.Batch < 0 {
+		return Counts{}, errors.New("the size of a batch cannot be negative")
+	}
+	reading, err := input.reading(app)
+	if err != nil {
+		return Counts{}, err
+	}
+	tree, err := trial.Load(ctx, app.Stages)
 	if err != nil {
 		return Counts{}, err
 	}
 	defer tree.Close()
-	return tree.Print(ctx, reading, options.Batch, orDiscard(options.Output), orDiscard(options.Notes))
+	if options.Folder != "" {
+		if err := makeFolder(options.Folder, app, input); err != nil {
+			return Counts{}, err
+		}
+	}
+	results := trial.Results{Outlets: trial.Outlets(app.Stages), Output: orDiscard(options.Output), Origin: options.Origin, Folder: options.Folder}
+	return tree.Print(ctx, reading, options.Batch, results, orDiscard(options.Notes))
+}
+
+// makeFolder makes one for results, unless they could replace the input.
+func makeFolder(dir string, app *spec.App, input Input) error {
+	samples, err := input.samplesOf(app)
+	if err != nil {
+		return err
+	}
+	var sink files.FolderSink
+	sink.Folder = dir
+	sink.Name = "{name}"
+	sink.Format = decode.Bytes
+	for _, sample := range samples {
+		if sample.File != "-" && sink.Feeds(sample.SourceOptions) {
+			return fmt.Errorf("results in %s could replace the input, %s; choose another folder", dir, sample.File)
+		}
+	}
+	return os.MkdirAll(dir, 0o777)
 }

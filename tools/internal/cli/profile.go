@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -24,7 +22,7 @@ func profileCommand() *cli.Command {
 		Usage: "measure what services cost on a sample",
 		UsageText: "weir profile SERVICE... --input FILE [--config JSON]... [--json | --csv] [--compare TABLE]\n" +
 			"weir profile APP.yaml [--input FILE] [--json | --csv] [--compare TABLE]",
-		Description: `SERVICE is a built-in's name or a .wasm file; each gets the whole input. Each stage
+		Description: `SERVICE is a built-in's name, a .wasm file or its folder; each gets the whole input. Each stage
 of an application gets what the stage before it emits, and no sink is written.
 The JSON's services can be used in a scenario for 'weir plan'.
 
@@ -114,14 +112,11 @@ func measureCosts(c *cli.Context) ([]kit.Cost, error) {
 		return nil, err
 	}
 	options := kit.ProfileOptions{Duration: c.Duration("duration"), Records: c.Int64("records")}
-	isApp := func(name string) bool {
-		return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
-	}
 	switch app := slices.ContainsFunc(c.Args().Slice(), isApp); {
 	case app && c.NArg() > 1:
 		return nil, usageError("profile one application at a time, with no other service")
-	case app && slices.ContainsFunc([]string{"config", "timeout", "memory"}, c.IsSet):
-		return nil, usageError("an application's file sets the config, timeout and memory of its stages")
+	case app && checkAppFlags(c) != nil:
+		return nil, checkAppFlags(c)
 	case app:
 		return kit.ProfileApp(c.Context, c.Args().First(), input, options)
 	case input.File == "":

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +20,7 @@ import (
 func sampleFlags(own ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
 		&cli.StringFlag{Name: "input", Aliases: []string{"i"}, Usage: "read records from `FILE`, which may be a pattern, or - for stdin"},
-		&cli.StringFlag{Name: "format", Usage: "the input's `FORMAT`: jsonl, csv or lines", DefaultText: "guessed"},
+		&cli.StringFlag{Name: "format", Usage: "the input's `FORMAT`: jsonl, csv, lines, bytes (a record a file) or rejected (records that were set aside)", DefaultText: "guessed"},
 		&cli.GenericFlag{Name: "config", Value: new(configList), Usage: "the service's config, as `JSON` or @FILE"},
 		&cli.DurationFlag{Name: "timeout", Usage: "the CPU `TIME` allowed for one record", DefaultText: "as in a stage"},
 		&cli.StringFlag{Name: "memory", Usage: "the limit on the module's memory, a `SIZE` such as 64MiB", DefaultText: "as in a stage"},
@@ -37,6 +38,18 @@ func (l *configList) Set(config string) error {
 }
 
 func (l *configList) String() string { return strings.Join(*l, " ") }
+
+func isApp(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
+// checkAppFlags refuses the flags that describe a stage.
+func checkAppFlags(c *cli.Context) error {
+	if slices.ContainsFunc([]string{"config", "timeout", "memory"}, c.IsSet) {
+		return usageError("an application's file sets the config, timeout and memory of its stages")
+	}
+	return nil
+}
 
 // namedServices pairs the arguments with their configs: one for all, or one each.
 func namedServices(c *cli.Context) ([]kit.Service, error) {
@@ -82,8 +95,8 @@ func readConfig(flag string) (config json.RawMessage, err error) {
 
 func sampleInput(c *cli.Context) (kit.Input, error) {
 	input := kit.Input{File: c.String("input"), Stdin: c.App.Reader, Format: c.String("format"), Seed: c.Uint64("seed")}
-	if !slices.Contains([]string{"", "jsonl", "csv", "lines"}, input.Format) {
-		return input, usageError("--format is the input's: jsonl, csv or lines, not %q", input.Format)
+	if !slices.Contains([]string{"", "jsonl", "csv", "lines", "bytes", "rejected"}, input.Format) {
+		return input, usageError("--format is the input's: jsonl, csv, lines, bytes or rejected, not %q", input.Format)
 	}
 	if clock := c.Timestamp("clock"); clock != nil {
 		input.Clock = *clock

@@ -11,6 +11,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/urfave/cli/v2"
 
+	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/kit"
 	"github.com/weir/weir/internal/text"
 )
@@ -19,18 +20,25 @@ func init() { register(testCommand) }
 
 func testCommand() *cli.Command {
 	return &cli.Command{
-		Name:      "test",
-		Usage:     "run a service over a sample and print what it emits",
-		UsageText: "weir test SERVICE --input FILE [--config JSON] [--expect FILE [--update]]",
-		Description: `SERVICE is a built-in's name or a .wasm file. It runs in the same sandbox as on
-a host. Its logs and the records that it rejects go to stderr.
+		Name:  "test",
+		Usage: "run a service or an application over a sample and print what it emits",
+		UsageText: "weir test SERVICE --input FILE [--config JSON] [--origin] [--expect FILE [--update] | --output DIR]\n" +
+			"weir test APP.yaml [--input FILE] [--origin] [--expect FILE [--update] | --output DIR]",
+		Description: `SERVICE is a built-in's name, a .wasm file, or a folder of source code. It runs in the
+same sandbox as on a host. Its logs and the records that it rejects go to stderr.
+Of an application, what would reach the sinks is printed, and no sink is written.
 
 Examples:
   weir test filter --input readings.csv --config '{"where": "CO > 1000"}'
-  weir test hot.wasm --input hot/sample.jsonl --expect hot/expected.jsonl`,
+  weir test hot.wasm --input hot/sample.jsonl --expect hot/expected.jsonl
+  weir test ./thumbnail --input 'photos/*.jpg' --format bytes --output small
+  weir test ./hot --input rejected.jsonl --format rejected
+  weir test app.yaml --origin`,
 		Flags: sampleFlags(
 			&cli.StringFlag{Name: "expect", Aliases: []string{"expected"}, Usage: "compare the output with `FILE`; if they differ, print a diff and fail"},
 			&cli.BoolFlag{Name: "update", Usage: "write the output to the --expect file"},
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write each result to a file in `DIR`, and print its path"},
+			&cli.BoolFlag{Name: "origin", Usage: "start each line with the input line that it came from"},
 			&cli.BoolFlag{Name: "strict", Usage: "fail if any record is rejected"},
 			&cli.UintFlag{Name: "batch", Usage: "put at most `N` records in a batch", DefaultText: "as many as fill 64 KiB"},
 		),
@@ -41,9 +49,13 @@ Examples:
 func testService(c *cli.Context) error {
 	switch {
 	case c.NArg() != 1:
-		return usageError("name one service: a built-in or a .wasm file")
-	case c.String("input") == "":
+		return usageError("name one service: a built-in, a .wasm file or a folder; or an application's file")
+	case c.String("input") == "" && !isApp(c.Args().First()):
 		return usageError("flag --input is required; - reads stdin")
+	case c.String("output") != "" && c.String("expect") != "":
+		return usageError("choose one of --output and --expect")
+	case c.Bool("update") && appReads(c.Args().First(), c.String("expect")):
+		return usageError("--update would replace %s, which the application reads; give --expect a file of its own", c.String("expect"))
 	case c.Bool("update") && c.String("expect") == "":
 		return usageError("--update needs --expect FILE")
 	case c.Bool("update") && (sameFile(c.String("expect"), c.String("input")) || sameFile(c.String("expect"), c.Args().First())):
@@ -78,17 +90,16 @@ func testService(c *cli.Context) error {
 }
 
 func runSample(c *cli.Context, output io.Writer) (kit.Counts, error) {
-	services, err := namedServices(c)
-	if err != nil {
-		return kit.Counts{}, err
-	}
 	input, err := sampleInput(c)
 	if err != nil {
 		return kit.Counts{}, err
 	}
 	const maxBatch = 1 << 20 // more than fit in any batch
-	options := kit.TestOptions{Output: output, Notes: c.App.ErrWriter, Batch: int(min(c.Uint("batch"), maxBatch))}
-	counts, err := kit.Test(c.Context, services[0], input, options)
+	options := kit.TestOptions{
+		Output: output, Notes: c.App.ErrWriter, Batch: int(min(c.Uint("batch"), maxBatch)),
+		Origin: c.Bool("origin"), Folder: c.String("output"),
+	}
+	counts, err := testArgument(c, input, options)
 	if err == nil && counts.Rejected+counts.Late > 0 {
 		fmt.Fprintf(c.App.ErrWriter, "%d read, %d emitted, %d rejected, %d late\n", counts.Read, counts.Emitted, counts.Rejected, counts.Late)
 	}
@@ -96,6 +107,28 @@ func runSample(c *cli.Context, output io.Writer) (kit.Counts, error) {
 		err = errors.New("records were rejected, and --strict allows none")
 	}
 	return counts, err
+}
+
+func testArgument(c *cli.Context, input kit.Input, options kit.TestOptions) (kit.Counts, error) {
+	if isApp(c.Args().First()) {
+		if err := checkAppFlags(c); err != nil {
+			return kit.Counts{}, err
+		}
+		return kit.TestApp(c.Context, c.Args().First(), input, options)
+	}
+	services, err := namedServices(c)
+	if err != nil {
+		return kit.Counts{}, err
+	}
+	return kit.Test(c.Context, services[0], input, options)
+}
+
+func appReads(name, path string) bool {
+	if !isApp(name) {
+		return false
+	}
+	app, err := host.LoadApplication(name)
+	return err == nil && app.Reads(path)
 }
 
 func sameFile(a, b string) bool {

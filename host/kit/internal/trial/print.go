@@ -29,23 +29,24 @@ type Counts struct {
 
 type printer struct {
 	// readable means that the source has yielded a record.
-	readable      bool
-	tree          Tree
-	batch         int
-	output, notes io.Writer
-	lines         []byte
-	counts        Counts
-	fields        []absence.Fields // by stage
+	readable bool
+	tree     Tree
+	batch    int
+	results  Results
+	notes    io.Writer
+	counts   Counts
+	fields   []absence.Fields // by stage
 }
 
-// Print runs the tree and writes its last stage's records to output, one a line.
+// Print runs the tree and shows its results.
 // Logs and rejected records go to notes. batch bounds the records of a batch, unless it is 0.
-func (t Tree) Print(ctx context.Context, input Input, batch int, output, notes io.Writer) (Counts, error) {
-	p := printer{tree: t, batch: cmp.Or(batch, math.MaxInt32), output: output, notes: notes, fields: make([]absence.Fields, len(t))}
+func (t Tree) Print(ctx context.Context, input Input, batch int, results Results, notes io.Writer) (Counts, error) {
+	p := printer{tree: t, batch: cmp.Or(batch, math.MaxInt32), results: results, notes: notes, fields: make([]absence.Fields, len(t))}
 	err := t.Run(ctx, input, &p)
 	if err == nil && p.counts.Read > 0 && !p.readable {
 		err = errors.New("nothing in the input could be read")
 	}
+	p.counts.Emitted = p.results.count
 	return p.counts, err
 }
 
@@ -57,7 +58,7 @@ func (p *printer) Read(chunk *connector.Chunk) error {
 	for _, r := range chunk.Rejected {
 		p.reject("source", Position(chunk.Place, r.Position), r.Reason, r.Bytes, "")
 	}
-	return nil
+	return p.results.show(FromSource, chunk.Place, chunk.Records)
 }
 
 func (p *printer) log(stage string, level slog.Level, text string) {
@@ -79,16 +80,7 @@ func (p *printer) Visit(v Visit) error {
 		p.reject(name, cmp.Or(Locate(v.Place, r.Origin), "a record from an earlier stage"), r.Reason, r.Bytes, r.Stack)
 	}
 	p.counts.Late += int64(v.Result.Header.Late)
-	if v.Stage < len(p.tree)-1 || v.Result.Count == 0 {
-		return nil
-	}
-	p.counts.Emitted += int64(v.Result.Count)
-	p.lines = p.lines[:0]
-	for _, record := range v.Result.Records.All() {
-		p.lines = append(append(p.lines, record...), '\n')
-	}
-	_, err := p.output.Write(p.lines)
-	return err
+	return p.results.show(v.Stage, v.Place, v.Result.Records)
 }
 
 func (p *printer) reject(stage, place, reason string, record []byte, stack string) {
@@ -97,7 +89,7 @@ func (p *printer) reject(stage, place, reason string, record []byte, stack strin
 	if len(record) > shownBytes {
 		shown += fmt.Sprintf("... (%d bytes)", len(record))
 	}
-	fmt.Fprintf(p.notes, "%s: rejected %s: %s\n    record: %s\n", stage, place, Printable(reason), shown)
+	fmt.Fprintf(p.notes, "%s: rejected %s: %s\n    record: %s\n", stage, Printable(place), Printable(reason), shown)
 	for frame := range strings.Lines(stack) {
 		fmt.Fprintf(p.notes, "    %s\n", Printable(strings.TrimSuffix(frame, "\n")))
 	}

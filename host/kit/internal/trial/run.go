@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/sdk/abi"
@@ -24,7 +23,7 @@ var ErrEnough = errors.New("enough input")
 // Input is what to feed a tree.
 type Input struct {
 	// Sources are read one after another.
-	Sources []files.SourceOptions
+	Sources []Source
 	Env     connector.Env
 	// Clock is every batch's. Seed decides theirs, and stands for the application's secret.
 	Clock time.Time
@@ -62,6 +61,10 @@ func Locate(place connector.Place, origin uint32) string {
 
 // Position names a position in the place's input.
 func Position(place connector.Place, position int64) string {
+	place, position = place.At(position)
+	if place.Unit == connector.FileUnit {
+		return place.Name
+	}
 	return fmt.Sprintf("%s %s %d", place.Name, place.Unit, position)
 }
 
@@ -94,12 +97,16 @@ func (t Tree) Run(ctx context.Context, input Input, observer Observer) error {
 		r.operators = append(r.operators, operator)
 		needs = needs.And(operator.Needs(stage.builtin))
 	}
-	r.tables = provenance.NewWriter(needs, make([]string, len(input.Sources)))
+	var names []string
+	for _, source := range input.Sources {
+		names = append(names, source.Name)
+	}
+	r.tables = provenance.NewWriter(needs, names)
 	input.Env.Metadata = len(needs.Metadata) > 0
-	if !slices.ContainsFunc(input.Sources, func(s files.SourceOptions) bool { return s.File == "-" }) {
+	if !slices.ContainsFunc(input.Sources, func(s Source) bool { return s.Piped }) {
 		r.flags = abi.Finite
 	}
-	input.Env.WantsJSON = !slices.ContainsFunc(t, func(s Stage) bool { return s.Feeder == FromSource && !s.wantsJSON })
+	input.Env.WantsJSON = len(t) > 0 && !slices.ContainsFunc(t, func(s Stage) bool { return s.Feeder == FromSource && !s.wantsJSON })
 	for i, source := range input.Sources {
 		if err := r.read(ctx, i, source, input.Env); errors.Is(err, ErrEnough) {
 			break
@@ -111,8 +118,8 @@ func (t Tree) Run(ctx context.Context, input Input, observer Observer) error {
 	return r.pass(ctx, &connector.Chunk{}, abi.EndOfInput)
 }
 
-func (r *run) read(ctx context.Context, index int, options files.SourceOptions, env connector.Env) error {
-	source, err := options.Open(ctx, env, nil)
+func (r *run) read(ctx context.Context, index int, from Source, env connector.Env) error {
+	source, err := from.Open(ctx, env)
 	if err != nil {
 		return err
 	}
