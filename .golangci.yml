@@ -114,6 +114,7 @@ linters:
             - github.com/weir/weir/host/internal/control/profiler$
             - github.com/weir/weir/host/internal/provenance$
             - github.com/weir/weir/host/status$
+            - github.com/weir/weir/internal/cost$
             - github.com/weir/weir/internal/eventtime$
             - github.com/weir/weir/planner$
             - github.com/weir/weir/sdk/

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/overlay"
 )
 
@@ -56,6 +57,9 @@ func (h *Host) keepHouse(ctx context.Context) {
 		}
 		if tick%costsEvery != 0 {
 			continue
+		}
+		if h.node.Leader() != "" {
+			h.costs.Prune(profiler.Uses(h.catalog.State().Apps))
 		}
 		err := h.saveCosts()
 		if err == nil && h.node.Leader() != "" {

@@ -11,12 +11,12 @@ import (
 	"github.com/weir/weir/planner/internal/route"
 )
 
-// MaxRates gives the highest rate of each application when it has the cluster to itself.
+// MaxRates gives the highest rate of each application when it has the cluster to itself, and its batches are full.
 func MaxRates(p *Problem) ([]float64, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	space, rates := p.space(), make([]float64, len(p.Apps))
+	space, rates := p.Busy().space(), make([]float64, len(p.Apps))
 	for q := range rates {
 		if space.Apps[q].Class == region.Stuck {
 			continue
@@ -32,9 +32,9 @@ func MaxRates(p *Problem) ([]float64, error) {
 
 // Bottleneck is a resource that limits the headroom.
 type Bottleneck struct {
-	// Host is the name of a host or, for "machine cpu", of a machine.
+	// Host is the name of a host or, for "machine cpu", of a machine or, for "one core", of a serial stage.
 	Host string `json:"host"`
-	// Resource is "cpu", "net in", "net out" or "machine cpu".
+	// Resource is "cpu", "net in", "net out", "machine cpu" or "one core".
 	Resource string `json:"resource"`
 	// Weight is its part in the limit. The weights of all bottlenecks sum to 1.
 	Weight float64 `json:"weight"`
@@ -44,7 +44,7 @@ type Bottleneck struct {
 }
 
 var resourceNames = map[route.Kind]string{
-	route.CPU: "cpu", route.NetIn: "net in", route.NetOut: "net out", route.MachineCPU: "machine cpu",
+	route.CPU: "cpu", route.NetIn: "net in", route.NetOut: "net out", route.MachineCPU: "machine cpu", route.Core: "one core",
 }
 
 // Bottlenecks lists the resources that limit the exact plan's headroom, weightiest

@@ -50,7 +50,7 @@ func (l *leader) observe() Observation {
 	if l.noise == 0 {
 		o.Problem = l.problem
 	} else if l.now%(5*reportSpan) == 0 {
-		o.Problem = l.problem.tidy()
+		o.Problem = l.problem.Tidy()
 		o.Problem.measures(func(v *float64, what, _ string) {
 			if what == "cost" && *v < 0.1 { // CPU, not selectivity
 				*v *= 1 + l.noise*l.random.NormFloat64()
@@ -341,7 +341,7 @@ func TestPolicySurvivesRandomChanges(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 5))
 		l := newLeader(wildProblem(random, 4, 4, 3, 2), BARREOptions{Solver: seed%2 == 0})
 		for range 40 {
-			p := l.problem.tidy()
+			p := l.problem.Tidy()
 			app := &p.Apps[random.IntN(len(p.Apps))]
 			switch random.IntN(6) {
 			case 0:

@@ -22,7 +22,7 @@ type cluster struct {
 // read takes a fresh problem. It returns what changed in its shape, or else what jumped in value, if anything.
 // A change of shape leaves the space to be made by settle.
 func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string) {
-	p := raw.tidy()
+	p := raw.Tidy()
 	if reshaped = p.difference(c.problem); reshaped != "" {
 		c.problem, c.levels, c.settled = p, c.levels[:0], now
 		p.measures(func(v *float64, _, _ string) { c.levels = append(c.levels, watch.NewLevel(*v)) })
@@ -30,7 +30,7 @@ func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string
 	}
 	i := 0
 	p.measures(func(v *float64, what, whose string) {
-		if c.levels[i].Read(*v) && jumped == "" {
+		if c.levels[i].Read(*v) && jumped == "" && what != "" {
 			jumped = what + " of " + whose + " changed"
 		}
 		i++
@@ -40,7 +40,7 @@ func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string
 
 // settle brings problem and space up to date with the levels, and with the rates that decide the size of batches.
 func (c *cluster) settle(now time.Duration, rates []float64) {
-	p, i, elapsed := c.problem.tidy(), 0, (now - c.settled).Seconds()
+	p, i, elapsed := c.problem.Tidy(), 0, (now - c.settled).Seconds()
 	p.measures(func(v *float64, _, _ string) {
 		c.levels[i].Settle(elapsed)
 		*v = c.levels[i].Value
@@ -50,6 +50,7 @@ func (c *cluster) settle(now time.Duration, rates []float64) {
 }
 
 // measures visits, in a fixed order, every number that is measured and so may be noisy.
+// The cost of a batch has no name: it is rough, and matters only while there is room, so its jumps are no news.
 func (p *Problem) measures(visit func(v *float64, what, whose string)) {
 	for i := range p.Hosts {
 		h := &p.Hosts[i]
@@ -68,8 +69,10 @@ func (p *Problem) measures(visit func(v *float64, what, whose string)) {
 		for _, v := range [...]*float64{&a.CPU, &a.HopCPU, &a.Batch, &a.Linger, &a.Bytes} {
 			visit(v, "cost", a.Name)
 		}
+		visit(&a.BatchCPU, "", a.Name)
 		for s := range a.Stages {
 			stage := &a.Stages[s]
+			visit(&stage.BatchCPU, "", a.Name)
 			for _, v := range [...]*float64{&stage.CPU, &stage.Selectivity, &stage.Bytes, &stage.Worth} {
 				visit(v, "cost", a.Name)
 			}
@@ -77,9 +80,9 @@ func (p *Problem) measures(visit func(v *float64, what, whose string)) {
 	}
 }
 
-// tidy returns a copy that can be planned whatever was measured, with hosts in order
+// Tidy returns a copy that can be planned whatever was measured, with hosts in order
 // of name. An application whose stages are no tree is left with no host to run on.
-func (p *Problem) tidy() *Problem {
+func (p *Problem) Tidy() *Problem {
 	c := &Problem{Hosts: slices.Clone(p.Hosts), Apps: slices.Clone(p.Apps), Machines: maps.Clone(p.Machines), HopCPU: p.HopCPU}
 	slices.SortFunc(c.Hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
 	for q := range c.Apps {
@@ -155,7 +158,9 @@ func turnover[T any](old, fresh []T, name func(T) string, gone, come string) str
 	return "the order of the applications changed"
 }
 
-func sameStage(a, b Stage) bool { return a.Name == b.Name && a.Parent == b.Parent }
+func sameStage(a, b Stage) bool {
+	return a.Name == b.Name && a.Parent == b.Parent && a.Serial == b.Serial
+}
 
 func sameHosts(a, b Stage) bool {
 	if (a.Hosts == nil) != (b.Hosts == nil) {

@@ -17,7 +17,7 @@ func onlyUsed(apps string) *Problem {
 	}
 	slices.Sort(used)
 	p.Hosts = oneCoreHosts(slices.Compact(used)...)
-	return p.tidy()
+	return p.Tidy()
 }
 
 func TestAHostThatComesOrGoesWithAnApplicationIsNotTheCause(t *testing.T) {

@@ -15,11 +15,18 @@ func (p *Problem) compile() (*route.Network, []route.Tree) {
 	for h := range everywhere {
 		everywhere[h] = h
 	}
-	trees := make([]route.Tree, len(p.Apps))
+	net, trees := p.network(), make([]route.Tree, len(p.Apps))
 	for q := range p.Apps {
-		trees[q] = p.tree(&p.Apps[q], index, everywhere)
+		app := p.Apps[q].AtRate()
+		trees[q] = p.tree(&app, index, everywhere)
+		for s, stage := range app.Stages {
+			if stage.Serial {
+				trees[q].Stages[s].Core = len(net.Resources)
+				net.Resources = append(net.Resources, route.Resource{Kind: route.Core, Owner: stage.Name, Capacity: 1})
+			}
+		}
 	}
-	return p.network(), trees
+	return net, trees
 }
 
 func (p *Problem) space() *region.Space { return region.NewSpace(p.compile()) }

@@ -88,13 +88,13 @@ func newSiteLoads(p *Problem, routes *Plan) (*siteLoads, error) {
 		if err := checkRouted(app, routes.Apps[i].Routes); err != nil {
 			return nil, fmt.Errorf("application %q: %w", app.Name, err)
 		}
-		l.addApp(app, routes.Apps[i].Routes)
+		l.addApp(new(app.AtRate()), routes.Apps[i].Routes)
 	}
 	return l, nil
 }
 
 func checkRouted(app *App, routes []Route) error {
-	numbers := []float64{app.Rate, app.Bytes, app.CPU, app.hopPerRecord(), app.MinShare}
+	numbers := []float64{app.Rate, app.Bytes, app.CPU, app.BatchCPU, app.hopPerRecord(), app.MinShare}
 	path := []int{Ingress}
 	for s, stage := range app.Stages {
 		at := slices.Index(path, stage.Parent)
@@ -102,7 +102,7 @@ func checkRouted(app *App, routes []Route) error {
 			return fmt.Errorf("stage %d is not listed depth first", s+1)
 		}
 		path = append(path[:at+1], s)
-		numbers = append(numbers, stage.CPU, stage.Selectivity, stage.Bytes, stage.Worth)
+		numbers = append(numbers, stage.CPU, stage.BatchCPU, stage.Selectivity, stage.Bytes, stage.Worth)
 	}
 	for _, route := range routes {
 		if len(route.Hosts) != len(app.Stages) {

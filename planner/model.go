@@ -35,8 +35,10 @@ type App struct {
 	Host string
 	// Bytes is the size of an arriving record.
 	Bytes float64
-	// CPU is what Host spends to read a record, whether or not it is then shed.
+	// CPU is what Host spends to read a record in a full batch, whether or not it is then shed.
 	CPU float64
+	// BatchCPU is what it spends on a batch, whatever its size. CPU includes a record's part of that.
+	BatchCPU float64
 	// HopCPU is what each end of a hop spends on a batch, whatever its size.
 	HopCPU float64
 	// A batch has Batch input records, or those of Linger if that is above 0 and they are fewer. It has at least one.
@@ -49,15 +51,6 @@ type App struct {
 	MinShare float64
 }
 
-// hopPerRecord spreads HopCPU over a batch at the application's rate.
-func (a *App) hopPerRecord() float64 {
-	records := a.Batch
-	if a.Linger > 0 {
-		records = min(records, a.Rate*a.Linger)
-	}
-	return a.HopCPU / max(1, records)
-}
-
 // Ingress is the Parent of a stage that reads the application's input.
 const Ingress = -1
 
@@ -66,8 +59,12 @@ type Stage struct {
 	Name string
 	// Parent is the index of the stage that feeds this one, or Ingress.
 	Parent int
-	// CPU is the cost of an input record.
+	// CPU is the cost of an input record in a full batch.
 	CPU float64
+	// BatchCPU is the cost of a batch, whatever its size. CPU includes a record's part of that.
+	BatchCPU float64
+	// Serial says that the stage takes one batch at a time, and so uses at most one core.
+	Serial bool
 	// Selectivity is output records per input record.
 	Selectivity float64
 	// Bytes is the size of an output record.

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// MaxRows bounds a problem: it has a row for each application, machine and host, and
+	// MaxRows bounds a problem: it has a row for each application, serial stage, machine and host, and
 	// two more for a host with limited Net. The solver's memory grows as their square.
 	MaxRows = 4000
 	// MaxValue bounds every rate, cost, size and capacity, which keeps their products within floating point.
@@ -37,6 +37,13 @@ func (p *Problem) Validate() error {
 
 func (p *Problem) validateHosts() error {
 	rows, seen := len(p.Apps)+len(p.Machines), make(map[string]bool, len(p.Hosts))
+	for _, app := range p.Apps {
+		for _, stage := range app.Stages {
+			if stage.Serial {
+				rows++
+			}
+		}
+	}
 	for _, h := range p.Hosts {
 		if seen[h.Name] {
 			return fmt.Errorf("two hosts are named %q", h.Name)
@@ -58,7 +65,7 @@ func (p *Problem) validateHosts() error {
 }
 
 func (a *App) validate() error {
-	err := inRange(quantity{"rate", a.Rate}, quantity{"bytes", a.Bytes}, quantity{"cpu", a.CPU},
+	err := inRange(quantity{"rate", a.Rate}, quantity{"bytes", a.Bytes}, quantity{"cpu", a.CPU}, quantity{"batch CPU", a.BatchCPU},
 		quantity{"hop CPU", a.HopCPU}, quantity{"batch", a.Batch}, quantity{"linger", a.Linger}, quantity{"minimum share", a.MinShare})
 	if err != nil {
 		return err
@@ -68,7 +75,8 @@ func (a *App) validate() error {
 		if stage.Parent < Ingress || stage.Parent >= s {
 			return fmt.Errorf("stage %q: its parent must be the ingress or an earlier stage", stage.Name)
 		}
-		err := inRange(quantity{"cpu", stage.CPU}, quantity{"selectivity", stage.Selectivity}, quantity{"bytes", stage.Bytes})
+		err := inRange(quantity{"cpu", stage.CPU}, quantity{"batch CPU", stage.BatchCPU},
+			quantity{"selectivity", stage.Selectivity}, quantity{"bytes", stage.Bytes})
 		if err != nil {
 			return fmt.Errorf("stage %q: %w", stage.Name, err)
 		}

@@ -18,6 +18,8 @@ type region struct {
 	// Corners run from the y axis to the x axis. Without them, Note says why.
 	Corners [][2]float64 `json:"corners,omitempty"`
 	Note    string       `json:"note,omitempty"`
+	// Limits has the highest rate of each axis, or of the only application, with the cluster to itself.
+	Limits map[string]float64 `json:"limits,omitempty"`
 	// Trail is the recent pairs of rates. The last is the present.
 	Trail [][2]float64 `json:"trail,omitempty"`
 }
@@ -43,11 +45,13 @@ func (h *history) region(problem *planner.Problem, x, y string) region {
 	}
 	if len(r.Names) < 2 {
 		r.Note = "it takes two running applications"
+		r.Limits = limits(problem, r.Names...)
 		return r
 	}
 	r.X = choose(r.Names, x, "")
 	r.Y = choose(r.Names, y, r.X)
-	corners, err := planner.Boundary(problem, r.X, r.Y)
+	r.Limits = limits(problem, r.X, r.Y)
+	corners, err := planner.Boundary(problem.Busy(), r.X, r.Y)
 	if err != nil {
 		r.Note = err.Error()
 	} else if len(corners) == 0 {
@@ -59,6 +63,20 @@ func (h *history) region(problem *planner.Problem, x, y string) region {
 		r.Trail = append(r.Trail, [2]float64{xs[len(xs)-back], ys[len(ys)-back]})
 	}
 	return r
+}
+
+// limits returns the highest rates of those of the applications that have one.
+func limits(problem *planner.Problem, names ...string) map[string]float64 {
+	only := *problem
+	only.Apps = slices.DeleteFunc(slices.Clone(problem.Apps), func(a planner.App) bool { return !slices.Contains(names, a.Name) })
+	rates, _ := planner.MaxRates(&only) // Boundary gives the reason.
+	found := map[string]float64{}
+	for q, rate := range rates {
+		if rate < planner.Unlimited {
+			found[only.Apps[q].Name] = rate
+		}
+	}
+	return found
 }
 
 // choose returns wanted if it can, and else the first name that is not taken.

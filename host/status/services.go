@@ -6,11 +6,13 @@ type Service struct {
 	Hash     string `json:"hash,omitempty"`
 	Stateful bool   `json:"stateful"`
 	Cost
+	// Apps are those that run the module with this config. Each further config in use is a service of its own, as in spin-2.
+	Apps []string `json:"apps,omitempty"`
 	// Hosts gives the cost on each host that has run the service.
 	Hosts map[string]Cost `json:"hosts,omitempty"`
 }
 
-// Cost is a measurement over a number of Records.
+// Cost is a measurement over a number of Records. CPU is that of a record in a full batch, whatever size they were.
 type Cost struct {
 	CPU         float64 `json:"cpu"`
 	CPUPerBatch float64 `json:"cpu_per_batch"`
@@ -25,6 +27,10 @@ type Services struct {
 	Hosts    []ScenarioHost `json:"hosts"`
 	Services []Service      `json:"services"`
 	Apps     []ScenarioApp  `json:"apps"`
+	// HopCPUPerByte is what each end of a hop spends on a byte.
+	HopCPUPerByte float64 `json:"hop_cpu_per_byte,omitempty"`
+	// Machines gives the cores of each machine whose hosts lend more than it has.
+	Machines map[string]float64 `json:"machines,omitempty"`
 }
 
 // ScenarioHost is what a live host lends.
@@ -33,13 +39,21 @@ type ScenarioHost struct {
 	CPU      float64  `json:"cpu"`
 	Net      float64  `json:"net,omitempty"`
 	Services []string `json:"services,omitzero"`
+	Speed    float64  `json:"speed,omitempty"`
+	Machine  string   `json:"machine,omitempty"`
 }
 
-// ScenarioApp is a running application at its recent rate.
+// ScenarioApp is an application, or one of its shards, at its recent rate.
 type ScenarioApp struct {
 	Name string  `json:"name"`
 	Rate float64 `json:"rate"`
 	Host string  `json:"host,omitempty"`
+	// Bytes is the size of an arriving record, and CPU what it takes to read.
+	Bytes float64 `json:"bytes,omitempty"`
+	CPU   float64 `json:"cpu,omitempty"`
+	// Batch is the records in a full batch, and HopCPU what each end of a hop spends on one.
+	Batch  float64 `json:"batch,omitempty"`
+	HopCPU float64 `json:"hop_cpu,omitempty"`
 	ScenarioBranch
 }
 
@@ -47,6 +61,13 @@ type ScenarioApp struct {
 type ScenarioBranch struct {
 	Weight float64         `json:"weight"`
 	Stages []ScenarioStage `json:"stages"`
+	Sink   *ScenarioSink   `json:"sink,omitempty"`
+}
+
+// ScenarioSink is where a branch's records are written, and the CPU that each takes.
+type ScenarioSink struct {
+	Host string  `json:"host"`
+	CPU  float64 `json:"cpu"`
 }
 
 // ScenarioStage is a service or a split.

@@ -27,8 +27,9 @@ function contains(corners, [x, y]) {
 }
 
 /** @param {Region} region */
-export function regionPlot({ x: xName, y: yName, corners, trail = [], note: why = "" }) {
-  if (!corners) return [note(sentence(`nothing to draw: ${why}`))];
+export function regionPlot({ x: xName, y: yName, corners, limits = {}, trail = [], note: why = "" }) {
+  const alone = Object.entries(limits).map(([name, limit]) => html("p", { class: "muted" }, `Alone, ${name} could take ${rate(limit)}.`));
+  if (!corners) return [note(sentence(`nothing to draw: ${why}`)), ...alone];
   const all = [...corners, ...trail];
   const x = axis(all.map((p) => p[0]), left, width - right);
   const y = axis(all.map((p) => p[1]), height - bottom, top);
@@ -53,5 +54,6 @@ export function regionPlot({ x: xName, y: yName, corners, trail = [], note: why 
       now && svg("circle", { class: fits ? "good" : "warn", cx: x.at(now[0]), cy: y.at(now[1]), r: 5 })),
     now && html("p", {}, html("span", { class: fits ? "state good" : "state warn" }, fits ? "inside" : "outside"),
       html("span", { class: "muted" }, ` at ${rate(now[0])} and ${rate(now[1])}`)),
+    ...alone,
   ];
 }

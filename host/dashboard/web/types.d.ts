@@ -127,6 +127,7 @@ interface Region {
   x: string;
   y: string;
   corners?: Pair[];
+  limits?: Record<string, number>;
   note?: string;
   trail?: Pair[];
 }

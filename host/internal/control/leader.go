@@ -197,7 +197,7 @@ func (l *Leader) Problem() (*planner.Problem, error) {
 			problem.Apps[i].Rate = t.plan.Apps[at].Rate
 		}
 	}
-	return problem, nil
+	return problem.Tidy(), nil
 }
 
 // Close stops planning. Jobs that are running finish unheard.

@@ -169,7 +169,7 @@ func (r *Reporter) updateAgent(usage cpushare.Usage) {
 	for flow, t := range r.flows {
 		app := r.profiles[flow.Name].App
 		if app.Rate = flow.Rate(); r.UseFIT {
-			demands, t.fitRate = append(demands, fit.Demand{App: app, Routes: flow.Routes()}), app.Rate
+			demands, t.fitRate = append(demands, fit.Demand{App: app.AtRate(), Routes: flow.Routes()}), app.Rate
 		}
 	}
 	r.Agent.SetMachines(sharedMachines(catalog.Members(r.Node)))

@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/internal/cost"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -82,3 +83,12 @@ func (c *costs) add(step int, host string, fade float64, sums profiler.Sums) {
 
 // perInput returns a step's CPU for one input record.
 func (c *costs) perInput(step int) float64 { return c.inflow[step] * c.steps[step].Cost().CPU }
+
+// busyPerRecord returns what perRecord would be in full batches.
+func (c *costs) busyPerRecord() float64 {
+	total := 1e-9
+	for i, sums := range c.steps {
+		total += c.inflow[i] * sums.InBatchesOf(c.inflow[i]*cost.FullBatch(c.perRecord, c.source.Cost().Bytes))
+	}
+	return total
+}

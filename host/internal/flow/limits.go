@@ -39,9 +39,7 @@ const longWait = 10
 
 // Batches.
 const (
-	// batchWork is the CPU that a batch aims to cost: many hops' worth, yet short enough to balance.
-	batchWork = 5 * time.Millisecond
-	// stepWork for each step raises that in a long chain, since every step pays a price for each batch.
+	// stepWork for each step raises cost.BatchWork in a long chain, since every step pays a price for each batch.
 	stepWork = 500 * time.Microsecond
 	// A live source's records linger between these times for a batch to fill.
 	minLinger, maxLinger = time.Millisecond, 25 * time.Millisecond

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/planner"
 )
 
@@ -15,7 +16,7 @@ type Profile struct {
 	Components []Component `json:"components"`
 }
 
-// Component is the recent work of one stage on one host.
+// Component is the recent work of one stage on one host, with the CPU that it would have taken in full batches.
 type Component struct {
 	Stage   int     `json:"stage"`
 	Host    string  `json:"host"`
@@ -29,13 +30,14 @@ func (f *Flow) Profile() (Profile, bool) {
 	if f.epoch.crew == nil || c.perRecord == 0 || len(f.router.routes) == 0 {
 		return Profile{}, false
 	}
-	source := c.source.Cost()
+	size := c.source.Cost().Bytes
 	p := Profile{App: planner.App{
-		Name: f.name, Rate: d.Rate / float64(len(d.Ingresses)), Host: f.Self, Bytes: source.Bytes, CPU: source.CPU,
+		Name: f.name, Rate: d.Rate / float64(len(d.Ingresses)), Host: f.Self, Bytes: size,
 		HopCPU: f.seen.Hop.PerMessage, Lossless: f.shedder == nil, Stages: make([]planner.Stage, 0, len(d.Steps)),
-		// Under load batches grow to their limits, so those are what a hop's cost is spread over.
-		Batch: min(float64(f.sizer.limit()), connector.ChunkBytes/max(1, source.Bytes)),
+		// Under load batches grow to their limits, so those are what the cost of a batch is spread over.
+		Batch: min(float64(f.sizer.limitAt(c.busyPerRecord())), connector.ChunkBytes/max(1, size)),
 	}}
+	p.App.CPU, p.App.BatchCPU = f.busyCost(c.source, p.App.Batch)
 	if f.Live() {
 		p.App.Linger = cmp.Or(f.Linger, maxLinger).Seconds()
 	}
@@ -43,10 +45,11 @@ func (f *Flow) Profile() (Profile, bool) {
 		p.App.MinShare = d.Shed.MinShare
 	}
 	for i, step := range d.Steps {
-		cost := c.steps[i].Cost()
+		means := c.steps[i].Cost()
 		stage := planner.Stage{
-			Name: step.Service, Parent: step.Parent, CPU: cost.CPU, Selectivity: cost.Selectivity, Bytes: cost.Bytes, Hosts: f.epoch.crew.candidates[i],
+			Name: step.Service, Parent: step.Parent, Serial: step.Stateful, Selectivity: means.Selectivity, Bytes: means.Bytes, Hosts: f.epoch.crew.candidates[i],
 		}
+		stage.CPU, stage.BatchCPU = f.busyCost(c.steps[i], c.inflow[i]*p.App.Batch)
 		if step.Sink != nil {
 			stage.Name = "sink"
 			stage.Worth = step.Worth
@@ -56,12 +59,22 @@ func (f *Flow) Profile() (Profile, bool) {
 			}
 		} else {
 			for _, component := range c.components[i] {
-				p.Components = append(p.Components, Component{Stage: i, Host: component.host, Records: component.In, CPU: component.CPU})
+				cpu := component.In * stage.CPU * c.steps[i].Slowness(component.Sums)
+				p.Components = append(p.Components, Component{Stage: i, Host: component.host, Records: component.In, CPU: cpu})
 			}
 		}
 		p.App.Stages = append(p.App.Stages, stage)
 	}
 	return p, true
+}
+
+// busyCost returns the CPU of a record in full batches of so many, and that of a batch.
+// The batches of a flow that is shedding will grow no further.
+func (f *Flow) busyCost(sums profiler.Sums, full float64) (perRecord, perBatch float64) {
+	if f.shedder != nil && f.shedder.active {
+		return sums.Cost().CPU, 0
+	}
+	return sums.InBatchesOf(full), sums.Model().PerBatch
 }
 
 // TakeArrivals returns what was offered since the last call. It changes no decision of the flow's.

@@ -2,6 +2,8 @@ package flow
 
 import (
 	"time"
+
+	"github.com/weir/weir/internal/cost"
 )
 
 // sizer decides how large batches are, and how long records wait for one.
@@ -14,11 +16,14 @@ type sizer struct {
 
 // limit is the records that make a batch's work, which is more on a route of many steps or hops.
 // It is 1 until something is measured.
-func (s *sizer) limit() int {
+func (s *sizer) limit() int { return s.limitAt(s.costs.perRecord) }
+
+// limitAt is limit if an input record takes so much CPU.
+func (s *sizer) limitAt(cpu float64) int {
 	limit := 1
-	if cost := s.costs.perRecord; cost > 0 {
-		work := max(batchWork, stepWork*time.Duration(len(s.app.Steps))).Seconds()
-		limit = int(max(1, min(liveRead, max(work, s.hopInterval(hopBudget).Seconds()*s.Cores)/cost)))
+	if cpu > 0 {
+		work := max(cost.BatchWork, stepWork*time.Duration(len(s.app.Steps))).Seconds()
+		limit = int(max(1, min(liveRead, max(work, s.hopInterval(hopBudget).Seconds()*s.Cores)/cpu)))
 	}
 	if s.MaxBatch > 0 {
 		return min(limit, s.MaxBatch)

@@ -69,18 +69,20 @@ func newProgram(s *Space, ray Ray, known Routing, meter *simplex.Meter) *program
 
 // reachable marks the resources that some route could use.
 func (s *Space) reachable() []bool {
-	hosts := make([]bool, len(s.Net.Hosts))
+	hosts, resources := make([]bool, len(s.Net.Hosts)), make([]bool, len(s.Net.Resources))
 	for q := range s.Apps {
 		if h := s.Apps[q].Ingress; h != route.None {
 			hosts[h] = true
 		}
 		for _, stage := range s.Apps[q].Stages {
+			if stage.Core > 0 {
+				resources[stage.Core] = true
+			}
 			for _, h := range stage.Hosts {
 				hosts[h] = true
 			}
 		}
 	}
-	resources := make([]bool, len(s.Net.Resources))
 	for h, host := range s.Net.Hosts {
 		for _, r := range [...]int{host.CPU, host.In, host.Out, host.Machine} {
 			if hosts[h] && r != route.None {

@@ -16,12 +16,14 @@ const (
 	NetIn
 	NetOut
 	MachineCPU
+	// Core is the one core that a serial stage can use.
+	Core
 )
 
 // Resource is something of limited capacity: a row of the linear program.
 type Resource struct {
 	Kind Kind
-	// Owner is the name of its host or machine.
+	// Owner is the name of its host, machine or stage.
 	Owner string
 	// Capacity is in cores or bytes a second. It may be 0.
 	Capacity float64
@@ -47,6 +49,8 @@ type Stage struct {
 	CPU    float64
 	// Bytes cross the network, and each end spends HopCPU, if the parent is on another host.
 	Bytes, HopCPU float64
+	// Core is the resource that bounds a serial stage. It is 0, which is always a host's CPU, for any other.
+	Core int
 	// Hosts are where it may run.
 	Hosts []int
 }
@@ -91,6 +95,9 @@ func (n *Network) Use(dst Use, t *Tree, hosts []int) Use {
 			dst = n.add(dst, n.Hosts[h].In, stage.Bytes)
 		}
 		dst = n.addCPU(dst, h, cpu)
+		if stage.Core > 0 {
+			dst = n.add(dst, stage.Core, stage.CPU*n.Hosts[h].Slowness)
+		}
 	}
 	return dst
 }

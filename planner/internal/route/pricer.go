@@ -11,6 +11,7 @@ import (
 type Pricer struct {
 	net          *Network
 	cpu, in, out []float64 // by host: the price of a second of work, and of a byte
+	whole        []float64 // by resource
 
 	below  []float64 // by stage and host: the price of the subtree with its root there
 	remote []option  // by stage: the best host to send to
@@ -31,6 +32,7 @@ func NewPricer(n *Network) *Pricer {
 // SetPrices gives the price of the whole of each resource, as the duals of rows
 // scaled to capacity 1 do. Resources of no capacity are avoided wherever possible.
 func (p *Pricer) SetPrices(prices []float64) {
+	p.whole = append(p.whole[:0], prices...)
 	unit := func(resource int) float64 {
 		if resource == None {
 			return 0
@@ -109,8 +111,12 @@ func (s *search) start(rewards []float64) {
 		if rewards != nil {
 			reward = rewards[i]
 		}
+		core := 0.0
+		if stage.Core > 0 {
+			core = max(0, s.whole[stage.Core])
+		}
 		for _, h := range stage.Hosts {
-			below[h] = stage.CPU*s.second(h) - reward
+			below[h] = stage.CPU*(s.second(h)+core*s.net.Hosts[h].Slowness) - reward
 		}
 	}
 }

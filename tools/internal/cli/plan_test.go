@@ -82,3 +82,35 @@ func TestBurstExperimentWritesTablesAndPlots(t *testing.T) {
 		}
 	}
 }
+
+func planJSON[T any](t *testing.T, stdin string, args ...string) (answer T) {
+	t.Helper()
+	status, out, errs := planCall(t, stdin, append([]string{"plan", "--json"}, args...)...)
+	if err := json.Unmarshal([]byte(out), &answer); status != 0 || err != nil {
+		t.Fatalf("%v %s: status %d, %v, %s", args, stdin, status, err, errs)
+	}
+	return answer
+}
+
+func TestPlanKeepsAStatefulStageOnOneCore(t *testing.T) {
+	for cores, want := range map[string]float64{"0.5": 10_000, "1": 20_000, "8": 20_000} {
+		text := strings.ReplaceAll(`{hosts: [{name: a, cpu: N}, {name: b, cpu: N}, {name: c, cpu: N}, {name: d, cpu: N}],
+services: [{name: s, cpu: 5e-5, stateful: true}], apps: [{name: x, rate: 1, stages: [s]}, {name: y, rate: 1, stages: [s]}]}`, "N", cores)
+		for _, app := range planJSON[planAnswer](t, text, "-").Apps {
+			if math.Abs(app.MaxRate-want) > 1e-3 || math.Abs(app.PlannedRate-want) > 1 || len(app.Routes) != 1 {
+				t.Errorf("on hosts of %s cores: %+v, want %v", cores, app, want)
+			}
+		}
+	}
+}
+
+func TestPlanTakesWhatHasFaded(t *testing.T) {
+	for _, tiny := range []string{"1e-6", "1e-9", "1e-12", "2e-15", "1e-16", "1e-40", "5e-324"} {
+		text := strings.ReplaceAll(`{hosts: [{name: a, cpu: 1}, {name: b, cpu: 1}], hop_cpu_per_byte: 3e-9,
+services: [{name: alert, cpu: 1e-4, selectivity: TINY, bytes: 50}, {name: mail, cpu: 1e-6, stateful: true}],
+apps: [{name: x, rate: 100, host: a, stages: [alert, mail], sink: {host: a, cpu: 1e-6}}, {name: idle, rate: TINY, stages: [alert]}]}`, "TINY", tiny)
+		if got := planJSON[planAnswer](t, text, "-"); math.Abs(got.Headroom-199) > 0.01 || math.Abs(got.Apps[1].MaxRate-20_000) > 1 {
+			t.Errorf("with %s: %+v", tiny, got)
+		}
+	}
+}

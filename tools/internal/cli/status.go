@@ -2,12 +2,16 @@ package cli
 
 import (
 	"fmt"
+	"io"
+	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host"
+	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/tools/internal/console"
+	"github.com/weir/weir/tools/internal/scenario"
 )
 
 const followInterval = 500 * time.Millisecond
@@ -58,9 +62,30 @@ func servicesCommand() *cli.Command {
 			if c.Bool("json") {
 				return printJSON(c, services)
 			}
-			return console.Services(c.App.Writer, services.Services)
+			if err := console.Services(c.App.Writer, services.Services); err != nil {
+				return err
+			}
+			return printLimits(c.App.Writer, services)
 		},
 	}.command()
+}
+
+// printLimits gives each application's limit as weir plan would.
+func printLimits(w io.Writer, services status.Services) error {
+	if len(services.Apps) == 0 {
+		return nil
+	}
+	problem, limits, err := scenario.Limits(services)
+	if err != nil {
+		_, err = fmt.Fprintf(w, "\nThe applications' limits are not known: %v\n", err)
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nAPPLICATION\tLIMIT ALONE")
+	for q, app := range problem.Apps {
+		fmt.Fprintf(table, "%s\t%s\n", app.Name, planRate(limits[q]))
+	}
+	return table.Flush()
 }
 
 func logsCommand() *cli.Command {

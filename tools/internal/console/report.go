@@ -137,7 +137,7 @@ func Shares(shares map[string]float64) string {
 
 // Services writes a cluster's cost table.
 func Services(w io.Writer, services []status.Service) error {
-	rows := [][]string{{"SERVICE", "MODULE", "HOST", "RECORDS", "CPU/RECORD", "CPU/BATCH", "SELECTIVITY", "BYTES OUT"}}
+	rows := [][]string{{"SERVICE", "MODULE", "HOST", "RECORDS", "CPU/RECORD", "CPU/BATCH", "SELECTIVITY", "BYTES OUT", "USED BY"}}
 	for _, s := range services {
 		if strings.Contains(s.Name, "/") {
 			continue // A stage of the scenario, which weir status shows.
@@ -147,12 +147,13 @@ func Services(w io.Writer, services []status.Service) error {
 			module += " (stateful)"
 		}
 		if len(s.Hosts) == 0 {
-			rows = append(rows, []string{s.Name, module, "-", "0", "-", "-", "-", "-"})
+			rows = append(rows, []string{s.Name, module, "-", "0", "-", "-", "-", "-", "-"})
 		}
 		for _, host := range slices.Sorted(maps.Keys(s.Hosts)) {
 			c := s.Hosts[host]
 			rows = append(rows, []string{
 				s.Name, module, host, Count(c.Records), Seconds(c.CPU), Seconds(c.CPUPerBatch), fmt.Sprintf("%.3g", c.Selectivity), fmt.Sprintf("%.0f", c.Bytes),
+				cmp.Or(strings.Join(s.Apps, ", "), "-"),
 			})
 		}
 	}

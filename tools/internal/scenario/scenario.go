@@ -16,8 +16,8 @@ import (
 // Version is the newest version of the format.
 const Version = 1
 
-// PassThrough names the stage that stands for an application or a branch with
-// no stages. It costs nothing, and is there so that the output has a stage.
+// PassThrough names a stage that is no service: a sink, or what stands for an
+// application or a branch with no stages, so that its output has one.
 const PassThrough = ""
 
 type file struct {
@@ -25,6 +25,12 @@ type file struct {
 	Hosts    []host    `json:"hosts" strict:"required" doc:"The cluster."`
 	Services []service `json:"services" doc:"What each service costs."`
 	Apps     []app     `json:"apps" strict:"required" doc:"The applications."`
+
+	HopCPUPerByte number            `json:"hop_cpu_per_byte" doc:"Seconds that each end of a hop spends on a byte."`
+	Machines      map[string]number `json:"machines" doc:"The cores of each machine that hosts share."`
+
+	// Costs replace the services of the same names.
+	Costs []Cost `strict:"-"`
 }
 
 type host struct {
@@ -33,6 +39,7 @@ type host struct {
 	Net      *number  `json:"net" doc:"Bytes a second, each way. Default: unlimited."`
 	Services []string `json:"services" doc:"The services it offers. Default: all."`
 	Speed    number   `json:"speed" doc:"Divides CPU costs. Default: 1."`
+	Machine  string   `json:"machine" doc:"One of the machines."`
 }
 
 type service struct {
@@ -40,6 +47,10 @@ type service struct {
 	CPU         *number `json:"cpu" doc:"Seconds per input record."`
 	Selectivity number  `json:"selectivity" doc:"Output records per input record. Default: 1."`
 	Bytes       number  `json:"bytes" doc:"The size of an output record."`
+	Stateful    bool    `json:"stateful" doc:"Whether it runs on one host, and one core."`
+	CPUBase     number  `json:"cpu_base" doc:"Seconds per input record, apart from its bytes."`
+	CPUPerByte  number  `json:"cpu_per_byte" doc:"Seconds per byte of input."`
+	BytesIn     number  `json:"bytes_in" doc:"The size of the input records that were measured."`
 	information
 }
 
@@ -49,28 +60,39 @@ type information struct {
 	CPULow         json.RawMessage `json:"cpu_low" doc:"Ignored."`
 	CPUHigh        json.RawMessage `json:"cpu_high" doc:"Ignored."`
 	Spread         json.RawMessage `json:"spread" doc:"Ignored."`
-	BytesIn        json.RawMessage `json:"bytes_in" doc:"Ignored."`
+	CPURead        json.RawMessage `json:"cpu_read" doc:"Ignored."`
+	Fit            json.RawMessage `json:"fit" doc:"Ignored."`
 	Memory         json.RawMessage `json:"memory" doc:"Ignored."`
 	Startup        json.RawMessage `json:"startup" doc:"Ignored."`
 	RecordsPerCore json.RawMessage `json:"records_per_core" doc:"Ignored."`
 	Records        json.RawMessage `json:"records" doc:"Ignored."`
 	Hash           json.RawMessage `json:"hash" doc:"Ignored."`
-	Stateful       json.RawMessage `json:"stateful" doc:"Ignored."`
+	Apps           json.RawMessage `json:"apps" doc:"Ignored."`
+	Host           json.RawMessage `json:"host" doc:"Ignored."`
 	Warnings       json.RawMessage `json:"warnings" doc:"Ignored."`
 	Hosts          json.RawMessage `json:"hosts" doc:"Ignored."`
 }
 
 type app struct {
-	Name  string `json:"name" strict:"required" doc:"A name of its own."`
-	Rate  number `json:"rate" strict:"required" doc:"Records a second."`
-	Host  string `json:"host" doc:"Where records enter. Default: anywhere, for free."`
-	Bytes number `json:"bytes" doc:"The size of an arriving record."`
+	Name   string `json:"name" strict:"required" doc:"A name of its own."`
+	Rate   number `json:"rate" strict:"required" doc:"Records a second."`
+	Host   string `json:"host" doc:"Where records enter. Default: anywhere, for free."`
+	Bytes  number `json:"bytes" doc:"The size of an arriving record."`
+	CPU    number `json:"cpu" doc:"Seconds that its host spends to read a record."`
+	Batch  number `json:"batch" doc:"The records in a full batch. Default: 1."`
+	HopCPU number `json:"hop_cpu" doc:"Seconds that each end of a hop spends on a batch."`
 	branch
 }
 
 type branch struct {
 	Weight number  `json:"weight" doc:"The worth of an output record. Default: 1."`
 	Stages []stage `json:"stages" doc:"Service names. The last may be a split."`
+	Sink   *sink   `json:"sink" doc:"Where the output is written. Default: it leaves for free."`
+}
+
+type sink struct {
+	Host string `json:"host" strict:"required" doc:"The host that writes."`
+	CPU  number `json:"cpu" doc:"Seconds per record."`
 }
 
 type stage struct {
@@ -84,22 +106,22 @@ func (b *branch) SetDefaults()     { b.Weight = 1 }
 func (stage) ShorthandKey() string { return "service" }
 
 // Load reads the scenario in a file.
-func Load(path string) (*planner.Problem, error) {
+func Load(path string, costs ...Cost) (*planner.Problem, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return Read(path, f)
+	return Read(path, f, costs...)
 }
 
-// Read reads a scenario in YAML or JSON. The name is for errors.
-func Read(name string, r io.Reader) (*planner.Problem, error) {
+// Read reads a scenario in YAML or JSON. The name is for errors. The costs replace its services of the same names.
+func Read(name string, r io.Reader, costs ...Cost) (*planner.Problem, error) {
 	data, err := io.ReadAll(io.LimitReader(r, strict.MaxFile+1))
 	if err != nil {
 		return nil, err
 	}
-	var f file
+	f := file{Costs: costs}
 	if err := strict.Decode(name, data, &f); err != nil {
 		return nil, err
 	}
@@ -156,9 +178,12 @@ func (b *branch) eachService(visit func(string)) {
 }
 
 func (f *file) problem() *planner.Problem {
-	p, offers := new(planner.Problem), f.offers()
+	p, offers := &planner.Problem{HopCPU: float64(f.HopCPUPerByte), Machines: map[string]float64{}}, f.offers()
+	for name, cores := range f.Machines {
+		p.Machines[name] = float64(cores)
+	}
 	for _, h := range f.Hosts {
-		host := planner.Host{Name: h.Name, CPU: float64(h.CPU), Speed: float64(h.Speed)}
+		host := planner.Host{Name: h.Name, CPU: float64(h.CPU), Speed: float64(h.Speed), Machine: h.Machine}
 		if h.Net != nil {
 			host.Net = float64(*h.Net)
 		}
@@ -167,33 +192,51 @@ func (f *file) problem() *planner.Problem {
 	for _, a := range f.Apps {
 		p.Apps = append(p.Apps, planner.App{
 			Name: a.Name, Rate: float64(a.Rate), Host: a.Host, Bytes: float64(a.Bytes),
-			Stages: a.flatten(nil, offers, planner.Ingress, 1),
+			CPU: float64(a.CPU), Batch: float64(a.Batch), HopCPU: float64(a.HopCPU),
+			Stages: a.flatten(nil, offers, feed{parent: planner.Ingress, worth: 1, bytes: float64(a.Bytes)}),
 		})
 	}
+	ChooseHomes(p)
 	return p
 }
 
-// flatten appends the branch's stages depth first. Worth is the weighted number
-// of records that one input record of the application has become so far.
-func (b *branch) flatten(stages []planner.Stage, offers map[string]*offer, parent int, worth float64) []planner.Stage {
-	worth *= float64(b.Weight)
-	if len(b.Stages) == 0 {
-		return append(stages, planner.Stage{Name: PassThrough, Parent: parent, Selectivity: 1, Worth: worth})
-	}
+// feed is what reaches a stage.
+type feed struct {
+	parent int
+	// worth is the weighted number of records that one input record of the application has become.
+	worth float64
+	// bytes is the size of a record, or 0 if the application does not give that of its own.
+	bytes float64
+}
+
+// flatten appends the branch's stages depth first.
+func (b *branch) flatten(stages []planner.Stage, offers map[string]*offer, in feed) []planner.Stage {
+	in.worth *= float64(b.Weight)
 	for _, s := range b.Stages {
 		if s.Split != nil {
 			for i := range s.Split {
-				stages = s.Split[i].flatten(stages, offers, parent, worth)
+				stages = s.Split[i].flatten(stages, offers, in)
 			}
 			return stages
 		}
-		o := offers[s.Service]
-		stages = append(stages, planner.Stage{
-			Name: o.Name, Parent: parent, Hosts: o.hosts,
-			CPU: float64(*o.CPU), Selectivity: float64(o.Selectivity), Bytes: float64(o.Bytes),
-		})
-		parent, worth = len(stages)-1, worth*float64(o.Selectivity)
+		stage := offers[s.Service].cost().Stage(in.bytes)
+		stage.Parent = in.parent
+		stage.Hosts = offers[s.Service].hosts
+		stages = append(stages, stage)
+		in.parent = len(stages) - 1
+		in.worth *= stage.Selectivity
+		if in.bytes > 0 {
+			in.bytes = stage.Bytes
+		}
 	}
-	stages[parent].Worth = worth
+	end := planner.Stage{Name: PassThrough, Parent: in.parent, Selectivity: 1}
+	if b.Sink != nil {
+		end.CPU = float64(b.Sink.CPU)
+		end.Hosts = []string{b.Sink.Host}
+	}
+	if b.Sink != nil || len(b.Stages) == 0 {
+		stages = append(stages, end)
+	}
+	stages[len(stages)-1].Worth = in.worth
 	return stages
 }

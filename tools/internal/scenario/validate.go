@@ -20,10 +20,19 @@ type number float64
 
 func (n *number) UnmarshalText(text []byte) error {
 	v, err := strconv.ParseFloat(strings.ReplaceAll(string(text), "_", ""), 64)
-	if *n = number(v); err != nil {
+	*n = measured(v)
+	if err != nil {
 		*n = number(math.NaN())
 	}
 	return nil
+}
+
+// measured takes what has faded to next to nothing for 0.
+func measured(v float64) number {
+	if v > 0 && v < planner.MinValue {
+		return 0
+	}
+	return number(v)
 }
 
 func (h *host) Validate() error {
@@ -35,7 +44,8 @@ func (h *host) Validate() error {
 }
 
 func (s *service) Validate() error {
-	err := cmp.Or(named(s.Name), amount("selectivity", s.Selectivity), amount("bytes", s.Bytes))
+	err := cmp.Or(named(s.Name), amount("selectivity", s.Selectivity), amount("bytes", s.Bytes),
+		amount("cpu_base", s.CPUBase), amount("cpu_per_byte", s.CPUPerByte), amount("bytes_in", s.BytesIn))
 	if s.CPU != nil {
 		err = cmp.Or(err, amount("cpu", *s.CPU))
 	}
@@ -43,7 +53,8 @@ func (s *service) Validate() error {
 }
 
 func (a *app) Validate() error {
-	return of("application", a.Name, cmp.Or(named(a.Name), amount("rate", a.Rate), amount("bytes", a.Bytes)))
+	return of("application", a.Name, cmp.Or(named(a.Name), amount("rate", a.Rate), amount("bytes", a.Bytes),
+		amount("cpu", a.CPU), amount("batch", a.Batch), amount("hop_cpu", a.HopCPU)))
 }
 
 // Validate checks what the parts say of each other.
@@ -61,10 +72,14 @@ func (f *file) Validate() error {
 	if err != nil {
 		return err
 	}
+	f.takeCosts()
 	offers := f.offers()
 	var hosts []string
 	for i, h := range f.Hosts {
 		hosts = append(hosts, h.Name)
+		if _, known := f.Machines[h.Machine]; h.Machine != "" && !known {
+			return at("hosts", i, of("host", h.Name, strict.At("machine", Unknown("machine", h.Machine, slices.Sorted(maps.Keys(f.Machines))))))
+		}
 		for j, name := range h.Services {
 			if offers[name] == nil {
 				return at("hosts", i, of("host", h.Name, at("services", j, unknownService(name, offers))))
@@ -72,7 +87,7 @@ func (f *file) Validate() error {
 		}
 	}
 	for i, a := range f.Apps {
-		err := a.check(offers)
+		err := a.check(offers, hosts)
 		if a.Host != "" && !slices.Contains(hosts, a.Host) {
 			err = strict.At("host", Unknown("host", a.Host, hosts))
 		}
@@ -83,16 +98,31 @@ func (f *file) Validate() error {
 	return nil
 }
 
-func (b *branch) check(offers map[string]*offer) error {
+func (b *branch) check(offers map[string]*offer, hosts []string) error {
 	for i, s := range b.Stages {
-		if err := s.check(offers, i == len(b.Stages)-1); err != nil {
+		if err := s.check(offers, hosts, i == len(b.Stages)-1); err != nil {
 			return at("stages", i, err)
+		}
+	}
+	if b.Sink != nil {
+		if err := b.checkSink(hosts); err != nil {
+			return strict.At("sink", err)
 		}
 	}
 	return amount("weight", b.Weight)
 }
 
-func (s *stage) check(offers map[string]*offer, last bool) error {
+func (b *branch) checkSink(hosts []string) error {
+	if len(b.Stages) > 0 && b.Stages[len(b.Stages)-1].Split != nil {
+		return errors.New("after a split, each branch has its own sink")
+	}
+	if !slices.Contains(hosts, b.Sink.Host) {
+		return strict.At("host", Unknown("host", b.Sink.Host, hosts))
+	}
+	return amount("cpu", b.Sink.CPU)
+}
+
+func (s *stage) check(offers map[string]*offer, hosts []string, last bool) error {
 	o := offers[s.Service]
 	switch {
 	case s.Split != nil && s.Service != "":
@@ -105,7 +135,7 @@ func (s *stage) check(offers map[string]*offer, last bool) error {
 		return errors.New("a split needs at least one branch")
 	case s.Split != nil:
 		for i := range s.Split {
-			if err := s.Split[i].check(offers); err != nil {
+			if err := s.Split[i].check(offers, hosts); err != nil {
 				return at("split", i, err)
 			}
 		}

@@ -53,7 +53,7 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	Problem.handle(n, s.problem)
 
 	hostStatus.handle(n, s.ownStatus)
-	hostCosts.handle(n, func(context.Context, None) (map[string]profiler.Entry, error) { return costs.Entries(), nil })
+	hostCosts.handle(n, func(context.Context, None) ([]profiler.Entry, error) { return costs.Entries(), nil })
 	appStatus.handle(n, s.ownAppStatus)
 	hostLogs.handle(n, s.ownLogs)
 	hostInputs.handle(n, ownInputs)

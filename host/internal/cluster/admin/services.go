@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/weir/weir/host/internal/app/deployment"
@@ -13,6 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/cost"
 	"github.com/weir/weir/planner"
 )
 
@@ -35,106 +37,118 @@ func (s *Server) register(ctx context.Context, r Registration) (status.Service, 
 
 func (s *Server) services(ctx context.Context, _ None) (status.Services, error) {
 	s.tryCatchUp(ctx)
-	state, tables := s.Catalog.State(), askAlive(ctx, s, hostCosts, None{})
+	state := s.Catalog.State()
+	out := status.Services{Version: status.Version, Apps: []status.ScenarioApp{}, Services: costTable(state, askAlive(ctx, s, hostCosts, None{}))}
+	report, _ := s.status(ctx, None{})
+	problem, err := s.problem(ctx, None{})
+	if err != nil {
+		problem = &planner.Problem{} // The table is worth having without a leader.
+	}
+	addScenario(&out, state, report, problem)
+	return out, nil
+}
+
+// variant is what has been measured of one module with one config.
+type variant struct {
+	// Generation is that of the oldest application.
+	profiler.Entry
+	hosts map[string]profiler.Entry
+	apps  []string
+}
+
+// costTable has a row for each service, and one more for each further config that is in use.
+func costTable(state *catalog.State, tables map[string][]profiler.Entry) (rows []status.Service) {
 	known := map[string]status.Service{}
 	for _, name := range builtin.AllStages() {
 		known[name] = status.Service{Name: name}
 	}
-	for _, table := range tables {
-		for name, entry := range table {
-			known[name] = status.Service{Name: name, Hash: entry.Module, Stateful: entry.Stateful}
-		}
-	}
 	for name, service := range state.Services {
 		known[name] = status.Service{Name: name, Hash: service.Module, Stateful: service.Stateful}
 	}
-	out := status.Services{Version: status.Version, Apps: []status.ScenarioApp{}}
+	measured := variants(state.Apps, tables)
+	for _, v := range measured {
+		if _, found := known[v.Service]; !found {
+			known[v.Service] = status.Service{Name: v.Service}
+		}
+	}
+	named := map[string]bool{}
+	for _, v := range measured {
+		// What a registered name stands for is the module that it has now.
+		registered, isRegistered := state.Services[v.Service]
+		first := !named[v.Service] && (!isRegistered || registered.Module == v.Module)
+		if !first && len(v.apps) == 0 {
+			continue
+		}
+		name := v.Service
+		for n := 2; !first && known[name].Name != ""; n++ {
+			name = fmt.Sprintf("%s-%d", v.Service, n)
+		}
+		named[name] = true
+		known[name] = v.row(name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		out.Services = append(out.Services, withCosts(known[name], tables))
+		rows = append(rows, known[name])
 	}
-	s.addScenario(ctx, state, &out)
-	return out, nil
+	return rows
 }
 
-func withCosts(service status.Service, tables map[string]map[string]profiler.Entry) status.Service {
-	var all profiler.Sums
-	var records int64
-	service.Hosts = map[string]status.Cost{}
+// variants joins the hosts' entries. Those in use come first, oldest first, and have nothing of
+// removed applications. The others follow, latest first.
+func variants(apps map[string]*deployment.Deployment, tables map[string][]profiler.Entry) []*variant {
+	inUse, appOf := profiler.Uses(apps), map[uint64]string{}
+	for name, d := range apps {
+		appOf[d.Generation] = name
+	}
+	joined := map[profiler.Use]*variant{}
 	for host, table := range tables {
-		if entry, ok := table[service.Name]; ok && entry.Module == service.Hash {
-			cost := entry.Recent.Cost()
-			cost.Records, records = entry.Records, records+entry.Records
-			service.Hosts[host] = cost
-			all.Add(1, entry.Recent)
+		for _, entry := range table {
+			key := entry.Use
+			if inUse[key] {
+				key.Generation = math.MaxUint64
+			}
+			v := joined[key]
+			if v == nil {
+				v = &variant{Entry: profiler.Entry{Use: entry.Use}, hosts: map[string]profiler.Entry{}}
+				joined[key] = v
+			}
+			v.add(host, entry)
+			if app := appOf[entry.Generation]; inUse[entry.Use] && !slices.Contains(v.apps, app) {
+				v.apps = append(v.apps, app)
+			}
 		}
 	}
-	service.Cost = all.Cost()
-	service.Records = records
-	return service
+	rank := func(v *variant) uint64 {
+		if len(v.apps) > 0 {
+			return v.Generation
+		}
+		return math.MaxUint64 - v.Generation
+	}
+	return slices.SortedFunc(maps.Values(joined), func(a, b *variant) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Config, b.Config), cmp.Compare(a.Module, b.Module))
+	})
 }
 
-// addScenario adds the live hosts and the running applications. What a stage
-// costs depends on its config and where it may run on its hosts, so each stage
-// is a service of its own, named after its application.
-func (s *Server) addScenario(ctx context.Context, state *catalog.State, out *status.Services) {
-	report, _ := s.status(ctx, None{})
-	steps := map[string]deployment.Step{}
-	for _, service := range out.Services {
-		steps[service.Name] = deployment.Step{Service: service.Name}
-	}
-	for _, app := range report.Apps {
-		d := state.Apps[app.Name]
-		if d == nil || d.Revision != app.Revision || len(app.Stages) != len(d.Steps)-len(d.Sinks()) {
-			continue
-		}
-		names, next := map[int]string{}, 0
-		for i, step := range d.Steps {
-			if step.Sink != nil {
-				continue
-			}
-			stage := app.Stages[next]
-			next++
-			if names[i] = fmt.Sprintf("%s/%d:%s", app.Name, next, step.Service); stage.Home != "" {
-				step.Hosts = []string{stage.Home}
-			}
-			steps[names[i]] = step
-			out.Services = append(out.Services, status.Service{Name: names[i], Stateful: step.Stateful, Cost: status.Cost{
-				CPU: stage.CPU, CPUPerBatch: stage.CPUPerBatch, Selectivity: stage.Selectivity, Bytes: stage.Bytes, Records: stage.In,
-			}})
-		}
-		out.Apps = append(out.Apps, status.ScenarioApp{
-			Name: app.Name, Rate: cmp.Or(app.Rate, d.Rate, 1), ScenarioBranch: scenarioBranch(d, d.Children(planner.Ingress), names),
-		})
-	}
-	for _, host := range report.Hosts {
-		if !host.Alive {
-			continue
-		}
-		offered := slices.DeleteFunc(slices.Sorted(maps.Keys(steps)), func(name string) bool {
-			step := steps[name]
-			return !step.OfferedBy(host.Services) || len(step.Hosts) > 0 && !slices.Contains(step.Hosts, host.Name)
-		})
-		if len(offered) == len(steps) {
-			offered = nil
-		}
-		out.Hosts = append(out.Hosts, status.ScenarioHost{Name: host.Name, CPU: host.CPU, Net: host.Net, Services: offered})
-	}
+func (v *variant) add(host string, entry profiler.Entry) {
+	v.Add(1, entry)
+	v.Generation = min(v.Generation, entry.Generation)
+	part := v.hosts[host]
+	part.Add(1, entry)
+	v.hosts[host] = part
 }
 
-// scenarioBranch describes the steps from heads on, which share a parent.
-func scenarioBranch(d *deployment.Deployment, heads []int, names map[int]string) status.ScenarioBranch {
-	branch := status.ScenarioBranch{Weight: 1, Stages: []status.ScenarioStage{}}
-	for len(heads) == 1 {
-		if step := d.Steps[heads[0]]; step.Sink != nil {
-			branch.Weight = step.Worth
-			return branch
-		}
-		branch.Stages, heads = append(branch.Stages, status.ScenarioStage{Service: names[heads[0]]}), d.Children(heads[0])
+// row gives all hosts one line, so that they differ by their speed and not by the size of their batches.
+func (v *variant) row(name string) status.Service {
+	row := status.Service{
+		Name: name, Hash: v.Module, Stateful: v.Stateful, Cost: v.Recent.Cost(), Apps: slices.Sorted(slices.Values(v.apps)), Hosts: map[string]status.Cost{},
 	}
-	var split status.ScenarioStage
-	for _, head := range heads {
-		split.Split = append(split.Split, scenarioBranch(d, []int{head}, names))
+	row.CPU = v.Recent.InBatchesOf(cost.FullBatch(v.Recent.Model().PerRecord, v.InBytes/max(1, v.Recent.In)))
+	row.Records = v.Records
+	for host, part := range v.hosts {
+		there, slowness := part.Recent.Cost(), v.Recent.Slowness(part.Recent)
+		there.CPU = slowness * row.CPU
+		there.CPUPerBatch = slowness * row.CPUPerBatch
+		there.Records = part.Records
+		row.Hosts[host] = there
 	}
-	branch.Stages = append(branch.Stages, split)
-	return branch
+	return row
 }

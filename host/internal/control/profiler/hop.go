@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/weir/weir/host/internal/cpuclock"
+	"github.com/weir/weir/internal/cost"
 )
 
 // The causes of CPU that no thread clock sees.
@@ -21,7 +22,7 @@ const (
 )
 
 // priors are the seconds that each cause is taken to cost until it is measured.
-var priors = [causes]float64{perByte: 3.3e-9, perMessage: 50e-6, perBatch: 30e-6, perSecond: 0.01}
+var priors = [causes]float64{perByte: cost.Hop.PerByte, perMessage: cost.Hop.PerBatch, perBatch: 30e-6, perSecond: 0.01}
 
 const (
 	hopInterval = 250 * time.Millisecond

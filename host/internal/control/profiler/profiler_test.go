@@ -1,6 +1,8 @@
 package profiler
 
 import (
+	"encoding/json"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
@@ -8,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/statefile"
 )
 
 func wantWithin(t *testing.T, what string, got, want, fraction float64) {
@@ -87,22 +91,76 @@ func TestHistogramsMergeAndGiveQuantiles(t *testing.T) {
 	}
 }
 
-func TestTheTableForgetsAnOldModuleAndSurvivesARestart(t *testing.T) {
+func TestSmallBatchesTellWhatFullOnesCost(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	batches := func(count int, slowness, noise float64, size func() int) (sums Sums) {
+		for range count {
+			v := visit(size())
+			v.CPU = time.Duration(float64(v.CPU) * slowness * (1 + noise*random.NormFloat64()))
+			sums.Add(1, Of(v))
+		}
+		return sums
+	}
+	few := func() int { return 1 + random.IntN(4) }
+	light := batches(5000, 1, 0.1, few)
+	wantWithin(t, "the mean", light.Cost().CPU, 50e-6, 0.05)
+	wantWithin(t, "a record in a full batch", light.InBatchesOf(500), 10.2e-6, 0.05)
+
+	full := batches(100, 1, 0.1, func() int { return 500 })
+	wantWithin(t, "a record in batches that are full already", full.InBatchesOf(100), full.Cost().CPU, 1e-9)
+	both := light
+	both.Add(1, full)
+	wantWithin(t, "a host with small batches against one with large", both.Slowness(light), both.Slowness(full), 0.05)
+	wantWithin(t, "a slow host", light.Slowness(batches(500, 2, 0.1, few)), 2, 0.05)
+
+	halved := 0
+	for range 100 {
+		if batches(20, 1, 0.3, func() int { return 40 + random.IntN(2) }).InBatchesOf(500) < 5e-6 {
+			halved++
+		}
+	}
+	if halved > 5 {
+		t.Errorf("noise alone halved the cost in %d of 100 trials", halved)
+	}
+}
+
+func TestTheTableKeepsConfigsApartAndSurvivesARestart(t *testing.T) {
 	var table, loaded Table
 	path := filepath.Join(t.TempDir(), "costs")
 	if err := table.Load(path); err != nil {
 		t.Fatal(err)
 	}
-	table.Add("service", "old", false, visit(1000))
-	table.Add("service", "new", true, visit(10))
-	table.Add("service", "new", true, visit(0))
-	if entry := table.Entries()["service"]; entry.Records != 10 || entry.Recent.Batches != 1 || !entry.Stateful {
-		t.Errorf("got %+v", entry)
+	use := func(generation uint64, config string) Use {
+		return UseOf(&deployment.Deployment{Generation: generation}, deployment.Step{Service: "s", Module: "m", Config: []byte(config)})
 	}
-	if err := table.Save(path); err != nil {
+	table.Add(use(1, "removed"), visit(1), 1)
+	table.Add(use(2, "a"), visit(20), 1)
+	table.Add(use(2, "b"), visit(300), 1)
+	table.Add(use(2, "b"), visit(0), 0)
+	table.Prune(map[Use]bool{use(2, "a"): true, use(2, "b"): true})
+	if err := errors.Join(table.Save(path), loaded.Load(path)); err != nil || !reflect.DeepEqual(loaded.entries, table.entries) {
+		t.Errorf("loaded %+v (%v)", loaded.Entries(), err)
+	}
+	if b := loaded.entries[use(2, "b")]; len(loaded.entries) != 2 || b.Records != 300 || b.Recent.Batches != 1 {
+		t.Errorf("got %+v", loaded.Entries())
+	}
+	loaded.Prune(nil)
+	if len(loaded.entries) != 1 {
+		t.Errorf("of a service that nothing uses there remain %+v", loaded.Entries())
+	}
+}
+
+func TestATableOfTheFirstVersionOpens(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "costs")
+	stored := json.RawMessage(`{"s":{"module":"m","stateful":true,"records":7,"recent":{"batches":1,"in":7,"out":7,"cpu":0.7}}}`)
+	var table Table
+	if err := errors.Join(statefile.Format[json.RawMessage]{Kind: "costs", Version: 1}.Write(path, stored), table.Load(path)); err != nil {
 		t.Fatal(err)
 	}
-	if err := loaded.Load(path); err != nil || !reflect.DeepEqual(loaded.Entries(), table.Entries()) {
-		t.Errorf("loaded %+v (%v)", loaded.Entries(), err)
+	old := table.Entries()[0]
+	wantWithin(t, "the stored cost", old.Recent.InBatchesOf(100), 0.1, 1e-9)
+	table.Add(Use{Service: "s", Module: "m", Stateful: true, Config: "c", Generation: 1}, visit(10), 1)
+	if now := table.Entries(); old.Service != "s" || len(now) != 1 || now[0].Records != 17 || now[0].Recent.In != 10 {
+		t.Errorf("%+v became %+v", old, now)
 	}
 }

@@ -106,6 +106,8 @@ type Work struct {
 	// InIn and InCPU are the sums of products that fit a line to CPU against batch size.
 	InIn  float64 `json:"in_in,omitempty"`
 	InCPU float64 `json:"in_cpu,omitempty"`
+	// CPUCPU tells how sure that line is.
+	CPUCPU float64 `json:"cpu_cpu,omitempty"`
 	// IdleCPU is the part of CPU spent on batches with nothing in or out.
 	IdleCPU float64 `json:"idle_cpu,omitempty"`
 }

@@ -116,10 +116,12 @@ func (f *flow) runChain(parts []*component, operator *sandbox.Operator, b *messa
 	visits := f.shareOut(parts, b, &result)
 	f.mu.Unlock()
 
+	inBytes := len(b.Records)
 	out := outputOf(b, result, memory)
 	out.Step = last.index
 	for i, visit := range visits {
-		f.worker.Costs.Add(parts[i].step.Service, parts[i].step.Module, false, visit)
+		f.worker.Costs.Add(parts[i].use, visit, inBytes)
+		inBytes = visit.OutBytes
 		out.Trail = out.Trail.With(visit)
 	}
 	f.update(func() gate.Effects { return f.gate.Done(out) })

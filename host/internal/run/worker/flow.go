@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/gate"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/run/cpushare"
@@ -49,6 +50,7 @@ type flow struct {
 type component struct {
 	index int
 	step  deployment.Step
+	use   profiler.Use
 
 	module    *sandbox.Module
 	instances instances

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/run/applog"
@@ -144,7 +145,7 @@ func (f *flow) open(old *flow) error {
 
 func (f *flow) openStep(index int, old *flow) (err error) {
 	step := f.Deployment.Steps[index]
-	c := &component{index: index, step: step}
+	c := &component{index: index, step: step, use: profiler.UseOf(f.Deployment, step)}
 	f.components[index] = c
 	if step.Sink != nil {
 		return f.openSink(c, f.Saved[index].Mark)

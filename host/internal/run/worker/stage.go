@@ -75,7 +75,7 @@ func (f *flow) runStage(c *component, b *message.Batch) (unpaid time.Duration) {
 	}
 	visit := f.visitOf(b, result)
 	visit.Snapshot = c.snapshotsAfter(b)
-	f.worker.Costs.Add(c.step.Service, c.step.Module, c.step.Stateful, visit)
+	f.worker.Costs.Add(c.use, visit, len(b.Records))
 	out := outputOf(b, result, memory)
 	out.Trail = b.Trail.With(visit)
 

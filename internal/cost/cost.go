@@ -1,0 +1,31 @@
+// Package cost is the one model of CPU for stages, sources, sinks and hops: so
+// much for a batch, for each of its records and for each of their bytes.
+package cost
+
+import "time"
+
+// A batch is full when it takes BatchWork, or holds BatchBytes. That is many hops' worth, yet short enough to balance.
+const (
+	BatchWork  = 5 * time.Millisecond
+	BatchBytes = 64 << 10
+)
+
+// Model is in seconds.
+type Model struct{ PerBatch, PerRecord, PerByte float64 }
+
+// What is taken for the parts that have not been measured. A hop costs this at each end.
+var (
+	Hop    = Model{PerBatch: 50e-6, PerByte: 3.3e-9}
+	Source = Model{PerBatch: 10e-6, PerRecord: 20e-9, PerByte: 0.5e-9}
+	Sink   = Model{PerBatch: 10e-6, PerRecord: 10e-9, PerByte: 0.5e-9}
+)
+
+// Record returns the cost of a record of so many bytes, in a batch of so many records.
+func (m Model) Record(bytes, batch float64) float64 {
+	return m.PerBatch/max(1, batch) + m.PerRecord + m.PerByte*bytes
+}
+
+// FullBatch returns the records in a full batch, given the CPU and the bytes of each.
+func FullBatch(cpu, bytes float64) float64 {
+	return max(1, min(BatchWork.Seconds()/cpu, BatchBytes/max(1, bytes)))
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/planner"
+	"github.com/weir/weir/tools/internal/experiment/live"
+	"github.com/weir/weir/tools/internal/scenario"
+	"github.com/weir/weir/tools/internal/weirtest"
+)
+
+// The dashboard asks the leader for its problem, and weir services and weir plan read the scenario.
+func TestTheScenarioOfAClusterHasTheLeadersLimit(t *testing.T) {
+	t.Parallel()
+	feed := &live.Feed{}
+	feed.SetRate(500)
+	c, err := live.Start(t.Context(), 3, 0.1, nil, live.App{
+		Name: "app", Input: feed, Outputs: map[string]io.Writer{"a": io.Discard, "b": io.Discard},
+		Body: `stages:
+  - {service: spin, config: {rounds: 100}, hosts: [h2, h3]}
+  - split:
+      - {stages: [{service: spin, config: {rounds: 1, keep: 0}}], sink: {stream: a}}
+      - {stages: [{service: aggregate, config: {window: 1s, values: {n: count()}}}], sink: {stream: b, host: h2}}`,
+	})
+	weirtest.Check(t, err)
+	defer c.Close()
+	// Costs move, so the two are compared until they are asked between two reports.
+	last := ""
+	for end := time.Now().Add(time.Minute); time.Now().Before(end); weirtest.Check(t, live.Sleep(t.Context(), 50*time.Millisecond)) {
+		services, err := c.Services(t.Context())
+		weirtest.Check(t, err)
+		problem, err := c.Problem(t.Context())
+		if err != nil || len(problem.Apps) == 0 || len(services.Apps) == 0 || services.Apps[0].Host == "" {
+			continue
+		}
+		want, err := planner.MaxRates(problem)
+		weirtest.Check(t, err)
+		_, got, err := scenario.Limits(services)
+		weirtest.Check(t, err)
+		if math.Abs(got[0]/want[0]-1) < 1e-6 {
+			var text strings.Builder
+			weirtest.Check(t, printLimits(&text, services))
+			if !strings.Contains(text.String(), planRate(got[0])) {
+				t.Errorf("the limit of %v is not in %s", got[0], &text)
+			}
+			return
+		}
+		last = fmt.Sprint(got, " against ", want)
+	}
+	t.Errorf("the limits never agreed: %s", last)
+}
