@@ -15,6 +15,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/internal/text"
 	"github.com/weir/weir/tools/internal/console"
 )
@@ -38,11 +39,12 @@ func (t Table) WriteText(w io.Writer) error {
 		label string
 		cell  func(kit.Cost) string
 	}{
-		{"service", func(c kit.Cost) string { return c.Name }},
+		{"service", label},
 		{"kind", func(c kit.Cost) string { return Kind(c.Stateful) }},
 		{"CPU per record", func(c kit.Cost) string { return console.Seconds(c.CPU) }},
 		{"  95% interval", func(c kit.Cost) string { return console.Seconds(c.CPULow) + " to " + console.Seconds(c.CPUHigh) }},
 		{"  spread of batches", func(c kit.Cost) string { return console.Percent(c.Spread) }},
+		{"  by size", describeLine},
 		{"CPU per empty batch", func(c kit.Cost) string { return console.Seconds(c.CPUPerBatch) }},
 		{"records/s per core", func(c kit.Cost) string { return console.Count(int64(c.RecordsPerCore)) }},
 		{"selectivity", func(c kit.Cost) string { return fmt.Sprintf("%.4g", c.Selectivity) }},
@@ -59,6 +61,21 @@ func (t Table) WriteText(w io.Writer) error {
 		fmt.Fprintln(out)
 	}
 	return out.Flush()
+}
+
+// label names a row, with its host if it has one.
+func label(c kit.Cost) string {
+	if c.Host != "" {
+		return c.Name + "@" + c.Host
+	}
+	return c.Name
+}
+
+func describeLine(c kit.Cost) string {
+	if c.Fit == 0 {
+		return "sizes too alike"
+	}
+	return fmt.Sprintf("%s + %s/KiB, R² %.2f", console.Seconds(c.CPUBase), console.Seconds(1024*c.CPUPerByte), c.Fit)
 }
 
 // Kind is the word for whether a service remembers.
@@ -86,6 +103,14 @@ func columns(c *kit.Cost) []column {
 		{name: "bytes_in", number: &c.BytesIn}, {name: "memory", count: &c.Memory},
 		{name: "startup", number: &c.Startup}, {name: "records_per_core", number: &c.RecordsPerCore},
 		{name: "records", count: &c.Records}, {name: "hash", text: &c.Hash},
+	}
+}
+
+// laterColumns follow the version, so that a program that counts columns finds the others where they were.
+func laterColumns(c *kit.Cost) []column {
+	return []column{
+		{name: "cpu_base", number: &c.CPUBase}, {name: "cpu_per_byte", number: &c.CPUPerByte}, {name: "fit", number: &c.Fit},
+		{name: "cpu_read", number: &c.CPURead}, {name: "host", text: &c.Host},
 	}
 }
 
@@ -119,11 +144,17 @@ func (t Table) WriteCSV(w io.Writer) error {
 		rows[0] = append(rows[0], c.name)
 	}
 	rows[0] = append(rows[0], "stateful", "warnings", "version")
+	for _, c := range laterColumns(new(kit.Cost)) {
+		rows[0] = append(rows[0], c.name)
+	}
 	for i, cost := range t.Services {
 		for _, c := range columns(&cost) {
 			rows[i+1] = append(rows[i+1], c.String())
 		}
 		rows[i+1] = append(rows[i+1], strconv.FormatBool(cost.Stateful), strings.Join(cost.Warnings, " | "), strconv.Itoa(t.Version))
+		for _, c := range laterColumns(&cost) {
+			rows[i+1] = append(rows[i+1], c.String())
+		}
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }
@@ -137,7 +168,7 @@ func Read(path string) (Table, error) {
 	var t Table
 	data = bytes.TrimSpace(text.Decode(data))
 	if bytes.HasPrefix(data, []byte("{")) {
-		err = json.Unmarshal(data, &t)
+		t, err = parseJSON(data)
 	} else {
 		t, err = parseCSV(data)
 	}
@@ -153,6 +184,31 @@ func Read(path string) (Table, error) {
 	return Table{}, fmt.Errorf("%s is not a table from 'weir profile --json' or '--csv': %w", path, err)
 }
 
+// parseJSON also takes the table of weir services, which gives what is read under its applications.
+func parseJSON(data []byte) (Table, error) {
+	var file struct {
+		Version  int
+		Services []json.RawMessage
+		Apps     []status.ScenarioApp
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return Table{}, err
+	}
+	t := Table{Version: file.Version}
+	for _, text := range file.Services {
+		row := kit.Cost{Selectivity: 1}
+		if err := json.Unmarshal(text, &row); err != nil {
+			return t, err
+		}
+		if i := slices.IndexFunc(file.Apps, func(a status.ScenarioApp) bool { return strings.HasPrefix(row.Name, a.Name+"/1:") }); i >= 0 {
+			row.BytesIn = file.Apps[i].Bytes
+			row.CPURead = file.Apps[i].CPU
+		}
+		t.Services = append(t.Services, row)
+	}
+	return t, nil
+}
+
 func parseCSV(data []byte) (t Table, err error) {
 	rows, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
 	if err != nil {
@@ -164,10 +220,18 @@ func parseCSV(data []byte) (t Table, err error) {
 	t.Services = make([]kit.Cost, len(rows)-1)
 	var stated int64
 	for i, row := range rows[1:] {
-		for _, c := range append(columns(&t.Services[i]), column{name: "version", count: &stated}) {
+		cost := &t.Services[i]
+		cost.Selectivity = 1
+		var stateful, warnings string
+		others := []column{{name: "version", count: &stated}, {name: "stateful", text: &stateful}, {name: "warnings", text: &warnings}}
+		for _, c := range slices.Concat(columns(cost), laterColumns(cost), others) {
 			if at := slices.Index(rows[0], c.name); at >= 0 && c.set(row[at]) != nil {
 				return t, fmt.Errorf("row %d: %s is %q, not a number", i+2, c.name, row[at])
 			}
+		}
+		cost.Stateful = strings.EqualFold(stateful, "true") // A spreadsheet saves TRUE.
+		if warnings != "" {
+			cost.Warnings = strings.Split(warnings, " | ")
 		}
 	}
 	t.Version = int(stated)

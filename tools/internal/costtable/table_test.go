@@ -28,6 +28,7 @@ func TestCSVAndJSONHoldTheSame(t *testing.T) {
 	table := New([]kit.Cost{{
 		Name: `a,"b"`, CPU: 1.5e-7, Selectivity: 0.1, Bytes: 3, CPUPerBatch: 4, CPULow: 5, CPUHigh: 6, Spread: 7,
 		BytesIn: 8, Memory: 9, Startup: 10, RecordsPerCore: 11, Records: 12, Hash: "ff",
+		CPUBase: 13, CPUPerByte: 14, Fit: 0.5, CPURead: 15, Host: "h", Stateful: true, Warnings: []string{"x", "y"},
 	}})
 	var asCSV bytes.Buffer
 	asJSON, _ := json.Marshal(table)
@@ -41,7 +42,7 @@ func TestCSVAndJSONHoldTheSame(t *testing.T) {
 	}
 	var keys struct{ Services []map[string]json.RawMessage }
 	_ = json.Unmarshal(asJSON, &keys)
-	header, _, _ := strings.Cut(asCSV.String(), ",version\n")
+	header, _, _ := strings.Cut(strings.Replace(asCSV.String(), ",version", "", 1), "\n")
 	if want := slices.Sorted(maps.Keys(keys.Services[0])); !slices.Equal(slices.Sorted(strings.SplitSeq(header, ",")), want) {
 		t.Errorf("CSV has the columns %s, and JSON the keys %s", header, want)
 	}
@@ -87,5 +88,28 @@ func TestCompare(t *testing.T) {
 	renamed := New([]kit.Cost{cost("v2", 10, 1)})
 	if err := renamed.Compare(io.Discard, New([]kit.Cost{cost("v1", 10, 1)}), 0.25); err != nil {
 		t.Errorf("two tables of one service each: %v", err)
+	}
+}
+
+func TestALargerInputIsNoRegression(t *testing.T) {
+	lined := kit.Cost{CPU: 30, BytesIn: 20, CPUBase: 10, CPUPerByte: 1, Fit: 1}
+	plain := kit.Cost{CPU: 30, BytesIn: 20}
+	for _, test := range []struct {
+		before, now kit.Cost
+		verdict     string
+	}{
+		{lined, kit.Cost{CPU: 410, BytesIn: 400}, "same"},
+		{lined, kit.Cost{CPU: 820, BytesIn: 400}, "slower"},
+		{lined, kit.Cost{CPU: 30, BytesIn: 5}, "slower"},
+		{plain, kit.Cost{CPU: 410, BytesIn: 400, CPUBase: 10, CPUPerByte: 1, Fit: 1}, "same"},
+		{plain, kit.Cost{CPU: 820, BytesIn: 400, CPUBase: 20, CPUPerByte: 2, Fit: 1}, "slower"},
+		{plain, kit.Cost{CPU: 600, BytesIn: 400}, "larger input"},
+		{plain, kit.Cost{CPU: 90, BytesIn: 24}, "slower"},
+	} {
+		var out strings.Builder
+		err := New([]kit.Cost{test.now}).Compare(&out, New([]kit.Cost{test.before}), 0.25)
+		if (err != nil) != (test.verdict == "slower") || !strings.HasSuffix(out.String(), test.verdict+"\n") {
+			t.Errorf("%+v: %v\n%s", test, err, &out)
+		}
 	}
 }

@@ -73,6 +73,9 @@ func (b *bench) timeRecords(ctx context.Context) error {
 	if b.row.CPU > 0 {
 		b.row.RecordsPerCore = 1 / b.row.CPU
 	}
+	sizes, err := b.timeSizes(ctx)
+	tolerate("it failed when given the sample in order of size", err)
+	b.row.fitLine(sizes)
 	return ctx.Err()
 }
 

@@ -14,9 +14,7 @@ const (
 	maxKept      = 64 << 20
 	maxKeptByAll = 256 << 20
 
-	// A batch is about batchWork of CPU unless its bytes fill it first, as at an
-	// ingress. The first has firstBatch records, and each may be batchGrowth times the last.
-	batchWork   = 2 * time.Millisecond
+	// The first batch has firstBatch records, and each may be batchGrowth times the last until they are full.
 	firstBatch  = 16
 	batchGrowth = 8
 
@@ -34,6 +32,13 @@ const (
 	// With minRounds passes over the sample, the cost is a median. Passes are joined into at most maxGroups.
 	minRounds = 5
 	maxGroups = 21
+
+	// The line of cost against size goes through up to sizeGroups, each timed at least sizeRounds times, in 1/sizeShare of the duration.
+	sizeGroups, sizeRounds, sizeShare = 8, 3, 2
+	// It takes groups whose sizes differ by the factor minSizeRatio, and by minSizeRange bytes.
+	minSizeRatio, minSizeRange = 1.5, 32
+	// It fits badly if it may be off by the fraction maxMiss, within the sample or at farSize times the mean size.
+	maxMiss, farSize = 0.15, 4
 
 	// freshInstances share the sample in the check that a stage is stateless.
 	freshInstances = 16

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/weir/weir/host/kit/internal/trial"
@@ -14,8 +15,16 @@ import (
 // Service is one row of a cost table. Times are seconds of CPU, and sizes are bytes.
 type Service struct {
 	Name string `json:"name"`
+	// Host is where it was measured, if that was a cluster's.
+	Host string `json:"host,omitempty"`
 	// CPU is per input record, in full batches.
 	CPU float64 `json:"cpu"`
+	// A record of n bytes costs CPUBase + n × CPUPerByte. Fit is that line's R², or 0 if the sample's sizes were too alike to draw one.
+	CPUBase    float64 `json:"cpu_base"`
+	CPUPerByte float64 `json:"cpu_per_byte"`
+	Fit        float64 `json:"fit"`
+	// CPURead is the cost of reading a record, for a service that took the input itself and enough of it to tell.
+	CPURead float64 `json:"cpu_read"`
 	// Selectivity is output records per input record.
 	Selectivity float64 `json:"selectivity"`
 	// Bytes is the mean size of an output record.
@@ -61,6 +70,8 @@ func Profile(ctx context.Context, tree trial.Tree, input trial.Input, options Op
 		return nil, errors.New("the duration and the number of records cannot be negative")
 	}
 	s := newSurvey(len(tree), options.Records)
+	runtime.LockOSThread() // The survey reads the thread's clock.
+	defer runtime.UnlockOSThread()
 	if err := tree.Run(ctx, input, s); err != nil {
 		return nil, err
 	}
@@ -72,6 +83,7 @@ func Profile(ctx context.Context, tree trial.Tree, input trial.Input, options Op
 		services[i] = s.tallies[i].describe(stage)
 		if stage.Feeder == trial.FromSource {
 			s.warn(&services[i])
+			services[i].CPURead = s.readCost()
 		}
 		b := bench{stage: stage, tally: &s.tallies[i], duration: cmp.Or(options.Duration, DefaultDuration), row: &services[i]}
 		if err := b.measure(ctx); err != nil {

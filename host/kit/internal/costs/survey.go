@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/cpuclock"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/kit/internal/trial"
+	"github.com/weir/weir/internal/cost"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -22,6 +24,10 @@ type survey struct {
 	cpu         time.Duration
 	kept        int
 	limit       int // of the next batch
+	// reading is the source's work after its first batch, which was asked for when the thread's clock was at askedAt.
+	reading   timing
+	readBytes int
+	askedAt   time.Duration
 }
 
 func newSurvey(stages int, records int64) *survey {
@@ -36,18 +42,31 @@ func (s *survey) BatchLimit() int {
 	} else {
 		s.limit = min(s.limit*batchGrowth, fullBatch(s.cpu, s.read))
 	}
+	s.askedAt = cpuclock.Thread()
 	return int(max(1, min(int64(s.limit), s.room())))
 }
 
-// fullBatch is how many records take batchWork, if so many took cpu.
+// fullBatch is how many records make a full batch, if so many took cpu.
 func fullBatch(cpu time.Duration, records int64) int {
-	return int(max(1, min(connector.ChunkBytes, int64(batchWork)*records/int64(max(cpu, 1)))))
+	return int(cost.FullBatch(max(cpu, 1).Seconds()/float64(max(records, 1)), 0))
+}
+
+// readCost is the source's CPU for a record, or 0 if the input was too small to tell.
+func (s *survey) readCost() float64 {
+	if s.reading.records < smallRecords && s.readBytes < smallBytes {
+		return 0
+	}
+	return s.reading.perRecord()
 }
 
 func (s *survey) Read(chunk *connector.Chunk) error {
 	if s.room() <= 0 || s.asked == 0 && s.cpu > maxSurvey {
 		s.cutShort = s.asked == 0
 		return trial.ErrEnough
+	}
+	if s.read > 0 {
+		s.reading.add(timing{cpuclock.Thread() - s.askedAt, chunk.Count})
+		s.readBytes += len(chunk.Records)
 	}
 	s.read += int64(chunk.Count)
 	for _, r := range chunk.Rejected {
