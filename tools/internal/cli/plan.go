@@ -17,18 +17,25 @@ func init() { register(planCommand) }
 func planCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "plan",
-		Usage:     "answer capacity questions about a scenario, with no cluster",
-		UsageText: "weir plan SCENARIO [FLAGS]",
-		Description: "Reads hosts, services and applications from a YAML or JSON file (- is stdin), and prints\n" +
-			"how far all rates can grow, each application's limit, the bottlenecks and the routes.\n\n" +
-			"Example:\n  weir plan examples/scenarios/burst-3x4.json --rates a0=150",
-		Flags: append([]cli.Flag{
+		Usage:     "answer capacity questions, with no cluster",
+		UsageText: "weir plan APP.yaml --costs TABLE --rate N --host-cpu CORES [--json]\nweir plan SCENARIO [FLAGS]",
+		Description: "For an application, says how many hosts a rate takes, and what caps the rate.\n" +
+			"A scenario is hosts, services and applications in a YAML or JSON file (- is stdin). For that it\n" +
+			"prints how far all rates can grow, each application's limit, the bottlenecks and the routes.\n\n" +
+			"Examples:\n  weir plan app.yaml --costs costs.json --rate 50000 --host-cpu 2\n  weir plan examples/scenarios/burst-3x4.json --rates a0=150",
+		Flags: slices.Concat([]cli.Flag{
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
-			&cli.StringFlag{Name: "rates", Usage: "replace some of the file's rates, as in `a=100,b=250`"},
-			&cli.StringFlag{Name: "headroom", Value: "relative", Usage: "`KIND` of growth: relative, to rate·(1 + c), or absolute, to rate + c"},
-			&cli.StringFlag{Name: "method", Value: "exact", Usage: "`HOW` to plan: exact, or index, which is built for the file's rates and answers --rates"},
-		}, shedFlags...),
+			&cli.StringFlag{Name: "costs", Usage: "take the services' costs from `TABLE`, as weir profile or weir services wrote it"},
+		}, sizingFlags(), scenarioFlags(), shedFlags),
 		Action: runPlan,
+	}
+}
+
+func scenarioFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "rates", Usage: "replace some of the file's rates, as in `a=100,b=250`"},
+		&cli.StringFlag{Name: "headroom", Value: "relative", Usage: "`KIND` of growth: relative, to rate·(1 + c), or absolute, to rate + c"},
+		&cli.StringFlag{Name: "method", Value: "exact", Usage: "`HOW` to plan: exact, or index, which is built for the file's rates and answers --rates"},
 	}
 }
 
@@ -38,7 +45,9 @@ func runPlan(c *cli.Context) error {
 	kind, known := headroomKinds[c.String("headroom")]
 	switch method := c.String("method"); {
 	case c.NArg() != 1:
-		return usageError("expected one scenario file, got %d arguments", c.NArg())
+		return usageError("expected one scenario or application file, got %d arguments", c.NArg())
+	case scenario.IsApplication(c.Args().First()):
+		return planHosts(c)
 	case !known:
 		return usageError("--headroom is relative or absolute, not %q", c.String("headroom"))
 	case method != "exact" && method != "index":
@@ -50,14 +59,15 @@ func runPlan(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if name := firstSet(c, sizingFlags()); name != "" {
+		return usageError("--%s is for an application; a scenario has its own hosts, and --rates", name)
+	}
 	asked, err := withRates(declared, c.String("rates"))
 	if err != nil {
 		return err
 	}
-	for _, flag := range shedFlags {
-		if c.IsSet(flag.Names()[0]) {
-			return planShed(c, asked)
-		}
+	if firstSet(c, shedFlags) != "" {
+		return planShed(c, asked)
 	}
 	answer, err := answerPlan(declared, asked, kind, c.String("method") == "index")
 	if err != nil {
@@ -70,10 +80,14 @@ func runPlan(c *cli.Context) error {
 }
 
 func readScenario(c *cli.Context) (*planner.Problem, error) {
-	if path := c.Args().First(); path != "-" {
-		return scenario.Load(path)
+	costs, err := readCosts(c)
+	if err != nil {
+		return nil, err
 	}
-	return scenario.Read("stdin", c.App.Reader)
+	if path := c.Args().First(); path != "-" {
+		return scenario.Load(path, costs...)
+	}
+	return scenario.Read("stdin", c.App.Reader, costs...)
 }
 
 // withRates returns a copy of p with the rates of a --rates flag.
@@ -160,7 +174,7 @@ func planFromIndex(declared, asked *planner.Problem, kind planner.Headroom) (pla
 	return plan, index.Len(), err
 }
 
-// servicesOnly leaves out of a route the stages that stand for empty branches.
+// servicesOnly leaves out of a route the stages that are no service.
 func servicesOnly(app *planner.App, hosts []string) []string {
 	kept := []string{}
 	for s, host := range hosts {

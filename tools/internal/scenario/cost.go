@@ -12,8 +12,12 @@ type Cost struct {
 	Name                             string
 	CPU, Selectivity, Bytes, BytesIn float64
 	// Line gives CPU at other sizes, if it is not zero.
-	Line     cost.Model
+	Line cost.Model
+	// Rough says that Line cannot be trusted far from BytesIn.
+	Rough    bool
 	Stateful bool
+	// Read is the CPU to read a record from the source, or 0 if that was not measured.
+	Read float64
 	// Hosts gives CPU on each host where it was measured.
 	Hosts map[string]float64
 }

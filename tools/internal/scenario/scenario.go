@@ -137,6 +137,16 @@ func Read(name string, r io.Reader, costs ...Cost) (*planner.Problem, error) {
 	return p, nil
 }
 
+// IsApplication reports whether a file is an application's rather than a scenario.
+func IsApplication(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > strict.MaxFile {
+		return false // A pipe can be read only once.
+	}
+	var keys map[string]json.RawMessage
+	data, err := os.ReadFile(path)
+	return err == nil && strict.Decode(path, data, &keys) == nil && keys["source"] != nil
+}
+
 // offer is a service and the hosts that offer it.
 type offer struct {
 	*service
