@@ -126,6 +126,7 @@ func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 	})
 	h.leader, h.agent = control.NewLeader(h.node, c.Policy), fit.New(h.node, c.Log)
 	h.admin = admin.Serve(h.supervisor, h.leader, h.costs)
+	overlay.Handle(h.node, methodProfile, h.profile)
 	return &control.Reporter{Node: h.node, Supervisor: h.supervisor, Pool: pool, Net: c.Net, Agent: h.agent, UseFIT: c.Shedding == FIT}
 }
 

@@ -35,6 +35,9 @@ Examples:
 			&cli.BoolFlag{Name: "csv", Usage: "print CSV"},
 			&cli.StringFlag{Name: "compare", Aliases: []string{"baseline"}, Usage: "fail if a service is slower than in `TABLE`, an earlier JSON or CSV"},
 			&cli.Float64Flag{Name: "tolerance", Value: 0.25, Usage: "the `FRACTION` by which CPU per record may rise before --compare fails"},
+			&cli.BoolFlag{Name: "cluster", Usage: "measure a service on every host of a cluster"},
+			&cli.StringFlag{Name: "host", EnvVars: []string{"WEIR_HOST"}, Usage: "with --cluster, the `ADDR` of any of its hosts"},
+			tokenFlag(),
 			&cli.DurationFlag{Name: "duration", Value: time.Second, Usage: "the CPU `TIME` to spend on timing each service"},
 			&cli.Int64Flag{Name: "records", Usage: "read at most `N` records", DefaultText: "10 million, or a minute's work"},
 		),
@@ -113,6 +116,8 @@ func measureCosts(c *cli.Context) ([]kit.Cost, error) {
 	}
 	options := kit.ProfileOptions{Duration: c.Duration("duration"), Records: c.Int64("records")}
 	switch app := slices.ContainsFunc(c.Args().Slice(), isApp); {
+	case app && c.Bool("cluster"):
+		return nil, usageError("--cluster measures a service, not an application")
 	case app && c.NArg() > 1:
 		return nil, usageError("profile one application at a time, with no other service")
 	case app && checkAppFlags(c) != nil:
@@ -125,6 +130,9 @@ func measureCosts(c *cli.Context) ([]kit.Cost, error) {
 	services, err := namedServices(c)
 	if err != nil {
 		return nil, err
+	}
+	if c.Bool("cluster") {
+		return profileOnCluster(c, services, input, options)
 	}
 	return kit.Profile(c.Context, services, input, options)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"net"
 	"slices"
 	"strings"
@@ -31,14 +30,10 @@ func (r remote) command() *cli.Command {
 			&cli.StringFlag{Name: "host", EnvVars: []string{"WEIR_HOST"}, Required: true, Usage: "the `ADDR` of any host of the cluster"},
 			tokenFlag()),
 		Action: func(c *cli.Context) error {
-			if err := cmp.Or(wantArguments(c, r.arguments...), wantAddresses("host", c.String("host"))); err != nil {
+			if err := wantArguments(c, r.arguments...); err != nil {
 				return err
 			}
-			token, err := readToken(c)
-			if err != nil {
-				return err
-			}
-			client, err := host.Dial(c.Context, c.String("host"), token)
+			client, err := dial(c)
 			if err != nil {
 				return err
 			}
@@ -46,6 +41,18 @@ func (r remote) command() *cli.Command {
 			return r.action(c, client)
 		},
 	}
+}
+
+// dial connects to the cluster that --host and --token name.
+func dial(c *cli.Context) (*host.Client, error) {
+	if err := wantAddresses("host", c.String("host")); err != nil {
+		return nil, err
+	}
+	token, err := readToken(c)
+	if err != nil {
+		return nil, err
+	}
+	return host.Dial(c.Context, c.String("host"), token)
 }
 
 func wantArguments(c *cli.Context, names ...string) error {

@@ -1,0 +1,177 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/overlay"
+)
+
+const (
+	methodProfile = "host.profile/1"
+	// maxSample bounds the input that is sent to each host, and maxProfile the CPU that it is timed for there.
+	maxSample  = 32 << 20
+	maxProfile = time.Minute
+)
+
+// profileRequest holds no path: the host that measures puts the module and the sample in a folder of its own.
+type profileRequest struct {
+	Host string `json:"host"`
+	// Service is a built-in or a registered one, unless Module has the hash of a blob.
+	Service kit.Service        `json:"service"`
+	Module  string             `json:"module,omitempty"`
+	Sample  []sampleFile       `json:"sample"`
+	Format  string             `json:"format,omitempty"`
+	Clock   time.Time          `json:"clock"`
+	Seed    uint64             `json:"seed"`
+	Options kit.ProfileOptions `json:"options"`
+}
+
+type sampleFile struct {
+	Name string `json:"name"`
+	Data []byte `json:"data"`
+}
+
+// Profile is [kit.Profile] on each live host that offers the service, which may also be a registered one.
+// Hosts take turns, since they may share a machine. The input is sent along, and is at most 32 MiB.
+func (c *Client) Profile(ctx context.Context, service kit.Service, input kit.Input, options kit.ProfileOptions) (rows []kit.Cost, err error) {
+	request := profileRequest{Service: service, Format: input.Format, Clock: input.Clock, Seed: input.Seed, Options: options}
+	if request.Sample, err = readSample(input); err != nil {
+		return nil, err
+	}
+	if strings.HasSuffix(service.Name, ".wasm") || strings.ContainsAny(service.Name, `/\`) {
+		request.Service.Name = strings.TrimSuffix(filepath.Base(service.Name), ".wasm")
+		wasm, err := readFile(service.Name, sandbox.MaxModule)
+		if err != nil {
+			return nil, err
+		}
+		if request.Module, err = overlay.PutBlob(ctx, c.caller, wasm); err != nil {
+			return nil, err
+		}
+	}
+	report, err := c.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, host := range report.Hosts {
+		if !host.Alive || host.Draining || !(deployment.Step{Service: request.Service.Name}).OfferedBy(host.Services) {
+			continue
+		}
+		request.Host = host.Name
+		measured, err := overlay.Call[profileRequest, []kit.Cost](ctx, c.caller, c.host, methodProfile, request)
+		if err != nil {
+			return nil, fmt.Errorf("on %s: %w", host.Name, err)
+		}
+		rows = append(rows, measured...)
+	}
+	if len(rows) == 0 {
+		return nil, fmt.Errorf("no host offers %s", request.Service.Name)
+	}
+	return rows, nil
+}
+
+func readSample(input kit.Input) (sample []sampleFile, _ error) {
+	room := int64(maxSample)
+	add := func(name string, r io.Reader) error {
+		data, err := io.ReadAll(io.LimitReader(r, room+1))
+		room -= int64(len(data))
+		if room < 0 {
+			return fmt.Errorf("%s is more than the %v that can be sent to each host; give a part of it", input.File, strict.Size(maxSample))
+		}
+		sample = append(sample, sampleFile{name, data})
+		return err
+	}
+	if input.File == "-" && input.Stdin != nil {
+		err := add("stdin", input.Stdin)
+		return sample, err
+	}
+	paths := []string{input.File}
+	if _, err := os.Stat(input.File); err != nil {
+		if paths, _ = filepath.Glob(input.File); len(paths) == 0 {
+			return nil, err
+		}
+	}
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		if err := errors.Join(add(filepath.Base(path), file), file.Close()); err != nil {
+			return nil, err
+		}
+	}
+	return sample, nil
+}
+
+// profile measures here, or passes the request on.
+func (h *Host) profile(ctx context.Context, r profileRequest) ([]kit.Cost, error) {
+	if r.Host != h.Name() {
+		return overlay.Call[profileRequest, []kit.Cost](ctx, h.node, r.Host, methodProfile, r)
+	}
+	if r.Options.Duration > maxProfile {
+		return nil, fmt.Errorf("a host times a service for at most %v", maxProfile)
+	}
+	dir, err := os.MkdirTemp("", "weir-profile-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	service := kit.Service{Config: r.Service.Config, Timeout: r.Service.Timeout, Memory: r.Service.Memory}
+	if service.Name, err = h.placeModule(ctx, dir, r); err != nil {
+		return nil, err
+	}
+	for i, file := range r.Sample {
+		if err := writeIn(filepath.Join(dir, "sample", fmt.Sprintf("%06d", i)), file.Name, file.Data); err != nil {
+			return nil, err
+		}
+	}
+	input := kit.Input{File: filepath.Join(dir, "sample", "*", "*"), Format: r.Format, Clock: r.Clock, Seed: r.Seed}
+	rows, err := kit.Profile(ctx, []kit.Service{service}, input, r.Options)
+	for i := range rows {
+		rows[i].Host = h.Name()
+	}
+	return rows, err
+}
+
+// placeModule returns the name by which the kit finds the service.
+func (h *Host) placeModule(ctx context.Context, dir string, r profileRequest) (string, error) {
+	name, hash := r.Service.Name, r.Module
+	if hash == "" {
+		if slices.Contains(builtin.Names(), name) {
+			return name, nil
+		}
+		hash = h.catalog.State().Services[name].Module
+	}
+	if hash == "" {
+		return "", fmt.Errorf("%q is neither a built-in nor a registered service; for a module, give the path of its .wasm file", name)
+	}
+	wasm, err := h.node.Blob(ctx, hash)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, name+".wasm"), writeIn(dir, name+".wasm", wasm)
+}
+
+// writeIn refuses a name that would leave the folder.
+func writeIn(dir, name string, data []byte) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(root.WriteFile(name, data, 0o600), root.Close())
+}
