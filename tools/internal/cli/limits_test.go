@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"encoding/csv"
 	"fmt"
 	"io"
 	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -53,4 +57,20 @@ func TestTheScenarioOfAClusterHasTheLeadersLimit(t *testing.T) {
 		last = fmt.Sprint(got, " against ", want)
 	}
 	t.Errorf("the limits never agreed: %s", last)
+}
+
+func TestTheCapacityExperimentMeasuresAndPredicts(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	status, out, errs := planCall(t, "", "experiment", "capacity", "--cases", "large", "--hosts", "2", "--cpu", "0.2", "--hold", "100ms", "--out", dir)
+	rows, err := csv.NewReader(strings.NewReader(weirtest.Contents(filepath.Join(dir, "capacity.csv")))).ReadAll()
+	if status != 0 || err != nil || len(rows) != 2 {
+		t.Fatalf("status %d, %v: %s%s", status, err, out, errs)
+	}
+	for _, name := range []string{"measured", "from_profile", "from_live"} {
+		// A record takes hundreds of microseconds on any machine.
+		if rate, _ := strconv.ParseFloat(rows[1][slices.Index(rows[0], name)], 64); !(rate > 0 && rate < 1e5) {
+			t.Errorf("%s is %v in\n%s", name, rate, out)
+		}
+	}
 }
