@@ -8,12 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/builtin"
-	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/internal/project"
 	"github.com/weir/weir/host/kit"
 	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/overlay"
@@ -51,9 +50,9 @@ func (c *Client) Profile(ctx context.Context, service kit.Service, input kit.Inp
 	if request.Sample, err = readSample(input); err != nil {
 		return nil, err
 	}
-	if strings.HasSuffix(service.Name, ".wasm") || strings.ContainsAny(service.Name, `/\`) {
-		request.Service.Name = strings.TrimSuffix(filepath.Base(service.Name), ".wasm")
-		wasm, err := readFile(service.Name, sandbox.MaxModule)
+	if service.IsModule() {
+		request.Service.Name = project.Name(service.Name)
+		wasm, err := project.Module(ctx, service.Name)
 		if err != nil {
 			return nil, err
 		}

@@ -2,13 +2,11 @@ package kit
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/project"
 )
 
 // Outline is what planning needs to know of an application, besides its costs.
@@ -35,11 +33,7 @@ type OutlineStep struct {
 
 // OutlineApp reads the application in a file. It needs none of its modules or input.
 func OutlineApp(file string) (Outline, error) {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return Outline{}, err
-	}
-	app, err := spec.Parse(file, data)
+	app, err := loadApp(file)
 	if err != nil {
 		return Outline{}, err
 	}
@@ -62,7 +56,7 @@ func OutlineApp(file string) (Outline, error) {
 func namedSteps(stage spec.Stage) (steps []deployment.Step, _ error) {
 	names, isBuiltin := builtin.Stages(stage.Service)
 	if stage.Module != "" {
-		names = []string{strings.TrimSuffix(filepath.Base(stage.Module), ".wasm")}
+		names = []string{project.Name(stage.Module)}
 	} else if !isBuiltin {
 		names = []string{stage.Service}
 	}

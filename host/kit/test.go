@@ -29,11 +29,16 @@ type Service struct {
 	Memory  int64
 }
 
-func (s Service) stage() spec.Stage {
-	stage := spec.Stage{Service: s.Name, Config: s.Config, Timeout: strict.Duration(s.Timeout), Memory: strict.Size(s.Memory)}
+// IsModule reports whether Name is a path rather than a service's name.
+func (s Service) IsModule() bool {
 	_, err := os.Stat(s.Name)
 	isPath := err == nil || strings.HasSuffix(s.Name, ".wasm") || strings.ContainsAny(s.Name, `/\`)
-	if isPath && !slices.Contains(builtin.Names(), s.Name) {
+	return isPath && !slices.Contains(builtin.Names(), s.Name)
+}
+
+func (s Service) stage() spec.Stage {
+	stage := spec.Stage{Service: s.Name, Config: s.Config, Timeout: strict.Duration(s.Timeout), Memory: strict.Size(s.Memory)}
+	if s.IsModule() {
 		stage.Service, stage.Module = "", s.Name
 	}
 	return stage
