@@ -7,6 +7,7 @@ package kit_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -231,6 +232,11 @@ stages:
 	if !slices.Equal(got, want) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
+	outline, err := kit.OutlineApp(app)
+	stages := slices.DeleteFunc(outline.Steps, func(s kit.OutlineStep) bool { return s.Service == "" })
+	if err != nil || !slices.EqualFunc(stages, costs, func(s kit.OutlineStep, c kit.Cost) bool { return s.Row == c.Name }) {
+		t.Errorf("the outline has %+v (%v)", stages, err)
+	}
 	// Only the end of the file passes the filter, so a part of it would give another selectivity.
 	if c := costs[0]; c.Records != 4000 || c.Selectivity != 0.25 || c.Bytes != float64(len(`{"n":3001}`)) {
 		t.Errorf("%+v", c)
@@ -244,5 +250,21 @@ stages:
 	limited, err := kit.ProfileApp(t.Context(), app, kit.Input{}, kit.ProfileOptions{Duration: time.Millisecond, Records: 100})
 	if err != nil || limited[0].Records != 100 {
 		t.Errorf("with a limit of 100: %+v, %v", limited, err)
+	}
+}
+
+// Spin hashes each record, so its cost follows their size.
+func TestProfileFindsWhatAByteCosts(t *testing.T) {
+	var lines strings.Builder
+	for i := range 64 {
+		fmt.Fprintln(&lines, strings.Repeat("x", 100+500*(i*7%64)))
+	}
+	spin := kit.Service{Name: "spin", Config: []byte(`{"rounds":0}`)}
+	costs, err := kit.Profile(t.Context(), []kit.Service{spin}, kit.Input{File: write(t, "in.txt", lines.String()), Format: "lines"}, brief)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c := costs[0]; c.CPURead <= 0 || math.Abs((c.CPUBase+c.BytesIn*c.CPUPerByte)/c.CPU-1) > 1e-9 || c.BytesIn*c.CPUPerByte < c.CPUBase {
+		t.Errorf("got %+v", c)
 	}
 }

@@ -106,14 +106,14 @@ func (s bySize) miss(line cost.Model, far float64) float64 {
 	promised := line.Record(far, 1)
 	chance := 2 * scatter * math.Sqrt((1+(far-mean)*(far-mean)/variance)/n)
 
-	// A bend shows in the chord from the middle group to the largest.
+	// A bend shows in the chord from the middle group to the largest, and is taken to go on as much again.
 	bend := 0.0
 	middle, last := len(s.bytes)/2, len(s.bytes)-1
 	for middle > 0 && s.bytes[last] < minSizeRatio*s.bytes[middle] {
 		middle--
 	}
 	if run := s.bytes[last] - s.bytes[middle]; run > 0 {
-		bend = math.Abs(s.cpu[last] + (far-s.bytes[last])*(s.cpu[last]-s.cpu[middle])/run - promised)
+		bend = 2 * math.Abs(s.cpu[last] + (far-s.bytes[last])*(s.cpu[last]-s.cpu[middle])/run - promised)
 	}
 	return max(scatter/stat.Mean(s.cpu, nil), chance/promised, bend/promised)
 }
