@@ -18,7 +18,7 @@ type workload struct {
 var workloads = []workload{
 	{name: "cheap", padding: 20, stages: `[{service: filter, config: {where: "celsius > 20"}}, {service: select, config: {fields: [sensor, celsius]}}]`},
 	{name: "dear", padding: 20, stages: `[{service: spin, config: {rounds: 500, keep: 0.5}}, {service: spin, config: {rounds: 1500}}]`},
-	{name: "stateful", padding: 20, stages: `[{service: spin, config: {rounds: 100}}, {service: aggregate, config: {by: sensor, window: 1s, values: {peak: max(celsius)}}}]`},
+	{name: "stateful", padding: 20, stages: `[{service: spin, config: {rounds: 100}}, {service: aggregate, config: {by: sensor, values: {peak: max(celsius)}}}]`},
 	{name: "large", padding: 30_000, stages: `[{service: spin, config: {rounds: 5000}}]`},
 }
 
