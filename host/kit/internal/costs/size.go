@@ -53,6 +53,9 @@ func (b *bench) sizeBatches() (batches []sandbox.Input, sizes []float64) {
 
 // timeSizes returns nothing if the sample's sizes are too alike. Groups take turns, so that a slow moment falls on all.
 func (b *bench) timeSizes(ctx context.Context) (bySize, error) {
+	if b.row.Stateful && b.stage.Builtin() {
+		return bySize{}, nil // What these cost follows their keys, and they take partial results only in order.
+	}
 	batches, sizes := b.sizeBatches()
 	if least, most := sizes[0], sizes[len(sizes)-1]; most < minSizeRatio*least || most < least+minSizeRange {
 		return bySize{}, nil

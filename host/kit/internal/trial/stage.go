@@ -30,6 +30,9 @@ type Stage struct {
 	builtin, wantsJSON bool
 }
 
+// Builtin reports whether the stage is one of Weir's own.
+func (s Stage) Builtin() bool { return s.builtin }
+
 // Start makes a new instance of the stage.
 func (s Stage) Start(ctx context.Context) (*sandbox.Operator, error) {
 	operator, err := s.Module.Start(ctx, s.Options)

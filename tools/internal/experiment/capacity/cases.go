@@ -18,7 +18,7 @@ type workload struct {
 var workloads = []workload{
 	{name: "cheap", padding: 20, stages: `[{service: filter, config: {where: "celsius > 20"}}, {service: select, config: {fields: [sensor, celsius]}}]`},
 	{name: "dear", padding: 20, stages: `[{service: spin, config: {rounds: 500, keep: 0.5}}, {service: spin, config: {rounds: 1500}}]`},
-	{name: "stateful", padding: 20, stages: `[{service: spin, config: {rounds: 100}}, {service: aggregate, config: {by: sensor, values: {peak: max(celsius)}}}]`},
+	{name: "stateful", padding: 20, stages: `[{service: aggregate, config: {by: sensor, values: {peak: max(celsius)}}}]`},
 	{name: "large", padding: 30_000, stages: `[{service: spin, config: {rounds: 5000}}]`},
 }
 
@@ -33,7 +33,7 @@ func CaseNames() (names []string) {
 func (w workload) sample() (lines []byte) {
 	random, pad := rand.New(rand.NewPCG(1, 2)), strings.Repeat("x", w.padding)
 	for id := 0; len(lines) < sampleBytes; id++ {
-		lines = fmt.Appendf(lines, `{"id":%d,"sensor":"s%d","celsius":%.1f,"pad":"%s"}`+"\n", id, random.IntN(100), 40*random.Float64(), pad)
+		lines = fmt.Appendf(lines, `{"id":%d,"sensor":"s%d","celsius":%.1f,"pad":"%s"}`+"\n", id, random.IntN(2000), 40*random.Float64(), pad)
 	}
 	return lines
 }
