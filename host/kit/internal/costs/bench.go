@@ -156,6 +156,11 @@ func (b *bench) fullBatches(cost timing) (batches []sandbox.Input) {
 // warmUp works an instance for a while, and returns the sample in batches sized for its warm cost.
 func (b *bench) warmUp(ctx context.Context, operator *sandbox.Operator) ([]sandbox.Input, error) {
 	cost := b.tally.timings.warm().sum()
+	// The room that the largest record needs is no leak.
+	largest := slices.MaxFunc(b.fullBatches(cost), func(x, y sandbox.Input) int { return cmp.Compare(len(x.Records), len(y.Records)) })
+	if _, err := b.time(ctx, operator, largest); err != nil {
+		return nil, err
+	}
 	for range 2 { // the first pass may have timed only a few cold records
 		batches := b.fullBatches(cost)
 		cost = timing{}
