@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/sidefile"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
@@ -109,22 +110,37 @@ func CheckTogether(apps ...*Application) error {
 // It returns the registered services that it could not check.
 func (a *Application) Check(ctx context.Context) (unchecked []string, err error) {
 	modules := map[string][]byte{}
+	var opened []*sidefile.Local
+	defer func() {
+		for _, files := range opened {
+			files.Close()
+		}
+	}()
+	contents := map[string]*io.SectionReader{}
 	d, err := a.compile(ctx, func(wasm []byte) (string, error) {
 		key := fmt.Sprint(len(modules))
 		modules[key] = wasm
 		return key, nil
+	}, func(files *sidefile.Local) (deployment.Files, error) {
+		opened = append(opened, files)
+		keys := deployment.Files{}
+		for name, content := range files.Files {
+			key := fmt.Sprint(len(contents))
+			contents[key] = content
+			keys[name] = []string{key}
+		}
+		return keys, nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, step := range d.Steps {
 		if wasm, known := modules[step.Module]; known {
-			module, err := sandbox.Load(ctx, wasm)
-			if err == nil {
-				err = cmp.Or(stage.Try(ctx, &step, module, len(d.Ingresses)), stage.TryInput(ctx, d, step, module))
-				module.Close()
+			files := sandbox.Files{}
+			for name, keys := range step.Files {
+				files[name] = contents[keys[0]]
 			}
-			if err != nil {
+			if err := try(ctx, d, step, wasm, files); err != nil {
 				return nil, d.At(step, err)
 			}
 		} else if step.Sink == nil {
@@ -134,8 +150,20 @@ func (a *Application) Check(ctx context.Context) (unchecked []string, err error)
 	return unchecked, nil
 }
 
-// compile gives store each built-in and each module file, and pins stages to what it returns.
-func (a *Application) compile(ctx context.Context, store func(wasm []byte) (string, error)) (*deployment.Deployment, error) {
+func try(ctx context.Context, d *deployment.Deployment, step deployment.Step, wasm []byte, files sandbox.Files) error {
+	module, err := sandbox.Load(ctx, wasm)
+	if err != nil {
+		return err
+	}
+	defer module.Close()
+	return cmp.Or(stage.Try(ctx, &step, stage.Loaded{Module: module, Files: files}, len(d.Ingresses)), stage.TryInput(ctx, d, step, module))
+}
+
+// compile gives store each built-in and each module file, and storeFiles
+// each stage's files, which that must close. It pins stages to what they return.
+func (a *Application) compile(
+	ctx context.Context, store func(wasm []byte) (string, error), storeFiles func(*sidefile.Local) (deployment.Files, error),
+) (*deployment.Deployment, error) {
 	stored := map[string]string{} // by the name of the module, which several built-ins share
 	storeBuiltin := func(stage string) (hash string, err error) {
 		name := builtin.ModuleName(stage)
@@ -148,7 +176,7 @@ func (a *Application) compile(ctx context.Context, store func(wasm []byte) (stri
 		}
 		return stored[name], err
 	}
-	return spec.Compile(a.spec, func(stage spec.Stage) (steps []deployment.Step, err error) {
+	resolve := func(stage spec.Stage) (steps []deployment.Step, err error) {
 		if stage.Module != "" {
 			name := project.Name(stage.Module)
 			step := deployment.Step{Service: name, Offered: name}
@@ -171,6 +199,17 @@ func (a *Application) compile(ctx context.Context, store func(wasm []byte) (stri
 			steps = append(steps, step)
 		}
 		return steps, nil
+	}
+	return spec.Compile(a.spec, func(stage spec.Stage) ([]deployment.Step, error) {
+		steps, err := resolve(stage)
+		if err != nil || len(stage.Files) == 0 {
+			return steps, err
+		}
+		files, err := sidefile.Open(ctx, stage)
+		if err == nil {
+			steps[0].Files, err = storeFiles(files)
+		}
+		return steps, err
 	})
 }
 

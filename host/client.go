@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/sidefile"
 	"github.com/weir/weir/host/internal/cluster/admin"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/status"
@@ -88,7 +90,11 @@ func (c *Client) Deploy(ctx context.Context, app *Application, options DeployOpt
 	if err != nil {
 		return "", err
 	}
-	d, err := app.compile(ctx, func(wasm []byte) (string, error) { return overlay.PutBlob(ctx, c.caller, wasm) })
+	d, err := app.compile(ctx, func(wasm []byte) (string, error) { return overlay.PutBlob(ctx, c.caller, wasm) },
+		func(files *sidefile.Local) (deployment.Files, error) {
+			defer files.Close()
+			return files.Store(ctx, c.caller)
+		})
 	if err != nil {
 		return "", err
 	}

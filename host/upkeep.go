@@ -18,8 +18,8 @@ const (
 	costsEvery = 5
 	// trimEvery intervals the instances that no batch needed are freed.
 	trimEvery = 5
-	// moduleGrace is how long a module that nothing names is kept.
-	moduleGrace = 24 * time.Hour
+	// blobGrace is how long a module or a file that nothing names is kept.
+	blobGrace = 24 * time.Hour
 )
 
 func (h *Host) followCatalog(ctx context.Context) {
@@ -51,7 +51,7 @@ func (h *Host) keepHouse(ctx context.Context) {
 		}
 		if h.node.Leader() == h.Name() {
 			h.supervisor.MoveShards(ctx)
-			if alive := catalog.Alive(h.node); h.config.DataDir != "" && !slices.Equal(alive, copiedFor) && h.copyModules(ctx) {
+			if alive := catalog.Alive(h.node); h.config.DataDir != "" && !slices.Equal(alive, copiedFor) && h.copyBlobs(ctx) {
 				copiedFor = alive
 			}
 		}
@@ -63,7 +63,7 @@ func (h *Host) keepHouse(ctx context.Context) {
 		}
 		err := h.saveCosts()
 		if err == nil && h.node.Leader() != "" {
-			_, err = h.node.PruneBlobs(h.catalog.State().Modules(), moduleGrace)
+			_, err = h.node.PruneBlobs(h.catalog.State().Blobs(), blobGrace)
 		}
 		if err != nil && saved {
 			h.config.Log.Warn("cannot keep the data folder up to date", slog.String("error", err.Error()))
@@ -72,13 +72,13 @@ func (h *Host) keepHouse(ctx context.Context) {
 	}
 }
 
-// copyModules brings each module back to three holders, after hosts have come or gone.
-func (h *Host) copyModules(ctx context.Context) (complete bool) {
+// copyBlobs brings each module and file back to three holders, after hosts have come or gone.
+func (h *Host) copyBlobs(ctx context.Context) (complete bool) {
 	complete = true
-	for hash := range h.catalog.State().Modules() {
-		wasm, err := h.node.Blob(ctx, hash)
+	for hash := range h.catalog.State().Blobs() {
+		content, err := h.node.Blob(ctx, hash)
 		if err == nil {
-			_, err = overlay.PutBlob(ctx, h.node, wasm)
+			_, err = overlay.PutBlob(ctx, h.node, content)
 		}
 		complete = complete && err == nil
 	}

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/weir/weir/overlay/internal/blob"
@@ -27,6 +28,11 @@ func (c *Client) putBlob(ctx context.Context, data []byte) (string, error) {
 
 // Blob returns the verified content with a hash. If this host has no sound copy, it fetches one and keeps it.
 func (n *Node) Blob(ctx context.Context, hash string) ([]byte, error) { return n.blobs.Get(ctx, hash) }
+
+// OpenBlob is Blob without a copy: it reads this host's own, until that is pruned or the node closes.
+func (n *Node) OpenBlob(ctx context.Context, hash string) (*io.SectionReader, error) {
+	return n.blobs.Open(ctx, hash)
+}
 
 // PruneBlobs drops this host's blobs that are not in keep, once grace has passed since each was last stored,
 // read or listed in keep, and since the node was made. The grace protects a blob that is stored but not yet

@@ -137,6 +137,7 @@ func (n *Node) Close() error {
 		n.gossip.Close()
 		n.life.Wait()
 		n.endpoint.WaitForHandlers()
+		n.blobs.Close()
 		if n.running.Swap(false) {
 			n.savePeers()
 		}

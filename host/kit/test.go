@@ -27,6 +27,11 @@ type Service struct {
 	// Timeout and Memory are the limits of a stage. Zero means the default.
 	Timeout time.Duration
 	Memory  int64
+	// Files has the path of each file that the module may read at /NAME.
+	Files map[string]string
+	// Args, Per and Output are a stage's, for a module that is a WASI command.
+	Args        []string
+	Per, Output string
 }
 
 // IsModule reports whether Name is a path rather than a service's name.
@@ -37,7 +42,10 @@ func (s Service) IsModule() bool {
 }
 
 func (s Service) stage() spec.Stage {
-	stage := spec.Stage{Service: s.Name, Config: s.Config, Timeout: strict.Duration(s.Timeout), Memory: strict.Size(s.Memory)}
+	stage := spec.Stage{
+		Service: s.Name, Config: s.Config, Timeout: strict.Duration(s.Timeout), Memory: strict.Size(s.Memory),
+		Files: s.Files, Args: s.Args, Per: s.Per, Output: s.Output,
+	}
 	if s.IsModule() {
 		stage.Service, stage.Module = "", s.Name
 	}

@@ -6,7 +6,7 @@ package main
 import (
 	"errors"
 	"os"
-	_ "time/tzdata" // a module can read no files
+	_ "time/tzdata" // a module cannot read the host's files
 
 	"github.com/weir/weir/operators/internal/aggregate"
 	"github.com/weir/weir/operators/internal/expr"
@@ -20,6 +20,7 @@ var stages = map[string]expr.Setup{
 	"select":  stateless.Select,
 	"regex":   stateless.Regex,
 	"explode": stateless.Explode,
+	"lookup":  stateless.Lookup,
 
 	"aggregate.partial": aggregate.Partial,
 }

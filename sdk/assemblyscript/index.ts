@@ -8,6 +8,7 @@
 //     out.emit(record);
 //   });
 
+export { File, readFile } from "./file";
 export { Operator, register, registerStateful, registerStateless } from "./operator";
 export { Output, useMeta } from "./output";
 export { Level, log, reject } from "./report";

@@ -13,9 +13,15 @@ import (
 
 //go:generate go run ./prebuild
 
+// Lookup is the one built-in that takes a file, which is named LookupTable.
+const (
+	Lookup      = "lookup"
+	LookupTable = "table"
+)
+
 // Names lists the built-in services.
 func Names() []string {
-	return []string{"filter", "select", "regex", "explode", "aggregate", "top", "spin"}
+	return []string{"filter", "select", "regex", "explode", Lookup, "aggregate", "top", "spin"}
 }
 
 // Stages returns the stages that a built-in service stands for, which all take
@@ -33,7 +39,7 @@ func Stages(name string) ([]string, bool) {
 
 // WantsJSON reports whether name is a built-in service that sets aside what is not JSON.
 func WantsJSON(name string) bool {
-	return slices.Contains([]string{"filter", "select", "explode", "aggregate", "top"}, name)
+	return slices.Contains([]string{"filter", "select", "explode", Lookup, "aggregate", "top"}, name)
 }
 
 // AllStages lists the stages of every built-in service.
@@ -50,7 +56,7 @@ func AllStages() []string {
 // has to be compiled, twice, and is then held in memory.
 func ModuleName(stage string) string {
 	switch stage {
-	case "filter", "select", "regex", "explode", "aggregate.partial":
+	case "filter", "select", "regex", "explode", Lookup, "aggregate.partial":
 		return "stateless"
 	case "aggregate.merge", "top":
 		return "stateful"

@@ -5,7 +5,9 @@
 package builtin_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -38,9 +40,14 @@ func load(tb testing.TB, stage string) *sandbox.Module {
 func start(tb testing.TB, name, config string) service {
 	tb.Helper()
 	stages, _ := builtin.Stages(name)
+	table := append([]byte("weir table 1 json\n"), pack(`{"k":"b","w":7}`)...)
+	options := sandbox.Options{Config: []byte(config)}
+	if name == builtin.Lookup {
+		options.Files = sandbox.Files{builtin.LookupTable: io.NewSectionReader(bytes.NewReader(table), 0, int64(len(table)))}
+	}
 	var s service
 	for _, stage := range stages {
-		operator, err := load(tb, stage).Start(tb.Context(), builtin.Options(stage, sandbox.Options{Config: []byte(config)}))
+		operator, err := load(tb, stage).Start(tb.Context(), builtin.Options(stage, options))
 		if err != nil {
 			tb.Fatal(err)
 		}
@@ -93,6 +100,7 @@ func TestEachBuiltinInTheSandbox(t *testing.T) {
 		"select":  {`{"fields":{"twice":"v * 2"}}`, []string{`{"twice":2}`, `{"twice":5}`}, 1},
 		"regex":   {`{"pattern":"\"k\":\"(?P<k>.)"}`, []string{`{"k":"a"}`, `{"k":"b"}`}, 1},
 		"explode": {`{"field":"v"}`, nil, 3},
+		"lookup":  {`{"by":"k","unmatched":"drop"}`, []string{strings.Replace(b, "}", `,"w":7}`, 1)}, 1},
 		"top":     {`{"k":1,"by":"v"}`, []string{b}, 1},
 		"spin":    {`{"rounds":10}`, []string{a, broken, b}, 0},
 		"aggregate": {

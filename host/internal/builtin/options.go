@@ -17,5 +17,8 @@ func Options(stage string, options sandbox.Options) sandbox.Options {
 		options.Timeout = cmp.Or(options.Timeout, holdingTimeout)
 		options.Memory = cmp.Or(options.Memory, holdingMemory)
 	}
+	if stage == Lookup { // for the index of the largest table
+		options.Memory = cmp.Or(options.Memory, holdingMemory)
+	}
 	return options
 }

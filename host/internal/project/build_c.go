@@ -1,17 +1,20 @@
 package project
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 // With the stack first in memory, overflowing it traps instead of spoiling data.
+// Without a model for thread-local variables, clang 14 crashes on code that uses errno.
 var clangFlags = []string{
-	"--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-Wall",
-	"-mbulk-memory", "-mnontrapping-fptoint", "-msign-ext", "-flto",
+	"--target=wasm32-wasi", "-O2", "-Wall",
+	"-mbulk-memory", "-mnontrapping-fptoint", "-msign-ext", "-flto", "-ftls-model=local-exec",
 	"-Wl,--stack-first,-z,stack-size=1048576,--strip-debug",
 }
 
@@ -20,6 +23,8 @@ var toolchainGaps = []struct{ symptom, what string }{
 	{"No available targets", "A clang that compiles to Wasm"},
 	{"'stdlib.h' file not found", "WASI's C library"},
 	{"libc-header-start.h' file not found", "WASI's C library"},
+	{"'stdio.h' file not found", "WASI's C library"},
+	{"crt1-command.o", "WASI's C library"},
 	{"crt1-reactor.o", "WASI's C library"},
 	{"libclang_rt.builtins", "Clang's runtime library for Wasm"},
 	{`Executable "wasm-ld`, "The linker wasm-ld"},
@@ -57,7 +62,32 @@ func clangPath() string {
 	return "clang"
 }
 
+var definesMain = regexp.MustCompile(`\bmain\s*\(`)
+
+// isProgram reports whether the sources have a main, and are no operator.
+func (j job) isProgram(sources []string) (bool, error) {
+	hasMain := false
+	for _, name := range sources {
+		text, err := os.ReadFile(filepath.Join(j.dir, name))
+		if err != nil || bytes.Contains(text, []byte("weir_main")) {
+			return false, err
+		}
+		hasMain = hasMain || definesMain.Match(text)
+	}
+	return hasMain, nil
+}
+
 func (j job) clangArgs() ([]string, error) {
+	var sources []string
+	for _, name := range matching(j.dir, j.language.sources...) {
+		if !strings.HasSuffix(name, "_test.c") {
+			sources = append(sources, "./"+name)
+		}
+	}
+	args := slices.Concat(clangFlags, strings.Fields(os.Getenv("WEIR_CFLAGS")), sources)
+	if program, err := j.isProgram(sources); program || err != nil {
+		return args, err
+	}
 	sdk := filepath.Join(j.dir, sdkFolder)
 	if len(matching(sdk, "weir.h")) == 0 {
 		var err error
@@ -65,12 +95,7 @@ func (j job) clangArgs() ([]string, error) {
 			return nil, err
 		}
 	}
-	args := slices.Concat(clangFlags, strings.Fields(os.Getenv("WEIR_CFLAGS")), []string{"-I", sdk})
-	for _, name := range matching(j.dir, j.language.sources...) {
-		if !strings.HasSuffix(name, "_test.c") {
-			args = append(args, "./"+name)
-		}
-	}
+	args = append(args, "-mexec-model=reactor", "-I", sdk)
 	for _, name := range matching(sdk, "*.c") {
 		args = append(args, filepath.Join(sdk, name))
 	}

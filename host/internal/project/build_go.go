@@ -1,6 +1,7 @@
 package project
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,7 +16,18 @@ func compileGo(ctx context.Context, j job) error {
 			"sudo snap install go --classic   # or get 1.26 or later from go.dev/dl",
 			"brew install go", "winget install GoLang.Go")}
 	}
-	command, err := j.goCommand(ctx, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-checklinkname=0", "-o", j.output)
+	if err := j.buildGo(ctx, "c-shared"); err != nil {
+		return err
+	}
+	wasm, err := os.ReadFile(j.output)
+	if err != nil || bytes.Contains(wasm, []byte("weir_process")) {
+		return err
+	}
+	return j.buildGo(ctx, "exe") // It is a plain program, whose main is to run.
+}
+
+func (j job) buildGo(ctx context.Context, mode string) error {
+	command, err := j.goCommand(ctx, "build", "-buildmode="+mode, "-trimpath", "-ldflags=-checklinkname=0", "-o", j.output)
 	if err != nil {
 		return err
 	}

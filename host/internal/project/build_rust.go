@@ -18,6 +18,10 @@ func compileRust(ctx context.Context, j job) error {
 			"sudo snap install rustup --classic", "brew install rustup", "winget install Rustlang.Rustup") +
 			" && rustup default stable && rustup target add " + rustTarget + "   # or see rustup.rs"}
 	}
+	if len(matching(j.dir, "src/main.rs")) > 0 && len(matching(j.dir, "src/lib.rs")) == 0 {
+		return errors.New("this crate is a program, not an operator; build it with `cargo build --release --target wasm32-wasip1`, " +
+			"and give a stage the .wasm file in target/wasm32-wasip1/release as its module")
+	}
 	if err := j.checkRustTarget(ctx); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ package project
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"path/filepath"
 	"regexp"
@@ -29,6 +30,7 @@ import (
 //	f  fail the end of the batch with it    q  emit it as a JSON string
 //	j  read it as JSON, and describe five fields
 //	o  emit the metadata of that name       d  emit a salt, and a draw from each generator
+//	s  emit the next 3 bytes of /side       w  emit the whole file at that path, or "none"
 func TestConformance(t *testing.T) {
 	for _, language := range Languages {
 		t.Run(language.Name, func(t *testing.T) {
@@ -37,7 +39,7 @@ func TestConformance(t *testing.T) {
 				"records": checkRecords, "hooks": checkHooks, "config": checkConfig, "errors": checkErrors,
 				"panic": checkPanic, "snapshot": checkSnapshot, "logs": checkLogs, "header": checkHeader,
 				"sizes": checkSizes, "fields": checkFields, "quoting": checkQuoting, "memory": checkFlatMemory,
-				"metadata": checkMetadata, "chance": checkChance,
+				"metadata": checkMetadata, "chance": checkChance, "files": checkFiles,
 			} {
 				t.Run(name, func(t *testing.T) { check(t, probe) })
 			}
@@ -192,6 +194,21 @@ func checkSnapshot(t *testing.T, probe *sandbox.Module) {
 	feed(t, o, abi.Header{}, "klost")
 	restored := start(t, probe, sandbox.Options{Snapshot: snapshot})
 	wantRecords(t, feed(t, restored, abi.Header{Flags: abi.EndOfInput}, "ky"), "{}"+large+"y", "batch", "end")
+}
+
+func checkFiles(t *testing.T, probe *sandbox.Module) {
+	const side = "onetwosixten"
+	options := sandbox.Options{Files: sandbox.Files{"side": io.NewSectionReader(strings.NewReader(side), 0, int64(len(side)))}}
+	o := start(t, probe, options)
+	wantRecords(t, feed(t, o, abi.Header{}, "s", "w/side", "w/other"), "one", side, "none", "batch")
+	wantRecords(t, feed(t, o, abi.Header{}, "s", "pand replay"), "two", "batch")
+	var err error
+	options.Snapshot, err = o.Snapshot(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantRecords(t, feed(t, start(t, probe, options), abi.Header{}, "s", "pand restore", "s"), "six", "ten", "batch")
+	wantRecords(t, feed(t, start(t, probe, sandbox.Options{}), abi.Header{}, "w/side"), "none", "batch")
 }
 
 func checkLogs(t *testing.T, probe *sandbox.Module) {

@@ -24,6 +24,8 @@ type fault struct {
 	reason string
 	stack  string
 	cursor uint32 // of a hang: as the guest had it
+	exited bool
+	status uint32 // with which it exited
 }
 
 func faultf(format string, args ...any) *fault { return &fault{reason: fmt.Sprintf(format, args...)} }
@@ -61,6 +63,9 @@ func (g *guest) explain(err error) error {
 	f, ok := errors.AsType[*fault](err)
 	if !ok {
 		f = faultf("trapped: %s", strings.TrimPrefix(message, "wasm error: "))
+	}
+	if f.exited && f.status == 0 && g.facts.Command {
+		return f
 	}
 	words, stack := g.console.lastWords()
 	switch {

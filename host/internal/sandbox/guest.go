@@ -26,6 +26,22 @@ type session struct {
 	scratch *scratch.Space
 	// usedMeta has the names that a guest gave to use_meta as it started.
 	usedMeta []string
+
+	nodes   []node
+	hasRoot bool
+	streams streams
+	// spare is the memory of a command's last run, which is cheaper to clear than to map again.
+	spare *memory
+}
+
+func (s *session) takeMemory(initial, limit int64) (*memory, error) {
+	m := s.spare
+	if m == nil {
+		return newMemory(initial, limit)
+	}
+	s.spare = nil
+	m.renew(initial)
+	return m, nil
 }
 
 // guest is one instance of a program. After any error it can only be closed.
@@ -44,6 +60,9 @@ type guest struct {
 	seed  uint64
 	table provenance.Table
 
+	descriptors []descriptor
+	missed      string // the last file that it did not find
+
 	buffer, process api.Function
 	input           uint32 // the address of the current call's input
 	values          [2]uint64
@@ -57,11 +76,11 @@ func (p *program) instantiate(s *session, limit int64) (*guest, error) {
 	if initial > limit {
 		return nil, fmt.Errorf("the module starts with %s of memory, over the stage's limit of %s; raise `memory`", size(initial), size(limit))
 	}
-	memory, err := newMemory(initial, limit)
+	memory, err := s.takeMemory(initial, limit)
 	if err != nil {
 		return nil, fmt.Errorf("reserving %s of memory: %w", size(limit), err)
 	}
-	g := &guest{session: s, facts: &p.facts, memory: memory, initial: p.initial}
+	g := &guest{session: s, facts: &p.facts, memory: memory, initial: p.initial, descriptors: s.firstDescriptors()}
 	g.ctx = context.WithValue(context.Background(), guestKey{}, g)
 	g.module, err = p.runtime.InstantiateModule(experimental.WithMemoryAllocator(g.ctx, memory), p.compiled, guestConfig)
 	if err != nil {
@@ -85,6 +104,16 @@ func (g *guest) global(name string) api.MutableGlobal {
 func (g *guest) close() {
 	_ = g.module.Close(g.ctx) // it holds no files
 	g.memory.release()
+}
+
+// recycle closes the guest, and leaves a small memory for the session's next.
+func (g *guest) recycle() {
+	if len(g.memory.data) > maxSpare {
+		g.close()
+		return
+	}
+	_ = g.module.Close(g.ctx) // it holds no files
+	g.spare = g.memory
 }
 
 // call runs a function of at most two parameters and one result.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/host/internal/sandbox/rewrite"
 	"github.com/weir/weir/sdk/abi"
@@ -20,7 +21,9 @@ const (
 	exportProcess    = "weir_process"
 )
 
-var exportTypes = []struct{ name, signature string }{
+type exportType struct{ name, signature string }
+
+var exportTypes = []exportType{
 	{exportInitialize, "() -> ()"},
 	{exportABI, "() -> (i32)"},
 	{exportKind, "() -> (i32)"},
@@ -29,11 +32,22 @@ var exportTypes = []struct{ name, signature string }{
 	{exportProcess, "(i32, i32) -> (i32)"},
 }
 
-// checkInterface refuses a module whose imports and exports are not those of the ABI.
+func exports(info rewrite.Info, name string) bool {
+	_, found := findExport(info, name)
+	return found
+}
+
+func isCommand(info rewrite.Info) bool {
+	return exports(info, exportCommand) && !exports(info, exportProcess)
+}
+
+// checkInterface refuses a module whose imports and exports are not those of the ABI, or of a WASI command.
 func checkInterface(info rewrite.Info) error {
-	_, command := findExport(info, exportCommand)
-	if _, reactor := findExport(info, exportInitialize); command && !reactor {
-		return errors.New("the module is a command (it exports _start), not a reactor; build it with `weir build`, " +
+	wanted := exportTypes
+	if isCommand(info) {
+		wanted = []exportType{{exportCommand, "() -> ()"}}
+	} else if exports(info, exportCommand) && !exports(info, exportInitialize) {
+		return errors.New("the module is an operator, but was linked as a command (it exports _start); build it with `weir build`, " +
 			"or with -buildmode=c-shared in Go, -mexec-model=reactor in C, or crate-type cdylib in Rust")
 	}
 	for _, symbol := range info.Imports {
@@ -41,8 +55,11 @@ func checkInterface(info rewrite.Info) error {
 			return err
 		}
 	}
-	for _, want := range exportTypes {
+	for _, want := range wanted {
 		switch got, ok := findExport(info, want.name); {
+		case !ok && want.name == exportABI && !exports(info, exportProcess):
+			return fmt.Errorf("the module does not export %s, as an operator does, or %s, as a program does; build an operator with this version's SDK "+
+				"(`weir new` writes an example), and a program without -buildmode=c-shared, -mexec-model=reactor or crate-type cdylib", exportABI, exportCommand)
 		case !ok && want.name != exportInitialize:
 			return fmt.Errorf("the module does not export %s, which ABI %d needs; build it with this version's SDK (`weir new` writes an example), or see docs/abi.md",
 				want.name, abi.Version)
@@ -86,6 +103,12 @@ func importMend(symbol rewrite.Symbol) string {
 	switch {
 	case symbol.Module == weirModule:
 		return fmt.Sprintf("build it with this version's SDK, for ABI %d", abi.Version)
+	case symbol.Module == "wasi_unstable" || strings.HasPrefix(symbol.Module, "wasi:"):
+		return "build it for WASI preview 1, which compilers call wasip1 or wasm32-wasi"
+	case strings.HasPrefix(symbol.Name, "emscripten_") || strings.HasPrefix(symbol.Name, "__syscall_"):
+		return "Emscripten builds for JavaScript; build it with clang --target=wasm32-wasi"
+	case strings.HasPrefix(symbol.Module, "__wbindgen") || symbol.Module == "wbg":
+		return "wasm-bindgen builds for JavaScript; build it with cargo build --target wasm32-wasip1"
 	case symbol.Module == "gojs":
 		return "build it with GOOS=wasip1, not js"
 	case symbol.Module == "env" && slices.Contains([]string{"abort", "seed", "trace"}, symbol.Name):

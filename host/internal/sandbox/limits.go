@@ -23,6 +23,14 @@ const (
 	// maxCall is the most input that one call takes, unless one record is larger.
 	maxCall   = 256 << 10
 	maxConfig = 16 << 20
+	// maxSpare bounds the memory, and the buffers, that one run of a command leaves for the next.
+	maxSpare = 2 << 20
+
+	maxDescriptors = 256
+	maxPath        = 4 << 10
+	// A step of starting with side files is allowed filesTimeout, and a second more for each slowestRead bytes.
+	filesTimeout = time.Minute
+	slowestRead  = 4 << 20
 
 	maxLogs  = 100      // lines a batch
 	maxText  = 4 << 10  // bytes of a log line or a reason

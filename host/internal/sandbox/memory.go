@@ -24,6 +24,12 @@ func newMemory(initial, limit int64) (*memory, error) {
 	return m, nil
 }
 
+// renew makes the memory that of a new guest.
+func (m *memory) renew(initial int64) {
+	clear(m.data)
+	m.data = m.data[:initial:initial]
+}
+
 func (m *memory) Allocate(_, _ uint64) experimental.LinearMemory { return m }
 
 func (m *memory) Reallocate(size uint64) []byte {

@@ -80,6 +80,9 @@ func (m *Module) Hash() string { return hex.EncodeToString(m.hash[:]) }
 // Stateful reports whether the operator remembers anything from batch to batch.
 func (m *Module) Stateful() bool { return m.facts.Stateful }
 
+// Command reports whether the module is a WASI command, which runs afresh for each record.
+func (m *Module) Command() bool { return m.facts.Command }
+
 // Share returns another reference to a module that the caller holds, which needs a Close of its own.
 func (m *Module) Share() *Module {
 	m.retain()

@@ -19,8 +19,12 @@ type Options struct {
 	Config []byte
 	// Args are what WASI gives as the arguments, the first included.
 	Args []string
-	// Timeout is the CPU time allowed for one record or hook. Starting is
-	// allowed DefaultTimeout if that is more.
+	// Command applies to a module that is one.
+	Command Command
+	// Files can be read at /NAME. An operator that goes on from a snapshot needs the same as it had.
+	Files Files
+	// Timeout is the CPU time allowed for one record or hook. Starting has
+	// a limit of its own, which is higher with Files, unless this is more.
 	Timeout time.Duration
 	// Memory bounds the guest's memory, in bytes.
 	Memory int64
@@ -49,6 +53,8 @@ type Operator struct {
 	table   provenance.Table // of the batch in hand
 	broken  error            // why it can no longer be used
 	before  attemptStart
+	// lastMemory is what a command's last run had.
+	lastMemory int64
 
 	callRecords int  // the most records in one call
 	succeeded   bool // on any record, ever
@@ -66,6 +72,10 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 		return nil, errors.New("timeout and memory cannot be negative")
 	case len(options.Config) > maxConfig:
 		return nil, &ConfigError{"the config is larger than " + size(maxConfig)}
+	case !m.facts.Command && (len(options.Command.Args) > 1 || options.Command.PerBatch || options.Command.WholeOutput):
+		return nil, errors.New("args, per and output are for a WASI command, and this module is an operator, which takes a config")
+	case options.Command.PerBatch && options.Command.WholeOutput:
+		return nil, errors.New("with per: batch, output: bytes would depend on where batches are cut; leave out one of them")
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case !m.retain():
@@ -75,8 +85,17 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 		Config:  []byte(cmp.Or(string(options.Config), "{}")),
 		Timeout: min(cmp.Or(options.Timeout, DefaultTimeout), math.MaxInt64/replaySlack),
 		Memory:  cmp.Or(options.Memory, DefaultMemory),
+		Command: options.Command,
+		Files:   options.Files,
 	}}
 	o.args = options.Args
+	start := o.startGuest
+	if m.facts.Command {
+		o.args = options.Command.Args
+		start = o.startCommand
+	}
+	o.nodes = nodesOf(options.Files)
+	o.hasRoot = len(options.Files) > 0
 	o.keys = newRandomKeys(options.Secret, options.Stage)
 	o.scratch = cmp.Or(options.Scratch, new(scratch.Space))
 	o.journal.base = imageOf(options.Snapshot)
@@ -84,7 +103,7 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	o.meter.begin(ctx, nil)
-	if err := o.startGuest(); err != nil {
+	if err := start(); err != nil {
 		o.Close()
 		return nil, err
 	}
@@ -99,7 +118,7 @@ func (o *Operator) startGuest() (err error) {
 	if len(o.journal.base.layers) > 0 {
 		return o.guest.restore(o.module.hash, &o.journal.base)
 	}
-	timeout := max(o.options.Timeout, DefaultTimeout)
+	timeout := max(o.options.Timeout, o.options.Files.startTimeout())
 	if err := o.guest.initialize(timeout); err != nil {
 		return err
 	}
@@ -119,6 +138,8 @@ func (o *Operator) Snapshot(ctx context.Context, yield func(cpu time.Duration)) 
 	switch {
 	case o.broken != nil:
 		return nil, o.broken
+	case o.module.facts.Command:
+		return nil, errors.New("a command has no state")
 	case o.module.facts.ChangesReferences:
 		return nil, errReferences
 	}
@@ -144,7 +165,7 @@ func (o *Operator) Snapshot(ctx context.Context, yield func(cpu time.Duration)) 
 // Memory returns the size of the guest's memory, not all of which need be resident.
 func (o *Operator) Memory() int64 {
 	if o.guest == nil {
-		return 0
+		return o.lastMemory
 	}
 	return int64(len(o.guest.memory.data))
 }
@@ -155,6 +176,9 @@ func (o *Operator) Close() {
 		return
 	}
 	o.discardGuest()
+	if o.spare != nil {
+		o.spare.release()
+	}
 	o.journal.reset()
 	o.journal = journal{}
 	o.broken = errClosed

@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"bytes"
+	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -69,6 +71,28 @@ func (o *output) emit(run abi.Records) {
 	for ; len(rest) > 0; o.count++ {
 		rest = rest[o.checkRecord(rest):]
 	}
+}
+
+// addAll adds a command's outputs to the result: all of them, or none.
+func (o *output) addAll(origin uint32, records iter.Seq[[]byte]) error {
+	count := 0
+	for record := range records {
+		if len(record) > abi.MaxRecord {
+			o.records.Rewind(o.kept)
+			return &fault{cause: flooded, reason: fmt.Sprintf("wrote a record of %d bytes, over the limit of %s", len(record), size(abi.MaxRecord))}
+		}
+		room, err := o.records.Extend(abi.RecordOverhead + len(record))
+		if err != nil {
+			return err
+		}
+		le.PutUint32(room, uint32(len(record)))
+		le.PutUint32(room[4:], origin)
+		copy(room[abi.RecordOverhead:], record)
+		count++
+	}
+	o.kept = o.records.Size()
+	o.result.Count += count
+	return nil
 }
 
 // checkRecord returns the encoded size of the first record of run, and makes its origin safe to use.

@@ -116,6 +116,9 @@ func (o *Operator) processBatch(in Input) error {
 		return err
 	}
 	o.output.result.Header.Count = uint32(total)
+	if o.module.facts.Command {
+		return o.runCommands(part{records: in.Records, count: total}, in.Proven)
+	}
 	// Large states are slow to copy, so they are allowed a longer replay.
 	if o.journal.cost > maxReplay*time.Duration(1+o.Memory()>>24) {
 		if err := o.rebase(false); err != nil {
@@ -200,9 +203,15 @@ func (o *Operator) attempt(p part, timeout time.Duration) error {
 		return err
 	}
 	if p.count > 0 {
-		o.succeeded, o.strikes, o.faults = true, 0, 0
+		o.noteSuccess()
 	}
 	return o.remember(h, p.records)
+}
+
+func (o *Operator) noteSuccess() {
+	o.succeeded = true
+	o.strikes = 0
+	o.faults = 0
 }
 
 // attemptStart is how things stood before the latest call.

@@ -25,6 +25,7 @@ type program struct {
 type facts struct {
 	rewrite.Info
 	Stateful bool
+	Command  bool
 }
 
 // build makes a program from the cache if it can, and otherwise adds it there.
@@ -44,11 +45,12 @@ func build(ctx context.Context, hash string, wasm []byte) (*program, error) {
 	if err := checkInterface(rewritten.Info); err != nil {
 		return nil, err
 	}
+	known := facts{Info: rewritten.Info, Command: isCommand(rewritten.Info)}
 	draft := final.draft()
 	defer draft.remove()
-	p, err := compile(ctx, rewritten.Wasm, facts{Info: rewritten.Info}, draft.file(draftCodeDir))
+	p, err := compile(ctx, rewritten.Wasm, known, draft.file(draftCodeDir))
 	if err != nil && draft.dir != "" { // the disk may be full
-		p, err = compile(ctx, rewritten.Wasm, facts{Info: rewritten.Info}, "")
+		p, err = compile(ctx, rewritten.Wasm, known, "")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the module is not valid WebAssembly; build it again: %w", err)
@@ -91,7 +93,7 @@ func compile(ctx context.Context, wasm []byte, known facts, dir string) (_ *prog
 func (p *program) try(ctx context.Context, f func(*guest) error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	s := &session{keys: newRandomKeys(nil, "")}
+	s := &session{keys: newRandomKeys(nil, ""), nodes: nodesOf(nil), hasRoot: true}
 	s.meter.begin(ctx, nil)
 	g, err := p.instantiate(s, int64(p.facts.Pages)*pageSize+DefaultMemory)
 	if err != nil {
@@ -103,7 +105,12 @@ func (p *program) try(ctx context.Context, f func(*guest) error) error {
 
 // probe checks a guest's ABI version, and notes its kind.
 func (p *program) probe(g *guest) error {
-	if err := g.initialize(DefaultTimeout); err != nil {
+	if p.facts.Command {
+		return nil
+	}
+	if err := g.initialize(DefaultTimeout); err != nil && g.missed != "" {
+		return fmt.Errorf("the module looked for %.100q before it had a stage, and so any files; read them when it takes its config: %w", "/"+g.missed, err)
+	} else if err != nil {
 		return err
 	}
 	version, err := g.ask(exportABI)

@@ -7,13 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/weir/weir/host/internal/sandbox/rewrite"
 )
 
 // A snapshot is a list of chunks, each a layer: a snapshotHeader, the world, the globals,
-// the pages of memory, the number of blocks that follow, the gap before each, and their
-// bytes. Later layers replace earlier ones, and a block that is in none is as in a new instance.
+// the pages of memory, the number of descriptors and each of them (since version 3), the
+// number of blocks that follow, the gap before each, and their bytes. Later layers replace
+// earlier ones, and a block that is in none is as in a new instance.
 type snapshotHeader struct {
 	Magic   [8]byte
 	Version uint16
@@ -23,7 +25,7 @@ type snapshotHeader struct {
 
 const (
 	snapshotMagic   = "WEIRSNAP"
-	snapshotVersion = 2
+	snapshotVersion = 3
 )
 
 // head encodes the start of a layer: all of the guest's state but the content of its memory.
@@ -37,7 +39,9 @@ func (g *guest) head(module [sha256.Size]byte) ([]byte, error) {
 	for i := range g.facts.States {
 		head = le.AppendUint64(head, g.global(rewrite.State(i)).Get())
 	}
-	return le.AppendUint32(head, uint32(len(g.memory.data)/pageSize)), nil
+	head = le.AppendUint32(head, uint32(len(g.memory.data)/pageSize))
+	head = le.AppendUint32(head, uint32(len(g.descriptors)))
+	return binary.Append(head, le, g.descriptors)
 }
 
 func (g *guest) save() error {
@@ -74,7 +78,7 @@ func (g *guest) restore(module [sha256.Size]byte, m *image) error {
 		if version == 1 {
 			return g.restoreVersion1(m.chunks())
 		}
-		if err := g.readLayer(r, m, i); err != nil {
+		if err := g.readLayer(r, version, m, i); err != nil {
 			return err
 		}
 		if _, err := g.meter.check(); err != nil {
@@ -101,9 +105,14 @@ func readHeader(r io.Reader, module [sha256.Size]byte) (version uint16, err erro
 
 func damaged(err error) error { return fmt.Errorf("the snapshot is damaged: %w", err) }
 
-func (g *guest) readLayer(r *bytes.Buffer, m *image, index int) error {
+func (g *guest) readLayer(r *bytes.Buffer, version uint16, m *image, index int) error {
 	if err := g.readHead(r, pageSize); err != nil {
 		return err
+	}
+	if version >= 3 {
+		if err := g.readDescriptors(r); err != nil {
+			return err
+		}
 	}
 	var count uint32
 	if err := binary.Read(r, le, &count); err != nil || int64(r.Len()) != int64(count)*(4+blockSize) {
@@ -119,6 +128,21 @@ func (g *guest) readLayer(r *bytes.Buffer, m *image, index int) error {
 		blocks[n] = uint32(next - 1)
 	}
 	m.apply(index, g.memory.data, blocks, r.Bytes())
+	return nil
+}
+
+func (g *guest) readDescriptors(r io.Reader) error {
+	var count uint32
+	if err := binary.Read(r, le, &count); err != nil || count > maxDescriptors {
+		return damaged(errors.New("it has too many open files"))
+	}
+	g.descriptors = make([]descriptor, count)
+	if err := binary.Read(r, le, g.descriptors); err != nil {
+		return damaged(io.ErrUnexpectedEOF)
+	}
+	if slices.ContainsFunc(g.descriptors, func(d descriptor) bool { return int64(d.Node) >= int64(len(g.nodes)) }) {
+		return errors.New("the snapshot has a file open that the stage does not have")
+	}
 	return nil
 }
 

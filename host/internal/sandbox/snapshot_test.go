@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -93,7 +94,7 @@ func TestBadSnapshotsAreRefused(t *testing.T) {
 	newer := slices.Clone(content)
 	newer[len(snapshotMagic)]++
 	_, err = m.Start(t.Context(), Options{Snapshot: listOf(newer)})
-	wantError(t, err, "has version 3.")
+	wantError(t, err, "has version 4.")
 
 	for i := range min(len(content), 300) {
 		if _, err := m.Start(t.Context(), Options{Snapshot: listOf(content[:i])}); err == nil {
@@ -244,6 +245,7 @@ func version1Of(t *testing.T, o *Operator) chunk.List {
 	must(t, err)
 	const headerSize = 44
 	head[len(snapshotMagic)] = 1
+	head = head[:len(head)-4-binary.Size(o.guest.descriptors)]
 	var present, blocks []byte
 	for content := range slices.Chunk(o.guest.memory.data, version1Block) {
 		present = append(present, 0)

@@ -2,15 +2,21 @@ package sandbox
 
 import (
 	"encoding/binary"
+	"iter"
 	"math"
 )
 
 // WASI error numbers.
 const (
-	errnoOK          = 0
-	errnoBadFile     = 8
-	errnoInvalid     = 28
-	errnoUnsupported = 52
+	errnoOK           = 0
+	errnoBadFile      = 8
+	errnoInvalid      = 28
+	errnoIsFolder     = 31
+	errnoTooManyFiles = 33
+	errnoNoEntry      = 44
+	errnoUnsupported  = 52
+	errnoNotFolder    = 54
+	errnoReadOnly     = 69
 )
 
 const (
@@ -20,9 +26,9 @@ const (
 	clockWall = 0
 	lastClock = 3 // the others are all the monotonic clock
 
-	// maxVectors bounds the buffers of one write and the subscriptions of one poll.
+	// maxVectors bounds the buffers of one read or write, and the subscriptions of one poll.
 	maxVectors = 1024
-	// maxWrite is the most that one write takes. The guest is told, and writes again.
+	// maxWrite is the most that one write to the log takes. The guest is told, and writes again.
 	maxWrite = 1 << 20
 )
 
@@ -36,9 +42,9 @@ func always(errno uint64, params string) hostFunction {
 	return wasi(params, func(*guest, arguments) uint64 { return errno })
 }
 
-// wasiFunctions is all of WASI preview 1, for a world with no files, sockets
-// or environment. wazero's own would really sleep, and would read
-// clocks and random sources that a snapshot cannot hold.
+// wasiFunctions is all of WASI preview 1, for a world with no sockets or
+// environment, and no files but the stage's. wazero's own would really sleep,
+// and would read clocks and random sources that a snapshot cannot hold.
 var wasiFunctions = map[string]hostFunction{
 	"args_get":                wasi("ii", writeArgs),
 	"args_sizes_get":          wasi("ii", sizeArgs),
@@ -49,39 +55,39 @@ var wasiFunctions = map[string]hostFunction{
 	"random_get":              wasi("ii", randomBytes),
 	"poll_oneoff":             wasi("iiii", poll),
 	"sched_yield":             always(errnoOK, ""),
-	"proc_exit":               {"i", "", func(_ *guest, a arguments) { panic(faultf("exited with status %d", a.u32(0))) }},
+	"proc_exit":               {"i", "", exit},
 	"proc_raise":              always(errnoUnsupported, "i"),
 	"fd_write":                wasi("iiii", write),
-	"fd_read":                 wasi("iiii", readNothing),
-	"fd_fdstat_get":           wasi("ii", fileStatus),
-	"fd_advise":               always(errnoBadFile, "iIIi"),
+	"fd_read":                 onFile("iiii", readOn),
+	"fd_fdstat_get":           onAny("ii", describeDescriptor),
+	"fd_advise":               onAny("iIIi", doNothing),
 	"fd_allocate":             always(errnoBadFile, "iII"),
-	"fd_close":                always(errnoBadFile, "i"),
-	"fd_datasync":             always(errnoBadFile, "i"),
+	"fd_close":                wasi("i", closeFile),
+	"fd_datasync":             onAny("i", doNothing),
 	"fd_fdstat_set_flags":     always(errnoBadFile, "ii"),
 	"fd_fdstat_set_rights":    always(errnoBadFile, "iII"),
-	"fd_filestat_get":         always(errnoBadFile, "ii"),
+	"fd_filestat_get":         onAny("ii", describeFile),
 	"fd_filestat_set_size":    always(errnoBadFile, "iI"),
 	"fd_filestat_set_times":   always(errnoBadFile, "iIIi"),
-	"fd_pread":                always(errnoBadFile, "iiiIi"),
-	"fd_prestat_dir_name":     always(errnoBadFile, "iii"),
-	"fd_prestat_get":          always(errnoBadFile, "ii"),
+	"fd_pread":                onFile("iiiIi", readAt),
+	"fd_prestat_dir_name":     onFolder("iii", nameRoot),
+	"fd_prestat_get":          onFolder("ii", describeRoot),
 	"fd_pwrite":               always(errnoBadFile, "iiiIi"),
-	"fd_readdir":              always(errnoBadFile, "iiiIi"),
+	"fd_readdir":              onFolder("iiiIi", listFolder),
 	"fd_renumber":             always(errnoBadFile, "ii"),
-	"fd_seek":                 always(errnoBadFile, "iIii"),
-	"fd_sync":                 always(errnoBadFile, "i"),
-	"fd_tell":                 always(errnoBadFile, "ii"),
-	"path_create_directory":   always(errnoBadFile, "iii"),
-	"path_filestat_get":       always(errnoBadFile, "iiiii"),
-	"path_filestat_set_times": always(errnoBadFile, "iiiiIIi"),
-	"path_link":               always(errnoBadFile, "iiiiiii"),
-	"path_open":               always(errnoBadFile, "iiiiiIIii"),
-	"path_readlink":           always(errnoBadFile, "iiiiii"),
-	"path_remove_directory":   always(errnoBadFile, "iii"),
-	"path_rename":             always(errnoBadFile, "iiiiii"),
+	"fd_seek":                 onFile("iIii", seek),
+	"fd_sync":                 onAny("i", doNothing),
+	"fd_tell":                 onFile("ii", tell),
+	"path_create_directory":   readOnly("iii"),
+	"path_filestat_get":       onFolder("iiiii", describePath),
+	"path_filestat_set_times": readOnly("iiiiIIi"),
+	"path_link":               readOnly("iiiiiii"),
+	"path_open":               onFolder("iiiiiIIii", openPath),
+	"path_readlink":           onFolder("iiiiii", func(*guest, arguments) uint64 { return errnoInvalid }),
+	"path_remove_directory":   readOnly("iii"),
+	"path_rename":             readOnly("iiiiii"),
 	"path_symlink":            always(errnoBadFile, "iiiii"),
-	"path_unlink_file":        always(errnoBadFile, "iii"),
+	"path_unlink_file":        readOnly("iii"),
 	"sock_accept":             always(errnoBadFile, "iii"),
 	"sock_recv":               always(errnoBadFile, "iiiiii"),
 	"sock_send":               always(errnoBadFile, "iiiii"),
@@ -134,39 +140,40 @@ func randomBytes(g *guest, a arguments) uint64 {
 	return errnoOK
 }
 
-func write(g *guest, a arguments) uint64 {
+func doNothing(*guest, uint32, arguments) {}
+
+// vectors yields the buffers of a read or a write.
+func (g *guest) vectors(address, count uint32) iter.Seq[[]byte] {
 	const vectorSize = 8
+	return func(yield func([]byte) bool) {
+		for v := g.bytes(address, min(count, maxVectors)*vectorSize); len(v) > 0; v = v[vectorSize:] {
+			if !yield(g.bytes(le.Uint32(v), le.Uint32(v[4:]))) {
+				return
+			}
+		}
+	}
+}
+
+func isOutput(fd uint32) bool { return fd == stdout || fd == stderr }
+
+func write(g *guest, a arguments) uint64 {
 	fd, written := a.u32(0), 0
-	if fd != stdout && fd != stderr {
+	if !isOutput(fd) {
 		return errnoBadFile
 	}
-	for v := g.bytes(a.u32(1), min(a.u32(2), maxVectors)*vectorSize); len(v) > 0; v = v[vectorSize:] {
-		text := g.bytes(le.Uint32(v), le.Uint32(v[4:]))
-		text = text[:min(len(text), maxWrite-written)]
-		g.console.write(fd, text)
+	for text := range g.vectors(a.u32(1), a.u32(2)) {
+		if g.facts.Command && fd == stdout {
+			g.streams.writeOutput(text)
+		} else {
+			text = text[:min(len(text), maxWrite-written)]
+			g.console.write(fd, text)
+		}
+		if g.facts.Command && fd == stderr {
+			g.streams.writeError(text)
+		}
 		written += len(text)
 	}
 	le.PutUint32(g.bytes(a.u32(3), 4), uint32(written))
-	return errnoOK
-}
-
-func readNothing(g *guest, a arguments) uint64 {
-	if a.u32(0) != 0 {
-		return errnoBadFile
-	}
-	clear(g.bytes(a.u32(3), 4))
-	return errnoOK
-}
-
-// fileStatus describes the standard streams as terminals, so that C flushes each line.
-func fileStatus(g *guest, a arguments) uint64 {
-	const statusSize, characterDevice, readAndWrite = 24, 2, 1<<1 | 1<<6
-	if a.u32(0) > stderr {
-		return errnoBadFile
-	}
-	status := g.bytes(a.u32(1), statusSize)
-	clear(status)
-	status[0], status[8] = characterDevice, readAndWrite
 	return errnoOK
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"sync"
@@ -162,6 +163,24 @@ func (x *Exchange) Get(ctx context.Context, hash string) ([]byte, error) {
 	}
 	return data, nil
 }
+
+// Open is Get for a blob that is to be read in place.
+func (x *Exchange) Open(ctx context.Context, hash string) (*io.SectionReader, error) {
+	if content, ok := x.shelf.open(hash); ok {
+		return content, nil
+	}
+	data, err := x.Get(ctx, hash)
+	if err != nil {
+		return nil, err
+	}
+	if content, ok := x.shelf.open(hash); ok {
+		return content, nil
+	}
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), nil // The disk is full.
+}
+
+// Close ends the reading of what Open has returned.
+func (x *Exchange) Close() { x.shelf.close() }
 
 // fetch asks all members at once, so that the dead cost no time, and downloads from the first that has the blob.
 func (x *Exchange) fetch(ctx context.Context, hash string) ([]byte, error) {

@@ -2,7 +2,6 @@
 package blob
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -42,17 +41,18 @@ func checkSize(size int64) error {
 	return nil
 }
 
-// shelf holds one host's blobs, as files or, with no dir, in memory.
+// shelf holds one host's blobs, as files in dir or, with none, loose.
 type shelf struct {
 	dir string
 
 	mu     sync.Mutex
-	memory map[string][]byte
+	loose  map[string]loose
+	views  map[string]view      // of files in dir
 	wanted map[string]time.Time // when each blob was last stored, asked for or kept
 }
 
 func openShelf(dir string) (*shelf, error) {
-	s := &shelf{dir: dir, memory: map[string][]byte{}, wanted: map[string]time.Time{}}
+	s := &shelf{dir: dir, loose: map[string]loose{}, views: map[string]view{}, wanted: map[string]time.Time{}}
 	if dir == "" {
 		return s, nil
 	}
@@ -72,14 +72,17 @@ func openShelf(dir string) (*shelf, error) {
 // read returns content that the caller must not change. A damaged file counts as missing.
 func (s *shelf) read(hash string) ([]byte, bool) {
 	s.mu.Lock()
-	data := s.memory[hash]
+	held, isLoose := s.loose[hash]
 	_, known := s.wanted[hash]
 	if known {
 		s.wanted[hash] = time.Now()
 	}
 	s.mu.Unlock()
+	if isLoose {
+		return held.bytes()
+	}
 	if !known || s.dir == "" {
-		return data, known
+		return nil, false
 	}
 	path := filepath.Join(s.dir, hash)
 	if info, err := os.Stat(path); err != nil || checkSize(info.Size()) != nil {
@@ -93,15 +96,17 @@ func (s *shelf) write(hash string, data []byte) error {
 	if _, ok := s.read(hash); ok {
 		return nil
 	}
-	if s.dir != "" {
-		if err := store.WriteFile(filepath.Join(s.dir, hash), data); err != nil {
-			return fmt.Errorf("store a blob: %w", err)
-		}
+	var held loose
+	if s.dir == "" {
+		held = newLoose(data)
+	} else if err := store.WriteFile(filepath.Join(s.dir, hash), data); err != nil {
+		return fmt.Errorf("store a blob: %w", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	delete(s.views, hash) // It is of a file that was replaced, and closes once its readers are gone.
 	if s.dir == "" {
-		s.memory[hash] = bytes.Clone(data)
+		s.loose[hash] = held
 	}
 	s.wanted[hash] = time.Now()
 	return nil
@@ -126,12 +131,12 @@ func (s *shelf) prune(keep map[string]bool, grace time.Duration) (dropped int, e
 }
 
 func (s *shelf) remove(hash string) error {
+	s.forget(hash)
 	if s.dir != "" {
 		if err := os.Remove(filepath.Join(s.dir, hash)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	delete(s.memory, hash)
 	delete(s.wanted, hash)
 	return nil
 }

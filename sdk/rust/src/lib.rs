@@ -18,6 +18,7 @@
 #[doc(hidden)]
 pub mod exports;
 pub mod field;
+pub mod fs;
 mod instance;
 mod output;
 #[cfg(not(target_arch = "wasm32"))]

@@ -21,7 +21,11 @@ func sampleFlags(own ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
 		&cli.StringFlag{Name: "input", Aliases: []string{"i"}, Usage: "read records from `FILE`, which may be a pattern, or - for stdin"},
 		&cli.StringFlag{Name: "format", Usage: "the input's `FORMAT`: jsonl, csv, lines, bytes (a record a file) or rejected (records that were set aside)", DefaultText: "guessed"},
-		&cli.GenericFlag{Name: "config", Value: new(configList), Usage: "the service's config, as `JSON` or @FILE"},
+		&cli.GenericFlag{Name: "config", Value: new(repeated), Usage: "the service's config, as `JSON` or @FILE"},
+		&cli.GenericFlag{Name: "file", Value: new(repeated), Usage: "let the service read a file at /NAME, given as `NAME=PATH`; repeatable"},
+		&cli.GenericFlag{Name: "arg", Value: new(repeated), Usage: "give a WASI command the argument `X`; repeatable"},
+		&cli.StringFlag{Name: "per", Usage: "run a WASI command for each `UNIT`: record or batch", DefaultText: "record"},
+		&cli.StringFlag{Name: "stdout", Usage: "a WASI command's output is in this `FORM`: lines, or bytes for one record", DefaultText: "lines"},
 		&cli.DurationFlag{Name: "timeout", Usage: "the CPU `TIME` allowed for one record", DefaultText: "as in a stage"},
 		&cli.StringFlag{Name: "memory", Usage: "the limit on the module's memory, a `SIZE` such as 64MiB", DefaultText: "as in a stage"},
 		&cli.TimestampFlag{Name: "clock", Layout: time.RFC3339, Usage: "the `TIME` that the service sees, such as 2030-01-01T00:00:00Z", DefaultText: "now"},
@@ -29,15 +33,15 @@ func sampleFlags(own ...cli.Flag) []cli.Flag {
 	}, own...)
 }
 
-// configList is a repeatable flag that, unlike a slice flag, does not split at commas.
-type configList []string
+// repeated is a repeatable flag that, unlike a slice flag, does not split at commas.
+type repeated []string
 
-func (l *configList) Set(config string) error {
-	*l = append(*l, config)
+func (l *repeated) Set(value string) error {
+	*l = append(*l, value)
 	return nil
 }
 
-func (l *configList) String() string { return strings.Join(*l, " ") }
+func (l *repeated) String() string { return strings.Join(*l, " ") }
 
 func isApp(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
@@ -45,17 +49,17 @@ func isApp(name string) bool {
 
 // checkAppFlags refuses the flags that describe a stage.
 func checkAppFlags(c *cli.Context) error {
-	if slices.ContainsFunc([]string{"config", "timeout", "memory"}, c.IsSet) {
-		return usageError("an application's file sets the config, timeout and memory of its stages")
+	if slices.ContainsFunc([]string{"config", "timeout", "memory", "file", "arg", "per", "stdout"}, c.IsSet) {
+		return usageError("an application's file sets the config, files, arguments and limits of its stages")
 	}
 	return nil
 }
 
 // namedServices pairs the arguments with their configs: one for all, or one each.
 func namedServices(c *cli.Context) ([]kit.Service, error) {
-	configs := *c.Generic("config").(*configList)
+	configs := *c.Generic("config").(*repeated)
 	if len(configs) == 0 {
-		configs = configList{"{}"}
+		configs = repeated{"{}"}
 	}
 	if len(configs) != 1 && len(configs) != c.NArg() {
 		return nil, usageError("give one --config, or one for each service in order, not %d for %d", len(configs), c.NArg())
@@ -69,15 +73,44 @@ func namedServices(c *cli.Context) ([]kit.Service, error) {
 	if c.Duration("timeout") < 0 {
 		return nil, usageError("--timeout cannot be negative")
 	}
+	service, err := sharedSettings(c)
+	if err != nil {
+		return nil, err
+	}
+	service.Memory = int64(memory)
 	var services []kit.Service
 	for i, name := range c.Args().Slice() {
 		config, err := readConfig(configs[i%len(configs)])
 		if err != nil {
 			return nil, err
 		}
-		services = append(services, kit.Service{Name: name, Config: config, Timeout: c.Duration("timeout"), Memory: int64(memory)})
+		service.Name = name
+		service.Config = config
+		services = append(services, service)
 	}
 	return services, nil
+}
+
+// sharedSettings reads the flags that apply to every service named.
+func sharedSettings(c *cli.Context) (kit.Service, error) {
+	service := kit.Service{
+		Timeout: c.Duration("timeout"), Files: map[string]string{},
+		Args: *c.Generic("arg").(*repeated), Per: c.String("per"), Output: c.String("stdout"),
+	}
+	if !slices.Contains([]string{"", "record", "batch"}, service.Per) {
+		return service, usageError("--per is record or batch, not %q", service.Per)
+	}
+	if !slices.Contains([]string{"", "lines", "bytes"}, service.Output) {
+		return service, usageError("--stdout is lines or bytes, not %q", service.Output)
+	}
+	for _, file := range *c.Generic("file").(*repeated) {
+		name, path, _ := strings.Cut(file, "=")
+		if path == "" || service.Files[name] != "" {
+			return service, usageError("--file takes NAME=PATH, once for each name, as in --file table=stations.csv; not %q", file)
+		}
+		service.Files[name] = path
+	}
+	return service, nil
 }
 
 func readConfig(flag string) (config json.RawMessage, err error) {

@@ -49,6 +49,8 @@ func (d *Deployment) Discards(old *Deployment) string {
 	for i, was := range old.Steps {
 		switch {
 		case slices.Contains(ids, was.ID):
+		case was.Stateful && len(was.Files) > 0:
+			return fmt.Sprintf("%s is stateful, and its module, config or files changed or it was removed", old.Describe(i))
 		case was.Stateful:
 			return fmt.Sprintf("%s is stateful, and its module or config changed or it was removed", old.Describe(i))
 		case slices.ContainsFunc(d.Steps, was.sharesFile):

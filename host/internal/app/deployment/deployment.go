@@ -66,6 +66,8 @@ type Step struct {
 	Timeout  time.Duration   `json:"timeout,omitempty"`
 	Memory   int64           `json:"memory,omitempty"`
 	Line     int             `json:"line,omitempty"`
+	Files    Files           `json:"files,omitempty"`
+	Command  Command         `json:"command,omitzero"`
 
 	// Needs is what the stage reads of where its records came from.
 	Needs provenance.Needs `json:"needs,omitzero"`
@@ -75,6 +77,28 @@ type Step struct {
 	Sink *Sink `json:"sink,omitempty"`
 	// Worth is that of one record written to the sink.
 	Worth float64 `json:"worth,omitempty"`
+}
+
+// Files has, for each of a stage's files, the hashes of the blobs that make it up.
+type Files map[string][]string
+
+// Command says how to run a module that is a WASI command.
+type Command struct {
+	Args        []string `json:"args,omitempty"`
+	PerBatch    bool     `json:"per_batch,omitempty"`
+	WholeOutput bool     `json:"whole_output,omitempty"`
+}
+
+// Settings is the same for stages that give their module the same: config, files and arguments.
+func (s Step) Settings() string {
+	settings := string(canonical(s.Config))
+	if len(s.Files) > 0 {
+		settings += " " + string(canonical(s.Files))
+	}
+	if command := string(canonical(s.Command)); command != "{}" {
+		settings += " " + command
+	}
+	return settings
 }
 
 // Ordered reports whether the step has one home and takes batches in number order.

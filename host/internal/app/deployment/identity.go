@@ -78,11 +78,11 @@ func (s Step) identity() string {
 	case s.Sink != nil:
 		return fmt.Sprintf("sink %s %s", s.Sink.Place, s.Sink.Encoding)
 	case s.Builtin && !s.Stateful:
-		return fmt.Sprintf("built-in %s %s", s.Service, canonical(s.Config))
+		return fmt.Sprintf("built-in %s %s", s.Service, s.Settings())
 	case s.Stateful:
-		return fmt.Sprintf("%s %s", s.Module, canonical(s.Config))
+		return fmt.Sprintf("%s %s", s.Module, s.Settings())
 	}
-	return fmt.Sprintf("%s %s %s", s.Service, s.Module, canonical(s.Config))
+	return fmt.Sprintf("%s %s %s", s.Service, s.Module, s.Settings())
 }
 
 // stage is a stage's place in its application.

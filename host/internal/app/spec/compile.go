@@ -9,7 +9,7 @@ import (
 	"github.com/weir/weir/planner"
 )
 
-// Resolver returns the steps that run a stage, with Service, Offered, Module and Builtin set.
+// Resolver returns the steps that run a stage, with Service, Offered, Module, Builtin and Files set.
 type Resolver func(Stage) ([]deployment.Step, error)
 
 // Compile flattens an application. The host that takes the deployment fills
@@ -59,6 +59,7 @@ func addBranch(d *deployment.Deployment, branch Branch, parent int, resolve Reso
 			step.Parent = parent
 			step.Hosts = stage.Hosts
 			step.Config = stage.Config
+			step.Command = stage.Command()
 			step.Line = stage.Line
 			step.Timeout = time.Duration(stage.Timeout)
 			step.Memory = int64(stage.Memory)

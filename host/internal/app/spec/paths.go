@@ -20,6 +20,10 @@ func (a *App) resolve(dir string) {
 	}
 	_ = a.walk(func(stage *Stage) error {
 		connector.Resolve(dir, &stage.Module)
+		for name, path := range stage.Files {
+			connector.Resolve(dir, &path)
+			stage.Files[name] = path
+		}
 		return nil
 	}, func(sink *Sink) error {
 		sink.kind().Resolve(dir)
@@ -44,6 +48,9 @@ func (a *App) checkFiles() error {
 				return fmt.Errorf("%s would be both written and read (by the source %s); write to another name or folder", path, source.File)
 			}
 		}
+		if a.sendsAlong(path) {
+			return fmt.Errorf("%s would be both written and read (as a stage's file); write to another name", path)
+		}
 		written = append(written, path)
 		return nil
 	}
@@ -59,6 +66,17 @@ func (a *App) checkFiles() error {
 		return strict.At("rejected", errors.New("rejected must be a file"))
 	}
 	return strict.At("rejected", claim(a.Rejected))
+}
+
+// sendsAlong reports whether path is one of a stage's files.
+func (a *App) sendsAlong(path string) (found bool) {
+	_ = a.walk(func(stage *Stage) error {
+		for _, file := range stage.Files {
+			found = found || find("", path).is(find("", file))
+		}
+		return nil
+	}, func(*Sink) error { return nil })
+	return found
 }
 
 func (a *App) checkFolder(sink files.FolderSink) error {

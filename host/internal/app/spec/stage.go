@@ -1,25 +1,33 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/internal/strict"
 )
 
 // Stage is one use of a service or module, or else a split.
 type Stage struct {
-	Service string          `json:"service,omitempty" doc:"The name of a built-in or registered service."`
-	Module  string          `json:"module,omitempty" doc:"A .wasm file, or a folder of source code that is built when it has changed, relative to the application's file."`
-	Config  json.RawMessage `json:"config,omitempty" doc:"Given to the service as JSON."`
-	Hosts   []string        `json:"hosts,omitempty" strict:"oneOrList" doc:"The hosts on which the stage may run. Default: all that offer the service."`
-	Timeout strict.Duration `json:"timeout,omitempty" doc:"The CPU time that the module may use on one record or hook."`
-	Memory  strict.Size     `json:"memory,omitempty" doc:"The limit on the memory of one instance."`
-	Split   []Branch        `json:"split,omitempty" doc:"Branches that each get every record. A split is the last stage, in place of the sink."`
-	Line    int             `json:"line,omitempty" strict:"line"`
+	Service string            `json:"service,omitempty" doc:"The name of a built-in or registered service."`
+	Module  string            `json:"module,omitempty" doc:"A .wasm file, or a folder of source code that is built when it has changed, relative to the application's file."`
+	Config  json.RawMessage   `json:"config,omitempty" doc:"Given to the service as JSON."`
+	Files   map[string]string `json:"files,omitempty" doc:"Files that are sent along, by name. The module reads each at /NAME."`
+	Args    []string          `json:"args,omitempty" doc:"For a module that is a WASI command: its arguments."`
+	Per     string            `json:"per,omitempty" enum:"record,batch" doc:"For a WASI command: record runs it for each record, batch gives it many, a line each. Default: record."`
+	Output  string            `json:"output,omitempty" enum:"lines,bytes" doc:"For a WASI command: lines makes a record of each line of its stdout, bytes one of all of it. Default: lines."`
+	Hosts   []string          `json:"hosts,omitempty" strict:"oneOrList" doc:"The hosts on which the stage may run. Default: all that offer the service."`
+	Timeout strict.Duration   `json:"timeout,omitempty" doc:"The CPU time that the module may use on one record or hook."`
+	Memory  strict.Size       `json:"memory,omitempty" doc:"The limit on the memory of one instance."`
+	Split   []Branch          `json:"split,omitempty" doc:"Branches that each get every record. A split is the last stage, in place of the sink."`
+	Line    int               `json:"line,omitempty" strict:"line"`
 }
 
 // Validate implements [strict.Validator].
@@ -32,6 +40,10 @@ func (s *Stage) Validate() error {
 		return strict.At("split", errors.New("a split needs at least one branch"))
 	case s.Split != nil && (s.Config != nil || s.Hosts != nil || s.Timeout != 0 || s.Memory != 0):
 		return errors.New("config, hosts, timeout and memory belong to the stages in a split, not to the split")
+	case s.Split != nil && (s.Files != nil || s.Args != nil || s.Per != "" || s.Output != ""):
+		return errors.New("files, args, per and output belong to the stages in a split, not to the split")
+	case slices.ContainsFunc(s.Args, func(arg string) bool { return strings.Contains(arg, "\x00") }):
+		return strict.At("args", errors.New("an argument cannot hold a zero byte"))
 	case strings.HasSuffix(s.Service, ".wasm"):
 		return strict.At("service", fmt.Errorf("%q is a file: write module in place of service", s.Service))
 	case len(s.Config) > maxConfig:
@@ -52,7 +64,38 @@ func (s *Stage) Validate() error {
 			return strict.At("hosts", strict.AtIndex(i, err))
 		}
 	}
-	return checkOptionalName("service", s.Service)
+	return cmp.Or(checkOptionalName("service", s.Service), s.CheckFiles())
+}
+
+// maxFiles bounds a stage's files.
+const maxFiles = 100
+
+// CheckFiles checks the names of the stage's files, and that it can take them.
+func (s *Stage) CheckFiles() error {
+	_, isBuiltin := builtin.Stages(s.Service)
+	switch {
+	case s.Service == builtin.Lookup && (len(s.Files) != 1 || s.Files[builtin.LookupTable] == ""):
+		return errors.New("lookup needs one file, named table, as in files: {table: stations.csv} or --file table=stations.csv")
+	case s.Service != builtin.Lookup && isBuiltin && len(s.Files) > 0:
+		return strict.At("files", fmt.Errorf("%s reads no files", s.Service))
+	case len(s.Files) > maxFiles:
+		return strict.At("files", fmt.Errorf("a stage may have %d files, not %d", maxFiles, len(s.Files)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
+		err := CheckName("the file's name", name)
+		if err == nil && s.Files[name] == "" {
+			err = fmt.Errorf("the file %s needs a path", name)
+		}
+		if err != nil {
+			return strict.At("files", strict.At(name, err))
+		}
+	}
+	return nil
+}
+
+// Command returns how to run the stage's module, if that is a WASI command.
+func (s *Stage) Command() deployment.Command {
+	return deployment.Command{Args: append([]string(nil), s.Args...), PerBatch: s.Per == "batch", WholeOutput: s.Output == "bytes"}
 }
 
 // Branch is one arm of a split.

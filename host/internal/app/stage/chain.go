@@ -13,9 +13,11 @@ import (
 )
 
 // Joins reports whether one instance of a stage's module may also run the stage that it feeds.
-// The module has the last word, in StartChain. A stage with limits of its own keeps them, and so its instance.
+// The module has the last word, in StartChain. A stage with limits or files of its own keeps them, and so its instance.
 func Joins(s, next deployment.Step) bool {
-	plain := func(s deployment.Step) bool { return s.Builtin && !s.Stateful && s.Timeout == 0 && s.Memory == 0 }
+	plain := func(s deployment.Step) bool {
+		return s.Builtin && !s.Stateful && s.Timeout == 0 && s.Memory == 0 && len(s.Files) == 0
+	}
 	return plain(s) && plain(next) && s.Module == next.Module && (s.Service == "filter" || s.Service == "select")
 }
 

@@ -23,7 +23,7 @@ func TryInput(ctx context.Context, d *deployment.Deployment, s deployment.Step, 
 	default:
 		return nil
 	}
-	operator, err := Start(ctx, s, "", module, nil, nil)
+	operator, err := Start(ctx, s, "", Loaded{Module: module}, nil, nil)
 	if err != nil {
 		return err
 	}

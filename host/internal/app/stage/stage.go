@@ -12,21 +12,35 @@ import (
 	"github.com/weir/weir/host/internal/scratch"
 )
 
+// Loaded is what a host needs at hand to run a stage.
+type Loaded struct {
+	Module *sandbox.Module
+	Files  sandbox.Files
+}
+
+// Command returns how the sandbox runs a command of that name.
+func Command(name string, c deployment.Command) sandbox.Command {
+	return sandbox.Command{Args: append([]string{name}, c.Args...), PerBatch: c.PerBatch, WholeOutput: c.WholeOutput}
+}
+
 // Start makes an instance of a stage, with its application's secret, from a snapshot unless that is nil.
-func Start(ctx context.Context, s deployment.Step, secret string, module *sandbox.Module, snapshot chunk.List, space *scratch.Space) (*sandbox.Operator, error) {
-	options := sandbox.Options{Config: s.Config, Timeout: s.Timeout, Memory: s.Memory, Snapshot: snapshot, Scratch: space, Secret: []byte(secret), Stage: s.ID}
+func Start(ctx context.Context, s deployment.Step, secret string, loaded Loaded, snapshot chunk.List, space *scratch.Space) (*sandbox.Operator, error) {
+	options := sandbox.Options{
+		Config: s.Config, Files: loaded.Files, Command: Command(s.Service, s.Command), Timeout: s.Timeout, Memory: s.Memory,
+		Snapshot: snapshot, Scratch: space, Secret: []byte(secret), Stage: s.ID,
+	}
 	if s.Builtin {
 		options = builtin.Options(s.Service, options)
 	}
-	return module.Start(ctx, options)
+	return loaded.Module.Start(ctx, options)
 }
 
 // Try checks that the stage can start, in an application of that many shards, and sets its Needs.
-func Try(ctx context.Context, s *deployment.Step, module *sandbox.Module, shards int) error {
-	if module.Stateful() && shards > 1 {
+func Try(ctx context.Context, s *deployment.Step, loaded Loaded, shards int) error {
+	if loaded.Module.Stateful() && shards > 1 {
 		return errors.New("it is stateful, and shards are for stateless applications")
 	}
-	operator, err := Start(ctx, *s, "", module, nil, nil)
+	operator, err := Start(ctx, *s, "", loaded, nil, nil)
 	if err == nil {
 		s.Needs = operator.Needs(s.Builtin)
 		operator.Close()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/sidefile"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
@@ -217,13 +218,21 @@ func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deplo
 		module, err := s.load(ctx, step.Module)
 		if err == nil {
 			modules, step.Stateful = append(modules, module), module.Stateful()
-			err = cmp.Or(stage.Try(ctx, step, module, len(d.Ingresses)), stage.TryInput(ctx, d, *step, module))
+			err = cmp.Or(s.try(ctx, step, module, len(d.Ingresses)), stage.TryInput(ctx, d, *step, module))
 		}
 		if err != nil {
 			return release, d.At(*step, err)
 		}
 	}
 	return release, nil
+}
+
+func (s *Server) try(ctx context.Context, step *deployment.Step, module *sandbox.Module, shards int) error {
+	files, err := sidefile.Fetch(ctx, s.Node, step.Files)
+	if err != nil {
+		return err
+	}
+	return stage.Try(ctx, step, stage.Loaded{Module: module, Files: files}, shards)
 }
 
 func (s *Server) load(ctx context.Context, hash string) (*sandbox.Module, error) {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
-	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/sandbox"
@@ -78,7 +77,7 @@ func (s *Server) currentModule(ctx context.Context, step *deployment.Step) (stri
 		return "", err
 	}
 	defer module.Close()
-	if err := stage.Try(ctx, step, module, 1); err != nil {
+	if err := s.try(ctx, step, module, 1); err != nil {
 		return "", err
 	}
 	return overlay.PutBlob(ctx, s.Node, wasm)

@@ -48,8 +48,8 @@ func (s *State) Holds(c Seat) bool {
 // Outdated reports whether the host is known not to have that seat. A catalog that lags behind it does not know.
 func (s *State) Outdated(c Seat) bool { return s.Index >= c.Generation && !s.Holds(c) }
 
-// Modules returns the hashes in use.
-func (s *State) Modules() map[string]bool {
+// Blobs returns the hashes in use: those of modules, and of the parts of stages' files.
+func (s *State) Blobs() map[string]bool {
 	hashes := map[string]bool{}
 	for _, service := range s.Services {
 		hashes[service.Module] = true
@@ -58,6 +58,11 @@ func (s *State) Modules() map[string]bool {
 		for _, step := range d.Steps {
 			if step.Module != "" {
 				hashes[step.Module] = true
+			}
+			for _, parts := range step.Files {
+				for _, hash := range parts {
+					hashes[hash] = true
+				}
 			}
 		}
 	}

@@ -51,7 +51,7 @@ func TestCommandsAndSnapshots(t *testing.T) {
 		t.Fatalf("%s does not restore (%v)", snapshot, err)
 	}
 	state := restored.State()
-	if app := state.Apps["app"]; !state.Outdated(seat) || len(state.Modules()) != 2 || app.Sources[0].Label != "/in.csv" || app.Steps[1].Sink.Path != "/out" {
+	if app := state.Apps["app"]; !state.Outdated(seat) || len(state.Blobs()) != 2 || app.Sources[0].Label != "/in.csv" || app.Steps[1].Sink.Path != "/out" {
 		t.Errorf("restored %s", snapshot)
 	}
 	if err := restored.Restore([]byte(`{"version":3}`)); err == nil || restored.State() != state {

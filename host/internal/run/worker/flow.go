@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/gate"
@@ -53,6 +54,7 @@ type component struct {
 	use   profiler.Use
 
 	module    *sandbox.Module
+	files     sandbox.Files
 	instances instances
 	// outBytes is the size of the last output, which the next is likely to match.
 	outBytes int
@@ -104,6 +106,8 @@ func (f *flow) live(old *flow) {
 		}
 	}
 }
+
+func (c *component) loaded() stage.Loaded { return stage.Loaded{Module: c.module, Files: c.files} }
 
 func (c *component) release() {
 	c.instances.close()

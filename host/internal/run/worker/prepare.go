@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/sidefile"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/connector"
@@ -153,12 +154,16 @@ func (f *flow) openStep(index int, old *flow) (err error) {
 	if c.module, err = f.load(step.Module); err != nil {
 		return err
 	}
+	c.files, err = sidefile.Fetch(f.ctx, f.worker.Node, step.Files)
+	if err != nil {
+		return passing{err}
+	}
 	snapshot, err := f.restore(c, old)
 	if err != nil {
 		return passing{err}
 	}
 	defer snapshot.Release()
-	operator, err := stage.Start(f.ctx, step, f.Deployment.Secret, c.module, snapshot, f.worker.Scratch)
+	operator, err := stage.Start(f.ctx, step, f.Deployment.Secret, c.loaded(), snapshot, f.worker.Scratch)
 	if err == nil {
 		c.instances.put(operator)
 	}

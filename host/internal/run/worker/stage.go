@@ -62,7 +62,7 @@ func (f *flow) runStage(c *component, b *message.Batch) (unpaid time.Duration) {
 	f.mu.Unlock()
 	var err error
 	if operator == nil {
-		if operator, err = stage.Start(f.ctx, c.step, f.Deployment.Secret, c.module, nil, f.worker.Scratch); err != nil {
+		if operator, err = stage.Start(f.ctx, c.step, f.Deployment.Secret, c.loaded(), nil, f.worker.Scratch); err != nil {
 			f.fail(c.index, err)
 			return 0
 		}

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/sidefile"
 	"github.com/weir/weir/host/internal/app/spec"
+	appstage "github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/project"
 	"github.com/weir/weir/host/internal/sandbox"
@@ -28,6 +30,7 @@ type Stage struct {
 	Feeder int
 
 	builtin, wantsJSON bool
+	files              *sidefile.Local
 }
 
 // Builtin reports whether the stage is one of Weir's own.
@@ -57,10 +60,11 @@ func Load(ctx context.Context, stages []spec.Stage) (Tree, error) {
 	return tree, nil
 }
 
-// Close releases the modules.
+// Close releases the modules and files.
 func (t Tree) Close() {
 	for _, stage := range t {
 		stage.Module.Close()
+		stage.files.Close()
 	}
 }
 
@@ -83,13 +87,21 @@ func (t *Tree) add(ctx context.Context, stages []spec.Stage, feeder int) error {
 			if err != nil {
 				return err
 			}
-			options := sandbox.Options{Config: stage.Config, Timeout: time.Duration(stage.Timeout), Memory: int64(stage.Memory)}
+			files, err := sidefile.Open(ctx, stage)
+			if err != nil {
+				module.Close()
+				return err
+			}
+			options := sandbox.Options{
+				Config: stage.Config, Files: files.Files, Command: appstage.Command(name, stage.Command()),
+				Timeout: time.Duration(stage.Timeout), Memory: int64(stage.Memory),
+			}
 			if stage.Module == "" {
 				options = builtin.Options(name, options)
 			}
 			*t = append(*t, Stage{
 				Name: t.unusedName(name), Module: module, Options: options, Feeder: feeder,
-				builtin: stage.Module == "", wantsJSON: builtin.WantsJSON(stage.Service),
+				builtin: stage.Module == "", wantsJSON: builtin.WantsJSON(stage.Service), files: files,
 			})
 			feeder = len(*t) - 1
 		}

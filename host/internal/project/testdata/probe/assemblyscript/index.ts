@@ -1,6 +1,6 @@
 // The probe of the conformance suite. conformance_test.go lists its commands.
 
-import { Level, log, Operator, Output, registerStateful, reject, useMeta } from "../../../../../../sdk/assemblyscript";
+import { File, Level, log, Operator, Output, readFile, registerStateful, reject, useMeta } from "../../../../../../sdk/assemblyscript";
 import { formatFloat, get, Kind, NOT_JSON, quote, Reader, Value } from "../../../../../../sdk/assemblyscript/field";
 
 export * from "../../../../../../sdk/assemblyscript/exports";
@@ -32,6 +32,8 @@ function describe(value: Value, out: Output): void {
 
 class Probe extends Operator {
   private pending: string = "";
+  private side: File | null = File.open("/side");
+  private offset: i32 = 0;
 
   constructor(private memory: string) {
     super();
@@ -61,6 +63,13 @@ class Probe extends Operator {
       out.emitString(`${value !== null} ${value !== null ? value : ""} ${out.finite} ${out.stopped}`);
     } else if (command == "d") {
       out.emitString(`${salt} ${Math.random()}`);
+    } else if (command == "s") {
+      const next = new Uint8Array(3);
+      this.offset += this.side!.readAt(next, this.offset);
+      out.emit(next);
+    } else if (command == "w") {
+      const content = readFile(decode(rest));
+      out.emitString(content !== null ? decode(content) : "none");
     } else if (command == "m") {
       out.markEstimated();
       out.markWholeWindows();

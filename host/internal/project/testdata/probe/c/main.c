@@ -1,6 +1,8 @@
 /* The probe of the conformance suite. conformance_test.go lists its commands. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it declares the generators of POSIX */
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +11,7 @@
 static const weir_path paths[] = {WEIR_PATH("a"), WEIR_PATH("b", "c"), WEIR_PATH("b"), WEIR_PATH("é"), WEIR_PATH("")};
 static weir_builder memory, pending, scratch;
 static long salt;
+static FILE *side;
 
 static const char *word(bool truth) { return truth ? "true" : "false"; }
 
@@ -64,6 +67,23 @@ static void emit_zeros(weir_bytes text) {
     free(zeros);
 }
 
+static void emit_next(FILE *file, size_t most) {
+    char text[64];
+    weir_emit((weir_bytes){text, fread(text, 1, most, file)});
+}
+
+static void emit_file(weir_bytes path) {
+    scratch.size = 0;
+    weir_append(&scratch, path);
+    FILE *file = fopen(scratch.data, "r");
+    if (file == NULL) {
+        weir_emitf("%s", errno != 0 ? "none" : "no reason");
+        return;
+    }
+    emit_next(file, 64);
+    (void)fclose(file);
+}
+
 static weir_error process(weir_bytes record) {
     weir_bytes rest = {record.data + 1, record.size - 1};
     switch (record.data[0]) {
@@ -98,6 +118,16 @@ static weir_error process(weir_bytes record) {
     case 'd':
         /* NOLINTNEXTLINE(cert-msc30-c,cert-msc50-cpp): rand is what is tested */
         weir_emitf("%ld %d %ld %ld %" PRIu32, salt, rand(), random(), lrand48(), arc4random_uniform(UINT32_MAX));
+        break;
+    case 's':
+        if (side == NULL) {
+            side = fopen("/side", "r");
+            (void)setvbuf(side, NULL, _IONBF, 0);
+        }
+        emit_next(side, 3);
+        break;
+    case 'w':
+        emit_file(rest);
         break;
     case 'm':
         weir_mark_estimated();

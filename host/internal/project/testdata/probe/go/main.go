@@ -6,6 +6,7 @@ import (
 	"fmt"
 	randv1 "math/rand"
 	"math/rand/v2"
+	"os"
 	"strconv"
 
 	"github.com/weir/weir/sdk"
@@ -16,6 +17,7 @@ var (
 	reader  = field.NewReader(field.Path{"a"}, field.Path{"b", "c"}, field.Path{"b"}, field.Path{"é"}, field.Path{""})
 	memory  []byte
 	pending error
+	side    *os.File
 	salt    = rand.Uint64()
 )
 
@@ -57,6 +59,20 @@ func record(record []byte, out *sdk.Output) error {
 		out.EmitString(fmt.Sprintf("%t %s %t %t", found, value, out.Finite(), out.Stopped()))
 	case 'd':
 		out.EmitString(fmt.Sprint(salt, rand.Uint64(), randv1.Int63()))
+	case 's':
+		if side == nil {
+			side, _ = os.Open("/side")
+		}
+		next := make([]byte, 3)
+		_, err := side.Read(next)
+		out.Emit(next)
+		return err
+	case 'w':
+		content, err := os.ReadFile(string(rest))
+		if err != nil {
+			content = []byte("none")
+		}
+		out.Emit(content)
 	case 'm':
 		out.MarkEstimated()
 		out.MarkWholeWindows()

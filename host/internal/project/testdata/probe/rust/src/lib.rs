@@ -1,6 +1,8 @@
 //! The probe of the conformance suite. conformance_test.go lists its commands.
 
+use std::io::Read;
 use weir::field::{self, Number, Quoted, Reader, Value};
+use weir::fs::{self, File};
 use weir::{Level, Operator, Output, Result};
 
 struct Probe {
@@ -8,6 +10,7 @@ struct Probe {
     memory: Vec<u8>,
     pending: Option<String>,
     salt: u64,
+    side: Option<File>,
 }
 
 fn draw() -> u64 {
@@ -29,6 +32,7 @@ impl Operator for Probe {
             memory: config.to_vec(),
             pending: None,
             salt: draw(),
+            side: File::open("/side").ok(),
         })
     }
 
@@ -67,6 +71,12 @@ impl Operator for Probe {
                 out.emit_fmt(format_args!("{found} {value} {finite} {stopped}"));
             }
             b'd' => out.emit_fmt(format_args!("{} {}", self.salt, draw())),
+            b's' => {
+                let mut next = [0; 3];
+                self.side.as_mut().ok_or("no file")?.read_exact(&mut next)?;
+                out.emit(next);
+            }
+            b'w' => out.emit(fs::read_to_string(&*text()).unwrap_or("none".into())),
             b'm' => {
                 out.mark_estimated();
                 out.mark_whole_windows();
