@@ -72,8 +72,10 @@ func (a *Application) stateFolders(chosen string) (folders []string, err error) 
 	return slices.Compact(folders), nil
 }
 
-// Reads reports whether a source would read the file at path.
-func (a *Application) Reads(path string) bool { return a.spec.Files().Reads(path) }
+// Reads reports whether a source would read the file at path, or a stage has it among its files.
+func (a *Application) Reads(path string) bool {
+	return a.spec.Files().Reads(path) || a.spec.SendsAlong(path)
+}
 
 // Writes reports whether the application would write the file at path, or stdout if path is "-".
 func (a *Application) Writes(path string) bool {

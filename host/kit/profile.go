@@ -50,5 +50,12 @@ func profile(ctx context.Context, app *spec.App, input Input, options ProfileOpt
 		return nil, err
 	}
 	defer tree.Close()
-	return costs.Profile(ctx, tree, reading, options)
+	if options.Pprof != nil {
+		costs.SampleFunctions(tree)
+	}
+	rows, err := costs.Profile(ctx, tree, reading, options)
+	if err == nil && options.Pprof != nil {
+		err = costs.WriteFunctions(options.Pprof, tree)
+	}
+	return rows, err
 }

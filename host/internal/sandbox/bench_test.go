@@ -61,6 +61,22 @@ func BenchmarkProcess(b *testing.B) {
 	}
 }
 
+// BenchmarkSampling gives batches in turn to a sampled instance and to a plain one.
+func BenchmarkSampling(b *testing.B) {
+	module, in := goGuest(b, statelessGo), readings(800)
+	var cpu [2]time.Duration
+	operators := [...]*Operator{
+		start(b, module, Options{Config: []byte(`"filter"`)}),
+		start(b, module, Options{Config: []byte(`"filter"`), Sampler: new(Sampler)}),
+	}
+	for b.Loop() {
+		for i, o := range operators {
+			cpu[i] += process(b, o, in).CPU
+		}
+	}
+	b.ReportMetric(float64(cpu[1])/float64(cpu[0]), "sampled/plain")
+}
+
 func BenchmarkLoad(b *testing.B) {
 	wasm, err := goWasm()
 	must(b, err)

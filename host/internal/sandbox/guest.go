@@ -24,6 +24,7 @@ type session struct {
 	keys    randomKeys
 	args    []string
 	scratch *scratch.Space
+	sampler *Sampler // may be nil
 	// usedMeta has the names that a guest gave to use_meta as it started.
 	usedMeta []string
 
@@ -122,6 +123,10 @@ func (g *guest) call(f api.Function, limit watch, a, b uint32) (uint32, error) {
 	g.values = [2]uint64{uint64(a), uint64(b)}
 	g.stack.Set(maxStack)
 	g.console.beginCall()
+	if g.sampled() {
+		g.sampler.resume()
+		defer g.sampler.pause()
+	}
 	err := f.CallWithStack(g.ctx, g.values[:])
 	g.console.endCall()
 	if err != nil {

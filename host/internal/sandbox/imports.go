@@ -30,7 +30,7 @@ func (a arguments) u32(i int) uint32 { return uint32(a[i]) }
 
 var hostFunctions = map[string]map[string]hostFunction{
 	rewrite.HostModule: {
-		rewrite.Refuel: {"", "i", func(_ *guest, a arguments) { a[0] = fuelGrant }},
+		rewrite.Refuel: {"", "i", refuel},
 	},
 	weirModule: {
 		"emit":   {"ii", "", func(g *guest, a arguments) { g.output.emit(g.bytes(a.u32(0), a.u32(1))) }},
@@ -94,7 +94,7 @@ func provideImports(ctx context.Context, runtime wazero.Runtime, imports []rewri
 			WithGoFunction(f, valueTypes(f.params), valueTypes(f.results)).Export(symbol.Name)
 	}
 	for _, builder := range builders {
-		if _, err := builder.Instantiate(ctx); err != nil {
+		if _, err := builder.Instantiate(withSampling(ctx)); err != nil {
 			return err
 		}
 	}

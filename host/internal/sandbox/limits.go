@@ -45,6 +45,9 @@ const (
 	checkEvery  = time.Millisecond
 	checkAnyway = 256 // calls to the host
 	yieldEvery  = 2 * time.Millisecond
+	// SamplePeriod is the mean time between two samples of a guest's stack, and sampledGrant the mean fuel between two chances for one.
+	SamplePeriod = 500 * time.Microsecond
+	sampledGrant = 1 << 14
 )
 
 // Recovery from faults.

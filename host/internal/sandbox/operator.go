@@ -36,6 +36,8 @@ type Options struct {
 	// afterwards with each batch's seed and with Stage, which tells it from the others.
 	Secret []byte
 	Stage  string
+	// Sampler, if set, is shown where the CPU goes.
+	Sampler *Sampler
 }
 
 // ConfigError is a guest's refusal of its config.
@@ -94,6 +96,7 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 		o.args = options.Command.Args
 		start = o.startCommand
 	}
+	o.sampler = options.Sampler
 	o.nodes = nodesOf(options.Files)
 	o.hasRoot = len(options.Files) > 0
 	o.keys = newRandomKeys(options.Secret, options.Stage)

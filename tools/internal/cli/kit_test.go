@@ -45,6 +45,12 @@ func TestKitCommands(t *testing.T) {
 	}{
 		{test + "-i in.csv", 0, "{\"n\":2,\"s\":\"b\"}\n{\"n\":3,\"s\":\"c\"}\n", ""},
 		{test + "-i in.csv --expect crlf.jsonl", 0, "", "ok: 2 records"},
+		{`test lookup --config {"by":"n"} --file table=in.csv -i bad.jsonl`, 0, "{\"n\":3,\"s\":\"c\"}\n", "1 rejected"},
+		{test + "-i in.csv --file in.csv", 2, "", "NAME=PATH"},
+		{test + "-i in.csv --arg -x", 1, "", "for a WASI command"},
+		{test + "-i in.csv --per line", 2, "", "record or batch"},
+		{profile + "--pprof cpu.prof", 0, "filter", ""},
+		{profile + "--pprof in.csv", 2, "", "would replace"},
 		{test + "-i bad.jsonl --expect want", 1, "", "add --update"},
 		{test + "-i bad.jsonl --expect want --update", 0, "", "2 read, 1 emitted, 1 rejected"},
 		{test + "-i in.csv --expect ./in.csv --update", 2, "", "would replace"},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -29,8 +30,10 @@ The JSON's services can be used in a scenario for 'weir plan'.
 Examples:
   weir profile hot.wasm --input hot/sample.jsonl --json > costs.json
   weir profile hot.wasm --input hot/sample.jsonl --compare costs.json
+  weir profile hot.wasm --input hot/sample.jsonl --pprof cpu.prof
   weir profile app.yaml`,
 		Flags: sampleFlags(
+			&cli.StringFlag{Name: "pprof", Usage: "write the CPU of the module's own functions to `FILE`, for go tool pprof"},
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
 			&cli.BoolFlag{Name: "csv", Usage: "print CSV"},
 			&cli.StringFlag{Name: "compare", Aliases: []string{"baseline"}, Usage: "fail if a service is slower than in `TABLE`, an earlier JSON or CSV"},
@@ -51,6 +54,10 @@ func profileServices(c *cli.Context) error {
 		return usageError("name a service or an application's file")
 	case c.Bool("json") && c.Bool("csv"):
 		return usageError("choose one of --json and --csv")
+	case c.IsSet("pprof") && (c.IsSet("compare") || c.Bool("cluster")):
+		return usageError("--pprof samples one run on this machine and slows it, so it cannot go with --compare or --cluster")
+	case c.IsSet("pprof") && sampleReads(c, c.String("pprof")):
+		return usageError("--pprof would replace %s, which the profile reads; give it a file of its own", c.String("pprof"))
 	case c.Duration("duration") <= 0 || c.Int64("records") < 0 || !(c.Float64("tolerance") >= 0):
 		return usageError("--duration must be above 0, and --records and --tolerance at least 0")
 	}
@@ -109,12 +116,21 @@ func rereadable(input string) bool {
 	return input != "-" && (err != nil || info.Mode().IsRegular())
 }
 
-func measureCosts(c *cli.Context) ([]kit.Cost, error) {
+func measureCosts(c *cli.Context) (rows []kit.Cost, err error) {
 	input, err := sampleInput(c)
 	if err != nil {
 		return nil, err
 	}
 	options := kit.ProfileOptions{Duration: c.Duration("duration"), Records: c.Int64("records")}
+	if c.IsSet("pprof") {
+		var functions bytes.Buffer
+		options.Pprof = &functions
+		defer func() {
+			if err == nil {
+				err = os.WriteFile(c.String("pprof"), functions.Bytes(), 0o666)
+			}
+		}()
+	}
 	switch app := slices.ContainsFunc(c.Args().Slice(), isApp); {
 	case app && c.Bool("cluster"):
 		return nil, usageError("--cluster measures a service, not an application")

@@ -91,6 +91,16 @@ func namedServices(c *cli.Context) ([]kit.Service, error) {
 	return services, nil
 }
 
+// sampleReads reports whether the command line names the file at path as an input, a service or a side file.
+func sampleReads(c *cli.Context, path string) bool {
+	named := append(c.Args().Slice(), c.String("input"))
+	for _, file := range *c.Generic("file").(*repeated) {
+		_, side, _ := strings.Cut(file, "=")
+		named = append(named, side)
+	}
+	return slices.ContainsFunc(named, func(name string) bool { return sameFile(path, name) || appReads(name, path) })
+}
+
 // sharedSettings reads the flags that apply to every service named.
 func sharedSettings(c *cli.Context) (kit.Service, error) {
 	service := kit.Service{

@@ -54,11 +54,9 @@ func testService(c *cli.Context) error {
 		return usageError("flag --input is required; - reads stdin")
 	case c.String("output") != "" && c.String("expect") != "":
 		return usageError("choose one of --output and --expect")
-	case c.Bool("update") && appReads(c.Args().First(), c.String("expect")):
-		return usageError("--update would replace %s, which the application reads; give --expect a file of its own", c.String("expect"))
 	case c.Bool("update") && c.String("expect") == "":
 		return usageError("--update needs --expect FILE")
-	case c.Bool("update") && (sameFile(c.String("expect"), c.String("input")) || sameFile(c.String("expect"), c.Args().First())):
+	case c.Bool("update") && sampleReads(c, c.String("expect")):
 		return usageError("--update would replace %s, which the test reads; give --expect a file of its own", c.String("expect"))
 	case c.String("expect") == "":
 		_, err := runSample(c, c.App.Writer)

@@ -48,7 +48,7 @@ func (a *App) checkFiles() error {
 				return fmt.Errorf("%s would be both written and read (by the source %s); write to another name or folder", path, source.File)
 			}
 		}
-		if a.sendsAlong(path) {
+		if a.SendsAlong(path) {
 			return fmt.Errorf("%s would be both written and read (as a stage's file); write to another name", path)
 		}
 		written = append(written, path)
@@ -68,8 +68,8 @@ func (a *App) checkFiles() error {
 	return strict.At("rejected", claim(a.Rejected))
 }
 
-// sendsAlong reports whether path is one of a stage's files.
-func (a *App) sendsAlong(path string) (found bool) {
+// SendsAlong reports whether path is one of a stage's files.
+func (a *App) SendsAlong(path string) (found bool) {
 	_ = a.walk(func(stage *Stage) error {
 		for _, file := range stage.Files {
 			found = found || find("", path).is(find("", file))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"time"
 
@@ -62,6 +63,8 @@ type Options struct {
 	Duration time.Duration
 	// Records is the most input to read. The default is 10 million, or fewer if they take a minute.
 	Records int64
+	// Pprof, if set, is given a profile of the modules' own functions, for go tool pprof.
+	Pprof io.Writer `json:"-"`
 }
 
 // Profile measures each stage of the tree on what the stages before it make of the input.

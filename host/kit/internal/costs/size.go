@@ -116,7 +116,7 @@ func (s bySize) miss(line cost.Model, far float64) float64 {
 		middle--
 	}
 	if run := s.bytes[last] - s.bytes[middle]; run > 0 {
-		bend = 2 * math.Abs(s.cpu[last] + (far-s.bytes[last])*(s.cpu[last]-s.cpu[middle])/run - promised)
+		bend = 2 * math.Abs(s.cpu[last]+(far-s.bytes[last])*(s.cpu[last]-s.cpu[middle])/run-promised)
 	}
 	return max(scatter/stat.Mean(s.cpu, nil), chance/promised, bend/promised)
 }
