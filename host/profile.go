@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/sidefile"
+	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/project"
 	"github.com/weir/weir/host/kit"
@@ -29,8 +32,10 @@ const (
 type profileRequest struct {
 	Host string `json:"host"`
 	// Service is a built-in or a registered one, unless Module has the hash of a blob.
-	Service kit.Service        `json:"service"`
-	Module  string             `json:"module,omitempty"`
+	Service kit.Service `json:"service"`
+	Module  string      `json:"module,omitempty"`
+	// Files has the content of the service's, for which Service has only the last element of each path.
+	Files   deployment.Files   `json:"files,omitempty"`
 	Sample  []sampleFile       `json:"sample"`
 	Format  string             `json:"format,omitempty"`
 	Clock   time.Time          `json:"clock"`
@@ -46,6 +51,9 @@ type sampleFile struct {
 // Profile is [kit.Profile] on each live host that offers the service, which may also be a registered one.
 // Hosts take turns, since they may share a machine. The input is sent along, and is at most 32 MiB.
 func (c *Client) Profile(ctx context.Context, service kit.Service, input kit.Input, options kit.ProfileOptions) (rows []kit.Cost, err error) {
+	if options.Pprof != nil {
+		return nil, errors.New("functions are sampled on this machine only, by kit.Profile")
+	}
 	request := profileRequest{Service: service, Format: input.Format, Clock: input.Clock, Seed: input.Seed, Options: options}
 	if request.Sample, err = readSample(input); err != nil {
 		return nil, err
@@ -59,6 +67,9 @@ func (c *Client) Profile(ctx context.Context, service kit.Service, input kit.Inp
 		if request.Module, err = overlay.PutBlob(ctx, c.caller, wasm); err != nil {
 			return nil, err
 		}
+	}
+	if err := c.sendFiles(ctx, &request); err != nil {
+		return nil, err
 	}
 	report, err := c.Status(ctx)
 	if err != nil {
@@ -79,6 +90,21 @@ func (c *Client) Profile(ctx context.Context, service kit.Service, input kit.Inp
 		return nil, fmt.Errorf("no host offers %s", request.Service.Name)
 	}
 	return rows, nil
+}
+
+func (c *Client) sendFiles(ctx context.Context, r *profileRequest) error {
+	paths := r.Service.Files
+	files, err := sidefile.Open(ctx, spec.Stage{Files: paths})
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	r.Service.Files = map[string]string{}
+	for name, path := range paths {
+		r.Service.Files[name] = filepath.Base(path) // A table's extension tells its format.
+	}
+	r.Files, err = files.Store(ctx, c.caller)
+	return err
 }
 
 func readSample(input kit.Input) (sample []sampleFile, _ error) {
@@ -127,12 +153,15 @@ func (h *Host) profile(ctx context.Context, r profileRequest) ([]kit.Cost, error
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	service := kit.Service{Config: r.Service.Config, Timeout: r.Service.Timeout, Memory: r.Service.Memory}
+	service := r.Service
+	if service.Files, err = h.placeFiles(ctx, dir, r); err != nil {
+		return nil, err
+	}
 	if service.Name, err = h.placeModule(ctx, dir, r); err != nil {
 		return nil, err
 	}
 	for i, file := range r.Sample {
-		if err := writeIn(filepath.Join(dir, "sample", fmt.Sprintf("%06d", i)), file.Name, file.Data); err != nil {
+		if err := writeIn(filepath.Join(dir, "sample", fmt.Sprintf("%06d", i)), file.Name, bytes.NewReader(file.Data)); err != nil {
 			return nil, err
 		}
 	}
@@ -160,11 +189,28 @@ func (h *Host) placeModule(ctx context.Context, dir string, r profileRequest) (s
 	if err != nil {
 		return "", err
 	}
-	return filepath.Join(dir, name+".wasm"), writeIn(dir, name+".wasm", wasm)
+	return filepath.Join(dir, name+".wasm"), writeIn(dir, name+".wasm", bytes.NewReader(wasm))
+}
+
+// placeFiles returns the path of each of the service's files, all of them within dir.
+func (h *Host) placeFiles(ctx context.Context, dir string, r profileRequest) (map[string]string, error) {
+	files, err := sidefile.Fetch(ctx, h.node, r.Files)
+	if err != nil {
+		return nil, err
+	}
+	paths := map[string]string{}
+	for name, content := range files {
+		folder := filepath.Join(dir, "files", fmt.Sprint(len(paths)))
+		if err := writeIn(folder, r.Service.Files[name], content); err != nil {
+			return nil, err
+		}
+		paths[name] = filepath.Join(folder, r.Service.Files[name])
+	}
+	return paths, nil
 }
 
 // writeIn refuses a name that would leave the folder.
-func writeIn(dir, name string, data []byte) error {
+func writeIn(dir, name string, content io.Reader) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -172,5 +218,11 @@ func writeIn(dir, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(root.WriteFile(name, data, 0o600), root.Close())
+	defer root.Close()
+	file, err := root.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
 }

@@ -25,6 +25,7 @@ func TestAProfileRunsOnEachHostThatOffersTheService(t *testing.T) {
 	c.append("a.csv", "n\n1\n2\n")
 	c.append("b.csv", "n\n3\n")
 	c.must(os.WriteFile(c.path("counter.wasm"), counter(), 0o600))
+	c.append("reader.wasm", string(sideReader(0)))
 	client, err := host.Dial(t.Context(), c.addrs["h1"], c.token)
 	c.must(err)
 	defer client.Close()
@@ -38,6 +39,7 @@ func TestAProfileRunsOnEachHostThatOffersTheService(t *testing.T) {
 	}
 	for name, service := range map[string]kit.Service{
 		"spin": {Name: "spin", Config: []byte(`{"rounds":1}`)}, "counter": {Name: c.path("counter.wasm")}, "named": {Name: "named"},
+		"reader": {Name: c.path("reader.wasm"), Files: map[string]string{"side": c.path("b.csv")}},
 	} {
 		rows, err := profile(service, "*.csv")
 		c.must(err)

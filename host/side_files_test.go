@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/host/status"
 )
 
-// sideReader is stateful. It opens /side at an offset with its config, and after each record emits the next four bytes.
+// sideReader is stateful. It opens /side at an offset with its config, or refuses that. After each record it emits the next four bytes.
 func sideReader(offset int32) []byte {
 	const wasi, name, fd, vector, spare = "wasi_snapshot_preview1", 100, 200, 208, 216
 	const open, seek, read = w.Write, w.Exit, w.Poll // They take the places of imports that it does not use.
@@ -26,8 +26,8 @@ func sideReader(offset int32) []byte {
 	m.Imports[read] = w.Import{Module: wasi, Name: "fd_read", Type: "iiii:i"}
 	m.Data = append(m.Data, w.DataAt(name, "side"))
 	m.Set(w.Function{Name: "weir_configure", Type: "ii:i", Body: w.Join(
-		w.Call(open, w.I32(3), w.I32(0), w.I32(name), w.I32(4), w.I32(0), i64(0), i64(0), w.I32(0), w.I32(fd)), w.Drop,
-		w.Call(seek, file, i64(offset), w.I32(0), w.I32(spare)),
+		w.Call(open, w.I32(3), w.I32(0), w.I32(name), w.I32(4), w.I32(0), i64(0), i64(0), w.I32(0), w.I32(fd)),
+		w.Call(seek, file, i64(offset), w.I32(0), w.I32(spare)), w.Add,
 	)})
 	return m.Bytes()
 }

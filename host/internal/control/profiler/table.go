@@ -28,7 +28,7 @@ type Use struct {
 	Service  string `json:"service"`
 	Module   string `json:"module"`
 	Stateful bool   `json:"stateful"`
-	// Config is a digest.
+	// Config is a digest, which also covers files and arguments.
 	Config string `json:"config,omitempty"`
 	// Generation is the application's. It is higher for one that started later.
 	Generation uint64 `json:"generation,omitempty"`
@@ -36,7 +36,7 @@ type Use struct {
 
 // UseOf returns the use that a stage of d is.
 func UseOf(d *deployment.Deployment, stage deployment.Step) Use {
-	digest := sha256.Sum256(stage.Config)
+	digest := sha256.Sum256([]byte(stage.Settings()))
 	return Use{Service: stage.Service, Module: stage.Module, Stateful: stage.Stateful, Config: hex.EncodeToString(digest[:8]), Generation: d.Generation}
 }
 
