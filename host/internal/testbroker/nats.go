@@ -1,6 +1,7 @@
 package testbroker
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -97,20 +98,23 @@ func (n *NATS) Publish(topic string, messages ...string) {
 	}
 }
 
-// Await implements [Broker].
+// Await implements [Broker]. It asks for each message by its sequence, because the library
+// silently abandons a consumer's fetch that is a second late, with whatever was on its way.
 func (n *NATS) Await(topic string, done func([]string) bool) (messages []string) {
 	n.tb.Helper()
-	ctx, cancel := patient(n.tb)
-	defer cancel()
-	consumer, err := n.client.CreateConsumer(ctx, topic, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: testwait.Patience})
+	stream, err := n.client.Stream(n.tb.Context(), topic)
 	check(n.tb, err)
+	next := uint64(1)
 	testwait.Until(n.tb, "messages on "+topic, func() bool {
-		batch, err := consumer.FetchNoWait(4096)
-		check(n.tb, err)
-		for message := range batch.Messages() {
-			messages = append(messages, string(message.Data()))
+		for {
+			message, err := stream.GetMsg(n.tb.Context(), next, jetstream.WithGetMsgSubject(">"))
+			if errors.Is(err, jetstream.ErrMsgNotFound) {
+				return done(messages)
+			}
+			check(n.tb, err)
+			messages = append(messages, string(message.Data))
+			next = message.Sequence + 1
 		}
-		return done(messages)
 	})
 	return messages
 }
