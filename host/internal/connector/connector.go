@@ -137,6 +137,9 @@ type Place struct {
 	Name  string
 	Unit  string
 	First int64
+	// Unordered says that a source reopened at a mark may give other records, or give them in
+	// another order. So a count of those that followed the mark does not say which to skip.
+	Unordered bool
 	// Merged is set on records that came from many places. It has the spot of each position.
 	Merged *[]Spot
 }

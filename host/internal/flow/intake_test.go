@@ -78,6 +78,31 @@ func TestOnlyTheRecordsThatACheckpointSawAreSkipped(t *testing.T) {
 	}
 }
 
+// A shard had 1, 2, 5 and 6, and its sibling 3 and 4. After a crash it may get any of them.
+func TestNothingOfAnUnorderedPlaceIsSkipped(t *testing.T) {
+	share := func(unordered bool, numbers ...byte) Arrived {
+		chunk := &connector.Chunk{Place: connector.Place{Name: "p", Unordered: unordered}, Count: len(numbers), Mark: []byte{1}}
+		for _, n := range numbers {
+			chunk.Records = chunk.Records.Append(uint32(n), []byte{n})
+		}
+		return Arrived{Chunk: chunk}
+	}
+	// The number of shards may change between the two lives.
+	for _, unordered := range [][2]bool{{true, true}, {true, false}, {false, true}} {
+		first := openIntake(nil, Input{})
+		first.admit(zero, share(unordered[0], 1, 2, 5, 6), 0)
+		cutLines(first, 3)
+		if !first.midChunk() {
+			t.Errorf("%v: a checkpoint would not wait for the chunk's end", unordered)
+		}
+		second := openIntake(first.positions(), Input{})
+		second.admit(zero, share(unordered[1], 1, 2, 3, 4), 0)
+		if got := cutLines(second, 100); !slices.Equal(got, []byte{1, 2, 3, 4}) || len(second.positions()[0].Skip) > 0 {
+			t.Errorf("%v: got %v and the position %+v", unordered, got, second.positions())
+		}
+	}
+}
+
 func TestFilesAreReadInTurnAndLiveSourcesAtOnce(t *testing.T) {
 	in := openIntake(nil, Input{}, Input{Endless: true}, Input{Live: true}, Input{})
 	wantReads := func(want ...int) {

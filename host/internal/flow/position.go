@@ -9,6 +9,7 @@ import (
 )
 
 // A source marks only the ends of chunks. A position within one is the mark before it, and the records to skip.
+// Of an unordered place none are skipped: they come again.
 
 // split removes the piece's first n records, fewer than it has, as a piece of their own.
 // What was rejected, shed or missed stays with the rest.
@@ -16,7 +17,7 @@ func (p *piece) split(n int) piece {
 	part := piece{input: p.input, turn: p.turn, count: n, place: p.place, arrived: p.arrived, reading: p.reading, partial: true}
 	part.counts.Read = int64(n)
 	part.records = p.drop(n)
-	if p.after.Mark != nil {
+	if p.after.Mark != nil && !p.place.Unordered {
 		part.after.Skip = append(slices.Clip(p.after.Skip), p.gone)
 	}
 	return part
@@ -62,6 +63,9 @@ func (p *piece) skip(pending []saved.Skip) []saved.Skip {
 	if i < 0 {
 		return pending
 	}
+	if p.place.Unordered {
+		return slices.Delete(slices.Clone(pending), i, i+1)
+	}
 	left, n := pending[i], 0
 	for origin, record := range p.records.All() {
 		at := p.place.First + int64(origin)
@@ -88,7 +92,7 @@ func (in *input) pass(p *piece) {
 		in.position.Mark = p.after.Mark
 	}
 	in.position.Skip = p.after.Skip
-	in.midChunk = p.partial && len(p.after.Skip) > 0
+	in.midChunk = p.partial && (len(p.after.Skip) > 0 || p.place.Unordered)
 }
 
 // positions describes all that was cut.
@@ -101,7 +105,7 @@ func (t *intake) positions() []saved.Position {
 	return positions
 }
 
-// midChunk reports whether a position has records to skip.
+// midChunk reports whether a position lies within a chunk.
 func (t *intake) midChunk() bool { return t.any(func(in *input) bool { return in.midChunk }) }
 
 // unplaced reports whether a chunk that was thinned or merged is partly cut. No count of records to skip describes that.

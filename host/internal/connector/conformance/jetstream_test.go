@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/testbroker"
 	"github.com/weir/weir/host/internal/testwait"
 )
@@ -54,6 +55,23 @@ func TestJetStreamShardsShareOneConsumerAndGiveBackOnClose(t *testing.T) {
 	r.equal(sorted(early, two.take(len(want)-1)), want)
 	two.commit()
 	testwait.Until(t, "all to be acknowledged", func() bool { return info().NumAckPending == 0 })
+}
+
+func TestJetStreamSaysThatAShardsMessagesAreUnordered(t *testing.T) {
+	r, _ := natsRig(t)
+	r.broker.Publish("t", "1")
+	for _, shards := range []int{1, 2} {
+		r.env.Shards = shards
+		source := r.source(fmt.Sprint("consumer: of", shards), nil)
+		for count := 0; count == 0; {
+			var chunk connector.Chunk
+			r.check(source.Read(r.ctx, &chunk, 1))
+			if chunk.Place.Unordered != (shards > 1) {
+				t.Errorf("with %d shards the place is %+v", shards, chunk.Place)
+			}
+			count = chunk.Count
+		}
+	}
 }
 
 func TestJetStreamKeepsHoldOfWhatAwaitsACheckpoint(t *testing.T) {

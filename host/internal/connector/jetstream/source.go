@@ -160,7 +160,7 @@ func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) (e
 	if err := s.mu.Await(ctx, func() bool { return s.read < len(s.held) || s.err != nil }); err != nil || s.err != nil {
 		return cmp.Or(err, s.err)
 	}
-	chunk.Place = connector.Place{Name: s.options.Stream, Unit: "message", First: int64(s.held[s.read].sequence)}
+	chunk.Place = connector.Place{Name: s.options.Stream, Unit: "message", First: int64(s.held[s.read].sequence), Unordered: !s.inOrder}
 	s.take(chunk)
 	// What only carries progress is a chunk by itself.
 	for chunk.Place.First > 0 && s.read < len(s.held) && remote.HasRoom(chunk, limit, int64(s.held[s.read].sequence)) {

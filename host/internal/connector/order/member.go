@@ -138,6 +138,12 @@ func (m *member) skipGone(h *held, chunk *connector.Chunk) {
 	if !found {
 		return
 	}
+	if chunk.Place.Unordered { // These may be others, so all are passed on.
+		again := tally{Records: pending.Records, Rejected: pending.Rejected}
+		m.gone.subtract(chunk.Input, again)
+		m.skip.subtract(chunk.Input, again)
+		pending = m.skip[chunk.Input]
+	}
 	skipped := tally{Rejected: min(pending.Rejected, int64(len(chunk.Rejected))), Lost: min(pending.Lost, chunk.Lost)}
 	chunk.Rejected = chunk.Rejected[skipped.Rejected:]
 	chunk.Lost -= skipped.Lost

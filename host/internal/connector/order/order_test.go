@@ -26,6 +26,7 @@ type topic struct {
 	name string
 	// endless says that a reader waits at the end, and unmarked that it cannot go back.
 	endless, unmarked bool
+	unordered         bool
 
 	mu         sync.Mutex
 	random     *rand.Rand
@@ -126,7 +127,7 @@ func (r *reader) fill(chunk *connector.Chunk, limit int) (filled bool, err error
 func (r *reader) take(chunk *connector.Chunk, p, most int) {
 	chunk.Input = r.inputName(p)
 	chunk.CSV = p == 1
-	chunk.Place = connector.Place{Name: fmt.Sprint(r.name, p), Unit: "offset", First: int64(r.next[p])}
+	chunk.Place = connector.Place{Name: fmt.Sprint(r.name, p), Unit: "offset", First: int64(r.next[p]), Unordered: r.unordered}
 	for i, record := range r.partitions[p][r.next[p]:min(len(r.partitions[p]), r.next[p]+most)] {
 		if record == "!" {
 			chunk.Rejected = append(chunk.Rejected, connector.Rejected{Position: int64(r.next[p]), Reason: "unreadable"})
@@ -412,5 +413,25 @@ func TestTheFieldIsFoundAsTheBuiltinsFindIt(t *testing.T) {
 		if got := fmt.Sprint(times.of([]byte(record), true)); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", record, got, want)
 		}
+	}
+}
+
+func TestNothingOfAnUnorderedMemberIsSkipped(t *testing.T) {
+	t.Parallel()
+	shared := newTopic("a", 1, []string{`{"t":1}`, "!", `{"t":2}`, `{"t":3}`})
+	shared.unordered = true
+	gone := tallies{"": {Records: 2, Rejected: 1, Furthest: 5}}
+	from, err := json.Marshal(mark{Version: markVersion, Members: map[string]position{"a": {Gone: gone}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &run{T: t, mark: from}
+	r.open(shared.member(false))
+	defer r.Close()
+	for more := true; more; {
+		more = r.read(t.Context(), 10)
+	}
+	if len(r.records) != 3 || len(r.rejected) != 1 || strings.Contains(string(r.mark), "gone") {
+		t.Errorf("got %q, rejected %q, and the mark %s", r.records, r.rejected, r.mark)
 	}
 }
