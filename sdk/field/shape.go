@@ -16,7 +16,9 @@ const (
 // step is from 1 to 16 bytes of fixed text, and what follows it.
 type step struct {
 	first, last uint64 // the text's first 8 bytes and, if it has more, its last 8
-	plan        plan
+	// ending is the 16 bytes that end with the text, and mask marks the text in them. They are for the assembly.
+	ending, mask [2]uint64
+	plan         plan
 }
 
 // plan is the size of a step's text and its sequel, in one word.
@@ -38,7 +40,11 @@ const (
 func (s sequel) index() int { return int(s - gap - 1) }
 
 func newStep(fixed []byte, then sequel) step {
-	return step{first: word(fixed, 0), last: word(fixed, max(len(fixed)-8, 0)), plan: plan(then)<<8 | plan(len(fixed))}
+	st := step{first: word(fixed, 0), last: word(fixed, max(len(fixed)-8, 0)), plan: plan(then)<<8 | plan(len(fixed))}
+	size := uint(len(fixed))
+	st.mask = [2]uint64{^uint64(0) << (8 * (stepText - size)), ^uint64(0) << (8 * (8 - min(size, 8)))}
+	st.ending = [2]uint64{st.first << (8 * (stepText - max(size, 8))), st.last << (8 * (8 - min(size, 8)))}
+	return st
 }
 
 // match reports whether text has a shape, and sets the spans of its fields.

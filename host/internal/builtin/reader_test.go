@@ -25,7 +25,7 @@ func randomValue(random *rand.Rand) string {
 	case 1:
 		return sign + digits(1+random.IntN(3)*random.IntN(10)) + "." + digits(1+random.IntN(20))
 	case 2:
-		return sign + "12." + digits(1+random.IntN(3))
+		return sign + digits(1+random.IntN(8)) + "." + digits(1+random.IntN(5))
 	case 3:
 		return `"` + strings.Repeat("é", random.IntN(3)) + strings.Repeat("x", random.IntN(30)) + `"`
 	default:
