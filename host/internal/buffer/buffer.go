@@ -10,7 +10,7 @@ import (
 const (
 	// Buffers come in multiples of bufferStep, up to maxBuffer. Less than minBuffer is cheaper to allocate.
 	bufferStep           = 8 << 10
-	minBuffer, maxBuffer = bufferStep / 2, 256 << 10
+	minBuffer, maxBuffer = bufferStep / 2, 1 << 20
 )
 
 var spareBuffers [maxBuffer / bufferStep]sync.Pool

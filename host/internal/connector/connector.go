@@ -113,7 +113,9 @@ type Chunk struct {
 	// Records is appended to. A record's origin is its position less Place.First.
 	Records abi.Records
 	Count   int
-	Place   Place
+	// Room is set by a caller that would take more than ChunkBytes. A source may ignore it.
+	Room  int
+	Place Place
 	// Reading says which input the records are from, and more. A chunk with no records may carry just that.
 	provenance.Reading
 	// Rejected holds what could not be read as a record.

@@ -22,6 +22,8 @@ type (
 		Input, Limit int
 		// Defer is how long the read of a pipe may be put off, to save waking for every write.
 		Defer time.Duration
+		// Bytes is the size of chunk to aim for.
+		Bytes int
 	}
 	// Survey asks how the hosts are. Those in Busy hold batches, and should be pinged often.
 	Survey struct{ Busy []string }

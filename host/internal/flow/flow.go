@@ -197,6 +197,6 @@ func (f *Flow) advance(now time.Time) {
 	case f.phase != opening && !f.phase.over():
 		f.saver.retry(now)
 		f.scheduleSurvey(now)
-		f.intake.grant(f.sizer.limit(), f.shedder.deferral())
+		f.intake.grant(f.sizer.limit(), f.sizer.fileBytes(), f.shedder.deferral())
 	}
 }

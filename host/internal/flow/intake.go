@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/provenance"
 )
@@ -110,7 +111,7 @@ func (t *intake) start(now time.Time) {
 
 // grant asks for a read of every source that has room. Files are read one after another, so that
 // their order is fixed. One that never ends starts in its turn, and the next does not wait for it.
-func (t *intake) grant(batch int, deferral time.Duration) {
+func (t *intake) grant(batch, fileBytes int, deferral time.Duration) {
 	filesTurn := true
 	for i, in := range t.inputs {
 		if !t.started || in.state == ended || !in.Live && !filesTurn {
@@ -123,10 +124,14 @@ func (t *intake) grant(batch int, deferral time.Duration) {
 		case in.state == reading:
 		case drops && t.live.bytes() < 2*intakeBytes:
 			in.state = reading
-			t.emit(Read{Input: i, Limit: liveRead, Defer: deferral})
+			t.emit(Read{Input: i, Limit: liveRead, Bytes: connector.ChunkBytes, Defer: deferral})
 		case !drops && in.bytes < intakeBytes/8 && in.count < 4*batch:
 			in.state = reading
-			t.emit(Read{Input: i, Limit: batch})
+			read := Read{Input: i, Limit: batch, Bytes: fileBytes}
+			if in.Live || in.Endless {
+				read.Bytes = connector.ChunkBytes
+			}
+			t.emit(read)
 		default:
 			in.state = blocked
 			t.offers.heldBack = t.offers.heldBack || !in.Paced

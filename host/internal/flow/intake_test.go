@@ -107,7 +107,7 @@ func TestFilesAreReadInTurnAndLiveSourcesAtOnce(t *testing.T) {
 	in := openIntake(nil, Input{}, Input{Endless: true}, Input{Live: true}, Input{})
 	wantReads := func(want ...int) {
 		t.Helper()
-		in.grant(10, 0)
+		in.grant(10, localBytes, 0)
 		var got []int
 		for _, read := range emitted[Read](in.setting) {
 			got = append(got, read.Input)
@@ -123,6 +123,21 @@ func TestFilesAreReadInTurnAndLiveSourcesAtOnce(t *testing.T) {
 	wantReads(1, 3)
 	in.live.take(10)
 	wantReads(2)
+}
+
+func TestOnlyAFileThatCrossesNoLinkIsReadInLargeChunks(t *testing.T) {
+	const usual = connector.ChunkBytes
+	for hops, want := range map[float64][]int{0: {usual, usual, localBytes}, 0.1: {usual, usual, usual}} {
+		in := openIntake(nil, Input{Live: true}, Input{Endless: true}, Input{})
+		in.grant(10, (&sizer{router: &router{hops: hops}}).fileBytes(), 0)
+		var got []int
+		for _, read := range emitted[Read](in.setting) {
+			got = append(got, read.Bytes)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("with %v hops the chunks have %v bytes, want %v", hops, got, want)
+		}
+	}
 }
 
 func TestAPacedSourceThatWaitsForRoomKeepsItsRate(t *testing.T) {
@@ -142,7 +157,7 @@ func TestAPacedSourceThatWaitsForRoomKeepsItsRate(t *testing.T) {
 	read(0, 0)
 	read(1, rate)
 	wantRate(time.Second, time.Second)
-	in.grant(1, 0)
+	in.grant(1, localBytes, 0)
 	wantRate(11*time.Second, 0)
 	read(11, 1)
 	wantRate(11*time.Second, 10*time.Second)

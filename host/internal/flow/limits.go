@@ -51,6 +51,8 @@ const (
 	headerBudget, headerBytes = 0.01, 128
 	// idleInterval is how often an idle flow sends an empty batch, so that stateful stages see time pass.
 	idleInterval = 100 * time.Millisecond
+	// localBytes is the size of a batch from a file that stays on one host.
+	localBytes = 448 << 10
 	// liveRead is the limit on one read of a source that is never pushed back on.
 	liveRead = 1 << 16
 )

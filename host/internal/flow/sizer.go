@@ -3,6 +3,7 @@ package flow
 import (
 	"time"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/internal/cost"
 )
 
@@ -29,6 +30,14 @@ func (s *sizer) limitAt(cpu float64) int {
 		return min(limit, s.MaxBatch)
 	}
 	return limit
+}
+
+// fileBytes is how much of a file makes a batch. One that crosses no link holds up nothing else there, so it may be larger.
+func (s *sizer) fileBytes() int {
+	if s.router.hops > 0 {
+		return connector.ChunkBytes
+	}
+	return localBytes
 }
 
 // linger is the least time between batches that are not full, given how long they take. A

@@ -21,7 +21,7 @@ const (
 	// maxRecordOutput bounds what one record causes, so that a flood is set aside.
 	maxRecordOutput = 64 << 20
 	// maxCall is the most input that one call takes, unless one record is larger.
-	maxCall   = 256 << 10
+	maxCall   = 512 << 10
 	maxConfig = 16 << 20
 	// maxSpare bounds the memory, and the buffers, that one run of a command leaves for the next.
 	maxSpare = 2 << 20

@@ -161,7 +161,7 @@ func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
 		}
 	}
 	chunk.CSV = r.state.Format == CSV
-	full := connector.ChunkBytes
+	full := max(connector.ChunkBytes, chunk.Room)
 	w.hurried = r.in.Live
 	if w.hurried {
 		full += full / 4 // so that one read of a pipe makes one chunk, not one and a sliver

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -72,7 +71,6 @@ func (in *Ingress) closeSources() {
 }
 
 func (in *Ingress) read(r *reader) {
-	const capacity = connector.ChunkBytes + connector.ChunkBytes/8
 	account := in.Pool.NewAccount()
 	if !r.Live() {
 		account.Claim(int(message.Bulk), 1)
@@ -88,10 +86,11 @@ func (in *Ingress) read(r *reader) {
 		case ask = <-r.asked:
 		}
 		pipe.wait(ask.Defer, in.Pool.Cores())
-		if scratch == nil {
+		capacity := ask.Bytes + ask.Bytes/8
+		if cap(scratch) < capacity {
 			scratch, held = buffer.New(capacity)
 		}
-		chunk := &connector.Chunk{Records: scratch}
+		chunk := &connector.Chunk{Records: scratch, Room: ask.Bytes}
 		var err error
 		cpu := profiler.Process.Measure(func() { err = r.Read(in.ctx, chunk, ask.Limit) })
 		if errors.Is(err, io.EOF) {
@@ -105,8 +104,10 @@ func (in *Ingress) read(r *reader) {
 			pipe.note(time.Now(), chunk, cpu)
 		}
 		arrived := flow.Arrived{Input: ask.Input, Chunk: chunk, CPU: cpu}
-		if len(chunk.Records) < capacity/2 {
-			chunk.Records = slices.Clone(chunk.Records)
+		if len(chunk.Records) < cap(scratch)/2 {
+			var fitted abi.Records
+			fitted, arrived.Memory = buffer.New(len(chunk.Records))
+			chunk.Records = append(fitted, chunk.Records...)
 		} else {
 			arrived.Memory = held
 			scratch = nil
