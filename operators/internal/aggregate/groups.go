@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"unsafe"
+
 	"github.com/weir/weir/operators/internal/keys"
 )
 
@@ -40,26 +42,32 @@ func (p paged) row(id group) []int64 {
 // manyGroups is about where a window outgrows the processor's cache.
 const manyGroups = 1 << 12
 
-// warm touches some rows. The processor then waits for all of that memory at once, and not
-// for each part in turn. The loop is unrolled, since it looks only so many instructions ahead.
+// warm touches the rows of a run, taking noGroup for the first row. The processor then waits for all of that memory
+// at once, and not for each part in turn. It looks only so many instructions ahead, so the addresses are found first.
 //
 //go:noinline
 func (g *groups) warm(w *window, ids []group) {
 	if w.groups < manyGroups {
 		return
 	}
+	var rows [runCells]unsafe.Pointer
 	table, warmth := g.paged, int64(0)
-	for ; len(ids) >= 4; ids = ids[4:] {
-		warmth += table.ends(ids[0]) + table.ends(ids[1]) + table.ends(ids[2]) + table.ends(ids[3])
+	for i, id := range ids {
+		id &= id>>31 - 1
+		rows[i%runCells] = unsafe.Pointer(&table.pages[id/pageRows][int(id%pageRows)*table.width])
+	}
+	last := 8 * (table.width - 1)
+	for rest := rows[:len(ids)]; len(rest) >= 8; rest = rest[8:] {
+		r := (*[8]unsafe.Pointer)(rest)
+		warmth += ends(r[7], last) + ends(r[6], last) + ends(r[5], last) + ends(r[4], last) +
+			ends(r[3], last) + ends(r[2], last) + ends(r[1], last) + ends(r[0], last)
 	}
 	g.warmth = warmth
 }
 
-// ends adds the first and last words of a row, taking noGroup for the first row.
-func (p paged) ends(id group) int64 {
-	id &= id>>31 - 1
-	page, start := p.pages[id/pageRows], int(id%pageRows)*p.width
-	return page[start] + page[start+p.width-1]
+// ends adds the first word of a row and that at an offset.
+func ends(row unsafe.Pointer, last int) int64 {
+	return *(*int64)(row) + *(*int64)(unsafe.Add(row, last))
 }
 
 // add returns a row of zeros.

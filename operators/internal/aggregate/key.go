@@ -82,6 +82,13 @@ func appendPlainNumber(dst []byte, v field.Value) []byte {
 	}
 }
 
+// isPlainText reports whether the words of a key of one value are a string with no escapes.
+func isPlainText(a, b int64) bool {
+	const ones = 0x0101010101010101
+	x, y := uint64(a)^'\\'*ones, uint64(b)^'\\'*ones
+	return byte(a) == '"' && ((x-ones)&^x|(y-ones)&^y)&(0x80*ones) == 0
+}
+
 // appendSortKey appends bytes that sort as the key does.
 func appendSortKey(dst, key []byte, parts int) []byte {
 	for range parts - 1 {

@@ -5,7 +5,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/watermark"
+	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -18,6 +20,8 @@ type judge struct {
 	// The cells whose records are still to come lie from next to end in the inbox.
 	next, end, width int
 	pane             pane
+	// singly is how many records are judged one by one before passTimely tries again.
+	singly int
 	// needed is the lateness that would have kept every record, and told how much of it is in the log.
 	needed, told time.Duration
 }
@@ -28,6 +32,7 @@ func (j *judge) expect(start, size, width int) {
 	j.next = start
 	j.end = start + size
 	j.width = width
+	j.singly = 0
 }
 
 func (j *judge) begin(out *sdk.Output) {
@@ -60,6 +65,52 @@ func (j *judge) record(inbox []int64, origin uint32, out *sdk.Output) error {
 	cell[cellTally] |= missed << tallyMissedShift
 	out.AddLate(1)
 	return j.errLate(now, j.pane.first+missed <= j.pane.last)
+}
+
+// passTimely is a short cut for record, over the first records of a run while they are surely on time.
+// It returns their number and size.
+func (j *judge) passTimely(inbox []int64, run []byte, out *sdk.Output) (count, size int) {
+	if j.singly > 0 {
+		j.singly--
+		return 0, 0
+	}
+	if j.next >= j.end || !j.begun || j.tracker.Time() == never {
+		return 0, 0
+	}
+	if len(out.Inputs()) != 1 {
+		j.singly = math.MaxInt
+		return 0, 0
+	}
+	count, size, latest := j.timely(inbox[j.next:j.end], run, j.tracker.Time())
+	if count == 0 {
+		return 0, 0
+	}
+	input := out.At(uint32(wire.Word(run) >> 32)).Input()
+	if !j.tracker.Steady(input, latest) {
+		j.singly = count - 1
+		return 0, 0
+	}
+	j.tracker.Observe(input, latest)
+	j.next += count * j.width
+	return count, size
+}
+
+// timely measures the first records that have an origin, and are not late even if each advances time from now.
+//
+//go:noinline
+func (j *judge) timely(cells []int64, run []byte, now int64) (count, size int, latest int64) {
+	width, lateness, from, firstEnd, magic := j.width, j.lateness, j.pane.from, j.pane.firstEnd, uint64(magicWord)
+	latest = never
+	for cell := cellTime; cell < len(cells) && size+2*expr.HeadSize <= len(run); cell += width {
+		head, at, closed := wire.Word(run[size:]), cells[cell], max(now, latest)-lateness
+		if at < closed && (at < from || closed >= firstEnd) || uint32(head>>32) == abi.NoOrigin || wire.Word(run[size+expr.HeadSize:]) == magic {
+			break
+		}
+		latest = max(latest, at)
+		size += expr.HeadSize + int(uint32(head))
+		count++
+	}
+	return count, size, latest
 }
 
 // firstOpen is the earliest window still open at an event time.

@@ -53,6 +53,11 @@ func (m *merge) operator() sdk.Operator {
 // application, whereas here it would set a chunk aside and leave wrong rows.
 func (m *merge) receive(run []byte, out *sdk.Output) {
 	for index := 0; len(run) > 0; index++ {
+		if count, size := m.judge.passTimely(m.inbox, run, out); count > 0 {
+			index += count - 1
+			run = run[size:]
+			continue
+		}
 		head := wire.Word(run)
 		record := run[expr.HeadSize:][:uint32(head)]
 		run = run[expr.HeadSize+len(record):]

@@ -99,7 +99,7 @@ func (p *partial) addRows(b *expr.Batch) {
 	p.words = slices.Grow(p.words, len(p.rows)*p.width)
 	// Where nearly every record has had a cell of its own, looking for one to share is not worth it.
 	if cells := len(p.words) / p.width; p.foldable && !mayBeLate && (cells < trialCells || cells < p.records-p.records/16) {
-		p.words = findCells(p.words, p.width, p.rows, p.heads[:], p.recent[:], p.cellOf[:])
+		p.words = findCells(p.words, p.width, p.rows, &p.heads, &p.recent, &p.cellOf)
 	} else {
 		p.words = newCells(p.words, p.width, p.rows, p.heads[:], p.cellOf[:])
 	}
@@ -130,7 +130,7 @@ func (p *partial) readKeys(b *expr.Batch) {
 		}
 		return
 	case 1:
-		left = readShortKeys(b.At(0), p.rows, p.columns[0][:], p.heads[:], p.left[:])
+		left = readShortKeys(b.At(0), p.rows, p.columns[0], &p.heads, p.left[:])
 	}
 	lost := false
 	for _, r := range left {
@@ -143,10 +143,11 @@ func (p *partial) readKeys(b *expr.Batch) {
 }
 
 // readShortKeys takes the keys that are short and plain, and lists the other rows. The capacity of text holds every span.
-func readShortKeys(text []byte, rows []uint8, column []field.Cell, heads []cellHead, left []uint8) []uint8 {
+func readShortKeys(text []byte, rows []uint8, column *field.Column, heads *[field.Rows]cellHead, left []uint8) []uint8 {
+	_, _ = column[0], heads[0] // checked here, they need no check in the loop
 	n := 0
 	for _, r := range rows {
-		span, form := column[r].Span, column[r].Form
+		form, span := column[r].Form, column[r].Span
 		if plain := form == field.FormText || form == 0 && column[r].Digits != 0; plain && uint(span.End()-span.Start()-1) < keys.ShortSize {
 			heads[r][cellKeyA], heads[r][cellKeyB] = keys.Short(text[span.Start():span.End()])
 			heads[r][cellTally] = tallyRecord
@@ -202,7 +203,8 @@ func (p *partial) readKey(b *expr.Batch, r uint8) bool {
 }
 
 // findCells gives each row a cell, and counts it there. words has room for them, all zeros.
-func findCells(words []int64, width int, rows []uint8, heads []cellHead, recent []uint64, cellOf []int) []int64 {
+func findCells(words []int64, width int, rows []uint8, heads *[field.Rows]cellHead, recent *[recentCells]uint64, cellOf *[field.Rows]int) []int64 {
+	_, _, _ = heads[0], recent[0], cellOf[0] // as in readShortKeys
 	end := len(words)
 	words = words[:cap(words)]
 	for _, r := range rows {

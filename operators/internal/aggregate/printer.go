@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/operators/internal/estimate"
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/keys"
+	"github.com/weir/weir/operators/internal/order"
 	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
@@ -104,7 +105,12 @@ func (m *merge) sort(w *window) {
 		}
 		m.groups.warm(w, ids)
 		for _, id := range ids {
-			sorter.Add(uint32(id), appendSortKey(sorter.Text, m.keyOf(w, m.groups.row(id)), len(m.by)))
+			words := m.groups.row(id)
+			if a, b := words[rowKeyA], words[rowKeyB]; len(m.by) == 1 && isPlainText(a, b) {
+				sorter.Add(uint32(id), order.TextKey(keys.AppendShort(sorter.Text, a, b), len(sorter.Text)))
+			} else {
+				sorter.Add(uint32(id), appendSortKey(sorter.Text, m.keyOf(w, words), len(m.by)))
+			}
 		}
 	}
 	sorter.Sort()
@@ -118,6 +124,9 @@ func appendTime(dst []byte, t int64) []byte {
 
 func (m *merge) appendKeys(dst []byte, w *window, id group) []byte {
 	words := m.groups.row(id)
+	if a, b := words[rowKeyA], words[rowKeyB]; len(m.by) == 1 && byte(a) == '"' && words[rowTally]&tallyOdd == 0 {
+		return keys.AppendShort(m.labels.Append(dst, 0), a, b)
+	}
 	key := m.keyOf(w, words)
 	if words[rowTally]&tallyOdd != 0 {
 		key = []byte(w.more.spellings[id].key)

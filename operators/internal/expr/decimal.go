@@ -53,6 +53,12 @@ func AppendDecimal(dst []byte, digits int64, scale field.Form) []byte {
 	if cap(dst)-len(dst) < room {
 		dst = slices.Grow(dst, room)
 	}
+	if scale == 0 && uint64(digits) < 1e8 {
+		word := eightDigits(uint64(digits))
+		zeros := leadingZeros(word | 1<<56)
+		store(unsafe.Pointer(unsafe.SliceData(dst)), len(dst), (word|asciiZeros)>>(8*zeros&63))
+		return dst[:len(dst)+8-zeros]
+	}
 	var padded [width + 24]byte
 	from, n := unsafe.Pointer(&padded), uint64(magnitude(digits))
 	high, middle, low := eightDigits(n/1e16), eightDigits(n/1e8%1e8), eightDigits(n%1e8)

@@ -57,10 +57,22 @@ func shortestDecimal(f float64) (c field.Cell, ok bool) {
 		if above < below {
 			kept++
 		}
-		c = shortest(field.Cell{Digits: int64(kept), Form: field.Form(scale - places)})
+		c = field.Cell{Digits: int64(kept), Form: field.Form(scale - places)}
+		if places == 3 && kept%10 == 0 { // it may end in many zeros
+			c = lessZeros(lessZeros(c, 8), 4)
+		}
+		c = shortest(c)
 		if f < 0 {
 			c.Digits = -c.Digits
 		}
 		return c, above != below && 2*distance < reach && c.Form >= 0
 	}
+}
+
+// lessZeros takes so many zeros off the end of a decimal's fraction, if it has them.
+func lessZeros(c field.Cell, zeros field.Form) field.Cell {
+	if unit := powers[zeros&31]; c.Form >= zeros && c.Digits%unit == 0 {
+		return field.Cell{Digits: c.Digits / unit, Form: c.Form - zeros}
+	}
+	return c
 }

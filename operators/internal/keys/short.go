@@ -2,6 +2,7 @@ package keys
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/weir/weir/operators/internal/wire"
 )
@@ -19,7 +20,13 @@ func Short(key []byte) (a, b int64) {
 // AppendShort undoes Short, for a key with no zero bytes.
 func AppendShort(dst []byte, a, b int64) []byte {
 	size := (bits.Len64(uint64(a))+7)/8 + (bits.Len64(uint64(b))+7)/8
-	return wire.AppendInt(wire.AppendInt(dst, a), b)[:len(dst)+size]
+	if cap(dst)-len(dst) < ShortSize {
+		dst = slices.Grow(dst, ShortSize)
+	}
+	room := dst[len(dst) : len(dst)+ShortSize]
+	wire.PutWord(room[8:], uint64(b))
+	wire.PutWord(room, uint64(a))
+	return dst[:len(dst)+size]
 }
 
 // Hash mixes the two words of a short key into all the bits of one.

@@ -41,6 +41,13 @@ func AppendKey(dst []byte, v field.Value) []byte {
 	}
 }
 
+// TextKey turns a string with no escapes, which is all of dst from start on, into what AppendKey would append for it.
+func TextKey(dst []byte, start int) []byte {
+	dst[start] = tagString
+	dst[len(dst)-1] = 0
+	return append(dst, 0)
+}
+
 func appendNumberKey(dst []byte, v field.Value) []byte {
 	start := len(dst)
 	dst, exponent := AppendDigits(append(dst, tagPositive, 0, 0, 0, 0), v)
