@@ -11,8 +11,8 @@ build:
 install:
 	CGO_ENABLED=0 $(GO) install -trimpath ./tools/weir
 
-# Most tests wait more than they work, so more of them run side by side than there are cores.
-TEST = $(GO) test -timeout 20m -p 4 -parallel 8 $(TESTFLAGS)
+# Many tests wait, so more of them run side by side than there are cores. Far more would starve their hosts' timers.
+TEST = $(GO) test -timeout 40m -p 2 -parallel 4 $(TESTFLAGS)
 
 test:
 	CGO_ENABLED=0 $(TEST) ./...

@@ -65,7 +65,7 @@ func TestRejectedRecordsKeepTheirBytesPlaceAndReason(t *testing.T) {
 		var text strings.Builder
 		for line := 1; line <= 300; line++ {
 			if line == 222 {
-				text.WriteString("!\xff" + file + "\n")
+				text.WriteString("!\x1bé" + file + "\n")
 			} else {
 				fmt.Fprintln(io.MultiWriter(&text, &want), "line", line)
 			}

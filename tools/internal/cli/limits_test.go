@@ -20,7 +20,6 @@ import (
 
 // The dashboard asks the leader for its problem, and weir services and weir plan read the scenario.
 func TestTheScenarioOfAClusterHasTheLeadersLimit(t *testing.T) {
-	t.Parallel()
 	feed := &live.Feed{}
 	feed.SetRate(500)
 	c, err := live.Start(t.Context(), 3, 0.1, nil, live.App{
@@ -60,7 +59,6 @@ func TestTheScenarioOfAClusterHasTheLeadersLimit(t *testing.T) {
 }
 
 func TestTheCapacityExperimentMeasuresAndPredicts(t *testing.T) {
-	t.Parallel()
 	dir := t.TempDir()
 	status, out, errs := planCall(t, "", "experiment", "capacity", "--cases", "large", "--hosts", "2", "--cpu", "0.2", "--hold", "100ms", "--out", dir)
 	rows, err := csv.NewReader(strings.NewReader(weirtest.Contents(filepath.Join(dir, "capacity.csv")))).ReadAll()

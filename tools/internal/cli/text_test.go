@@ -26,7 +26,6 @@ func saveAsPowerShell(t *testing.T, line string) string {
 }
 
 func TestFilesThatPowerShellSavedAreRead(t *testing.T) {
-	t.Parallel()
 	record, config := saveAsPowerShell(t, `{"é":2}`), saveAsPowerShell(t, `{"where":"é > 1"}`)
 	var out strings.Builder
 	if code := Run(t.Context(), []string{"test", "filter", "--config", "@" + config, "--input", record, "--expect", record}, nil, &out, &out); code != 0 {
@@ -40,7 +39,6 @@ func TestFilesThatPowerShellSavedAreRead(t *testing.T) {
 }
 
 func TestASampleOfWhichNothingCanBeReadFails(t *testing.T) {
-	t.Parallel()
 	var out strings.Builder
 	code := Run(t.Context(), []string{"test", "filter", "--config", `{"where":"a > 1"}`, "--input", "-"}, strings.NewReader("caf\xe9\n"), &out, &out)
 	if code != 1 || !strings.Contains(out.String(), "set encoding") || !strings.Contains(out.String(), "nothing in the input") {

@@ -35,6 +35,7 @@ func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error
 	if d == nil || len(d.Ingresses) == 0 || len(d.Sources) == 0 {
 		return "", errors.New("the request holds no application")
 	}
+	d.Secret = "" // It comes from the catalog, or from the folder of an unfinished run.
 	// A command that the catalog cannot read would stop every host.
 	if err := spec.Complete(d); err != nil {
 		return "", err
@@ -167,7 +168,7 @@ func (s *Server) change(ctx context.Context, d, old *deployment.Deployment) erro
 
 // commit puts d in the catalog and waits for it to take effect.
 func (s *Server) commit(ctx context.Context, d *deployment.Deployment) (app status.App, err error) {
-	if d.Revision, err = catalog.Propose(ctx, s.Node, catalog.Command{Deploy: d}); err != nil {
+	if d.Revision, err = catalog.Propose(ctx, s.Node, catalog.Command{Deploy: d, Secret: d.Secret}); err != nil {
 		return app, err
 	}
 	d.Generation = cmp.Or(d.Generation, d.Revision)

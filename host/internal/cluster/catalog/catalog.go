@@ -97,7 +97,7 @@ var ErrRefused = errors.New("refused")
 func Propose(ctx context.Context, node *overlay.Node, c Command) (uint64, error) {
 	c.Version = version
 	if c.Deploy != nil || c.Confirm != nil {
-		c.Secret = rand.Text()
+		c.Secret = cmp.Or(c.Secret, rand.Text())
 	}
 	command, err := json.Marshal(c)
 	if err != nil {
@@ -176,7 +176,7 @@ func (c *Catalog) Apply(index uint64, data []byte) []byte {
 func (s *State) apply(c Command) error {
 	switch {
 	case c.Deploy != nil:
-		c.Deploy.Secret = cmp.Or(c.Deploy.Secret, c.Secret)
+		c.Deploy.Secret = c.Secret
 		return s.deploy(c.Deploy)
 	case c.Move != nil:
 		if d := s.Apps[c.Move.App]; d != nil && d.Generation == c.Move.Generation && c.Move.Shard < len(d.Ingresses) {
