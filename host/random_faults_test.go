@@ -21,7 +21,7 @@ func TestRandomApplicationsUnderRandomFaults(t *testing.T) {
 			c := newCluster(t, hosts, func(config *host.Config) { config.MaxBatch = 40 })
 			c.awaitThreeVoters()
 			in := readings(random, 2*rounds*each)
-			g := &generator{Rand: random, name: "app", hosts: hosts, want: map[string]string{}}
+			g := &generator{Rand: random, name: "app", hosts: hosts, want: map[string]string{}, stops: true}
 			ingress := g.host()
 			text := fmt.Sprintf("{name: app, source: {file: in.jsonl, follow: true, host: %s}, %s}", ingress, g.branch(in, false, 0))
 			t.Log(text)

@@ -3,6 +3,7 @@ package host_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -47,6 +48,8 @@ type generator struct {
 	name  string
 	hosts int
 	want  map[string]string
+	// stops says that the application will be stopped, which closes its last windows early.
+	stops bool
 }
 
 func (g *generator) host() string { return fmt.Sprint("h", 1+g.IntN(g.hosts)) }
@@ -79,6 +82,9 @@ func (g *generator) branch(in []record, rows bool, depth int) string {
 		return fmt.Sprintf("stages: [%s]", strings.Join(append(parts, "{split: ["+strings.Join(branches, ", ")+"]}"), ", "))
 	}
 	file := fmt.Sprintf("%s-%d.out", g.name, len(g.want))
+	if g.stops {
+		in = stopped(slices.Clone(in))
+	}
 	g.want[file] = lines(in)
 	return fmt.Sprintf("stages: [%s], sink: {file: %s, host: %s}", strings.Join(parts, ", "), file, g.host())
 }
