@@ -9,7 +9,6 @@ import (
 )
 
 func TestALinePredictsLargerRecordsOrSaysThatItFitsBadly(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
 	for name, c := range map[string]struct {
 		cpu      func(bytes float64) float64
 		straight bool
@@ -22,6 +21,7 @@ func TestALinePredictsLargerRecordsOrSaysThatItFitsBadly(t *testing.T) {
 		"root":      {math.Sqrt, false},
 		"capped":    {func(n float64) float64 { return min(n, 900) }, false},
 	} {
+		random := rand.New(rand.NewPCG(1, 2)) // for each case, since they come in any order
 		for range 20 {
 			var timed bySize
 			for g := range sizeGroups {
