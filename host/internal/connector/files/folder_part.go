@@ -76,7 +76,7 @@ func (*stagedOutput) close() error                           { return nil }
 
 func syncPath(path string) error {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		syncFolder(filepath.Join(path, "any"))
+		syncFolder(path)
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -234,7 +235,7 @@ func (f *fileOutput) sync(ctx context.Context) (sinkMark, error) {
 	}
 	if !f.listed {
 		f.listed = true
-		syncFolder(f.path)
+		syncFolder(filepath.Dir(f.path))
 	}
 	f.journal.marked(f.size)
 	sum, _ := f.sum(witness(f.size)) // If it has just been emptied, the mark fits no file, which is true.

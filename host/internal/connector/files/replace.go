@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/statefile"
 )
 
 // A sink destroys only what its input can make again. This file decides what becomes of an earlier output.
@@ -135,7 +136,7 @@ func Publish(path string) error {
 	if err := os.Rename(draft, target); err != nil {
 		return err
 	}
-	syncFolder(target)
+	syncFolder(filepath.Dir(target))
 	return nil
 }
 
@@ -154,10 +155,5 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// syncFolder makes a file's entry durable, on the systems that can.
-func syncFolder(path string) {
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = dir.Sync()
-		_ = dir.Close()
-	}
-}
+// syncFolder makes a folder's entries durable. Users' outputs may be on a file system that cannot, which is no failure.
+func syncFolder(dir string) { _ = statefile.SyncDir(dir) }

@@ -179,7 +179,7 @@ func (s staging) finish() error {
 	if err != nil {
 		return err
 	}
-	syncFolder(s.root())
+	syncFolder(s.folder)
 	return os.RemoveAll(s.root())
 }
 
