@@ -36,6 +36,9 @@ race:
 simulate:
 	$(GO) test -count=1 -timeout 60m -v -run Seed ./host/internal/flowtest -seeds 10000
 
+# The linter's cache holds absolute paths under keys that -trimpath makes the same in every checkout, so each has its own.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
+
 # This includes go vet's checks. The second run sees the files built only for Wasm, whose exports "unused" takes for dead code.
 lint:
 	CGO_ENABLED=0 $(GOLANGCI_LINT) run ./...
