@@ -66,6 +66,15 @@ const (
 type App struct {
 	Name  string `json:"name"`
 	State State  `json:"state"`
+	// Health is decided by the host that reports. Unless that is ok, Cause names the stage, connector or host.
+	Health Health `json:"health"`
+	Cause  string `json:"cause,omitempty"`
+	// Owner is the user who deployed it, or "" for the cluster's token.
+	Owner string `json:"owner,omitempty"`
+	// Paused says that it was told to read nothing until it is resumed.
+	Paused bool `json:"paused,omitempty"`
+	// Copies counts the hosts that have its last checkpoint. With 1 it does not outlive that host's disk.
+	Copies int `json:"copies,omitempty"`
 	// Error says why the application failed, and Waiting what a running one is held up by.
 	Error   string `json:"error,omitempty"`
 	Waiting string `json:"waiting,omitempty"`
@@ -110,9 +119,12 @@ type App struct {
 	// Target is the latency target of an application that may shed, and Shedding whether it does now.
 	Target   float64 `json:"target,omitempty"`
 	Shedding bool    `json:"shedding"`
-	Latency  Latency `json:"latency"`
-	Stages   []Stage `json:"stages"`
-	Sinks    []Sink  `json:"sinks"`
+	// SheddingProtected says that the protected records alone do not fit, so that some of them are shed too.
+	SheddingProtected bool `json:"shedding_protected,omitempty"`
+
+	Latency Latency `json:"latency"`
+	Stages  []Stage `json:"stages"`
+	Sinks   []Sink  `json:"sinks"`
 }
 
 // Latency is the time from ingress to sink, over the Count records delivered.
@@ -151,6 +163,8 @@ type Stage struct {
 	Shares map[string]float64 `json:"shares,omitempty"`
 	// Home is where a stateful stage lives.
 	Home string `json:"home,omitempty"`
+	// Keyed is nil unless the stage is keyed.
+	Keyed *Keyed `json:"keyed,omitempty"`
 }
 
 // Sink is one output of an application.

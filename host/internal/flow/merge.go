@@ -46,6 +46,9 @@ func addShard(app *status.App, shard status.App) {
 	app.Checkpointed += shard.Checkpointed
 	app.RecentRejected = slices.Concat(app.RecentRejected, shard.RecentRejected)
 	app.Shedding = app.Shedding || shard.Shedding
+	app.SheddingProtected = app.SheddingProtected || shard.SheddingProtected
+	app.Paused = app.Paused && shard.Paused
+	app.Copies = min(app.Copies, shard.Copies)
 	app.Starting = app.Starting || shard.Starting
 	app.Stopped = app.Stopped || shard.Stopped
 	app.Revision = min(app.Revision, shard.Revision)
@@ -62,7 +65,7 @@ func addShard(app *status.App, shard status.App) {
 
 func mergeStage(index int, shards []Report) status.Stage {
 	first := shards[0].App.Stages[index]
-	stage := status.Stage{Service: first.Service, Parent: first.Parent, Home: first.Home, Hosts: map[string]int64{}, Shares: map[string]float64{}}
+	stage := status.Stage{Service: first.Service, Parent: first.Parent, Home: first.Home, Keyed: first.Keyed, Hosts: map[string]int64{}, Shares: map[string]float64{}}
 	var sums profiler.Sums
 	for _, shard := range shards {
 		part := shard.App.Stages[index]
