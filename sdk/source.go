@@ -11,7 +11,7 @@ import (
 
 // The patterns leave out what cargo and npm put in their folders.
 //
-//go:embed *.go abi field internal c rust/*.toml rust/src assemblyscript/*.*
+//go:embed *.go abi field keyed internal c rust/*.toml rust/src assemblyscript/*.*
 var embedded embed.FS
 
 // Source holds this folder's files, apart from its tests, so that Weir can

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/weir/weir/internal/watermark"
 	"github.com/weir/weir/operators/internal/expr"
-	"github.com/weir/weir/operators/internal/watermark"
 	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/abi"

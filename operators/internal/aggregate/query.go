@@ -11,9 +11,9 @@ import (
 
 	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/internal/fieldpath"
+	"github.com/weir/weir/internal/watermark"
 	"github.com/weir/weir/operators/internal/config"
 	"github.com/weir/weir/operators/internal/row"
-	"github.com/weir/weir/operators/internal/watermark"
 	"github.com/weir/weir/sdk"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/internal/watermark"
 	"github.com/weir/weir/operators/internal/config"
-	"github.com/weir/weir/operators/internal/watermark"
 )
 
 const (

@@ -68,6 +68,8 @@ type Step struct {
 	Line     int             `json:"line,omitempty"`
 	Files    Files           `json:"files,omitempty"`
 	Command  Command         `json:"command,omitzero"`
+	// Keyed is set if the module is keyed, and so also Stateful.
+	Keyed *Keyed `json:"keyed,omitempty"`
 
 	// Needs is what the stage reads of where its records came from.
 	Needs provenance.Needs `json:"needs,omitzero"`

@@ -1,0 +1,26 @@
+package deployment
+
+import "time"
+
+// Keyed says how a keyed stage's records get their keys and times.
+type Keyed struct {
+	// Key has the fields whose values make a record's key, and Time the one that has its event time.
+	Key  []string      `json:"key,omitempty"`
+	Time string        `json:"time,omitempty"`
+	TTL  time.Duration `json:"ttl,omitempty"`
+	// Enveloped says that the stage before has given each record its key and time, as a built-in's first does.
+	Enveloped bool `json:"enveloped,omitempty"`
+	// Rules are those that the module asked for as it started, if it did.
+	Rules *TimeRules `json:"rules,omitempty"`
+}
+
+// TimeRules say how event time advances, as those of package watermark do.
+type TimeRules struct {
+	Jump        int64 `json:"jump"`
+	Skew        int64 `json:"skew"`
+	Idle        int64 `json:"idle"`
+	FollowClock bool  `json:"follow_clock,omitempty"`
+}
+
+// EventTime reports whether the stage's time comes from its records, not the clock.
+func (k *Keyed) EventTime() bool { return k.Time != "" || k.Enveloped && k.Rules != nil }
