@@ -48,6 +48,8 @@ type Env struct {
 	Partial bool
 	// Reopen is how the host asks sinks to let go of files that were rotated. It may be nil.
 	Reopen *Listeners
+	// Faults is told what the connector waits out. It may be nil.
+	Faults *Faults
 	Log    *slog.Logger
 }
 

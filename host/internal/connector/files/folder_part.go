@@ -49,7 +49,7 @@ func (s *stagedOutput) write(ctx context.Context, data []byte) error {
 	for dir := filepath.Dir(path); s.size == 0 && len(dir) >= len(f.root()); dir = filepath.Dir(dir) {
 		f.unsynced[dir] = true
 	}
-	return untilRoom(ctx, f.env.Patient, f.env.Log, func() error { return s.writeAt(path, data) })
+	return untilRoom(ctx, f.env.Patient, f.env.Log, f.env.Faults, func() error { return s.writeAt(path, data) })
 }
 
 func (s *stagedOutput) writeAt(path string, data []byte) error {

@@ -35,7 +35,7 @@ func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *si
 	case err == nil && info.IsDir():
 		return nil, folderError(o.File)
 	case err == nil && !info.Mode().IsRegular():
-		return openDevice(ctx, o.File, info.Mode(), used)
+		return openDevice(ctx, o.File, info.Mode(), used, env.Faults)
 	}
 	// The shell that opened a descriptor has emptied its file, if that was wanted.
 	o.Append = o.Append || strings.HasPrefix(o.File, "/dev/fd/")
@@ -56,6 +56,7 @@ type fileOutput struct {
 	compression compression
 	patient     bool
 	log         *slog.Logger
+	faults      *connector.Faults
 	// earlier is the output that path, a draft, is to replace.
 	earlier  diskFile
 	unlisten func()
@@ -146,7 +147,7 @@ func (f *fileOutput) write(ctx context.Context, lines []byte) error {
 
 func (f *fileOutput) append(ctx context.Context, lines []byte) error {
 	again := false
-	return untilRoom(ctx, f.patient, f.log, func() error {
+	return untilRoom(ctx, f.patient, f.log, f.faults, func() error {
 		if again {
 			if err := f.look(ctx); err != nil {
 				return err
@@ -158,7 +159,8 @@ func (f *fileOutput) append(ctx context.Context, lines []byte) error {
 }
 
 // untilRoom makes a write, and if patient repeats it for as long as the disk is full.
-func untilRoom(ctx context.Context, patient bool, log *slog.Logger, write func() error) error {
+func untilRoom(ctx context.Context, patient bool, log *slog.Logger, faults *connector.Faults, write func() error) error {
+	defer faults.Set("disk", "")
 	var poll poller
 	for waited := false; ; waited = true {
 		err := write()
@@ -170,6 +172,7 @@ func untilRoom(ctx context.Context, patient bool, log *slog.Logger, write func()
 		}
 		if !waited {
 			log.Warn(fmt.Sprintf("%v; waiting for room", err))
+			faults.Set("disk", "the disk is full")
 		}
 		if cause := poll.wait(ctx, nil); cause != nil {
 			return fmt.Errorf("%w; stopped waiting for room: %w", err, cause)

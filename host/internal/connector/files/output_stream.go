@@ -9,6 +9,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/weir/weir/host/internal/connector"
 )
 
 // streamOutput is a writer that cannot take anything back.
@@ -46,13 +48,14 @@ func (*streamOutput) close() error                           { return nil }
 // deviceOutput is a FIFO or a device such as /dev/null.
 type deviceOutput struct {
 	streamOutput
-	fifo bool
+	fifo   bool
+	faults *connector.Faults
 	// file is nil until a FIFO has a reader.
 	file *os.File
 }
 
-func openDevice(ctx context.Context, path string, mode fs.FileMode, used bool) (output, error) {
-	d := &deviceOutput{streamOutput: streamOutput{name: path, used: used}, fifo: mode&fs.ModeNamedPipe != 0}
+func openDevice(ctx context.Context, path string, mode fs.FileMode, used bool, faults *connector.Faults) (output, error) {
+	d := &deviceOutput{streamOutput: streamOutput{name: path, used: used}, fifo: mode&fs.ModeNamedPipe != 0, faults: faults}
 	if err := d.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -79,6 +82,7 @@ func (d *deviceOutput) connect(ctx context.Context) error {
 
 func (d *deviceOutput) write(ctx context.Context, lines []byte) error {
 	for poll := (poller{}); d.file == nil; {
+		d.faults.Set("reader", "nothing reads from the FIFO")
 		if err := poll.wait(ctx, nil); err != nil {
 			return fmt.Errorf("nothing reads from %s: %w", d.name, err)
 		}
@@ -86,6 +90,7 @@ func (d *deviceOutput) write(ctx context.Context, lines []byte) error {
 			return err
 		}
 	}
+	d.faults.Set("reader", "")
 	return d.streamOutput.write(ctx, lines)
 }
 

@@ -22,7 +22,7 @@ func (o SinkOptions) openRegular(ctx context.Context, env connector.Env, mark *s
 	if err := os.MkdirAll(filepath.Dir(o.File), 0o777); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", o, err)
 	}
-	f := &fileOutput{path: o.File, compression: o.compression(), patient: env.Patient, log: env.Log}
+	f := &fileOutput{path: o.File, compression: o.compression(), patient: env.Patient, log: env.Log, faults: env.Faults}
 	if env.Recovers {
 		f.journal.path = journalPath(env.Dir, o.File)
 	}

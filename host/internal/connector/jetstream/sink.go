@@ -34,7 +34,7 @@ func (o *SinkOptions) String() string { return o.Server.String() + " " + o.Subje
 
 // Open does not wait for the server.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
-	peer := remote.NewPeer(o.String(), env.Log)
+	peer := remote.NewPeer(o.String(), env)
 	if _, err := o.login(); err != nil {
 		return nil, peer.Wrap(err)
 	}

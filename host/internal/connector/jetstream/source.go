@@ -62,7 +62,7 @@ func (m *message) weight() int {
 
 // Open does not wait for the server.
 func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
-	peer := remote.NewPeer(o.String(), env.Log)
+	peer := remote.NewPeer(o.String(), env)
 	var resume mark
 	_, loginErr := o.login()
 	if err := cmp.Or(remote.ParseMark(from, &resume, &resume.Version, markVersion), loginErr); err != nil {

@@ -33,6 +33,8 @@ const (
 	// fetchBytes and fetchWait bound one fetch. A larger batch of messages still gets through.
 	fetchBytes = 8 << 20
 	fetchWait  = time.Second
+	// mendedAfter with no further refusal, fetches are taken to work again.
+	mendedAfter = 5 * time.Second
 	// commitTimeout bounds how long a checkpoint waits for the group's coordinator.
 	commitTimeout = 3 * time.Second
 	// recommitEvery is how often an idle source stores its offsets again, as Kafka's own consumers do.

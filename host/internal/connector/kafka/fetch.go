@@ -74,11 +74,17 @@ func (s *source) endFetcher() {
 
 // fetch polls whenever all that it fetched has been read, or is paused.
 func (s *source) fetch(ctx context.Context, client *kgo.Client) {
+	// The peer is up as long as it describes the topic, which it may do and yet refuse every fetch.
+	const part = "fetching"
+	defer s.env.Faults.Set(part, "")
+	var failure error
 	for s.awaitRead(ctx) {
-		failure := s.accept(client.PollFetches(ctx))
+		failure = s.poll(ctx, client, failure != nil)
 		if failure == nil || ctx.Err() != nil {
+			s.env.Faults.Set(part, "")
 			continue
 		}
+		s.env.Faults.Set(part, failure.Error())
 		wait, err := s.peer.Down(classify(failure))
 		if err != nil {
 			s.end(err)
@@ -86,6 +92,19 @@ func (s *source) fetch(ctx context.Context, client *kgo.Client) {
 		}
 		_ = remote.Sleep(ctx, wait) // awaitRead looks at ctx
 	}
+}
+
+// poll waits for a fetch. After one that failed it also takes silence for an answer.
+func (s *source) poll(ctx context.Context, client *kgo.Client, failing bool) error {
+	if failing {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, mendedAfter)
+		defer cancel()
+	}
+	if failure := s.accept(client.PollFetches(ctx)); ctx.Err() == nil {
+		return failure
+	}
+	return nil
 }
 
 // awaitRead reports whether to fetch more.

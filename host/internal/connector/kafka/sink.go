@@ -25,7 +25,8 @@ type SinkOptions struct {
 
 // Open does not wait for the cluster.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
-	p := &producer{options: *o, app: env.App, peer: remote.NewPeer(o.String(), env.Log)}
+	p := &producer{options: *o, app: env.App, peer: remote.NewPeer(o.String(), env)}
+	p.refusals.peer = remote.NewPeer("writes to "+o.String(), env)
 	if err := o.Check(); err != nil {
 		return nil, p.peer.Wrap(err)
 	}
@@ -33,9 +34,10 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 }
 
 type producer struct {
-	options SinkOptions
-	app     string
-	peer    *remote.Peer
+	options  SinkOptions
+	app      string
+	peer     *remote.Peer
+	refusals refusals
 
 	mu      sync.Mutex
 	bounced [][]byte // records that a client gave up on
@@ -58,7 +60,8 @@ func (p *producer) produce(ctx context.Context, outbox *remote.Outbox) error {
 		return err
 	}
 	client, err := p.options.newClient(p.app, kgo.DefaultProduceTopic(p.options.Topic), kgo.UnknownTopicRetries(-1),
-		kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedRecords(maxInFlight), kgo.ProducerLinger(0))
+		kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedRecords(maxInFlight), kgo.ProducerLinger(0),
+		kgo.WithLogger(&p.refusals), kgo.WithHooks(&p.refusals))
 	if err != nil {
 		return p.peer.Wrap(err)
 	}

@@ -38,7 +38,7 @@ func (o *SourceOptions) Leaves(app string) string {
 // Open reads this shard's partitions from the mark or, without one, from the group's offsets.
 // It does not wait for the cluster.
 func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
-	s := &source{options: *o, env: env, paused: map[int32]bool{}, peer: remote.NewPeer(o.String(), env.Log)}
+	s := &source{options: *o, env: env, paused: map[int32]bool{}, peer: remote.NewPeer(o.String(), env)}
 	s.options.Start = cmp.Or(o.Start, remote.Earliest)
 	if err := cmp.Or(remote.ParseMark(from, &s.at, &s.at.Version, markVersion), o.Check()); err != nil {
 		return nil, s.peer.Wrap(err)

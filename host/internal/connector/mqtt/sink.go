@@ -43,7 +43,7 @@ func (o *SinkOptions) String() string { return o.URL + " " + o.Topic }
 
 // Open does not wait for the broker.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
-	peer := remote.NewPeer(o.String(), env.Log)
+	peer := remote.NewPeer(o.String(), env)
 	if err := o.Check(); err != nil {
 		return nil, peer.Wrap(err)
 	}

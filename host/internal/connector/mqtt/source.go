@@ -90,7 +90,7 @@ func (o *SourceOptions) hello(app string) paho.Connect {
 
 // Open recovers the spool and starts to subscribe. It does not wait for the broker.
 func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
-	peer := remote.NewPeer(o.String(), env.Log)
+	peer := remote.NewPeer(o.String(), env)
 	if err := o.Check(); err != nil {
 		return nil, peer.Wrap(err)
 	}
@@ -105,7 +105,7 @@ func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connecto
 	var storeErr error
 	stored := make(chan struct{})
 	s.running.Go(func() {
-		storeErr = s.store(ctx, remote.NewPeer("the spool of "+o.String(), env.Log))
+		storeErr = s.store(ctx, remote.NewPeer("the spool of "+o.String(), env))
 		close(stored)
 		hangUp()
 	})

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/weir/weir/host/internal/connector"
 )
 
 const (
@@ -19,6 +22,8 @@ const (
 	firstWait, longestWait = 50 * time.Millisecond, 5 * time.Second
 	// reminderEvery is how often an outage that goes on is logged again.
 	reminderEvery = time.Minute
+	// unansweredAfter is how long an attempt may take before status tells of it.
+	unansweredAfter = 7 * time.Second
 )
 
 // Backoff returns how long to wait after a number of failures in a row.
@@ -62,24 +67,25 @@ func IsDenied(err error) bool {
 	return marked || untrusted || notTLS || ok && op.Op == "remote error" // a TLS alert
 }
 
-// Peer tracks whether the other side is up, and logs each outage's start and end.
+// Peer tracks whether the other side is up, and tells the log and the status of each outage.
 // It is safe for concurrent use.
 type Peer struct {
-	name string
-	log  *slog.Logger
+	name   string
+	log    *slog.Logger
+	faults *connector.Faults
 
 	mu              sync.Mutex
 	reached         bool
 	failures        int
 	since, reminded time.Time
+	// successes counts the calls of Up, and overdue says that an attempt has long gone without one.
+	successes int64
+	overdue   bool
 }
 
-// NewPeer returns a Peer with a name that holds no secret. The log may be nil.
-func NewPeer(name string, log *slog.Logger) *Peer {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
-	return &Peer{name: name, log: log}
+// NewPeer returns a Peer with a name that holds no secret, and that no other of the connector has.
+func NewPeer(name string, env connector.Env) *Peer {
+	return &Peer{name: name, log: cmp.Or(env.Log, slog.New(slog.DiscardHandler)), faults: env.Faults}
 }
 
 // Log returns a logger that names the peer.
@@ -100,7 +106,13 @@ func (p *Peer) Up() {
 	if p.failures > 0 {
 		p.Log().Info("available again", "after", time.Since(p.since).Round(time.Millisecond))
 	}
-	p.reached, p.failures = true, 0
+	if p.failures > 0 || p.overdue {
+		p.faults.Set(p.name, "")
+	}
+	p.reached = true
+	p.failures = 0
+	p.overdue = false
+	p.successes++
 }
 
 // IsDown reports whether the last attempt failed.
@@ -126,14 +138,46 @@ func (p *Peer) Down(cause error) (time.Duration, error) {
 		p.Log().Warn("still unavailable; retrying", "cause", cause, "for", now.Sub(p.since).Round(time.Second))
 	}
 	p.failures++
+	p.faults.Set(p.name, brief(cause))
 	return Backoff(p.failures), nil
+}
+
+// Quoting is an error whose text quotes the peer, and so may hold a record.
+type Quoting interface {
+	error
+	// Unquoted is the text without that.
+	Unquoted() string
+}
+
+func brief(cause error) string {
+	if quoting, quotes := errors.AsType[Quoting](cause); quotes {
+		return quoting.Unquoted()
+	}
+	return cause.Error()
+}
+
+// try makes one attempt, and tells the status if that hangs.
+func (p *Peer) try(attempt func() error) error {
+	p.mu.Lock()
+	before := p.successes
+	p.mu.Unlock()
+	timer := time.AfterFunc(unansweredAfter, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.successes == before {
+			p.overdue = true
+			p.faults.Set(p.name, "it does not answer")
+		}
+	})
+	defer timer.Stop()
+	return attempt()
 }
 
 // Retry calls attempt until it succeeds, fails for good or ctx ends.
 // An attempt that runs for long calls Up itself once it is under way.
 func (p *Peer) Retry(ctx context.Context, attempt func() error) error {
 	for {
-		cause := attempt()
+		cause := p.try(attempt)
 		if cause == nil {
 			p.Up()
 			return nil

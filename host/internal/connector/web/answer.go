@@ -20,11 +20,15 @@ type answer struct {
 }
 
 func (a answer) Error() string {
-	message := fmt.Sprintf("the receiver answered %d %s", a.status, http.StatusText(a.status))
 	if a.text == "" {
-		return message
+		return a.Unquoted()
 	}
-	return fmt.Sprintf("%s (%q)", message, a.text)
+	return fmt.Sprintf("%s (%q)", a.Unquoted(), a.text)
+}
+
+// Unquoted implements [remote.Quoting].
+func (a answer) Unquoted() string {
+	return fmt.Sprintf("the receiver answered %d %s", a.status, http.StatusText(a.status))
 }
 
 // longWord is a part of a secret that would help to guess it, and that no escaping changes.

@@ -25,7 +25,7 @@ import (
 
 // Open starts the senders. It makes no request.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
-	s := &sink{options: *o, peer: remote.NewPeer(o.String(), env.Log), batch: cmp.Or(o.Batch, defaultBatch)}
+	s := &sink{options: *o, peer: remote.NewPeer(o.String(), env), batch: cmp.Or(o.Batch, defaultBatch)}
 	to, targetErr := o.target()
 	config, tlsErr := o.TLS.Client()
 	if err := cmp.Or(targetErr, tlsErr); err != nil {

@@ -97,7 +97,7 @@ func (o *SourceOptions) url(address string) string {
 
 // Open recovers the spool and starts to listen.
 func (o *SourceOptions) Open(ctx context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
-	peer := remote.NewPeer(o.String(), env.Log)
+	peer := remote.NewPeer(o.String(), env)
 	token, err := o.Token.Read()
 	if err != nil {
 		return nil, peer.Wrap(err)
