@@ -21,7 +21,7 @@ func MaxRates(p *Problem) ([]float64, error) {
 		if space.Apps[q].Class == region.Stuck {
 			continue
 		}
-		reach, err := region.NewSolver(space.Only(q), nil, nil).Push(region.Ray{Slope: []float64{1}})
+		reach, err := space.Alone(q)
 		if err != nil {
 			return nil, unsolved(err)
 		}

@@ -16,7 +16,11 @@ func (b *barre) offer(e *event, routing region.Routing, method string) {
 		b.offerWhileShedding(e, routing, method, b.space.Reach(routing, claims) >= 1)
 		return
 	}
+	routing = b.withKeysSettled(routing, wishes, claims)
 	reach, current := b.space.Reach(routing, wishes), b.space.Reach(b.routing, wishes)
+	if b.space.Overfull(b.routing) {
+		current = 0
+	}
 	// It is news, even with no gain, that the routes begin or cease to carry the rates, or that shedding has ended.
 	fit := b.space.Reach(b.routing, claims)
 	news := !b.short && fit < 1-fitMargin || b.short && fit > 1+fitMargin || b.inForce != nil && slices.ContainsFunc(b.inForce.Apps, sheds)

@@ -76,6 +76,11 @@ func (p *Problem) measures(visit func(v *float64, what, whose string)) {
 			for _, v := range [...]*float64{&stage.CPU, &stage.Selectivity, &stage.Bytes, &stage.Worth} {
 				visit(v, "cost", a.Name)
 			}
+			if k := stage.Keyed; k != nil {
+				for _, v := range [...]*float64{&k.CPU, &k.State, &k.Room, &k.Hot} {
+					visit(v, "", a.Name)
+				}
+			}
 		}
 	}
 }
@@ -91,6 +96,9 @@ func (p *Problem) Tidy() *Problem {
 		for s := range app.Stages {
 			if stage := &app.Stages[s]; stage.Parent < Ingress || stage.Parent >= s {
 				stage.Parent, stage.Hosts = Ingress, []string{}
+			}
+			if k := app.Stages[s].Keyed; k != nil {
+				app.Stages[s].Keyed = new(*k)
 			}
 		}
 	}
@@ -159,13 +167,13 @@ func turnover[T any](old, fresh []T, name func(T) string, gone, come string) str
 }
 
 func sameStage(a, b Stage) bool {
-	return a.Name == b.Name && a.Parent == b.Parent && a.Serial == b.Serial
+	return a.Name == b.Name && a.Parent == b.Parent && a.Serial == b.Serial && (a.Keyed == nil) == (b.Keyed == nil)
 }
 
 func sameHosts(a, b Stage) bool {
-	if (a.Hosts == nil) != (b.Hosts == nil) {
+	if (a.Hosts == nil) != (b.Hosts == nil) || a.Keyed != nil && a.Keyed.Home != b.Keyed.Home {
 		return false
 	}
-	return slices.Equal(a.Hosts, b.Hosts) ||
+	return sameNames(a.Hosts, b.Hosts) ||
 		slices.Equal(slices.Sorted(slices.Values(a.Hosts)), slices.Sorted(slices.Values(b.Hosts)))
 }

@@ -10,26 +10,76 @@ import (
 // compile turns names into indices and costs per stage record into costs per
 // input record. Names that are not among the hosts are passed over: a host may have died.
 func (p *Problem) compile() (*route.Network, []route.Tree) {
-	index := p.hostIndex()
-	everywhere := make([]int, len(p.Hosts))
-	for h := range everywhere {
-		everywhere[h] = h
-	}
+	lists := newHostLists(p)
 	net, trees := p.network(), make([]route.Tree, len(p.Apps))
 	for q := range p.Apps {
-		app := p.Apps[q].AtRate()
-		trees[q] = p.tree(&app, index, everywhere)
-		for s, stage := range app.Stages {
-			if stage.Serial {
-				trees[q].Stages[s].Core = len(net.Resources)
-				net.Resources = append(net.Resources, route.Resource{Kind: route.Core, Owner: stage.Name, Capacity: 1})
-			}
-		}
+		trees[q] = p.tree(new(p.Apps[q].AtRate()), net, lists)
 	}
 	return net, trees
 }
 
 func (p *Problem) space() *region.Space { return region.NewSpace(p.compile()) }
+
+// hostLists turns names into indices. It does so once for a long list that many stages have.
+type hostLists struct {
+	index      map[string]int
+	everywhere []int
+	long       map[listKey][]hostList
+}
+
+// longList is the length from which a list is worth looking for.
+const longList = 16
+
+type listKey struct {
+	length      int
+	first, last string
+}
+
+type hostList struct {
+	names []string
+	hosts []int
+}
+
+func newHostLists(p *Problem) *hostLists {
+	l := &hostLists{index: p.hostIndex(), everywhere: make([]int, len(p.Hosts)), long: map[listKey][]hostList{}}
+	for h := range l.everywhere {
+		l.everywhere[h] = h
+	}
+	return l
+}
+
+func (l *hostLists) of(names []string) []int {
+	if names == nil {
+		return l.everywhere
+	}
+	if len(names) < longList {
+		return l.lookUp(names)
+	}
+	key := listKey{len(names), names[0], names[len(names)-1]}
+	for _, known := range l.long[key] {
+		if sameNames(known.names, names) {
+			return known.hosts
+		}
+	}
+	hosts := l.lookUp(names)
+	l.long[key] = append(l.long[key], hostList{names, hosts})
+	return hosts
+}
+
+func sameNames(a, b []string) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
+}
+
+func (l *hostLists) lookUp(names []string) []int {
+	hosts := make([]int, 0, len(names))
+	for _, name := range names {
+		if h, known := l.index[name]; known {
+			hosts = append(hosts, h)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
 
 func (p *Problem) hostIndex() map[string]int {
 	index := make(map[string]int, len(p.Hosts))
@@ -41,13 +91,11 @@ func (p *Problem) hostIndex() map[string]int {
 
 func (p *Problem) network() *route.Network {
 	net := &route.Network{Hosts: make([]route.Host, len(p.Hosts))}
-	add := func(kind route.Kind, owner string, capacity float64) int {
-		net.Resources = append(net.Resources, route.Resource{Kind: kind, Owner: owner, Capacity: capacity})
-		return len(net.Resources) - 1
-	}
+	add := net.Add
 	machines := map[string]int{}
 	for i, host := range p.Hosts {
 		h := route.Host{CPU: add(route.CPU, host.Name, host.CPU), In: route.None, Out: route.None, Machine: route.None, Slowness: 1}
+		h.Count = float64(max(1, host.Count))
 		if host.Speed > 0 {
 			h.Slowness = 1 / host.Speed
 		}
@@ -65,9 +113,10 @@ func (p *Problem) network() *route.Network {
 	return net
 }
 
-func (p *Problem) tree(app *App, index map[string]int, everywhere []int) route.Tree {
+// tree adds to net the cores that bound the application's stateful stages.
+func (p *Problem) tree(app *App, net *route.Network, lists *hostLists) route.Tree {
 	tree := route.Tree{Ingress: route.None, CPU: app.CPU, Stages: make([]route.Stage, len(app.Stages))}
-	if h, known := index[app.Host]; known && app.Host != "" {
+	if h, known := lists.index[app.Host]; known && app.Host != "" {
 		tree.Ingress = h
 	}
 	records := make([]float64, len(app.Stages)) // that reach each stage, per input record
@@ -78,21 +127,15 @@ func (p *Problem) tree(app *App, index map[string]int, everywhere []int) route.T
 			parent := &app.Stages[stage.Parent]
 			records[s], size = records[stage.Parent]*parent.Selectivity, parent.Bytes
 		}
-		hosts := everywhere
-		if stage.Hosts != nil {
-			hosts = make([]int, 0, len(stage.Hosts))
-			for _, name := range stage.Hosts {
-				if h, known := index[name]; known {
-					hosts = append(hosts, h)
-				}
-			}
-			slices.Sort(hosts)
-			hosts = slices.Compact(hosts)
-		}
 		bytes := records[s] * size
 		tree.Stages[s] = route.Stage{
 			Parent: stage.Parent, CPU: records[s] * stage.CPU,
-			Bytes: bytes, HopCPU: app.hopPerRecord() + p.HopCPU*bytes, Hosts: hosts,
+			Bytes: bytes, HopCPU: app.hopPerRecord() + p.HopCPU*bytes, Hosts: lists.of(stage.Hosts),
+		}
+		if stage.Keyed != nil {
+			p.addKeyed(&tree.Stages[s], app, s, records[s], net, lists)
+		} else if stage.Serial {
+			tree.Stages[s].Core = net.Add(route.Core, stage.Name, 1)
 		}
 	}
 	return tree

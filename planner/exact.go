@@ -58,7 +58,7 @@ func exact(space *region.Space, h Headroom, rates []float64, known region.Routin
 	if point.Reach < reach*(1-1e-4) {
 		err = simplex.ErrUnstable
 	}
-	return point, errors.Join(pushed, err)
+	return space.Housed(point, ray), errors.Join(pushed, err)
 }
 
 func unsolved(err error) error {

@@ -24,6 +24,8 @@ type Host struct {
 	Speed float64
 	// Machine is a key of Problem.Machines, or empty.
 	Machine string
+	// Count, if above 1, says that CPU and Net are the sums of so many equal hosts.
+	Count int
 }
 
 // App is a tree of stages fed at one rate.
@@ -65,6 +67,8 @@ type Stage struct {
 	BatchCPU float64
 	// Serial says that the stage takes one batch at a time, and so uses at most one core.
 	Serial bool
+	// Keyed is nil unless the stage's state is divided among hosts by key.
+	Keyed *Keyed `json:",omitempty"`
 	// Selectivity is output records per input record.
 	Selectivity float64
 	// Bytes is the size of an output record.
@@ -73,6 +77,18 @@ type Stage struct {
 	Hosts []string
 	// Worth is, for an output, the score of one input record of the application kept for it.
 	Worth float64
+}
+
+// Keyed describes a stage that has a home, which divides each batch by key among the holders and joins their
+// outputs. A route names a holder for it. Each holder, and the home's own work, uses at most one core.
+type Keyed struct {
+	Home string
+	// CPU is what Home spends on an input record.
+	CPU float64
+	// State is the bytes of all keys, and Room the most that one host may hold. 0 means no limit.
+	State, Room float64
+	// Hot is the share of the records that one host must take, since they have one key.
+	Hot float64
 }
 
 // Route names a host for each stage, and the fraction of the input that goes this way.
@@ -85,6 +101,8 @@ type Route struct {
 type Plan struct {
 	// Headroom is how far all rates can grow at once. It is negative in overload.
 	Headroom float64
+	// Gap is 0 for an exact plan. A large cluster's is proven to reach within this fraction of the best.
+	Gap float64
 	// Apps is in the order of Problem.Apps.
 	Apps []AppPlan
 }

@@ -80,6 +80,9 @@ func (a *App) validate() error {
 		if err != nil {
 			return fmt.Errorf("stage %q: %w", stage.Name, err)
 		}
+		if err := stage.Keyed.validate(); err != nil {
+			return fmt.Errorf("stage %q: %w", stage.Name, err)
+		}
 		if records[s] = stage.Selectivity; stage.Parent != Ingress {
 			records[s] *= records[stage.Parent]
 		}

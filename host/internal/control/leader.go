@@ -127,7 +127,7 @@ func (t *term) take(r report) {
 
 func sameShape(a, b flow.Profile) bool {
 	return slices.EqualFunc(a.App.Stages, b.App.Stages, func(a, b planner.Stage) bool {
-		return a.Parent == b.Parent && slices.Equal(a.Hosts, b.Hosts)
+		return a.Parent == b.Parent && slices.Equal(a.Hosts, b.Hosts) && (a.Keyed == nil || b.Keyed == nil || a.Keyed.Home == b.Keyed.Home)
 	})
 }
 

@@ -37,6 +37,9 @@ func buildProblem(cluster []catalog.Member, reports map[string]*report) *planner
 			for _, host := range stage.Hosts {
 				used[host] = true
 			}
+			if stage.Keyed != nil {
+				used[stage.Keyed.Home] = true
+			}
 		}
 	}
 	lent := map[string]float64{}
@@ -71,7 +74,7 @@ func knownProfiles(reports map[string]*report, members map[string]catalog.Member
 		for i := range profile.App.Stages {
 			stage := &profile.App.Stages[i]
 			stage.Hosts = slices.DeleteFunc(slices.Clone(stage.Hosts), unknown)
-			placeable = placeable && len(stage.Hosts) > 0
+			placeable = placeable && len(stage.Hosts) > 0 && (stage.Keyed == nil || !unknown(stage.Keyed.Home))
 		}
 		if placeable {
 			profiles = append(profiles, profile)

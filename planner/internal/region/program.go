@@ -75,11 +75,14 @@ func (s *Space) reachable() []bool {
 			hosts[h] = true
 		}
 		for _, stage := range s.Apps[q].Stages {
-			if stage.Core > 0 {
-				resources[stage.Core] = true
+			for core := range stage.AllCores() {
+				resources[core] = true
 			}
 			for _, h := range stage.Hosts {
 				hosts[h] = true
+			}
+			if k := stage.Keyed; k != nil {
+				hosts[k.Home] = true
 			}
 		}
 	}

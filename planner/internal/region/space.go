@@ -56,6 +56,7 @@ func NewSpace(net *route.Network, trees []route.Tree) *Space {
 	s := &Space{Net: net, Apps: make([]App, len(trees))}
 	pricer := route.NewPricer(net)
 	pricer.SetPrices(slices.Repeat([]float64{1}, len(net.Resources)))
+	shortlist := pricer.Shortlist()
 	for q, tree := range trees {
 		app := &s.Apps[q]
 		app.Tree, app.Class = tree, Stuck
@@ -63,7 +64,7 @@ func NewSpace(net *route.Network, trees []route.Tree) *Space {
 			continue
 		}
 		hosts := make([]int, len(tree.Stages))
-		pricer.Cheapest(&app.Tree, 0, hosts)
+		shortlist.Cheapest(&app.Tree, hosts)
 		app.Lightest = s.Path(q, hosts)
 		switch most := largest(app.Lightest.Use); {
 		case most == 0:

@@ -2,7 +2,12 @@
 // numbers only: hosts, resources and stages are indices.
 package route
 
-import "github.com/weir/weir/internal/simplex"
+import (
+	"iter"
+	"slices"
+
+	"github.com/weir/weir/internal/simplex"
+)
 
 // None stands for no host or no resource, and for the ingress as a stage's parent.
 const None = -1
@@ -16,7 +21,7 @@ const (
 	NetIn
 	NetOut
 	MachineCPU
-	// Core is the one core that a serial stage can use.
+	// Core is the one core that a serial stage can use, or one instance of a keyed stage.
 	Core
 )
 
@@ -34,12 +39,20 @@ type Host struct {
 	CPU, In, Out, Machine int
 	// Slowness multiplies every CPU cost.
 	Slowness float64
+	// Count is the number of equal hosts that it stands for.
+	Count float64
 }
 
 // Network is a cluster.
 type Network struct {
 	Hosts     []Host
 	Resources []Resource
+}
+
+// Add returns the number of a new resource.
+func (n *Network) Add(kind Kind, owner string, capacity float64) int {
+	n.Resources = append(n.Resources, Resource{Kind: kind, Owner: owner, Capacity: capacity})
+	return len(n.Resources) - 1
 }
 
 // Stage gives the costs of a stage for each record that enters the application.
@@ -49,10 +62,63 @@ type Stage struct {
 	CPU    float64
 	// Bytes cross the network, and each end spends HopCPU, if the parent is on another host.
 	Bytes, HopCPU float64
-	// Core is the resource that bounds a serial stage. It is 0, which is always a host's CPU, for any other.
+	// Core is the resource that bounds a serial stage, or a keyed one's hottest key. It is 0, which is always a host's CPU, for any other.
 	Core int
-	// Hosts are where it may run.
+	// Hosts are where it may run, in order. Stages with the same long list share it.
 	Hosts []int
+	Keyed *Keyed
+}
+
+// Keyed describes a stage whose records come to Home and leave from there. A route's host for it only holds their keys.
+type Keyed struct {
+	Home int
+	// CPU is what Home spends, within the resource Core unless that is 0.
+	CPU  float64
+	Core int
+	// Out and Back are the way to another holder, and that of its output.
+	Out, Back Hop
+	// Cores gives, by host, the resource that bounds its instance, or 0.
+	Cores []int
+	// State is in bytes, and Room the largest share of it that a host may hold.
+	State, Room float64
+	// Fixed, unless it is nil, says where the work is done, whichever host a route names.
+	Fixed []Holding
+}
+
+// Hop is what crosses the network, and what each end spends on that.
+type Hop struct{ Bytes, CPU float64 }
+
+// Holding is one host's share of a keyed stage.
+type Holding struct {
+	Host  int
+	Share float64
+}
+
+// AllCores yields the resources that only this stage uses.
+func (s *Stage) AllCores() iter.Seq[int] {
+	cores := []int{s.Core}
+	if k := s.Keyed; k != nil {
+		cores = append(append(cores, k.Core), k.Cores...)
+	}
+	return slices.Values(slices.DeleteFunc(cores, func(core int) bool { return core == 0 }))
+}
+
+func (s *Stage) hop() Hop { return Hop{s.Bytes, s.HopCPU} }
+
+// place is where the stage's records come and go, if a route names host.
+func (s *Stage) place(host int) int {
+	if s.Keyed == nil || host == None {
+		return host
+	}
+	return s.Keyed.Home
+}
+
+// holdings is where the work is done, if a route names host.
+func (k *Keyed) holdings(host int) []Holding {
+	if k.Fixed != nil {
+		return k.Fixed
+	}
+	return []Holding{{host, 1}}
 }
 
 // Tree is an application.
@@ -87,19 +153,41 @@ func (n *Network) Use(dst Use, t *Tree, hosts []int) Use {
 		if h == None {
 			continue
 		}
-		cpu := stage.CPU
-		if from := t.source(s, hosts); from != None && from != h {
-			cpu += stage.HopCPU
-			dst = n.addCPU(dst, from, stage.HopCPU)
-			dst = n.add(dst, n.Hosts[from].Out, stage.Bytes)
-			dst = n.add(dst, n.Hosts[h].In, stage.Bytes)
+		dst = n.addHop(dst, t.source(s, hosts), stage.place(h), stage.hop(), 1)
+		k := stage.Keyed
+		if k == nil {
+			dst = n.addWork(dst, h, stage.CPU, stage.Core)
+			continue
 		}
-		dst = n.addCPU(dst, h, cpu)
-		if stage.Core > 0 {
-			dst = n.add(dst, stage.Core, stage.CPU*n.Hosts[h].Slowness)
+		dst = n.addWork(dst, k.Home, k.CPU, k.Core)
+		for _, held := range k.holdings(h) {
+			dst = n.addWork(dst, held.Host, held.Share*stage.CPU, stage.Core, k.Cores[held.Host])
+			dst = n.addHop(dst, k.Home, held.Host, k.Out, held.Share)
+			dst = n.addHop(dst, held.Host, k.Home, k.Back, held.Share)
 		}
 	}
 	return dst
+}
+
+// addWork adds CPU on a host, and on those of the cores that are not 0.
+func (n *Network) addWork(dst Use, host int, cpu float64, cores ...int) Use {
+	dst = n.addCPU(dst, host, cpu)
+	for _, core := range cores {
+		if core > 0 {
+			dst = n.add(dst, core, cpu*n.Hosts[host].Slowness)
+		}
+	}
+	return dst
+}
+
+func (n *Network) addHop(dst Use, from, to int, hop Hop, share float64) Use {
+	if from == None || from == to {
+		return dst
+	}
+	dst = n.addCPU(dst, from, share*hop.CPU)
+	dst = n.add(dst, n.Hosts[from].Out, share*hop.Bytes)
+	dst = n.add(dst, n.Hosts[to].In, share*hop.Bytes)
+	return n.addCPU(dst, to, share*hop.CPU)
 }
 
 // IngressUse adds to dst what it takes to read the application's input.
@@ -114,14 +202,20 @@ func (n *Network) IngressUse(dst Use, t *Tree) Use {
 // that a record takes in all, with a token charge for each hop.
 func (n *Network) Effort(t *Tree, hosts []int) float64 {
 	sum, toll := 0.0, t.toll()
+	hop := func(from, to int, cpu float64) float64 {
+		if from == None || from == to {
+			return 0
+		}
+		return toll + cpu*(n.Hosts[from].Slowness+n.Hosts[to].Slowness)
+	}
 	for s := range t.Stages {
 		stage, h := &t.Stages[s], hosts[s]
 		if h == None {
 			continue
 		}
-		sum += stage.CPU * n.Hosts[h].Slowness
-		if from := t.source(s, hosts); from != None && from != h {
-			sum += toll + stage.HopCPU*(n.Hosts[from].Slowness+n.Hosts[h].Slowness)
+		sum += stage.CPU*n.Hosts[h].Slowness + hop(t.source(s, hosts), stage.place(h), stage.HopCPU)
+		if k := stage.Keyed; k != nil {
+			sum += k.CPU*n.Hosts[k.Home].Slowness + hop(k.Home, h, k.Out.CPU+k.Back.CPU)
 		}
 	}
 	return sum
@@ -138,7 +232,7 @@ func (t *Tree) toll() float64 {
 
 func (t *Tree) source(s int, hosts []int) int {
 	if parent := t.Stages[s].Parent; parent != None {
-		return hosts[parent]
+		return t.Stages[parent].place(hosts[parent])
 	}
 	return t.Ingress
 }
