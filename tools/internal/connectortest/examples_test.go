@@ -136,6 +136,20 @@ func TestMQTT(t *testing.T) {
 	}
 }
 
+func TestAnMQTTSourceKeepsItsQueueWhenItsTopicsChange(t *testing.T) {
+	t.Parallel()
+	broker, dir := brokertest.NewMosquitto(t), t.TempDir()
+	for round, topics := range []string{"a", "[a, b]", "[a, c]", "a"} {
+		write(t, dir, "app.yaml", fmt.Sprintf("name: app\nsource: {mqtt: {url: 'mqtt://%s', topic: %s}}\nsink: {file: out.jsonl}\n", broker.Addr(), topics))
+		run := start(t, dir)
+		run.Await("subscribed")
+		weirtest.Eventually(t, "the queue", func() bool { return covers(numbers(weirtest.Contents(filepath.Join(dir, "out.jsonl"))), 0, 10*round) })
+		interrupt(t, run)
+		broker.Publish("a", readings(10*round, 10*round+10)...)
+	}
+	wantFile(t, dir, "out.jsonl", lines(0, 30))
+}
+
 const listening = `listening for records.*http://(127\.0\.0\.1:[1-9]\d*)`
 
 func TestTheWebhookFeedsTheListener(t *testing.T) {

@@ -95,6 +95,7 @@ func (s *Server) redeploy(ctx context.Context, state *catalog.State, req DeployR
 	d, was := req.Deployment, s.appStatus(ctx, old)
 	d.Revision = old.Revision
 	d.Secret = old.Secret
+	spec.KeepSessions(d, spec.Sessions(old))
 	afresh := req.Restart || spent(old, was, d)
 	if !afresh {
 		d.KeepBuiltins(old)

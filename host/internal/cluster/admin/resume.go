@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/cluster/runfolder"
 	"github.com/weir/weir/host/internal/connector/spool"
 	"github.com/weir/weir/host/internal/filelock"
@@ -46,8 +47,12 @@ func (s *Server) runFolder(ctx context.Context, d *deployment.Deployment, places
 }
 
 // unfinished returns the deployment that an earlier run left in a folder, or nil, and makes its modules known.
+// The request goes on with the MQTT sessions of earlier runs.
 func (s *Server) unfinished(ctx context.Context, folder *runfolder.Folder, req DeployRequest) (*deployment.Deployment, error) {
 	left, modules, err := folder.Unfinished()
+	sessions, sessionsErr := folder.Sessions()
+	spec.KeepSessions(req.Deployment, sessions)
+	err = errors.Join(err, sessionsErr)
 	if err != nil && !req.DiscardState {
 		return nil, fmt.Errorf("%w; restore it, or drop what the last run left with --discard-state", err)
 	}

@@ -1,6 +1,6 @@
 // Package runfolder keeps what a host with no data folder must not lose: the
 // checkpoints and spools of an application whose source does not give a record
-// twice. A run that ends well leaves nothing, and the next one finishes any other.
+// twice. A run that ends well leaves only the names of its MQTT sessions, and the next one finishes any other.
 package runfolder
 
 import (
@@ -23,6 +23,8 @@ import (
 
 // format holds the deployment that the checkpoints are of, and then the modules that their snapshots need.
 var format = statefile.Format[*deployment.Deployment]{Kind: "run", Version: 1}
+
+var sessionsFormat = statefile.Format[[]spec.Session]{Kind: "sessions", Version: 1}
 
 const shardPrefix = "shard-"
 
@@ -87,8 +89,24 @@ func (f *Folder) Covers() bool {
 	})
 }
 
+func (f *Folder) sessionsFile() string { return filepath.Join(f.Path, "mqtt-sessions") }
+
+// Sessions returns those of the last run that had any.
+func (f *Folder) Sessions() ([]spec.Session, error) {
+	sessions, _, err := sessionsFormat.Read(f.sessionsFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return sessions, err
+}
+
 // Begin notes what is about to run.
 func (f *Folder) Begin(d *deployment.Deployment, modules [][]byte) error {
+	if sessions := spec.Sessions(d); sessions != nil {
+		if err := sessionsFormat.Write(f.sessionsFile(), sessions); err != nil {
+			return err
+		}
+	}
 	return format.Write(f.applicationFile(), d, modules...)
 }
 

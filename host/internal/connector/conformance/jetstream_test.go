@@ -202,6 +202,19 @@ func TestJetStreamCountsOnlyItsOwnSubjectsAsLost(t *testing.T) {
 	}
 }
 
+func TestJetStreamCountsAGapOfUnknownSubjectsAsOne(t *testing.T) {
+	r, _ := natsRig(t)
+	r.broker.Publish("t.mine", "0")
+	first := r.source("subject: t.mine", nil)
+	first.take(1)
+	first.finish()
+	r.broker.Publish("t.mine", numbered(1, 10)...)
+	r.trim(7)
+	again := r.source("subject: t.mine", first.mark)
+	r.equal(again.take(3), numbered(7, 10))
+	again.wantLost(1)
+}
+
 func TestJetStreamCountsNoLossInOldHolesOrReplacedState(t *testing.T) {
 	r, _ := natsRig(t)
 	r.broker.Publish("t", numbered(0, 3)...)

@@ -107,6 +107,12 @@ func (o SourceOptions) checkFollowable(env connector.Env) error {
 // restore takes the files from the ledger.
 func (f *follower) restore() error {
 	for _, key := range slices.Sorted(maps.Keys(f.ledger.all)) {
+		if name, found := strings.CutPrefix(string(key), wereEmptyPrefix); found {
+			if err := json.Unmarshal(f.ledger.all[key], &f.log(name).wereEmpty); err != nil {
+				return fmt.Errorf("the checkpoint's position is damaged: %w", err)
+			}
+			continue
+		}
 		file := &logFile{key: key}
 		if err := json.Unmarshal(f.ledger.all[key], &file.position); err != nil {
 			return fmt.Errorf("the checkpoint's position is damaged: %w", err)
@@ -118,6 +124,26 @@ func (f *follower) restore() error {
 		log.files = append(log.files, file)
 	}
 	return nil
+}
+
+const (
+	// wereEmptyPrefix and a log's name are the ledger's key for its wereEmpty, of which it keeps the last maxWereEmpty.
+	wereEmptyPrefix = "empty "
+	maxWereEmpty    = 16
+)
+
+func (f *follower) setWereEmpty(log *followedLog, ids []fileID) {
+	if len(ids)+len(log.wereEmpty) == 0 {
+		return
+	}
+	log.wereEmpty = ids[max(0, len(ids)-maxWereEmpty):]
+	f.newMark = true
+	if key := storedPath(wereEmptyPrefix + log.name); len(ids) == 0 {
+		f.ledger.delete(key)
+	} else {
+		value, _ := json.Marshal(log.wereEmpty) // They are numbers.
+		f.ledger.set(key, value)
+	}
 }
 
 // log returns the log of a name, which it adds if it is new.

@@ -150,13 +150,13 @@ func TestASecondWriterStaysOnTheRenamedFile(t *testing.T) {
 }
 
 func TestAWriterStartsOnAFileThatWasRenamedEmpty(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		path := put(t, t.TempDir(), "app.log", "")
+	bothWays(t, func(t *testing.T, dir string, after func(*reading, func()) *reading) {
+		path := put(t, dir, "app.log", "")
 		r := follow(t, path, nil)
 		must(t, os.Rename(path, path+".1"))
 		grow(t, path, "1\n")
 		wantList(t, r.settle(moment), "1")
-		grow(t, path+".1", "2\n")
+		r = after(r, func() { grow(t, path+".1", "2\n") })
 		wantList(t, r.settle(moment), "2")
 	})
 }
@@ -227,6 +227,19 @@ func TestWhatIsDeletedUnreadIsCounted(t *testing.T) {
 		r = r.restart(func() { must(t, os.Remove(path)) })
 		wantList(t, r.settle(moment))
 		if r.lost != 1 || !strings.Contains(r.log.String(), "after its line 1 is lost") {
+			t.Fatalf("%d lost: %s", r.lost, &r.log)
+		}
+	})
+}
+
+func TestALogThatIsReplacedUnseenIsCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		r := follow(t, put(t, dir, "app.log", "1\n"), nil)
+		wantList(t, r.settle(moment), "1")
+		r = r.restart(func() { put(t, dir, "app.log", "3\n") })
+		wantList(t, r.settle(moment), "3")
+		if r.lost != 1 {
 			t.Fatalf("%d lost: %s", r.lost, &r.log)
 		}
 	})

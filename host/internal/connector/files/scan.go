@@ -100,7 +100,7 @@ func (f *follower) recognise(found listing) (unknown listing, missing map[*follo
 				if now.Size > 0 {
 					unknown[name] = append(unknown[name], now)
 				} else if now.current && !slices.Contains(log.wereEmpty, now.ID) {
-					log.wereEmpty = append(log.wereEmpty, now.ID)
+					f.setWereEmpty(log, append(log.wereEmpty, now.ID))
 				}
 				continue
 			}
@@ -175,7 +175,9 @@ func (f *follower) adopt(log *followedLog, c candidate, ignored bool) *logFile {
 	for _, earlier := range log.files {
 		earlier.lookAt = time.Time{}
 	}
-	log.wereEmpty = slices.DeleteFunc(log.wereEmpty, func(id fileID) bool { return id == c.ID })
+	if i := slices.Index(log.wereEmpty, c.ID); i >= 0 {
+		f.setWereEmpty(log, slices.Delete(log.wereEmpty, i, i+1))
+	}
 	f.serial++
 	file := &logFile{key: storedPath(fmt.Sprintf(serialFormat, f.serial))}
 	file.position = position{
@@ -209,9 +211,7 @@ func (f *follower) lose(log *followedLog, file *logFile) {
 	case file.Unread || !file.Rotated && log.listed:
 		f.env.Log.Warn(fmt.Sprintf("%s was deleted or replaced while it was not being read, and no copy is beside it; "+
 			"whatever came after its line %d is lost", file.Path, lines))
-	}
-	if file.hasMore() && file.tail == nil {
-		f.lost++ // at least
+		f.lost++ // The result is not known to be whole.
 	}
 	file.ID = fileID{}
 	file.Gone = true
@@ -230,6 +230,7 @@ func (f *follower) forget(log *followedLog) {
 		layoutKept = layoutKept || file.State != nil
 	}
 	if len(log.files) == 0 && !log.listed {
+		f.setWereEmpty(log, nil)
 		f.logs = slices.DeleteFunc(f.logs, func(other *followedLog) bool { return other == log })
 		f.newInputs = true
 	}

@@ -182,15 +182,23 @@ func (p *puller) audit(ctx context.Context) error {
 		p.repeatsThrough = 0
 		doubtful = p.ledger.auditInOrder(v)
 	}
-	if doubtful > 0 && !p.keptUp && !p.warned {
-		p.warned = true
-		p.peer.Log().Warn("the stream deleted messages that the source had not reached, and does not say whether they were of its subjects; "+
-			"a stream of only those lets them be counted", "messages", doubtful)
+	if doubtful > 0 && !p.keptUp {
+		p.doubt(doubtful)
 	}
 	if p.ledger.progress != was || p.ledger.lost > 0 {
 		p.hold(new(message))
 	}
 	return nil
+}
+
+// doubt counts a gap that may have held the source's messages as one lost at least, since the result is not known to be whole.
+func (p *puller) doubt(messages int64) {
+	p.ledger.lost = max(p.ledger.lost, 1)
+	if !p.warned {
+		p.warned = true
+		p.peer.Log().Warn("the stream deleted messages that the source had not reached, and does not say whether they were of its subjects; "+
+			"each such gap counts as one lost record, and a stream of only those subjects gives an exact count", "messages", messages)
+	}
 }
 
 func (l *link) look(ctx context.Context) (v view, err error) {

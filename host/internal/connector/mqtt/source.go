@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"iter"
@@ -58,10 +59,19 @@ func (o *SourceOptions) Validate() error {
 
 func (o *SourceOptions) String() string { return o.URL + " " + strings.Join(o.Topics, " ") }
 
-// clientID differs with the topics, so that the sources of a union have a session each.
-func (o *SourceOptions) clientID(app string) string {
+// IsDefaultSession reports whether a client id is of the form that an application gets if it gives none.
+func IsDefaultSession(app, id string) bool {
+	digest, found := strings.CutPrefix(id, "weir-"+app+"-")
+	_, err := hex.DecodeString(digest)
+	return found && err == nil && len(digest) == 2*digestBytes
+}
+
+const digestBytes = 4
+
+// Session returns the client id. The default differs with the topics, so that the sources of a union have a session each.
+func (o *SourceOptions) Session(app string) string {
 	digest := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(o.Topics)), "\x00")))
-	return cmp.Or(o.ClientID, fmt.Sprintf("weir-%s-%x", app, digest[:4]))
+	return cmp.Or(o.ClientID, fmt.Sprintf("weir-%s-%x", app, digest[:digestBytes]))
 }
 
 func (o *SourceOptions) expiry() time.Duration {
@@ -72,14 +82,14 @@ func (o *SourceOptions) expiry() time.Duration {
 func (o *SourceOptions) Leaves(app string) string {
 	return fmt.Sprintf("the MQTT broker keeps the session %s, and gathers messages in it for up to %v; "+
 		"to end it, connect once with that id and a clean session: mosquitto_sub -L %s -i %s -E",
-		o.clientID(app), strict.Duration(o.expiry()),
-		remote.ShellWord(strings.TrimRight(o.URL, "/")+"/"+o.Topics[0]), remote.ShellWord(o.clientID(app)))
+		o.Session(app), strict.Duration(o.expiry()),
+		remote.ShellWord(strings.TrimRight(o.URL, "/")+"/"+o.Topics[0]), remote.ShellWord(o.Session(app)))
 }
 
 // hello asks for a lasting session.
 func (o *SourceOptions) hello(app string) paho.Connect {
 	return paho.Connect{
-		ClientID: o.clientID(app),
+		ClientID: o.Session(app),
 		Properties: &paho.ConnectProperties{
 			SessionExpiryInterval: new(uint32(min(math.Ceil(o.expiry().Seconds()), math.MaxUint32))),
 			ReceiveMaximum:        new(uint16(math.MaxUint16)),

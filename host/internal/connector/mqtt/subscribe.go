@@ -23,7 +23,7 @@ func (s *source) subscribe(ctx context.Context, l *link) error {
 	if l.connack.SessionPresent {
 		session = "resumed"
 	}
-	s.peer.Log().Info("subscribed", "client_id", s.options.clientID(s.env.App), "session", session)
+	s.peer.Log().Info("subscribed", "client_id", s.options.Session(s.env.App), "session", session)
 	for {
 		select {
 		case old := <-s.sieve.found:
@@ -66,7 +66,7 @@ func (s *source) request(ctx context.Context, l *link) error {
 	if s.options.Retained {
 		handling = retainedIfNew
 	}
-	withIDs := s.sieve.mayBeReused && (l.connack.Properties == nil || l.connack.Properties.SubIDAvailable)
+	withIDs := l.connack.Properties == nil || l.connack.Properties.SubIDAvailable
 	size := len(s.sieve.cover)
 	if withIDs {
 		size = 1
