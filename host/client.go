@@ -82,7 +82,7 @@ const (
 
 // Deploy starts an application, or changes the running one of the same name, and waits for that to take effect.
 func (c *Client) Deploy(ctx context.Context, app *Application, options DeployOptions) (Outcome, error) {
-	if _, dialled := c.caller.(*overlay.Client); dialled && app.ReadsStdin() && app.spec.Sources[0].Host == "" {
+	if _, dialled := c.caller.(*overlay.Client); dialled && app.ReadsStdin() && app.spec.Sources[0].Host == nil {
 		return "", fmt.Errorf("%s: the source would read the stdin of the host %s, not this one; "+
 			"use weir run, or give the source a `host` if that is meant", app.spec.File, c.host)
 	}

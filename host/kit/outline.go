@@ -41,7 +41,7 @@ func OutlineApp(file string) (Outline, error) {
 	if err != nil {
 		return Outline{}, err
 	}
-	outline, taken := Outline{Name: d.Name, Rate: d.Rate, Shards: len(d.Ingresses), Host: app.Sources[0].Host}, map[string]bool{}
+	outline, taken := Outline{Name: d.Name, Rate: d.Rate, Shards: len(d.Ingresses), Host: app.Sources[0].Host.First()}, map[string]bool{}
 	for _, step := range d.Steps {
 		row := step.Service
 		for n := 2; step.Sink == nil && taken[row]; n++ {

@@ -39,7 +39,7 @@ func fill(n *yaml.Node, v reflect.Value, f field) *Error {
 	switch {
 	case readsText(v.Type()):
 		return fillText(n, v, f)
-	case readsJSON(v.Type()):
+	case readsJSON(v.Type()) && !f.oneOrList:
 		return fillJSON(n, v, f)
 	case v.Kind() == reflect.Struct:
 		return fillStruct(n, v, f)

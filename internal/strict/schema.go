@@ -44,7 +44,7 @@ func (defs definitions) of(t reflect.Type, f field) *schema {
 		return &schema{Type: []string{"string", "integer"}}
 	case readsText(t):
 		return &schema{Type: []string{"string"}}
-	case readsJSON(t):
+	case readsJSON(t) && !f.oneOrList:
 		return &schema{}
 	case t.Kind() == reflect.Struct:
 		return defs.ofStruct(t)

@@ -71,6 +71,7 @@ func (d *Deployment) Equal(old *Deployment) bool {
 		d.Generation = 0
 		d.Revision = 0
 		d.Stored = false
+		d.Custody = Custody{}
 		d.Start = Start{}
 		d.SinkIDs = nil
 		d.Secret = ""

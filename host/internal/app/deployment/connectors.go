@@ -31,8 +31,10 @@ type Source struct {
 	Kind Kind `json:"kind"`
 	// Name is what the application calls it, or "".
 	Name string `json:"name,omitempty"`
-	// Host is the one that the application names, or "".
-	Host string `json:"host,omitempty"`
+	// Hosts are those that the application names, best first.
+	Hosts []string `json:"hosts,omitempty"`
+	// Stays ends a sentence about why it cannot move, or is empty.
+	Stays string `json:"stays,omitempty"`
 	// Label is for people, and holds no secret.
 	Label string `json:"label"`
 	// Place is the same for sources of which one can go on from the other's position.
@@ -80,9 +82,9 @@ func (d *Deployment) merged() (merged Source) {
 type Sink struct {
 	Options json.RawMessage `json:"options"`
 
-	Kind  Kind   `json:"kind"`
-	Host  string `json:"host,omitempty"`
-	Label string `json:"label"`
+	Kind  Kind     `json:"kind"`
+	Hosts []string `json:"hosts,omitempty"`
+	Label string   `json:"label"`
 	// Place is the same for sinks that write to the same file, topic or address.
 	Place string `json:"place"`
 	// Encoding is the same for sinks of which one could go on writing the other's file.
@@ -90,6 +92,8 @@ type Sink struct {
 	// Path is the file or folder that is written, or "".
 	Path   string `json:"path,omitempty"`
 	Append bool   `json:"append,omitempty"`
+	// Portable says that it means the same on every host.
+	Portable bool `json:"portable,omitempty"`
 }
 
 func (s Sink) String() string { return s.Label }

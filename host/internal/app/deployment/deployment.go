@@ -30,6 +30,7 @@ type Deployment struct {
 	Order json.RawMessage `json:"order,omitempty"`
 	// Ingresses has the host of each shard.
 	Ingresses []string `json:"ingresses"`
+	Custody   Custody  `json:"custody,omitzero"`
 	// Stored says that the ingress has written a checkpoint, so that a missing one was lost.
 	Stored bool  `json:"stored,omitempty"`
 	Start  Start `json:"start,omitzero"`

@@ -102,28 +102,19 @@ func (a *App) checkHead() error {
 	return strict.At("name", CheckName("name", a.Name))
 }
 
-// checkSources also gives every source the host that any of them names.
 func (a *App) checkSources() error {
 	if len(a.Sources) == 0 || len(a.Sources) > maxSources {
 		return strict.At("source", fmt.Errorf("an application has from 1 to %d sources, not %d", maxSources, len(a.Sources)))
 	}
-	host, seen := "", map[string]bool{}
+	seen := map[string]bool{}
 	for i, source := range a.Sources {
-		if source.Host != "" && host != "" && source.Host != host {
-			return atSource(i, strict.At("host", fmt.Errorf("the sources of an application share one host, but name both %q and %q", host, source.Host)))
-		} else if source.Host != "" {
-			host = source.Host
-		}
 		name := source.kind().String()
 		if seen[name] && !source.isFile() {
 			return atSource(i, fmt.Errorf("%s is listed twice", name))
 		}
 		seen[name] = true
 	}
-	for i := range a.Sources {
-		a.Sources[i].Host = host
-	}
-	return nil
+	return a.shareHosts()
 }
 
 func atSource(i int, err error) error { return strict.At("source", strict.AtIndex(i, err)) }
@@ -154,7 +145,7 @@ func (a *App) checkShards() error {
 		return nil
 	case len(a.Sources) > 1 || !a.Sources[0].canShard():
 		return strict.At("shards", errors.New("shards needs exactly one source, of kind kafka or jetstream"))
-	case a.Sources[0].Host != "":
+	case a.Sources[0].Host != nil:
 		return atSource(0, strict.At("host", errors.New("a source with shards runs on several hosts, so it cannot name one")))
 	}
 	return a.walk(nil, func(sink *Sink) error {

@@ -90,7 +90,7 @@ func (s *Sink) feeds(source Source) (kind string, loops bool) {
 		return "kafka", s.Kafka.Topic == source.Kafka.Topic && slices.ContainsFunc(s.Kafka.Brokers, func(a string) bool {
 			return slices.ContainsFunc(source.Kafka.Brokers, func(b string) bool { return sameAddress(a, b) })
 		})
-	case s.HTTP != nil && source.HTTP != nil && s.Host == source.Host:
+	case s.HTTP != nil && source.HTTP != nil && (s.Host == nil && source.Host == nil || slices.Contains(s.Host, source.Host.First())):
 		u, err := url.Parse(s.HTTP.URL)
 		return "http", err == nil && sameAddress(u.Host, source.HTTP.Listen)
 	}

@@ -71,10 +71,7 @@ func addBranch(d *deployment.Deployment, branch Branch, parent int, resolve Reso
 	if err != nil {
 		return err
 	}
-	sink := deployment.Step{Parent: parent, Sink: &deployment.Sink{Options: options}, Worth: branch.Weight}
-	if branch.Sink.Host != "" {
-		sink.Hosts = []string{branch.Sink.Host}
-	}
+	sink := deployment.Step{Parent: parent, Sink: &deployment.Sink{Options: options}, Hosts: branch.Sink.Host, Worth: branch.Weight}
 	d.Steps = append(d.Steps, sink)
 	return nil
 }

@@ -27,7 +27,7 @@ type Sink struct {
 	MQTT      *mqtt.SinkOptions      `json:"mqtt,omitempty" doc:"Publishes to an MQTT topic."`
 	HTTP      *web.SinkOptions       `json:"http,omitempty" doc:"Posts records to a webhook."`
 
-	Host string `json:"host,omitempty" doc:"The host that writes the sink. Default: the one deployed through."`
+	Host Hosts `json:"host,omitempty" strict:"oneOrList" doc:"The host that writes the sink, or a list, best first, on each of which it means the same. Default: the one deployed through."`
 }
 
 type sinkKind interface {
@@ -89,7 +89,7 @@ func (s *Sink) Validate() error {
 	case !reflect.ValueOf(s.SinkOptions).IsZero() && !reflect.DeepEqual(s.SinkOptions, files.SinkOptions{Format: decode.Bytes}):
 		err = errors.New("format, append, gzip, columns and delimiter apply only to files")
 	}
-	return cmp.Or(err, checkOptionalName("host", s.Host))
+	return cmp.Or(err, s.checkHosts())
 }
 
 // passBytes keeps the webhooks of an application that reads bytes from making lines of them, unless they ask for that.

@@ -28,7 +28,7 @@ type Source struct {
 	HTTP      *web.SourceOptions       `json:"http,omitempty" doc:"Listens for records that are posted."`
 
 	Name string        `json:"name,omitempty" doc:"A label for the source's records, which meta(\"source\") gives."`
-	Host string        `json:"host,omitempty" doc:"The host that reads the source. Default: the one deployed through."`
+	Host Hosts         `json:"host,omitempty" strict:"oneOrList" doc:"The host that reads the source, or a list, best first, on each of which it means the same. Default: the one deployed through."`
 	Pace *pace.Options `json:"pace,omitempty" doc:"Releases the records on a schedule. A number is records a second."`
 }
 
@@ -83,7 +83,7 @@ func (s *Source) Validate() error {
 	if err := s.checkFileKeys(); err != nil {
 		return err
 	}
-	return cmp.Or(checkOptionalName("name", s.Name), checkOptionalName("host", s.Host))
+	return cmp.Or(checkOptionalName("name", s.Name), s.checkHosts())
 }
 
 // checkFileKeys checks the keys that come from files, of which other kinds take only some.

@@ -50,7 +50,7 @@ func TestParseFillsDefaultsAndResolvesPaths(t *testing.T) {
 		{app.Rejected, filepath.Join(dir, "bad.jsonl")},
 		{app.Sources[0].File, filepath.Join(dir, "readings", "*.csv")},
 		{app.Sources[0].Pace.Trace, filepath.Join(dir, "rates.csv")},
-		{app.Sources[0].Host, "north"},
+		{app.Sources[0].Host.First(), "north"},
 		{app.Sources[1].String(), "stdin, paced at 10 a second"},
 		{app.Sources[2].Kafka.Password.File, filepath.Join(dir, "secret")},
 		{app.Sources[2].Kafka.TLS.On(), true},

@@ -58,6 +58,9 @@ func Complete(d *deployment.Deployment) error {
 			return err
 		}
 		step.Sink = sink.stored()
+		if step.Sink.Portable && sink.Host == nil {
+			step.Hosts = nil // It goes with the ingress.
+		}
 		step.WantsJSON = sink.WantsJSON()
 		if sink.Folder != "" {
 			step.WantsJSON = sink.folder().WantsJSON()
@@ -70,7 +73,7 @@ func Complete(d *deployment.Deployment) error {
 }
 
 func (s Source) stored() deployment.Source {
-	stored := deployment.Source{Options: encode(s), Name: s.Name, Host: s.Host, Label: s.String(), Endless: s.Endless(), Paced: s.Pace != nil}
+	stored := deployment.Source{Options: encode(s), Name: s.Name, Hosts: s.Host, Stays: s.stays(), Label: s.String(), Endless: s.Endless(), Paced: s.Pace != nil}
 	stored.Kind, stored.Place = s.place()
 	if s.Pace != nil {
 		stored.Buffer = time.Duration(s.Pace.Buffer)
@@ -98,7 +101,7 @@ func (s Source) place() (deployment.Kind, string) {
 }
 
 func (s Sink) stored() *deployment.Sink {
-	stored := &deployment.Sink{Options: encode(s), Host: s.Host, Label: s.String(), Encoding: s.Encoding(), Path: s.Path(), Append: s.Append}
+	stored := &deployment.Sink{Options: encode(s), Hosts: s.Host, Portable: s.portable(), Label: s.String(), Encoding: s.Encoding(), Path: s.Path(), Append: s.Append}
 	if s.Folder != "" {
 		stored.Encoding = s.folder().Encoding()
 	}
@@ -140,11 +143,13 @@ func encode[T any](options T) json.RawMessage {
 func FilesOf(d *deployment.Deployment, machines map[string]string) *Files {
 	var files Files
 	for shard, ingress := range d.Ingresses {
-		for _, stored := range d.Sources {
-			source, _ := SourceOf(stored) // Complete has read it.
-			files.AddSource(machines[ingress], source)
+		for _, host := range append([]string{ingress}, d.SourceHosts()...) {
+			for _, stored := range d.Sources {
+				source, _ := SourceOf(stored) // Complete has read it.
+				files.AddSource(machines[host], source)
+			}
+			files.AddOutput(machines[host], d.RejectedFile(shard))
 		}
-		files.AddOutput(machines[ingress], d.RejectedFile(shard))
 	}
 	for _, i := range d.Sinks() {
 		for _, host := range d.Steps[i].Hosts {

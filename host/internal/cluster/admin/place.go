@@ -13,29 +13,27 @@ import (
 // place chooses the ingresses and checks that every step has a host. An
 // application stays where it is, whichever host it is changed through.
 func (s *Server) place(d, old *deployment.Deployment) error {
-	switch named := d.Sources[0].Host; {
-	case named != "":
+	for _, named := range d.SourceHosts() {
 		if err := s.checkHost(named); err != nil {
 			return fmt.Errorf("%s: source: %w", d.File, err)
 		}
-		d.Ingresses[0] = named
-	case old != nil && len(old.Ingresses) == len(d.Ingresses) && s.checkHost(old.Ingresses[0]) == nil:
+	}
+	switch {
+	case old != nil && s.staysPut(d, old):
 		d.Ingresses = slices.Clone(old.Ingresses)
 	case len(d.Ingresses) == 1:
-		d.Ingresses[0] = s.Node.Name()
+		d.Ingresses[0] = s.firstIngress(d)
 	default:
 		for shard := range d.Ingresses {
 			d.Ingresses[shard] = cmp.Or(s.PlaceShard(d.Ingresses[:shard]), s.Node.Name())
 		}
 	}
-	members := catalog.Members(s.Node)
-	for _, host := range d.Ingresses {
-		if len(d.Ingresses) == 1 && !slices.ContainsFunc(members, func(m catalog.Member) bool { return m.Name == host && m.Alive }) {
-			return fmt.Errorf("%s: its source is on %s, which is down", d.Name, host)
-		}
+	if len(d.Ingresses) == 1 && !slices.Contains(catalog.Alive(s.Node), d.Ingresses[0]) {
+		return fmt.Errorf("%s: its source is on %s, which is down", d.Name, d.Ingresses[0])
 	}
+	members := catalog.Members(s.Node)
 	for i := range d.Steps {
-		if step := &d.Steps[i]; step.Sink != nil && len(step.Hosts) == 0 && len(d.Ingresses) == 1 {
+		if step := &d.Steps[i]; step.Sink != nil && !step.Sink.Portable && len(step.Hosts) == 0 && len(d.Ingresses) == 1 {
 			step.Hosts = []string{s.defaultSinkHost(*step, d, old)}
 		}
 		if err := s.checkPlace(d.Steps[i], members); err != nil {
@@ -45,16 +43,38 @@ func (s *Server) place(d, old *deployment.Deployment) error {
 	return nil
 }
 
+// staysPut reports whether d goes on at the ingresses of old. One that d no longer allows then hands over by itself.
+func (s *Server) staysPut(d, old *deployment.Deployment) bool {
+	named := d.SourceHosts()
+	switch {
+	case len(old.Ingresses) != len(d.Ingresses) || s.checkHost(old.Ingresses[0]) != nil:
+		return false
+	case len(named) == 0 || slices.Contains(named, old.Ingresses[0]):
+		return true
+	case len(named) == 1:
+		return s.Durable && d.SameSources(old) && old.MayEnter(named[0])
+	}
+	return s.Durable && d.SameSources(old) && d.Moves()
+}
+
+// firstIngress returns the best host for an application to start at: the first of its own that can work, or else this one.
+func (s *Server) firstIngress(d *deployment.Deployment) string {
+	alive := catalog.Alive(s.Node)
+	up := slices.DeleteFunc(slices.Clone(d.SourceHosts()), func(host string) bool { return !slices.Contains(alive, host) })
+	working := slices.DeleteFunc(slices.Clone(up), func(host string) bool { return s.Links.Watch(host, false).Draining })
+	return slices.Concat(working, up, d.SourceHosts(), []string{s.Node.Name()})[0]
+}
+
 func (s *Server) defaultSinkHost(sink deployment.Step, d, old *deployment.Deployment) string {
 	if old == nil {
 		return s.Node.Name()
 	}
 	for _, was := range old.Steps {
-		if was.Sink != nil && was.Sink.Host == "" && was.Sink.Place == sink.Sink.Place && len(was.Hosts) == 1 && s.checkHost(was.Hosts[0]) == nil {
+		if was.Sink != nil && len(was.Sink.Hosts) == 0 && was.Sink.Place == sink.Sink.Place && len(was.Hosts) == 1 && s.checkHost(was.Hosts[0]) == nil {
 			return was.Hosts[0]
 		}
 	}
-	if d.Sources[0].Host == "" {
+	if len(d.SourceHosts()) == 0 {
 		return d.Ingresses[0]
 	}
 	return s.Node.Name()

@@ -20,6 +20,9 @@ func spent(old *deployment.Deployment, was status.App, d *deployment.Deployment)
 // startOver works out how a deployment starts from nothing, and ends old, which may be nil.
 func (s *Server) startOver(ctx context.Context, req DeployRequest, old *deployment.Deployment, was status.App) (err error) {
 	d := req.Deployment
+	if !d.MayEnter(d.Ingresses[0]) {
+		d.Ingresses[0] = s.firstIngress(d) // There is nothing to hand over.
+	}
 	if req.Restart {
 		d.Start.Restart = rand.Text()
 		// Nobody can promise that a broker, a pipe or a rotated log still has all that it had.

@@ -79,6 +79,8 @@ type Command struct {
 	// Move gives a host a seat, and Confirm fails unless it has it.
 	Move    *Seat `json:"move,omitempty"`
 	Confirm *Seat `json:"confirm,omitempty"`
+	Hold    *Hold `json:"hold,omitempty"`
+	Pass    *Pass `json:"pass,omitempty"`
 	// Stored goes with Confirm, and says that the host has a checkpoint.
 	Stored bool `json:"stored,omitempty"`
 	// Secret goes with Deploy and Confirm, for an application that has none: a new one, or one that an earlier release stored.
@@ -178,6 +180,10 @@ func (s *State) apply(c Command) error {
 	case c.Deploy != nil:
 		c.Deploy.Secret = c.Secret
 		return s.deploy(c.Deploy)
+	case c.Hold != nil:
+		return s.hold(c.Hold)
+	case c.Pass != nil:
+		return s.pass(c.Pass)
 	case c.Move != nil:
 		if d := s.Apps[c.Move.App]; d != nil && d.Generation == c.Move.Generation && c.Move.Shard < len(d.Ingresses) {
 			moved := *d
@@ -191,6 +197,7 @@ func (s *State) apply(c Command) error {
 		confirmed := *s.Apps[c.Confirm.App]
 		confirmed.Stored = confirmed.Stored || c.Stored
 		confirmed.Secret = cmp.Or(confirmed.Secret, c.Secret)
+		confirmed.Begin(s.Index)
 		s.Apps[confirmed.Name] = &confirmed
 	}
 	maps.Copy(s.Services, c.Register)
@@ -208,6 +215,7 @@ func (s *State) deploy(d *deployment.Deployment) error {
 	if d.Revision != current {
 		return fmt.Errorf("someone else changed %s at the same time; deploy it again", d.Name)
 	}
+	d.KeepCustody(s.Apps[d.Name])
 	d.Revision = s.Index
 	if d.Generation == 0 {
 		d.Generation = s.Index
