@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -42,6 +43,8 @@ type Env struct {
 	Feed Feed
 	// Recovers tells a sink that it may be opened again at one of its marks.
 	Recovers bool
+	// Writer is set for a sink that other hosts may take over. One that writes files must claim them.
+	Writer claim.Writer
 	// KeepOld tells a sink that the file that it would replace cannot be made again.
 	KeepOld bool
 	// Partial tells a sink with fixed columns that a stop may give it rows with the field "partial".

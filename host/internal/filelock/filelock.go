@@ -28,3 +28,6 @@ func Lock(ctx context.Context, file *os.File) error {
 	}
 	return nil
 }
+
+// Try is Lock for a caller that can do without, and does not wait.
+func Try(file *os.File) { heldByAnother(file) }

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"io"
 	"io/fs"
+	"os"
 	"strings"
 	"syscall"
 
@@ -14,6 +15,9 @@ import (
 func isDiskFull(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
 }
+
+// truncate goes by the path, since a file that is open for appending may not be cut. No other can take its place meanwhile.
+func (f *fileOutput) truncate(size int64) error { return os.Truncate(f.path, size) }
 
 // fileID tells the files of a log apart. An open file cannot be renamed, so one that was is known by its content.
 type fileID [2]uint64

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
@@ -30,8 +31,11 @@ const (
 type folder struct {
 	FolderSink
 	staging
-	env  connector.Env
-	lock *os.File
+	env   connector.Env
+	locks []*os.File
+	claim *claim.Claim
+	// seized says that an earlier epoch may still have a staged file open.
+	seized bool
 	// stopRolling ends the goroutine that completes files when no record comes.
 	stopRolling func()
 
@@ -216,6 +220,7 @@ func (f *folder) Flush(ctx context.Context) error {
 }
 
 func (f *folder) flush(ctx context.Context) {
+	f.err = cmp.Or(f.err, f.claim.Check())
 	for _, p := range f.parts {
 		if f.err == nil && len(p.lines) > 0 {
 			f.err = p.Flush(ctx)
@@ -263,6 +268,8 @@ func (f *folder) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.err = cmp.Or(f.err, errors.New("the sink is closed"))
-	_ = f.lock.Close() // It was only locked.
+	for _, lock := range f.locks {
+		_ = lock.Close() // It was only locked.
+	}
 	return nil
 }

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/internal/filelock"
 	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/sdk/field"
 )
@@ -40,10 +42,7 @@ func (o FolderSink) Open(ctx context.Context, env connector.Env, from connector.
 	if err := os.MkdirAll(o.Folder, 0o777); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", o, err)
 	}
-	if f.lock, err = os.Open(o.Folder); err != nil {
-		return nil, err
-	}
-	if err = lock(ctx, f.lock); err == nil && mark != nil {
+	if err = explainLock(o.Folder, f.take(ctx)); err == nil && mark != nil {
 		err = f.resume(*mark)
 	} else if err == nil {
 		err = f.begin()
@@ -53,6 +52,36 @@ func (o FolderSink) Open(ctx context.Context, env connector.Env, from connector.
 	}
 	f.startRolling()
 	return f, nil
+}
+
+// take keeps other sinks, and earlier epochs of this one, from the folder.
+func (f *folder) take(ctx context.Context) (err error) {
+	f.staging = staging{folder: f.Folder, within: f.Folder}
+	dir, err := os.Open(f.Folder)
+	if err != nil {
+		return err
+	}
+	f.locks = append(f.locks, dir)
+	f.claim, err = claim.Take(boardOf(f.Folder), f.env.Writer)
+	if err != nil {
+		return err
+	}
+	if f.claim == nil {
+		return filelock.Lock(ctx, dir)
+	}
+	// A network disk locks only files.
+	lock, seized, err := f.claim.Open(ctx, filepath.Join(boardOf(f.Folder), "lock"), os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	f.locks = append(f.locks, lock)
+	f.seized = seized
+	f.within = f.claim.Dir()
+	if f.claim.Inherited {
+		filelock.Try(dir) // An earlier epoch may keep it for ever.
+		return nil
+	}
+	return filelock.Lock(ctx, dir)
 }
 
 func (f *folder) begin() error {
@@ -68,12 +97,12 @@ func (f *folder) begin() error {
 			return err
 		}
 	}
-	f.staging = staging{f.Folder, strings.Replace(time.Now().UTC().Format("20060102T150405.000"), ".", "", 1)}
+	f.run = strings.Replace(time.Now().UTC().Format("20060102T150405.000"), ".", "", 1)
 	f.mark = folderMark{Version: folderMarkVersion, Run: f.run, Next: 1}
 	if err := os.Mkdir(f.root(), 0o777); err != nil {
 		return err
 	}
-	f.unsynced[f.Folder] = true
+	f.unsynced[f.within] = true
 	switch earlier, err := f.earlierParts(); {
 	case err != nil:
 		return err
@@ -101,8 +130,18 @@ func (f *folder) begin() error {
 
 // resume drops what was written since a mark, unless that came from a pipe.
 func (f *folder) resume(mark folderMark) error {
-	f.staging = staging{f.Folder, mark.Run}
+	f.run = mark.Run
 	f.mark = mark
+	for _, left := range stagingsOf(f.Folder) {
+		if left.run != f.run || left.within == f.within {
+			continue
+		}
+		// The sink has gained or lost its list of hosts.
+		if err := os.Rename(left.root(), f.root()); err != nil {
+			return err
+		}
+		f.unsynced[f.within] = true
+	}
 	if err := os.MkdirAll(f.root(), 0o777); err != nil {
 		return err
 	}
@@ -130,11 +169,20 @@ func (f *folder) resume(mark folderMark) error {
 			f.unsynced[f.path(file)] = true
 			_, err = trimTorn(f.path(file))
 		case isOpen:
-			err = os.Truncate(f.path(file), was.Size)
+			err = f.cutBack(f.path(file), was.Size)
 			f.parts[was.Dir] = f.newPart(was)
 		default:
 			err = os.Remove(f.path(file))
 		}
 	}
 	return err
+}
+
+func (f *folder) cutBack(path string, size int64) error {
+	if f.seized {
+		if err := f.claim.Replace(path); err != nil {
+			return err
+		}
+	}
+	return os.Truncate(path, size)
 }

@@ -108,9 +108,13 @@ func (j *journal) store() {
 		_, err = j.file.WriteAt(text, 0)
 	}
 	if err != nil {
-		j.close()
-		_ = os.Remove(j.path)
+		j.discard()
 	}
+}
+
+func (j *journal) discard() {
+	j.close()
+	_ = os.Remove(j.path) // There may be none.
 }
 
 // stored returns the account that the sink left, and whether there is one to trust.

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/filelock"
 )
 
@@ -48,6 +49,7 @@ type diskFile interface {
 	io.ReaderAt
 	io.Closer
 	Sync() error
+	Truncate(size int64) error
 }
 
 // fileOutput is the regular file that a path names. Others may append to it, and rotate it.
@@ -56,6 +58,7 @@ type fileOutput struct {
 	compression compression
 	patient     bool
 	log         *slog.Logger
+	claim       *claim.Claim
 	faults      *connector.Faults
 	// earlier is the output that path, a draft, is to replace.
 	earlier  diskFile
@@ -73,13 +76,14 @@ type fileOutput struct {
 }
 
 func (f *fileOutput) open(ctx context.Context) error {
-	file, err := os.OpenFile(f.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	file, seized, err := f.claim.Open(ctx, f.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
-		return err
+		return explainLock(f.path, err)
 	}
-	if err = lock(ctx, file); err == nil {
-		f.info, err = file.Stat()
+	if seized {
+		f.journal.discard() // The earlier writer may still add to it.
 	}
+	f.info, err = file.Stat()
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
@@ -90,17 +94,19 @@ func (f *fileOutput) open(ctx context.Context) error {
 	return nil
 }
 
-// lock keeps other sinks, in any process, from the file until it is closed.
-func lock(ctx context.Context, file *os.File) error {
-	err := filelock.Lock(ctx, file)
+// explainLock words the failure of a lock, which keeps other sinks, in any process, from a file until it is closed.
+func explainLock(path string, err error) error {
 	if errors.Is(err, filelock.ErrHeld) {
-		return fmt.Errorf("%s is being written by another sink; give each its own file", file.Name())
+		return fmt.Errorf("%s is being written by another sink; give each its own file", path)
 	}
 	return err
 }
 
 // look notices what others did since the last write: they may have appended, emptied the file, or taken it away.
 func (f *fileOutput) look(ctx context.Context) error {
+	if err := f.claim.Check(); err != nil {
+		return err
+	}
 	info, err := os.Stat(f.path)
 	switch {
 	case f.file != nil && err == nil && os.SameFile(info, f.info):
@@ -198,7 +204,7 @@ func (f *fileOutput) writeWhole(lines []byte) error {
 	}
 	if failure == nil {
 		f.size = end
-	} else if torn := os.Truncate(f.path, f.size); torn != nil {
+	} else if torn := f.truncate(f.size); torn != nil {
 		return fmt.Errorf("%s; its last line may be torn: %s", failure.Error(), torn.Error())
 	}
 	return failure
@@ -208,7 +214,7 @@ func (f *fileOutput) writeWhole(lines []byte) error {
 func (f *fileOutput) cut(size int64) error {
 	f.size = size
 	f.journal.begin(size)
-	return os.Truncate(f.path, size)
+	return f.truncate(size)
 }
 
 // sum returns the CRC-32 of a part of the file, and whether the file has all of it.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/filelock"
 )
 
 // streamOutput is a writer that cannot take anything back.
@@ -72,7 +73,7 @@ func (d *deviceOutput) connect(ctx context.Context) error {
 		return err
 	}
 	if d.fifo {
-		if err := lock(ctx, file); err != nil {
+		if err := explainLock(file.Name(), filelock.Lock(ctx, file)); err != nil {
 			return errors.Join(err, file.Close())
 		}
 	}

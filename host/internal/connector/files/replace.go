@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/statefile"
 )
 
@@ -22,11 +23,20 @@ func (o SinkOptions) openRegular(ctx context.Context, env connector.Env, mark *s
 	if err := os.MkdirAll(filepath.Dir(o.File), 0o777); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", o, err)
 	}
-	f := &fileOutput{path: o.File, compression: o.compression(), patient: env.Patient, log: env.Log, faults: env.Faults}
+	claimed, err := claim.Take(claim.Beside(o.File), env.Writer)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", o, err)
+	}
+	f := &fileOutput{claim: claimed, path: o.File, compression: o.compression(), patient: env.Patient, log: env.Log, faults: env.Faults}
 	if env.Recovers {
 		f.journal.path = journalPath(env.Dir, o.File)
 	}
-	err := f.open(ctx)
+	if claimed != nil {
+		// The journal goes with the file. One that this host kept before would be out of date if it were used again.
+		f.journal.discard()
+		f.journal.path = filepath.Join(claimed.Dir(), "journal")
+	}
+	err = f.open(ctx)
 	if err == nil {
 		err = o.prepare(ctx, f, env, mark)
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/claim"
 )
 
 // A folder sink writes each file in a hidden folder, as NUMBER-NAME.tmp. It
@@ -72,7 +73,13 @@ func partName(run string, number int64) string { return fmt.Sprintf("part-%s-%06
 var isPart = regexp.MustCompile(`^part-\d{8}T\d{9}-\d{6,}\.\w+(\.gz)?$`).MatchString
 
 // staging is the hidden folder of one run.
-type staging struct{ folder, run string }
+type staging struct {
+	folder, run string
+	// within is the sink's folder or, if hosts share that, the folder of its claim.
+	within string
+}
+
+func boardOf(folder string) string { return filepath.Join(folder, ".weir") }
 
 // staged is a file in it, which is to be Dir/Name of the sink's folder.
 type staged struct {
@@ -81,17 +88,19 @@ type staged struct {
 	name   string
 }
 
-func (s staging) root() string { return filepath.Join(s.folder, stagingPrefix+s.run) }
+func (s staging) root() string { return filepath.Join(s.within, stagingPrefix+s.run) }
 
 func (s staging) path(f staged) string {
 	return filepath.Join(s.root(), f.dir, fmt.Sprintf("%d-%s%s", f.number, f.name, stagedSuffix))
 }
 
 func stagingsOf(folder string) (all []staging) {
-	entries, _ := os.ReadDir(folder) // A folder that is not there has none.
-	for _, entry := range entries {
-		if run, is := strings.CutPrefix(entry.Name(), stagingPrefix); is && entry.IsDir() {
-			all = append(all, staging{folder, run})
+	for _, within := range append(claim.Dirs(boardOf(folder)), folder) {
+		entries, _ := os.ReadDir(within) // A folder that is not there has none.
+		for _, entry := range entries {
+			if run, is := strings.CutPrefix(entry.Name(), stagingPrefix); is && entry.IsDir() {
+				all = append(all, staging{folder, run, within})
+			}
 		}
 	}
 	return all
