@@ -69,6 +69,8 @@ type App struct {
 	// Health is decided by the host that reports. Unless that is ok, Cause names the stage, connector or host.
 	Health Health `json:"health"`
 	Cause  string `json:"cause,omitempty"`
+	// Heard is set if the ingress does not answer: the rest is what it said then.
+	Heard time.Time `json:"heard,omitzero"`
 	// Owner is the user who deployed it, or "" for the cluster's token.
 	Owner string `json:"owner,omitempty"`
 	// Paused says that it was told to read nothing until it is resumed.
@@ -115,8 +117,15 @@ type App struct {
 	// RecentRejected holds the latest of them, shortened.
 	RecentRejected []Rejection `json:"recent_rejected,omitempty"`
 
-	// Rate is the recent arrival rate.
-	Rate float64 `json:"rate"`
+	// Rate is the records a second that were read in the last five seconds. Offered is how fast
+	// they arrive just now, which is more if a paced source has fallen behind its schedule.
+	Rate    float64 `json:"rate"`
+	Offered float64 `json:"offered"`
+	Recent  Recent  `json:"recent"`
+	// Lag is how long live input waits or, if stalled, how long nothing has been delivered.
+	// Backlog counts the records known to wait at the sources.
+	Lag     float64 `json:"lag"`
+	Backlog int64   `json:"backlog"`
 	// Progress is the fraction of a finite input read, or 0 if unknown.
 	Progress float64 `json:"progress"`
 	// Target is the latency target of an application that may shed, and Shedding whether it does now.
@@ -126,11 +135,12 @@ type App struct {
 	SheddingProtected bool `json:"shedding_protected,omitempty"`
 
 	Latency Latency `json:"latency"`
+	Input   Input   `json:"input"`
 	Stages  []Stage `json:"stages"`
 	Sinks   []Sink  `json:"sinks"`
 }
 
-// Latency is the time from ingress to sink, over the Count records delivered.
+// Latency is the time from ingress to sink, over the Count records delivered since the start.
 type Latency struct {
 	Mean  float64 `json:"mean"`
 	P50   float64 `json:"p50"`
@@ -168,6 +178,9 @@ type Stage struct {
 	Home string `json:"home,omitempty"`
 	// Keyed is nil unless the stage is keyed.
 	Keyed *Keyed `json:"keyed,omitempty"`
+	// Window is nil unless one is open that closes by event time.
+	Window *Window `json:"window,omitempty"`
+	Activity
 }
 
 // Sink is one output of an application.
@@ -176,6 +189,7 @@ type Sink struct {
 	Host    string `json:"host"`
 	Parent  int    `json:"parent"`
 	Written int64  `json:"written"`
+	Activity
 }
 
 // Rejection is a record set aside: one line of a rejected-records file.
@@ -189,9 +203,12 @@ type Rejection struct {
 	Position int64  `json:"position"`
 	Reason   string `json:"reason"`
 	// Record holds the bytes if they are UTF-8, and RecordBase64 if they are not.
+	// In a report Record then has them too, with U+FFFD for each fault.
 	Record       string `json:"record"`
 	RecordBase64 []byte `json:"record_base64,omitempty"`
 	Stack        string `json:"stack,omitempty"`
+	// Size is that of the whole record, if a report has only its start.
+	Size int `json:"size,omitempty"`
 }
 
 // Plan describes the plan in force.

@@ -34,6 +34,7 @@ func (f *Flow) adopt(d *deployment.Deployment) {
 	old := f.app.Shed
 	f.app = newApp(d)
 	f.ledger.restore(f.saver.last)
+	f.vitals.adopt(f.app.ids)
 	f.costs = newCosts(d)
 	switch {
 	case d.Shed == nil || !f.Live():

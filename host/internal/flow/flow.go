@@ -58,6 +58,7 @@ type Flow struct {
 	rejects   rejects
 	costs     costs
 	saver     saver
+	vitals    vitals
 }
 
 // setting is what all units read, and where they put their effects.
@@ -98,6 +99,7 @@ func (f *Flow) Step(now time.Time, event Event) []Effect {
 	}
 	f.handle(now, event)
 	f.advance(now)
+	f.watch(now)
 	return f.effects
 }
 
@@ -113,6 +115,9 @@ func (f *Flow) handle(now time.Time, event Event) {
 	case Arrived:
 		f.intake.admit(now, e, f.window.records)
 		f.costs.read(now, e)
+		f.vitals.read(now, e)
+	case Troubled:
+		f.vitals.troubled(now, e)
 	case Exhausted:
 		f.intake.end(e)
 	case Received:
@@ -164,6 +169,7 @@ func (f *Flow) notice(now time.Time, from string, n *message.Notice) {
 		f.window.refused(n.Seq)
 	case message.Stalled:
 		f.stall(n.Step, n.Seq)
+		f.vitals.stalled(now, from, n, f.window.low)
 	case message.Unprepared:
 		f.unprepared(n.Text)
 	case message.Broken:

@@ -14,7 +14,7 @@ type stall struct {
 // stall takes the news that a batch waits long at a sink, or behind a snapshot.
 func (f *Flow) stall(step int, seq uint64) {
 	// A flow that may shed keeps its latency instead.
-	if f.shedder != nil {
+	if f.shedder != nil || !f.app.Steps[step].Ordered() {
 		return
 	}
 	for _, sink := range f.app.sinks {

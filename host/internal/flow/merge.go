@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -10,6 +11,13 @@ import (
 
 // Merge returns the status of an application from that of its shards, of which there is at least one.
 func Merge(shards []Report) status.App {
+	// What cannot be added up is taken from the shard that fares worst.
+	shards = slices.Clone(shards)
+	for i, shard := range shards {
+		if shard.App.Health.Worse(shards[0].App.Health) {
+			shards[0], shards[i] = shards[i], shards[0]
+		}
+	}
 	app := shards[0].App
 	app.Stages = slices.Clone(app.Stages)
 	app.Sinks = slices.Clone(app.Sinks)
@@ -41,7 +49,16 @@ func addShard(app *status.App, shard status.App) {
 	app.Resent += shard.Resent
 	app.Refused += shard.Refused
 	app.Recoveries += shard.Recoveries
+	app.Recent = status.Recent{
+		Delivered: app.Recent.Delivered + shard.Recent.Delivered,
+		Shed:      mean(app.Recent.Shed, app.Rate, shard.Recent.Shed, shard.Rate),
+		Latency:   mean(app.Recent.Latency, app.Recent.Delivered, shard.Recent.Latency, shard.Recent.Delivered),
+	}
 	app.Rate += shard.Rate
+	app.Offered += shard.Offered
+	app.Backlog += shard.Backlog
+	app.Lag = max(app.Lag, shard.Lag)
+	addActivity(&app.Input.Activity, shard.Input.Activity)
 	app.ShedAtSplits += shard.ShedAtSplits
 	app.Checkpointed += shard.Checkpointed
 	app.RecentRejected = slices.Concat(app.RecentRejected, shard.RecentRejected)
@@ -53,25 +70,42 @@ func addShard(app *status.App, shard status.App) {
 	app.Stopped = app.Stopped || shard.Stopped
 	app.Revision = min(app.Revision, shard.Revision)
 	app.Error = max(app.Error, shard.Error)
-	app.Waiting = max(app.Waiting, shard.Waiting)
+	app.Waiting = cmp.Or(app.Waiting, shard.Waiting)
 	app.RejectedFile = max(app.RejectedFile, shard.RejectedFile)
 	if shard.State == status.Failed || app.State == status.Done {
 		app.State = shard.State
 	}
 	for i := range min(len(app.Sinks), len(shard.Sinks)) {
 		app.Sinks[i].Written += shard.Sinks[i].Written
+		addActivity(&app.Sinks[i].Activity, shard.Sinks[i].Activity)
 	}
+}
+
+func addActivity(sum *status.Activity, part status.Activity) {
+	sum.Rate += part.Rate
+	sum.Load += part.Load
+}
+
+// mean weighs two values. With no weight it is the greater.
+func mean(a, weightA, b, weightB float64) float64 {
+	if weightA+weightB == 0 {
+		return max(a, b)
+	}
+	return (a*weightA + b*weightB) / (weightA + weightB)
 }
 
 func mergeStage(index int, shards []Report) status.Stage {
 	first := shards[0].App.Stages[index]
 	stage := status.Stage{Service: first.Service, Parent: first.Parent, Home: first.Home, Keyed: first.Keyed, Hosts: map[string]int64{}, Shares: map[string]float64{}}
+	stage.Window = first.Window
+	stage.Bottleneck = first.Bottleneck
 	var sums profiler.Sums
 	for _, shard := range shards {
 		part := shard.App.Stages[index]
 		sums.Add(1, shard.Sums[index])
 		stage.Rejected += part.Rejected
 		stage.Late += part.Late
+		addActivity(&stage.Activity, part.Activity)
 		for _, host := range slices.Sorted(maps.Keys(part.Hosts)) {
 			stage.Hosts[host] += part.Hosts[host]
 		}

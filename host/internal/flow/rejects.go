@@ -150,8 +150,12 @@ func (r *rejects) obstacle(now time.Time) string {
 
 func (r *rejects) remember() {
 	for _, rejection := range r.pending[max(0, len(r.pending)-recentRejects):] {
+		if size := len(rejection.Record) + len(rejection.RecordBase64); size > recentBytes {
+			rejection.Size = size
+		}
 		rejection.Record = strings.ToValidUTF8(strings.Clone(rejection.Record[:min(len(rejection.Record), recentBytes)]), "")
 		rejection.RecordBase64 = bytes.Clone(rejection.RecordBase64[:min(len(rejection.RecordBase64), recentBytes)])
+		rejection.Record += strings.ToValidUTF8(string(rejection.RecordBase64), "\uFFFD")
 		rejection.Stack = ""
 		r.recent = append(r.recent[max(0, len(r.recent)+1-recentRejects):], rejection)
 	}

@@ -45,7 +45,7 @@ func (f *Flow) Report(now time.Time) Report {
 		r.App.Stopped = f.saver.last.Stopped
 	default:
 		r.App.Waiting = cmp.Or(f.waiting, f.saver.obstacle, f.stopWaitsFor(now))
-		r.App.Rate = f.Rate(now)
+		r.App.Offered = f.Rate(now)
 		r.App.Progress = f.intake.progress()
 		r.App.Starting = !f.phase.sending() && f.phase != finishing || f.pause == reopening
 		r.App.Shedding = f.shedder != nil && f.shedder.active
@@ -57,6 +57,7 @@ func (f *Flow) Report(now time.Time) Report {
 	if f.saver.last.Generation != 0 {
 		f.reportSteps(&r)
 	}
+	f.reportHealth(now, &r.App)
 	return r
 }
 

@@ -38,6 +38,7 @@ func (f *Flow) settle(now time.Time) {
 			return
 		}
 		f.costs.deliver(now, b.count(), trail)
+		f.vitals.deliver(now, b, trail, &f.app)
 		if f.shedder != nil {
 			f.shedder.observe(now, b)
 		}

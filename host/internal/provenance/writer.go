@@ -242,3 +242,13 @@ func (s *source) describe(in *input, clock int64) abi.Input {
 	}
 	return abi.Input{ID: in.id}
 }
+
+// Find returns the source and the name of the input with an ID, and the clock at which it last spoke, unless it has ended.
+func (w *Writer) Find(id uint64) (source int, name string, spoke int64, found bool) {
+	for i, s := range w.sources {
+		if at := slices.IndexFunc(s.inputs, func(in input) bool { return in.id == id }); at >= 0 {
+			return i, s.inputs[at].Name, s.inputs[at].spoke, true
+		}
+	}
+	return 0, "", 0, false
+}

@@ -40,8 +40,9 @@ type Source struct {
 	// Place is the same for sources of which one can go on from the other's position.
 	Place string `json:"place"`
 	// Endless says that a file is followed, or repeated for ever.
-	Endless bool `json:"endless,omitempty"`
-	Paced   bool `json:"paced,omitempty"`
+	Endless  bool `json:"endless,omitempty"`
+	Followed bool `json:"followed,omitempty"`
+	Paced    bool `json:"paced,omitempty"`
 	// Buffer is how long a paced record may wait before it is missed, or 0 for no limit.
 	Buffer time.Duration `json:"buffer,omitempty"`
 }

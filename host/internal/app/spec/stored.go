@@ -73,7 +73,7 @@ func Complete(d *deployment.Deployment) error {
 }
 
 func (s Source) stored() deployment.Source {
-	stored := deployment.Source{Options: encode(s), Name: s.Name, Hosts: s.Host, Stays: s.stays(), Label: s.String(), Endless: s.Endless(), Paced: s.Pace != nil}
+	stored := deployment.Source{Options: encode(s), Name: s.Name, Hosts: s.Host, Stays: s.stays(), Label: s.String(), Endless: s.Endless(), Followed: s.Follow, Paced: s.Pace != nil}
 	stored.Kind, stored.Place = s.place()
 	if s.Pace != nil {
 		stored.Buffer = time.Duration(s.Pace.Buffer)

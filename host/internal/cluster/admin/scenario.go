@@ -94,7 +94,7 @@ func addFlow(out *status.Services, d *deployment.Deployment, app status.App, flo
 	}
 	// An idle application's rate only fades, and its headroom would mean nothing.
 	const idleRate = 1e-6
-	rate := app.Rate
+	rate := app.Offered
 	if rate < idleRate {
 		rate = cmp.Or(d.Rate, 1)
 	}

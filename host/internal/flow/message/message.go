@@ -113,7 +113,8 @@ const (
 	Ended
 	// Reshared comes from the ingress: CPUShare replaces the Hop.CPUShare of the batches below Seq.
 	Reshared
-	// Stalled says that batch Seq waits long at Step: for a sink, a stateful stage, or its snapshot. It is repeated while that lasts.
+	// Stalled says that batch Seq waits long at Step: for a sink, a stage, or its snapshot. It is repeated while that lasts.
+	// Text is what a sink is waiting out, if it knows.
 	Stalled
 )
 

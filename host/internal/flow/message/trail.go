@@ -72,6 +72,8 @@ type Visit struct {
 	Mark []byte
 	// Snapshot says that Host holds the stage's state as it was after the batch.
 	Snapshot bool
+	// Write is how long a sink took over the group of batches that had this one.
+	Write time.Duration
 }
 
 // Rejected is a record that a step set aside.

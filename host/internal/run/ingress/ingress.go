@@ -177,6 +177,13 @@ func (in *Ingress) Report() flow.Report {
 	return in.core.Report(time.Now())
 }
 
+// Counters is [flow.Flow.Counters].
+func (in *Ingress) Counters() flow.Report {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.core.Counters(time.Now())
+}
+
 // Profile is [flow.Flow.Profile].
 func (in *Ingress) Profile() (flow.Profile, bool) {
 	in.mu.Lock()

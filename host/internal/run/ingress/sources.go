@@ -53,6 +53,8 @@ func (in *Ingress) envOf(d *deployment.Deployment, source int) connector.Env {
 	env := in.Env
 	env.Dir = filepath.Join(env.Dir, "source-"+strconv.Itoa(source))
 	env.Log = in.Log.Logger()
+	in.step(flow.Troubled{Source: source}) // What an earlier source waited out went with it.
+	env.Faults = connector.NewFaults(func(fault string) { in.step(flow.Troubled{Source: source, Fault: fault}) })
 	env.WantsJSON = d.WantsJSON()
 	env.Metadata = len(d.Needs().Metadata) > 0
 	return env

@@ -116,4 +116,5 @@ func (c *coder) visit(v *message.Visit) {
 	})
 	c.bytes(&v.Mark)
 	c.flag(&v.Snapshot)
+	number(c, &v.Write)
 }

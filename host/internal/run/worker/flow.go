@@ -63,6 +63,8 @@ type component struct {
 
 	sink connector.Sink
 	wake chan struct{}
+	// fault is what the sink last said that it waits out.
+	fault atomic.Pointer[string]
 }
 
 func newFlow(w *Worker, a Assignment) *flow {

@@ -189,6 +189,7 @@ func (f *flow) openSink(c *component, mark []byte) (err error) {
 	env.Log = applog.Forward(func(level slog.Level, text string) {
 		f.notify(message.Notice{Topic: message.Logged, Step: c.index, Log: message.Log{Level: level, Text: text}})
 	})
+	env.Faults = connector.NewFaults(func(fault string) { c.fault.Store(&fault) })
 	options, err := spec.SinkOf(c.step.Sink)
 	if err != nil {
 		return err

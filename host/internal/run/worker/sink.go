@@ -51,7 +51,8 @@ func (f *flow) runSink(c *component) {
 }
 
 func (f *flow) writeGroup(c *component, group []*message.Batch) (outputs []*message.Batch, cpu time.Duration, err error) {
-	written := false
+	written, began := false, time.Now()
+	visits := make([]message.Visit, len(group))
 	for i, b := range group {
 		visit := message.Visit{Step: c.index, Host: f.worker.Links.Self(), In: int(b.Header.Count)}
 		written = written || visit.In > 0
@@ -59,12 +60,18 @@ func (f *flow) writeGroup(c *component, group []*message.Batch) (outputs []*mess
 		if err != nil {
 			return nil, 0, err
 		}
+		visits[i] = visit
+		cpu += visit.CPU
+	}
+	took := time.Since(began)
+	for i, b := range group {
+		visits[i].Write = took
 		out := *b
 		out.Records = nil
 		out.Buffer = nil
 		out.Table = nil
-		out.Trail = b.Trail.With(visit)
-		outputs, cpu = append(outputs, &out), cpu+visit.CPU
+		out.Trail = b.Trail.With(visits[i])
+		outputs = append(outputs, &out)
 	}
 	return outputs, cpu, nil
 }

@@ -115,8 +115,8 @@ func (f *flow) call(c *component, operator *sandbox.Operator, b *message.Batch) 
 		Header: b.Header, Records: b.Records, Table: b.Table, Proven: b.Route[b.Step].Proven,
 		Yield: func(cpu time.Duration) {
 			paused := time.Now()
-			// A large state is now and then slow to grow, collect or copy. Checking here costs a batch no timer.
-			if c.step.Stateful && paused.After(stallsAt) {
+			// A record may never end, and a large state is now and then slow to grow or copy. Checking here costs a batch no timer.
+			if paused.After(stallsAt) {
 				f.tellStall(b.Step, b.Seq)
 				stallsAt = paused.Add(stalledEvery)
 			}

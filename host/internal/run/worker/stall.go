@@ -31,5 +31,9 @@ func (f *flow) reportStall(step int, seq uint64) (stop func()) {
 }
 
 func (f *flow) tellStall(step int, seq uint64) {
-	f.notify(message.Notice{ID: message.ID{Seq: seq}, Topic: message.Stalled, Step: step})
+	n := message.Notice{ID: message.ID{Seq: seq}, Topic: message.Stalled, Step: step}
+	if fault := f.components[step].fault.Load(); fault != nil {
+		n.Text = *fault
+	}
+	f.notify(n)
 }
