@@ -31,7 +31,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	for _, h := range watched.local {
-		own, series := h.OwnStatus(), series{out: out}.with("host", h.Name())
+		own, series := h.OwnCounters(), series{out: out}.with("host", h.Name())
 		series.gauge("host_sees_leader", "Whether the host knows of a leader.", one(h.Leader() != ""))
 		series.host(own.Hosts[0])
 		if own.Plan != nil {
@@ -65,7 +65,16 @@ func (s series) app(app status.App) {
 	for _, state := range []status.State{status.Running, status.Done, status.Failed} {
 		s.with("state", string(state)).gauge("app_state", "Whether the application is in this state.", one(app.State == state))
 	}
+	for _, health := range status.Healths() {
+		s.with("health", string(health)).gauge("app_health", "Whether the application has this health.", one(app.Health == health))
+	}
 	s.gauge("app_waiting", "Whether a host, source or sink holds the application up.", one(app.Waiting != ""))
+	if len(app.Input.From) == 0 {
+		return // Its host is down.
+	}
+	s.gauge("app_lag_seconds", "How long live input waits or, if stalled, how long nothing has been delivered.", app.Lag)
+	s.gauge("app_backlog_records", "Records known to wait at the sources.", float64(app.Backlog))
+	s.gauge("app_copies", "Hosts that have the last checkpoint.", float64(app.Copies))
 	s.gauge("app_shedding", "Whether the application is shedding.", one(app.Shedding))
 	s.gauge("app_held_records", "Records queued or in flight.", float64(app.Held))
 	s.counter("app_read_records_total", "Records read from the sources.", app.Read)
@@ -98,6 +107,11 @@ func (s series) stage(stage status.Stage) {
 	s.counter("stage_rejected_records_total", "Records that the stage set aside.", stage.Rejected)
 	s.counter("stage_late_records_total", "Records that came after their window had closed.", stage.Late)
 	s.send(prometheus.CounterValue, "stage_cpu_seconds_total", "CPU that the stage's records cost.", stage.CPU*float64(stage.In))
+	if k := stage.Keyed; k != nil {
+		s.gauge("stage_keys", "Keys that have state.", float64(k.Keys))
+		s.gauge("stage_state_bytes", "The size of that state.", float64(k.Bytes))
+		s.counter("stage_moves_total", "Moves of keyed state between hosts.", k.Moves)
+	}
 }
 
 func (s series) with(label, value string) series {

@@ -11,14 +11,18 @@ import (
 
 // Merge returns the status of an application from that of its shards, of which there is at least one.
 func Merge(shards []Report) status.App {
-	// What cannot be added up is taken from the shard that fares worst.
+	// What cannot be added up is taken from the shard that fares worst, or else one whose steps are known.
 	shards = slices.Clone(shards)
-	for i, shard := range shards {
-		if shard.App.Health.Worse(shards[0].App.Health) {
-			shards[0], shards[i] = shards[i], shards[0]
-		}
-	}
+	slices.SortStableFunc(shards, func(a, b Report) int {
+		return prefer(a.App.Health.Worse(b.App.Health), b.App.Health.Worse(a.App.Health))
+	})
+	worst := shards[0].App
+	slices.SortStableFunc(shards, func(a, b Report) int { return prefer(len(a.App.Sinks) > 0, len(b.App.Sinks) > 0) })
 	app := shards[0].App
+	app.Health = worst.Health
+	app.Cause = worst.Cause
+	app.Waiting = worst.Waiting
+	app.Heard = worst.Heard
 	app.Stages = slices.Clone(app.Stages)
 	app.Sinks = slices.Clone(app.Sinks)
 	var latency profiler.Histogram

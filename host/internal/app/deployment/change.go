@@ -72,6 +72,7 @@ func (d *Deployment) Equal(old *Deployment) bool {
 		d.Revision = 0
 		d.Stored = false
 		d.Custody = Custody{}
+		d.Endings = nil
 		d.Start = Start{}
 		d.SinkIDs = nil
 		d.Secret = ""

@@ -34,6 +34,8 @@ type Deployment struct {
 	// Stored says that the ingress has written a checkpoint, so that a missing one was lost.
 	Stored bool  `json:"stored,omitempty"`
 	Start  Start `json:"start,omitzero"`
+	// Endings has the shards that are done or have failed.
+	Endings []Ending `json:"endings,omitempty"`
 	// Steps are listed depth first.
 	Steps []Step `json:"steps"`
 	// Secret decides the random numbers of its operators. The catalog sets it, unless a run's folder has one, and keeps it until the application is removed.

@@ -95,6 +95,7 @@ type DrainRequest struct {
 }
 
 type hostReport struct {
+	Time  time.Time     `json:"time"`
 	Host  status.Host   `json:"host"`
 	Flows []flow.Report `json:"flows"`
 	Plan  *status.Plan  `json:"plan"`

@@ -44,6 +44,7 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	Deploy.handle(n, s.deploy)
 	Status.handle(n, s.status)
 	Logs.handle(n, s.logs)
+	Tail.handle(n, s.tail)
 	Stop.handle(n, s.stop)
 	Wait.handle(n, s.wait)
 	Remove.handle(n, s.remove)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/cluster/catalog"
@@ -15,7 +17,7 @@ import (
 
 func (s *Server) ownStatus(context.Context, None) (hostReport, error) {
 	usage, hop := s.Pool.Usage(), profiler.Process.HopCost()
-	r := hostReport{Plan: s.leader.Status(), Host: status.Host{
+	r := hostReport{Time: time.Now(), Plan: s.leader.Status(), Host: status.Host{
 		Alive: true, Draining: s.Links.Watch(s.Node.Name(), false).Draining,
 		Available: usage.Available, Load: usage.Load, CPUSeconds: usage.Used.Seconds(),
 		HopCPUPerByte: hop.PerByte, HopCPUPerMessage: hop.PerMessage,
@@ -51,11 +53,17 @@ func (s *Server) status(ctx context.Context, _ None) (status.Report, error) {
 func (s *Server) appStatus(ctx context.Context, d *deployment.Deployment) status.App {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	answers, _ := askAll(ctx, s, d.Ingresses, appStatus, d.Name)
+	answers, _ := askAll(ctx, s, s.answeringIngresses(d), appStatus, d.Name)
 	return merge(d, answers, answers)
 }
 
+// answeringIngresses leaves out those known to be down, which would only be waited for.
+func (s *Server) answeringIngresses(d *deployment.Deployment) []string {
+	return slices.DeleteFunc(catalog.Alive(s.Node), func(host string) bool { return !slices.Contains(d.Ingresses, host) })
+}
+
 func (s *Server) ownAppStatus(_ context.Context, app string) (r hostReport, _ error) {
+	r.Time = time.Now()
 	for _, flow := range s.Flows(app) {
 		r.Flows = append(r.Flows, flow.Report())
 	}
@@ -65,24 +73,26 @@ func (s *Server) ownAppStatus(_ context.Context, app string) (r hostReport, _ er
 // merge builds an application's status from the latest that its ingresses have said.
 func merge(d *deployment.Deployment, fresh, latest map[string]hostReport) status.App {
 	var shards []flow.Report
-	waiting := ""
 	for shard, host := range d.Ingresses {
+		var report flow.Report
+		var heard time.Time
 		flows := latest[host].Flows
 		if i := slices.IndexFunc(flows, func(f flow.Report) bool { return f.Flow == d.Flow(shard) && f.Generation == d.Generation }); i >= 0 {
-			shards = append(shards, flows[i])
+			report = flows[i]
+			heard = latest[host].Time
 		}
 		if _, answered := fresh[host]; !answered {
-			waiting = fmt.Sprintf("%s, which has its source", host)
+			shards = append(shards, flow.Unheard(d, shard, report, heard))
+		} else if !heard.IsZero() {
+			shards = append(shards, report)
 		}
 	}
-	app := status.App{Name: d.Name, State: status.Running, Starting: true, Stages: []status.Stage{}}
-	if len(shards) > 0 {
-		app = flow.Merge(shards)
+	if len(shards) == 0 {
+		shards = append(shards, flow.Unstarted(d, 0))
 	}
+	app := flow.Merge(shards)
 	app.StateDir = d.Start.Folder
-	if app.Ingress = d.Ingresses; waiting != "" && app.State == status.Running {
-		app.Waiting, app.Rate = waiting, 0
-	}
+	app.Ingress = d.Ingresses
 	return app
 }
 
@@ -93,9 +103,9 @@ func (s *Server) logs(ctx context.Context, req LogsRequest) ([]status.LogLine, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	answers, err := askAll(ctx, s, d.Ingresses, hostLogs, req)
+	answers, _ := askAll(ctx, s, s.answeringIngresses(d), hostLogs, req)
 	if len(answers) == 0 {
-		return nil, fmt.Errorf("the log is kept by the host of the source, which does not answer: %w", err)
+		return nil, fmt.Errorf("the log of %s is kept by its ingress, %s, which does not answer", d.Name, strings.Join(slices.Compact(slices.Clone(d.Ingresses)), ", "))
 	}
 	lines := slices.Concat(slices.Collect(maps.Values(answers))...)
 	slices.SortStableFunc(lines, func(a, b status.LogLine) int { return a.Time.Compare(b.Time) })

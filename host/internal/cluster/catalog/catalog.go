@@ -81,6 +81,7 @@ type Command struct {
 	Confirm *Seat `json:"confirm,omitempty"`
 	Hold    *Hold `json:"hold,omitempty"`
 	Pass    *Pass `json:"pass,omitempty"`
+	End     *End  `json:"end,omitempty"`
 	// Stored goes with Confirm, and says that the host has a checkpoint.
 	Stored bool `json:"stored,omitempty"`
 	// Secret goes with Deploy and Confirm, for an application that has none: a new one, or one that an earlier release stored.
@@ -184,6 +185,8 @@ func (s *State) apply(c Command) error {
 		return s.hold(c.Hold)
 	case c.Pass != nil:
 		return s.pass(c.Pass)
+	case c.End != nil:
+		s.end(*c.End)
 	case c.Move != nil:
 		if d := s.Apps[c.Move.App]; d != nil && d.Generation == c.Move.Generation && c.Move.Shard < len(d.Ingresses) {
 			moved := *d
@@ -195,6 +198,7 @@ func (s *State) apply(c Command) error {
 		return errors.New("the application was removed or moved")
 	case c.Confirm != nil:
 		confirmed := *s.Apps[c.Confirm.App]
+		confirmed.Endings = withoutEnding(confirmed.Endings, c.Confirm.Shard)
 		confirmed.Stored = confirmed.Stored || c.Stored
 		confirmed.Secret = cmp.Or(confirmed.Secret, c.Secret)
 		confirmed.Begin(s.Index)

@@ -163,6 +163,7 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 		},
 	}, d)
 	s.flows[f.Name] = f
+	go s.tellEnding(f)
 	f.settle = func() {}
 	if d.Start.Folder != "" {
 		f.settle = sync.OnceFunc(func() { s.clearRunFolder(f, s.flowDir(d, shard)) })

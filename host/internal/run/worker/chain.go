@@ -79,7 +79,8 @@ func (f *flow) takeChain(c *component, b *message.Batch) (parts []*component, op
 		return part != c && (hop.Host != b.Route[c.index].Host || hop.Keep < 1)
 	}
 	if len(ch.parts) == 0 || c.alone.records < minChainRecords || b.Header.Count < minChainRecords ||
-		b.Seq%apartEvery == 0 || b.Header.Flags&abi.EndOfInput != 0 || slices.ContainsFunc(ch.parts, apart) {
+		b.Seq%apartEvery == 0 || b.Header.Flags&abi.EndOfInput != 0 || slices.ContainsFunc(ch.parts, apart) ||
+		slices.ContainsFunc(ch.parts[:len(ch.parts)-1], f.watched) {
 		return nil, nil
 	}
 	if ch.wait > 0 {
@@ -123,7 +124,11 @@ func (f *flow) runChain(parts []*component, operator *sandbox.Operator, b *messa
 		f.worker.Costs.Add(parts[i].use, visit, inBytes)
 		inBytes = visit.OutBytes
 		out.Trail = out.Trail.With(visit)
+		if parts[i] != last {
+			f.showSome(out.Seq, visit.Step, visit.Out, nil)
+		}
 	}
+	f.show(out)
 	f.update(func() gate.Effects { return f.gate.Done(out) })
 	return unpaid, true
 }

@@ -78,6 +78,7 @@ func (f *flow) writeGroup(c *component, group []*message.Batch) (outputs []*mess
 
 func (f *flow) write(c *component, b *message.Batch, visit *message.Visit, flush bool) (err error) {
 	visit.Out = visit.In
+	f.show(b)
 	if tracer, traces := c.sink.(connector.Tracer); traces {
 		tracer.Trace(b.Table)
 	}

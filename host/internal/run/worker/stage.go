@@ -78,6 +78,7 @@ func (f *flow) runStage(c *component, b *message.Batch) (unpaid time.Duration) {
 	f.worker.Costs.Add(c.use, visit, len(b.Records))
 	out := outputOf(b, result, memory)
 	out.Trail = b.Trail.With(visit)
+	f.show(out)
 
 	f.mu.Lock()
 	c.instances.put(operator)

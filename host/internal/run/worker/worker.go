@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/host/internal/run/link"
+	"github.com/weir/weir/host/internal/run/tap"
 	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/overlay"
 )
@@ -40,6 +41,8 @@ type Config struct {
 // Worker holds the current epoch of each flow.
 type Worker struct {
 	Config
+	taps tap.Taps
+
 	mu     sync.Mutex
 	flows  map[string]*flow
 	closed bool
@@ -51,6 +54,7 @@ func New(config Config) *Worker {
 	overlay.Handle(w.Node, methodPrepare, w.prepare)
 	overlay.Handle(w.Node, methodWarm, w.warm)
 	overlay.Handle(w.Node, methodList, w.list)
+	overlay.Handle(w.Node, MethodTap, w.tap)
 	w.Links.ServeChunks(w.packedChunk)
 	return w
 }
