@@ -13,7 +13,7 @@ import (
 // remote describes a command that manages a cluster through one of its hosts.
 type remote struct {
 	name, usage string
-	// arguments names what the command takes, all of it required.
+	// arguments names what the command takes, all of it required but a last one in brackets.
 	arguments     []string
 	help, example string
 	flags         []cli.Flag
@@ -56,9 +56,10 @@ func dial(c *cli.Context) (*host.Client, error) {
 }
 
 func wantArguments(c *cli.Context, names ...string) error {
+	required := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "[") })
 	switch {
-	case c.NArg() < len(names):
-		return usageError("missing %s", strings.Join(names[c.NArg():], " and "))
+	case c.NArg() < len(required):
+		return usageError("missing %s", strings.Join(required[c.NArg():], " and "))
 	case c.NArg() > len(names):
 		return usageError("unexpected argument %q", c.Args().Get(len(names)))
 	}

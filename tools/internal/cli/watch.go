@@ -70,6 +70,10 @@ func watchStatus(c *cli.Context, client *host.Client) error {
 }
 
 func showReport(c *cli.Context, terminal *console.Terminal, heading string, report status.Report) error {
+	report, err := narrow(c, report)
+	if err != nil {
+		return err
+	}
 	if c.Bool("json") {
 		encoder := json.NewEncoder(c.App.Writer)
 		encoder.SetEscapeHTML(false)
@@ -77,12 +81,12 @@ func showReport(c *cli.Context, terminal *console.Terminal, heading string, repo
 	}
 	var text strings.Builder
 	text.WriteString(heading + "\n\n")
-	if err := console.Report(&text, report); err != nil {
+	if err := writeReport(c, &text, report); err != nil {
 		return err
 	}
 	if terminal != nil {
 		return terminal.Redraw(text.String())
 	}
-	_, err := fmt.Fprintln(c.App.Writer, &text)
+	_, err = fmt.Fprintln(c.App.Writer, &text)
 	return err
 }

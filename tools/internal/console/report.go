@@ -45,13 +45,30 @@ func Report(w io.Writer, r status.Report) error {
 	if len(r.Apps) == 0 {
 		fmt.Fprintln(w, "\nNo application is deployed.")
 	}
-	for _, app := range r.Apps {
-		fmt.Fprintf(w, "\n%s\n", Summary(app))
-		if err := stages(w, app); err != nil {
+	for _, app := range worstFirst(r.Apps) {
+		fmt.Fprintln(w)
+		if err := App(w, app, false); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func worstFirst(apps []status.App) []status.App {
+	order := status.Healths()
+	return slices.SortedStableFunc(slices.Values(apps), func(a, b status.App) int {
+		return slices.Index(order, b.Health) - slices.Index(order, a.Health)
+	})
+}
+
+// Troubles has a line for each application that does not do what was asked of it, worst first.
+func Troubles(apps []status.App) (lines []string) {
+	for _, app := range worstFirst(apps) {
+		if !app.Health.AsAsked() {
+			lines = append(lines, Indented(fmt.Sprintf("%s: %s: %s", app.Name, app.Health, app.Cause)))
+		}
+	}
+	return lines
 }
 
 func hostState(h status.Host) string {
@@ -67,59 +84,6 @@ func hostState(h status.Host) string {
 		return state + ", voter"
 	}
 	return state
-}
-
-// Summary says how an application is doing, in a line and perhaps some notes.
-func Summary(app status.App) string {
-	var late int64
-	for _, stage := range app.Stages {
-		late += stage.Late
-	}
-	text := fmt.Sprintf("%s: %s; read %s, wrote %s", app.Name, app.State, Count(app.Read), Count(app.Written))
-	for _, other := range []struct {
-		verb string
-		n    int64
-	}{{"shed", app.Shed}, {"shed at splits", app.ShedAtSplits}, {"missed", app.Missed}, {"lost upstream", app.Lost}, {"rejected", app.Rejected}, {"late", late}} {
-		if other.n > 0 {
-			text += fmt.Sprintf(", %s %s", other.verb, Count(other.n))
-		}
-	}
-	if app.Stopped {
-		text += "; stopped before its input ended"
-	}
-	if app.State == status.Running {
-		text += "; " + Rate(app.Rate)
-	}
-	if app.Latency.Count > 0 {
-		text += fmt.Sprintf("; latency %s, p99 %s", Seconds(app.Latency.Mean), Seconds(app.Latency.P99))
-	}
-	for _, note := range [][2]string{{"error: ", app.Error}, {"waiting for ", app.Waiting}, {"rejected records: ", app.RejectedFile}} {
-		if note[1] != "" {
-			text += "\n" + note[0] + note[1]
-		}
-	}
-	if app.Shedding {
-		text += "\nshedding to hold a latency of " + Seconds(app.Target)
-	}
-	return Indented(text)
-}
-
-func stages(w io.Writer, app status.App) error {
-	if len(app.Stages) == 0 {
-		return nil
-	}
-	rows := [][]string{{"  STAGE", "IN", "OUT", "CPU/RECORD", "HOSTS"}}
-	for _, s := range app.Stages {
-		shares := s.Shares
-		if len(shares) == 0 || app.State != status.Running {
-			shares = map[string]float64{}
-			for host, records := range s.Hosts {
-				shares[host] = float64(records) / float64(max(1, s.In))
-			}
-		}
-		rows = append(rows, []string{"  " + s.Service, Count(s.In), Count(s.Out), Seconds(s.CPU), Shares(shares)})
-	}
-	return table(w, rows)
 }
 
 // Shares writes the largest shares of a stage's work, in the order of the hosts' names.

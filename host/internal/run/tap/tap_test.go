@@ -52,7 +52,8 @@ func TestAReaderThatStopsCostsNoMemoryAndIsForgotten(t *testing.T) {
 		offer := func() { taps.Offer("app", Place{}, 1000, batch) }
 		take(t, &taps, Request{App: "app", Steps: []int{0}, Room: 1 << 40})
 		for i := 0; taps.Wanted("app", 0); i++ {
-			if offer(); i*len(batch) > 2*MaxRoom {
+			offer()
+			if i*len(batch) > 2*MaxRoom {
 				t.Fatal("the tap has no bound")
 			}
 		}
@@ -89,7 +90,8 @@ func BenchmarkOffer(b *testing.B) {
 				take(b, &taps, r)
 			}
 			for b.Loop() {
-				if taps.Offer("app", Place{}, 1000, batch); reader == "reading" {
+				taps.Offer("app", Place{}, 1000, batch)
+				if reader == "reading" {
 					take(b, &taps, r)
 				}
 			}
