@@ -61,7 +61,7 @@ linters:
         sdk:
           list-mode: lax
           files: ["${config-path}/sdk/**", "${config-path}/operators/**", "${config-path}/examples/**"]
-          allow: [github.com/weir/weir/sdk, github.com/weir/weir/operators, github.com/weir/weir/internal/eventtime, github.com/weir/weir/internal/fieldpath, github.com/weir/weir/internal/spelling]
+          allow: [github.com/weir/weir/sdk, github.com/weir/weir/operators, github.com/weir/weir/internal/eventtime, github.com/weir/weir/internal/fieldpath, github.com/weir/weir/internal/sampling, github.com/weir/weir/internal/spelling]
           deny:
             - pkg: github.com/weir/weir
               desc: code that runs in a module imports only the SDK
@@ -116,6 +116,7 @@ linters:
             - github.com/weir/weir/host/status$
             - github.com/weir/weir/internal/cost$
             - github.com/weir/weir/internal/eventtime$
+            - github.com/weir/weir/internal/sampling$
             - github.com/weir/weir/planner$
             - github.com/weir/weir/sdk/
         overlay:

@@ -5,5 +5,5 @@ import "embed"
 
 // Source holds the packages that the built-ins import, from which a host builds their modules.
 //
-//go:embed eventtime fieldpath spelling watermark
+//go:embed eventtime fieldpath sampling spelling watermark
 var Source embed.FS

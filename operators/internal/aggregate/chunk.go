@@ -6,6 +6,7 @@ import (
 	"github.com/weir/weir/operators/internal/exact"
 	"github.com/weir/weir/operators/internal/rank"
 	"github.com/weir/weir/operators/internal/wire"
+	"github.com/weir/weir/sdk"
 )
 
 // The partial sends the merge chunks: a head, some cells as they lie in memory,
@@ -47,12 +48,10 @@ func recordsOf(tally int64) int64 { return int64(uint32(tally) / tallyRecord) }
 
 // A slot is two words, both 0 if it has no value. The low byte of the second
 // is a rank.Form. The rest is a textRef from rank.Long on, and otherwise a count of values.
-// In a sampled batch a third word holds the sum of the values' squares.
 const (
 	slotDigits = iota
 	slotShape
 	slotWords
-	slotSquares = slotWords
 
 	formMask = 0xff
 	oneValue = 1 << 8
@@ -60,11 +59,12 @@ const (
 	formJSON = rank.Time + 1
 )
 
-func slotWidth(sampled bool) int {
-	if sampled {
-		return slotWords + 1
+// cellWidth is the words of a cell. In a sampled batch the last is the origin of its first record.
+func (q *query) cellWidth(out *sdk.Output) int {
+	if out.Sampled() {
+		return cellSlots + q.slots*slotWords + 1
 	}
-	return slotWords
+	return cellSlots + q.slots*slotWords
 }
 
 // maxText keeps a chunk, and a row, well within the size of a record.

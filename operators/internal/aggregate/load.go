@@ -76,11 +76,7 @@ func (p *partial) loadCounts(b *expr.Batch, a *argument, column *field.Column, o
 }
 
 func (p *partial) loadNumbers(b *expr.Batch, a *argument, column *field.Column, offset int) {
-	left := p.rows
-	if !b.Out.Sampled() {
-		left = addDecimals(p.words[offset:], p.rows, column[:], p.cellOf[:], p.left[:])
-	}
-	for _, r := range left {
+	for _, r := range addDecimals(p.words[offset:], p.rows, column[:], p.cellOf[:], p.left[:]) {
 		if c := &column[r]; c.Form != field.FormNull && c.Form != field.FormMissing {
 			p.loadNumber(b, r, a, c, offset)
 		}
@@ -133,11 +129,7 @@ func (p *partial) loadNumber(b *expr.Batch, r uint8, a *argument, c *field.Cell,
 		p.words[at+slotDigits] = sum
 		p.words[at+slotShape] = (p.words[at+slotShape]&^formMask + oneValue) | int64(scale)
 	default:
-		at = p.spill(r) + offset
-		p.put(b, r, a, at, v)
-	}
-	if b.Out.Sampled() {
-		p.words[at+slotSquares] = wordOf(floatIn(p.words[at+slotSquares]) + f*f)
+		p.put(b, r, a, p.spill(r)+offset, v)
 	}
 }
 

@@ -78,14 +78,15 @@ func (m *merge) keep(chunk []byte, out *sdk.Output) {
 	}
 }
 
-func (m *merge) cellWidth(out *sdk.Output) int { return cellSlots + m.slots*slotWidth(out.Sampled()) }
-
 func (m *merge) endBatch(out *sdk.Output) error {
 	if err := m.checkInput(out); err != nil {
 		return err
 	}
 	if out.Sampled() && m.sample == nil {
-		m.sample = new(sample)
+		m.sample = m.newSample()
+	}
+	if m.sample != nil {
+		m.sample.beginBatch(out)
 	}
 	if m.time == "" && m.windows.size > 0 {
 		m.latest = max(m.latest, out.Clock()) // arrival time never runs backwards, even if the clock does

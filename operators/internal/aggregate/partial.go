@@ -81,8 +81,8 @@ func compile(c *config.Config, scope *expr.Scope, key, text string, use expr.Use
 
 // addRows works a column at a time, and the usual values in loops that make no call, which Wasm runs several times as fast.
 func (p *partial) addRows(b *expr.Batch) {
-	slotSize, mayBeLate := slotWidth(b.Out.Sampled()), p.mayBeLate(b.Out)
-	if width := cellSlots + p.slots*slotSize; width != p.width {
+	mayBeLate := p.mayBeLate(b.Out)
+	if width := p.cellWidth(b.Out); width != p.width {
 		p.width = width
 		clear(p.recent[:])
 	}
@@ -98,14 +98,19 @@ func (p *partial) addRows(b *expr.Batch) {
 	}
 	p.words = slices.Grow(p.words, len(p.rows)*p.width)
 	// Where nearly every record has had a cell of its own, looking for one to share is not worth it.
-	if cells := len(p.words) / p.width; p.foldable && !mayBeLate && (cells < trialCells || cells < p.records-p.records/16) {
+	if cells := len(p.words) / p.width; p.foldable && !mayBeLate && !thinned(b.Out) && (cells < trialCells || cells < p.records-p.records/16) {
 		p.words = findCells(p.words, p.width, p.rows, &p.heads, &p.recent, &p.cellOf)
 	} else {
 		p.words = newCells(p.words, p.width, p.rows, p.heads[:], p.cellOf[:])
 	}
 	p.records += len(p.rows)
+	if b.Out.Sampled() {
+		for _, r := range p.rows {
+			p.words[p.cellOf[r]+p.width-1] = int64(b.Origin(r))
+		}
+	}
 	for i := range p.arguments {
-		p.load(b, &p.arguments[i], cellSlots+i*slotSize)
+		p.load(b, &p.arguments[i], cellSlots+i*slotWords)
 	}
 	if mayBeLate || 8*len(p.words)+len(p.text) >= chunkSize {
 		b.Emit(p.rows[0], p.takeChunk())

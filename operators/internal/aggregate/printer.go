@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"math"
 	"slices"
 	"strconv"
 
@@ -83,7 +82,7 @@ func (m *merge) emitRow(w *window, id group, partial bool, out *sdk.Output) {
 	b := m.appendValues(m.appendKeys(p.row[:0], w, id), w, id)
 	b = append(b, p.bounds...)
 	if m.sample != nil {
-		b = m.appendMargins(b, m.totalsOf(w, id)[0].Kept())
+		b = m.appendMargins(b, m.totalsOf(w, id)[0].Kept(m.lossOf(w, id)))
 	}
 	if partial && p.partialLabel != 0 {
 		b = append(m.labels.Append(b, p.partialLabel), "true"...)
@@ -150,8 +149,8 @@ func (m *merge) appendValues(dst []byte, w *window, id group) []byte {
 		if m.sample != nil && v.function <= avgOf {
 			total := &m.totalsOf(w, id)[v.measure+1]
 			var estimated float64
-			estimated, m.printer.margins[i] = estimateOf(v.function, total, w.details().singles)
-			if !total.Exact() {
+			estimated, m.printer.margins[i] = estimateOf(v.function, total, m.lossOf(w, id), &m.sample.pools[v.measure+1])
+			if total.Scaled() {
 				dst = field.AppendFloat(dst, rounded(estimated, estimateDigits))
 				continue
 			}
@@ -166,19 +165,15 @@ func (m *merge) appendValues(dst []byte, w *window, id group) []byte {
 	return dst
 }
 
-func estimateOf(f function, t *estimate.Total, s estimate.Singles) (value, margin float64) {
+func estimateOf(f function, t *estimate.Total, loss estimate.Loss, pool *estimate.Pool) (value, margin float64) {
 	switch f {
 	case sumOf:
-		value, margin = t.Sum(s)
+		return t.Sum(loss, pool)
 	case avgOf:
-		value, margin = t.Mean(s)
+		return t.Mean(loss, pool)
 	default:
-		value, margin = t.Count(s)
+		return t.Count(loss)
 	}
-	if t.Exact() && !math.IsNaN(value) {
-		margin = 0
-	}
-	return value, margin
 }
 
 func (m *merge) appendMargins(dst []byte, kept float64) []byte {

@@ -25,7 +25,7 @@ func (r cellRun) cell(i uint8) []int64 { return r.words[int(i)*r.width:] }
 
 func (m *merge) addCells(cells []int64, text []byte, out *sdk.Output) error {
 	width, byEvent := m.cellWidth(out), m.time != ""
-	in := given{slotSize: slotWidth(out.Sampled()), text: text, weight: out.Weight()}
+	in := given{text: text, weight: out.Weight()}
 	for len(cells) > 0 {
 		size := min(len(cells), runCells*width)
 		if byEvent {
@@ -65,17 +65,21 @@ func (m *merge) addRun(w *window, r cellRun, in *given, out *sdk.Output) {
 	for _, i := range m.groups.confirm(r, ids, m.left) {
 		ids[i] = m.groupOf(w, (*cellHead)(r.cell(i)), in.text, out)
 	}
+	var weights [runCells]float64
 	if m.sample != nil {
 		for i, id := range ids {
-			m.addSample(w, id, r.cell(uint8(i)), in)
+			weights[i] = m.addSample(w, id, r.cell(uint8(i))[:r.width], in.text)
 		}
 	}
 	m.groups.count(r, ids)
 	for i := range m.measures {
 		measure := &m.measures[i]
-		slots := cellRun{r.words[cellSlots+measure.slot*in.slotSize:], r.width}
+		slots := cellRun{r.words[cellSlots+measure.slot*slotWords:], r.width}
 		for _, i := range m.groups.addSums(slots, ids, measure, m.left) {
 			in.slots = slots.cell(i)
+			if m.sample != nil {
+				in.weight = weights[i]
+			}
 			m.add(&state{measure, w, ids[i], m.groups.row(ids[i])[measure.state:]}, in)
 		}
 	}

@@ -39,10 +39,9 @@ type state struct {
 
 // given is one measure's part of a cell.
 type given struct {
-	slots    []int64
-	slotSize int
-	text     []byte
-	weight   float64
+	slots  []int64
+	text   []byte
+	weight float64
 }
 
 func (m *merge) add(s *state, in *given) {
@@ -59,7 +58,7 @@ func (m *merge) add(s *state, in *given) {
 			s.hold(0, v)
 		}
 	case f == argMinOf || f == argMaxOf:
-		s.addArg(v, in.slots[in.slotSize:], in.text)
+		s.addArg(v, in.slots[slotWords:], in.text)
 	case f == stddevOf:
 		s.addSpread(floatOf(v), in.weight)
 	case f == quantileOf:

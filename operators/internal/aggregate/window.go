@@ -28,9 +28,9 @@ type details struct {
 	sketches  []*hyperloglog.Sketch
 	distinct  keys.Table // values, tagged with a stateID
 
-	// Under shedding.
-	singles estimate.Singles
-	touched bool // by the batch in hand
+	// loss is what was shed and might have been in the window, from the instance's batch lossSince on, if that is known.
+	loss      estimate.Loss
+	lossSince uint64
 }
 
 // spelt is how a group's key was first written, if not plainly.
