@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/sidefile"
@@ -109,7 +111,7 @@ func CheckTogether(apps ...*Application) error {
 }
 
 // Check starts each built-in and module once with its config, with no cluster.
-// It returns the registered services that it could not check.
+// It returns the services that it could not check, because a cluster has their module or files.
 func (a *Application) Check(ctx context.Context) (unchecked []string, err error) {
 	modules := map[string][]byte{}
 	var opened []*sidefile.Local
@@ -137,11 +139,13 @@ func (a *Application) Check(ctx context.Context) (unchecked []string, err error)
 		return nil, err
 	}
 	for _, step := range d.Steps {
-		if wasm, known := modules[step.Module]; known {
-			files := sandbox.Files{}
-			for name, keys := range step.Files {
-				files[name] = contents[keys[0]]
-			}
+		wasm, known := modules[step.Module]
+		files := sandbox.Files{}
+		for name, keys := range step.Files {
+			files[name] = contents[strings.Join(keys, "")]
+			known = known && files[name] != nil
+		}
+		if known {
 			if err := try(ctx, d, step, wasm, files); err != nil {
 				return nil, d.At(step, err)
 			}
@@ -179,6 +183,9 @@ func (a *Application) compile(
 		return stored[name], err
 	}
 	resolve := func(stage spec.Stage) (steps []deployment.Step, err error) {
+		if held, is := spec.HeldAs(stage.Module); is {
+			return []deployment.Step{{Service: held.Name, Offered: held.Name, Module: held.Parts[0]}}, nil
+		}
 		if stage.Module != "" {
 			name := project.Name(stage.Module)
 			step := deployment.Step{Service: name, Offered: name}
@@ -190,7 +197,8 @@ func (a *Application) compile(
 		}
 		names, isBuiltin := builtin.Stages(stage.Service)
 		if !isBuiltin {
-			return []deployment.Step{{Service: stage.Service, Offered: stage.Service}}, nil
+			name, version, err := spec.SplitVersion(stage.Service)
+			return []deployment.Step{{Service: name, Offered: name, Version: version}}, err
 		}
 		for _, name := range names {
 			step := deployment.Step{Service: name, Offered: stage.Service, Builtin: true}
@@ -207,12 +215,31 @@ func (a *Application) compile(
 		if err != nil || len(stage.Files) == 0 {
 			return steps, err
 		}
-		files, err := sidefile.Open(ctx, stage)
-		if err == nil {
-			steps[0].Files, err = storeFiles(files)
-		}
+		steps[0].Files, err = pinFiles(ctx, stage, storeFiles)
 		return steps, err
 	})
+}
+
+// pinFiles gives store those of a stage's files that a cluster does not hold already.
+func pinFiles(ctx context.Context, stage spec.Stage, store func(*sidefile.Local) (deployment.Files, error)) (deployment.Files, error) {
+	pinned := deployment.Files{}
+	stage.Files = maps.Clone(stage.Files)
+	for name, path := range stage.Files {
+		if held, is := spec.HeldAs(path); is {
+			pinned[name] = held.Parts
+			delete(stage.Files, name)
+		}
+	}
+	if len(stage.Files) == 0 {
+		return pinned, nil
+	}
+	files, err := sidefile.Open(ctx, stage)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := store(files)
+	maps.Copy(pinned, stored)
+	return pinned, err
 }
 
 func readFile(path string, limit int64) ([]byte, error) {

@@ -18,6 +18,7 @@ import (
 type Client struct {
 	caller overlay.Caller
 	host   string
+	token  overlay.Token
 }
 
 // Dial connects to the host at addr.
@@ -26,7 +27,7 @@ func Dial(ctx context.Context, addr string, token overlay.Token) (*Client, error
 	if err != nil {
 		return nil, err
 	}
-	return &Client{caller: conn, host: conn.Name()}, nil
+	return &Client{caller: conn, host: conn.Name(), token: token}, nil
 }
 
 // Close ends the connection of a dialled client.
@@ -41,7 +42,7 @@ func call[Req, Resp any](ctx context.Context, c *Client, method admin.Method[Req
 	return method.Call(ctx, c.caller, c.host, req)
 }
 
-// Register checks the module in a file and gives it a name. Running applications keep the module they were deployed with.
+// Register checks the module in a file and makes it the newest version of a name. Running applications keep the module they were deployed with.
 func (c *Client) Register(ctx context.Context, name, path string) (status.Service, error) {
 	wasm, err := readFile(path, sandbox.MaxModule)
 	if err != nil {
@@ -82,13 +83,28 @@ const (
 
 // Deploy starts an application, or changes the running one of the same name, and waits for that to take effect.
 func (c *Client) Deploy(ctx context.Context, app *Application, options DeployOptions) (Outcome, error) {
+	applied, err := c.Apply(ctx, app, options)
+	return applied.Outcome, err
+}
+
+// Applied is what a deployment did.
+type Applied struct {
+	Outcome Outcome
+	// Revision is the application's latest, as History counts.
+	Revision int
+	// Changes says for people how it differs from the one before, and Notes what else they should know.
+	Changes, Notes []string
+}
+
+// Apply is Deploy, and says what it has changed.
+func (c *Client) Apply(ctx context.Context, app *Application, options DeployOptions) (Applied, error) {
 	if _, dialled := c.caller.(*overlay.Client); dialled && app.ReadsStdin() && app.spec.Sources[0].Host == nil {
-		return "", fmt.Errorf("%s: the source would read the stdin of the host %s, not this one; "+
+		return Applied{}, fmt.Errorf("%s: the source would read the stdin of the host %s, not this one; "+
 			"use weir run, or give the source a `host` if that is meant", app.spec.File, c.host)
 	}
 	folders, err := app.stateFolders(options.StateDir)
 	if err != nil {
-		return "", err
+		return Applied{}, err
 	}
 	d, err := app.compile(ctx, func(wasm []byte) (string, error) { return overlay.PutBlob(ctx, c.caller, wasm) },
 		func(files *sidefile.Local) (deployment.Files, error) {
@@ -96,10 +112,10 @@ func (c *Client) Deploy(ctx context.Context, app *Application, options DeployOpt
 			return files.Store(ctx, c.caller)
 		})
 	if err != nil {
-		return "", err
+		return Applied{}, err
 	}
-	outcome, err := call(ctx, c, admin.Deploy, admin.DeployRequest{Deployment: d, DiscardState: options.DiscardState, Restart: options.Restart, Folders: folders})
-	return Outcome(outcome), err
+	did, err := call(ctx, c, admin.Deploy, admin.DeployRequest{Deployment: d, DiscardState: options.DiscardState, Restart: options.Restart, Folders: folders})
+	return Applied{Outcome: Outcome(did.Outcome), Revision: did.Revision, Changes: did.Changes, Notes: did.Notes}, err
 }
 
 // Status reports on every host and application.

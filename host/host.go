@@ -137,7 +137,9 @@ func (h *Host) Name() string { return h.node.Name() }
 func (h *Host) Addr() string { return h.node.Addr() }
 
 // Client manages the cluster through this host, without the network.
-func (h *Host) Client() *Client { return &Client{caller: h.node, host: h.Name()} }
+func (h *Host) Client() *Client {
+	return &Client{caller: h.node, host: h.Name(), token: h.config.Token}
+}
 
 // Reopen has the host's file sinks let go of files that were rotated, as they also do before each write.
 func (h *Host) Reopen() { h.supervisor.Reopen.Call() }

@@ -180,7 +180,11 @@ func (h *Host) placeModule(ctx context.Context, dir string, r profileRequest) (s
 		if slices.Contains(builtin.Names(), name) {
 			return name, nil
 		}
-		hash = h.catalog.State().Services[name].Module
+		bare, version, err := spec.SplitVersion(name)
+		if err != nil {
+			return "", err
+		}
+		hash = h.catalog.State().Services[bare].Version(version).Module
 	}
 	if hash == "" {
 		return "", fmt.Errorf("%q is neither a built-in nor a registered service; for a module, give the path of its .wasm file", name)

@@ -24,6 +24,7 @@ const (
 
 func (h *Host) followCatalog(ctx context.Context) {
 	for {
+		h.admin.ExpelRemoved()
 		h.supervisor.Reconcile()
 		h.worker.Sweep()
 		h.supervisor.Tidy()

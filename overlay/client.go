@@ -28,7 +28,7 @@ func Dial(ctx context.Context, addr string, token Token) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := mesh.New(socket, token.secret(), slog.New(slog.DiscardHandler))
+	endpoint, err := mesh.New(socket, token.keys(), slog.New(slog.DiscardHandler))
 	if err != nil {
 		_ = socket.Close()
 		return nil, err
@@ -39,7 +39,15 @@ func Dial(ctx context.Context, addr string, token Token) (*Client, error) {
 		endpoint.Close()
 		return nil, err
 	}
-	return &Client{endpoint: endpoint, host: hello.Peer}, nil
+	client := &Client{endpoint: endpoint, host: hello.Peer}
+	if token.Key() == "" {
+		return client, nil
+	}
+	if err := client.introduce(ctx); err != nil {
+		_ = client.Close()
+		return nil, err
+	}
+	return client, nil
 }
 
 // Name returns the name of the dialled host.

@@ -61,6 +61,8 @@ func (c *Config) validate() error {
 		return errors.New("a host needs a socket")
 	case c.Token.IsZero():
 		return errNoToken
+	case c.Token.secret == nil:
+		return errUserAsHost
 	case c.Name == "" || len(c.Name) > MaxName || !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unfit):
 		return fmt.Errorf("host name %.200q must be 1 to %d bytes of printable text with no spaces", c.Name, MaxName)
 	case len(c.Meta) > MaxMeta:

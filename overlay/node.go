@@ -69,7 +69,7 @@ func (n *Node) assemble() (err error) {
 	if err := n.identify(); err != nil {
 		return err
 	}
-	if n.endpoint, err = mesh.New(c.Conn, c.Token.secret(), c.Log); err != nil {
+	if n.endpoint, err = mesh.New(c.Conn, c.Token.keys(), c.Log); err != nil {
 		return err
 	}
 	n.endpoint.Prepare(n.self.ID, c.Token.secret().Derive("reset "+n.self.Addr))

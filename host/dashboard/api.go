@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/host/internal/cluster/access"
 	"github.com/weir/weir/host/status"
 )
 
@@ -19,8 +20,7 @@ const viewVersion = 1
 // question is what a request asks.
 type question struct {
 	url.Values
-	// trusted means that it has the secret, and may be shown records.
-	trusted bool
+	access.Caller
 }
 
 // answer serves a question's result as JSON.
@@ -34,7 +34,7 @@ func answer[T any](s *Server, ask func(*cluster, context.Context, question) (T, 
 		ctx, cancel := context.WithTimeout(r.Context(), askTimeout)
 		defer cancel()
 		var body []byte
-		result, err := ask(c, ctx, question{r.URL.Query(), s.guard.admits(r)})
+		result, err := ask(c, ctx, question{r.URL.Query(), access.From(ctx)})
 		if err == nil {
 			body, err = json.Marshal(result)
 		}
@@ -82,16 +82,13 @@ func (c *cluster) view(_ context.Context, query question) (view, error) {
 	if h.at.IsZero() {
 		return view{}, h.failure
 	}
-	v := h.view(query.Get("app"))
-	if v.App != nil {
-		v.App = new(query.visible(*v.App))
-	}
-	v.Trusted = query.trusted
+	v := h.view(query.Get("app"), query.Caller)
+	v.Trusted = query.Role == status.Admin || v.App != nil && query.Controls(v.App.Owner)
 	return v, nil
 }
 
 // view shows the named application or, if there is none such, the first.
-func (h *history) view(name string) view {
+func (h *history) view(name string, caller access.Caller) view {
 	v := view{Version: viewVersion, Time: unixSeconds(h.at), Hosts: h.report.Hosts, Apps: []outline{}, Replans: h.replans}
 	if h.failure != nil {
 		v.Failure = h.failure.Error()
@@ -101,6 +98,7 @@ func (h *history) view(name string) view {
 		plan.Replans, v.Plan = nil, &plan
 	}
 	for i, app := range h.report.Apps {
+		app = caller.Visible(app)
 		line := outline{
 			Name: app.Name, State: app.State, Error: app.Error, Waiting: app.Waiting,
 			Starting: app.Starting, Shedding: app.Shedding, Progress: app.Progress,
@@ -119,17 +117,9 @@ func (h *history) view(name string) view {
 func (c *cluster) status(ctx context.Context, query question) (status.Report, error) {
 	report, err := c.client.Status(ctx)
 	for i, app := range report.Apps {
-		report.Apps[i] = query.visible(app)
+		report.Apps[i] = query.Visible(app)
 	}
 	return report, err
-}
-
-// visible returns an application without what the asker may not see.
-func (q question) visible(app status.App) status.App {
-	if !q.trusted {
-		app.RecentRejected = nil
-	}
-	return app
 }
 
 func (c *cluster) logs(ctx context.Context, query question) ([]status.LogLine, error) {

@@ -27,7 +27,7 @@ type Config struct {
 	// Addr is a TCP address. Without a host, as in ":8080", it is on loopback. Default: a free port there.
 	Addr string
 	// Secret is asked of every request but the health checks, as a bearer token or a
-	// password. It is required unless Addr is on loopback. Without it the server makes
+	// password; a user's token does in its place, with that user's rights. It is required unless Addr is on loopback. Without it the server makes
 	// one that guards only rejected records and logs: see [Server.Link].
 	Secret string
 	// Names are further DNS names by which the server may be called.
@@ -112,7 +112,7 @@ func (s *Server) routes(debug http.Handler) http.Handler {
 	private.Handle("GET /metrics", s.metrics())
 	private.Handle("GET /api/status", answer(s, (*cluster).status))
 	private.Handle("GET /api/view", answer(s, (*cluster).view))
-	private.Handle("GET /api/logs", s.guard.requireSecret(answer(s, (*cluster).logs)))
+	private.Handle("GET /api/logs", answer(s, (*cluster).logs))
 	private.Handle("GET /api/services", answer(s, (*cluster).services))
 	private.Handle("GET /api/region", answer(s, (*cluster).region))
 	if debug != nil {
@@ -121,7 +121,7 @@ func (s *Server) routes(debug http.Handler) http.Handler {
 	public := http.NewServeMux()
 	public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	public.HandleFunc("GET /readyz", s.serveReady)
-	public.Handle("/", s.guard.protect(private))
+	public.Handle("/", s.protect(private))
 	return withPolicy(public)
 }
 

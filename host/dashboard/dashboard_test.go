@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/host/internal/cluster/access"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/planner"
 )
@@ -119,7 +120,7 @@ func TestALargeClusterIsSampledLessOften(t *testing.T) {
 	if small := (&history{}).idleInterval(); small != sampleInterval || h.idleInterval() != slowestInterval {
 		t.Errorf("the intervals are %v and %v", small, h.idleInterval())
 	}
-	if chosen, gone := h.view("app150").App.Name, h.view("gone").App.Name; chosen != "app150" || gone != "app0" {
+	if chosen, gone := h.view("app150", access.Cluster).App.Name, h.view("gone", access.Cluster).App.Name; chosen != "app150" || gone != "app0" {
 		t.Errorf("the views show %s and %s", chosen, gone)
 	}
 }

@@ -13,6 +13,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/weir/weir/host/internal/cluster/access"
+	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/overlay"
 )
 
 // ErrNeedsSecret is returned for an address that other machines can reach, when there is no secret.
@@ -67,18 +71,63 @@ func bareName(host string) string {
 	return strings.ToLower(strings.TrimSuffix(strings.Trim(host, "[]"), "."))
 }
 
-func (g guard) protect(next http.Handler) http.Handler {
+// protect lets a request reach a route only as far as the table of access allows. Its context then says who asks.
+func (s *Server) protect(routes *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case !g.knows(bareName(r.Host)):
+		if !s.guard.knows(bareName(r.Host)) {
 			http.Error(w, "this server does not go by that name; use its IP address, or list the name in --http-name", http.StatusMisdirectedRequest)
-		case !g.made && !g.admits(r):
-			w.Header().Set("WWW-Authenticate", `Basic realm="Weir: any user name, and the secret as the password", charset="UTF-8"`)
-			http.Error(w, "give the secret as a password or a bearer token", http.StatusUnauthorized)
+			return
+		}
+		caller := s.identify(r)
+		if caller.Role == access.Visitor && !s.guard.made {
+			w.Header().Set("WWW-Authenticate", `Basic realm="Weir: any user name, and your token or the secret as the password", charset="UTF-8"`)
+			http.Error(w, "give your token or the secret, as a password or a bearer token", http.StatusUnauthorized)
+			return
+		}
+		_, route := routes.Handler(r)
+		switch err := s.authorise(r, caller, route); {
+		case err == nil:
+			routes.ServeHTTP(w, r.WithContext(access.With(r.Context(), caller)))
+		case caller.Role == access.Visitor:
+			// This does not have the browser ask for a password, as the page polls.
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "to see this, open the link that Weir printed when it started, or put your token in that link", http.StatusUnauthorized)
+		case errors.Is(err, access.ErrDenied):
+			http.Error(w, err.Error(), http.StatusForbidden)
 		default:
-			next.ServeHTTP(w, r)
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		}
 	})
+}
+
+func (s *Server) authorise(r *http.Request, caller access.Caller, route string) error {
+	if route == "" {
+		return nil // The answer is that there is none.
+	}
+	if err := caller.May(route); err != nil || access.Table[route].Owned == "" || caller.Role == status.Admin {
+		return err
+	}
+	app := r.URL.Query().Get("app")
+	owner, err := s.cluster.Load().client.Owner(r.Context(), app)
+	if err != nil {
+		return err
+	}
+	return caller.MayTouch(access.App, app, owner)
+}
+
+// identify asks the cluster about a user's token each time, so that it ends with its user.
+func (s *Server) identify(r *http.Request) access.Caller {
+	given := s.guard.given(r)
+	if sha256Equal(given, s.guard.secret) {
+		return access.Cluster
+	}
+	token, err := overlay.ParseToken(given)
+	if c := s.cluster.Load(); c != nil && err == nil && token.Key() != "" {
+		if name, role, err := c.client.Identify(r.Context(), token); err == nil {
+			return access.Caller{Name: name, Role: role}
+		}
+	}
+	return access.Caller{Role: access.Visitor}
 }
 
 func (g guard) knows(name string) bool {
@@ -86,20 +135,8 @@ func (g guard) knows(name string) bool {
 	return err == nil || slices.Contains(g.names, name)
 }
 
-// requireSecret lets only those who have the secret through. It does not have the browser ask for it, as the page polls.
-func (g guard) requireSecret(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if g.admits(r) {
-			next.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		http.Error(w, "to see the log, open the link that Weir printed when it started", http.StatusUnauthorized)
-	})
-}
-
-// admits reports whether a request has the secret.
-func (g guard) admits(r *http.Request) bool {
+// given returns the secret or the token that a request has.
+func (g guard) given(r *http.Request) string {
 	_, given, _ := r.BasicAuth()
 	if g.made {
 		given = cmp.Or(r.URL.Query().Get(secretParameter), given)
@@ -107,8 +144,13 @@ func (g guard) admits(r *http.Request) bool {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		given = token
 	}
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(g.secret))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	return given
+}
+
+// sha256Equal takes a time that tells nothing of either text, not even its length.
+func sha256Equal(a, b string) bool {
+	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
 }
 
 func withPolicy(next http.Handler) http.Handler {

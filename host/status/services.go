@@ -2,7 +2,9 @@ package status
 
 // Service is a module that stages can name, and what it was measured to cost.
 type Service struct {
-	Name     string `json:"name"`
+	Name string `json:"name"`
+	// Version is set in the answer to a registration.
+	Version  int    `json:"version,omitempty"`
 	Hash     string `json:"hash,omitempty"`
 	Stateful bool   `json:"stateful"`
 	Cost

@@ -10,7 +10,7 @@ import (
 
 // cutAll makes and sends the batches that are due and that the window has room for.
 func (f *Flow) cutAll(now time.Time) {
-	if f.shedder == nil || !f.cutSample(now) {
+	if !f.withholds() && (f.shedder == nil || !f.cutSample(now)) {
 		f.cutQueued(now)
 	}
 	if !f.mayCut() {
@@ -27,7 +27,7 @@ func (f *Flow) cutAll(now time.Time) {
 		}
 	case f.checkpointDue(now):
 		f.launch(now, f.asCheckpoint(f.cut(now, nil), false))
-	case f.app.stateful && f.window.idle() && f.reached(now, nextIdleBatch(f.window.cutAt, f.window.filledAt)):
+	case f.app.stateful && !f.onHold() && f.window.idle() && f.reached(now, nextIdleBatch(f.window.cutAt, f.window.filledAt)):
 		f.launch(now, f.cut(now, nil))
 	}
 }

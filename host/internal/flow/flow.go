@@ -46,6 +46,7 @@ type Flow struct {
 	// pause is what the end of the input means, and stoppedAt when the flow was told to stop.
 	pause     pause
 	stoppedAt time.Time
+	paused    Paused
 
 	epoch     epoch
 	intake    intake
@@ -138,6 +139,8 @@ func (f *Flow) handle(now time.Time, event Event) {
 		f.stored(now, e.Err)
 	case Committed:
 		f.saver.committed()
+	case Paused:
+		f.setPaused(e)
 	case Stop:
 		f.stop(now)
 	case Suspend:
@@ -203,6 +206,8 @@ func (f *Flow) advance(now time.Time) {
 	case f.phase != opening && !f.phase.over():
 		f.saver.retry(now)
 		f.scheduleSurvey(now)
-		f.intake.grant(f.sizer.limit(), f.sizer.fileBytes(), f.shedder.deferral())
+		if !f.onHold() {
+			f.intake.grant(f.sizer.limit(), f.sizer.fileBytes(), f.shedder.deferral())
+		}
 	}
 }

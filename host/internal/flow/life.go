@@ -40,6 +40,9 @@ func (f *Flow) restore(c saved.Checkpoint) {
 
 func (f *Flow) open(e Opened) {
 	last := f.saver.last
+	if e.Term > 0 {
+		f.setPaused(Paused{Is: e.Deployment.Paused, Index: e.Term})
+	}
 	if last.Next > 0 && !f.intake.started {
 		f.logf(slog.LevelInfo, "resuming from the checkpoint after %d records", last.Totals.Read)
 		if f.Feed.Piped && e.Deployment.Stateful() {

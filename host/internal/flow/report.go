@@ -32,6 +32,8 @@ func (f *Flow) Report(now time.Time) Report {
 		RecentRejected: slices.Clone(f.rejects.recent), Checkpointed: f.saver.told, Stages: []status.Stage{},
 	}}
 	r.Latency.Merge(profiler.Histogram(t.Latency))
+	r.App.Owner = f.app.Owner
+	r.App.Paused = f.paused.Is
 	if t.Rejected > 0 {
 		r.App.RejectedFile = f.rejects.mark.Path
 	}

@@ -89,6 +89,11 @@ func (x *Exchange) Put(ctx context.Context, data []byte) (string, error) {
 	return hash, x.spread(ctx, hash, data)
 }
 
+// Uploads reports whether Upload calls a method.
+func Uploads(method string) bool {
+	return method == methodHas || method == methodKeep || method == methodSpread
+}
+
 // Upload has the peer with the given ID do a Put. It sends the content only if the peer lacks it.
 func Upload(ctx context.Context, endpoint *mesh.Endpoint, id string, data []byte) (string, error) {
 	if err := checkSize(int64(len(data))); err != nil {

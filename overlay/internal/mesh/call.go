@@ -3,8 +3,11 @@ package mesh
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
+
+	"github.com/quic-go/quic-go"
 
 	"github.com/weir/weir/overlay/internal/fault"
 	"github.com/weir/weir/overlay/internal/framing"
@@ -102,7 +105,8 @@ func (e *Endpoint) callPeer(ctx context.Context, id string, lane Lane, name stri
 	}
 	defer context.AfterFunc(ctx, s.Abort)()
 	var reply []byte
-	if err = framing.WriteFrame(s, opening, request); err == nil {
+	// A peer that refuses the call does not read the request, but replies.
+	if err = framing.WriteFrame(s, opening, request); err == nil || stoppedReading(err) {
 		_ = s.stream.Close()
 		reply, err = framing.ReadReply(s)
 	}
@@ -114,12 +118,16 @@ func (e *Endpoint) callPeer(ctx context.Context, id string, lane Lane, name stri
 	return reply, nil
 }
 
-func (e *Endpoint) answer(s *Stream, name string) {
+func stoppedReading(err error) bool {
+	stopped, is := errors.AsType[*quic.StreamError](err)
+	return is && stopped.Remote
+}
+
+func (e *Endpoint) answer(ctx context.Context, s *Stream, name string) {
 	request, err := framing.ReadFrame(s, framing.MaxBody)
 	var reply []byte
 	if err == nil {
-		// The stream's context ends when the caller stops reading or the connection is lost.
-		reply, err = e.run(s.stream.Context(), name, request)
+		reply, err = e.run(ctx, name, request)
 	}
 	if len(reply) > framing.Small {
 		s.stream.SetPriority(bulkUrgency, true)

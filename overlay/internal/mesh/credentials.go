@@ -47,23 +47,25 @@ type Hello struct {
 	Version int    `json:"version"`
 	Cluster string `json:"cluster,omitempty"`
 	Peer
+	// user is the key of a guest that has a user's token. It comes from the handshake, not from what the guest says.
+	user string
 }
 
-// credentials prove possession of the token. Every holder derives the same signing key. The hello rides
+// credentials prove possession of a token. Every holder of the cluster's derives the same signing key. The hello rides
 // in the certificate, which saves a round trip, and is sealed, since anyone may ask for a certificate.
 type credentials struct {
-	key  ed25519.PrivateKey
-	seal cipher.AEAD
+	key   ed25519.PrivateKey
+	hosts [32]byte
+	seal  cipher.AEAD
 }
 
-func newCredentials(secret Secret) (credentials, error) {
-	seed, sealKey := secret.Derive("tls key"), secret.Derive("hello key")
-	block, err := aes.NewCipher(sealKey[:])
+func newCredentials(keys Keys) (credentials, error) {
+	block, err := aes.NewCipher(keys.Seal[:])
 	if err != nil {
 		return credentials{}, err
 	}
 	seal, err := cipher.NewGCMWithRandomNonce(block)
-	return credentials{key: ed25519.NewKeyFromSeed(seed[:]), seal: seal}, err
+	return credentials{key: ed25519.NewKeyFromSeed(keys.Seed[:]), hosts: keys.Hosts, seal: seal}, err
 }
 
 func (c credentials) certificate(hello Hello) (tls.Certificate, error) {
@@ -82,20 +84,35 @@ func (c credentials) certificate(hello Hello) (tls.Certificate, error) {
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: c.key}, err
 }
 
-// open checks that the other side's key is the token's, and returns its hello.
+var errOtherToken = fmt.Errorf("%w: that host was started with a different one", fault.ErrWrongToken)
+
+// open returns the other side's hello. Unless its key is the hosts' it is a user, and a guest whatever it says.
 // TLS itself checks that the other side holds the private half.
 func (c credentials) open(state tls.ConnectionState) (Hello, error) {
 	if len(state.PeerCertificates) == 0 {
 		return Hello{}, fault.ErrWrongToken
 	}
 	cert := state.PeerCertificates[0]
-	if key, ok := cert.PublicKey.(ed25519.PublicKey); !ok || !key.Equal(c.key.Public()) {
-		return Hello{}, fmt.Errorf("%w: that host was started with a different one", fault.ErrWrongToken)
+	key, ok := cert.PublicKey.(ed25519.PublicKey)
+	if !ok {
+		return Hello{}, errOtherToken
 	}
-	if len(cert.SubjectKeyId) > maxHello {
+	hello, err := c.unseal(cert.SubjectKeyId)
+	switch user := userOf(key, c.hosts); {
+	case user == "":
+		return hello, err
+	case err != nil:
+		return Hello{}, errOtherToken
+	default:
+		return Hello{Version: hello.Version, user: user}, nil
+	}
+}
+
+func (c credentials) unseal(sealed []byte) (Hello, error) {
+	if len(sealed) > maxHello {
 		return Hello{}, fmt.Errorf("its hello is %w", fault.ErrTooLarge)
 	}
-	plain, err := c.seal.Open(nil, nil, cert.SubjectKeyId, nil)
+	plain, err := c.seal.Open(nil, nil, sealed, nil)
 	if err != nil {
 		return Hello{}, fmt.Errorf("%w: its hello is unreadable", fault.ErrVersion)
 	}

@@ -50,6 +50,7 @@ type Endpoint struct {
 	handlers   map[string]func(*Stream)
 	methods    map[string]Method
 	onDatagram func([]byte)
+	gate       Gate
 	pastBytes  [laneCount]Traffic // of connections that have ended
 }
 
@@ -63,9 +64,9 @@ type conn struct {
 func (c *conn) alive() bool { return c != nil && c.Context().Err() == nil }
 
 // New returns an endpoint that can dial as a guest. It owns the socket.
-func New(socket net.PacketConn, secret Secret, log *slog.Logger) (*Endpoint, error) {
+func New(socket net.PacketConn, keys Keys, log *slog.Logger) (*Endpoint, error) {
 	silenceBufferWarning()
-	credentials, err := newCredentials(secret)
+	credentials, err := newCredentials(keys)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func must[T any](value T, err error) T {
 
 func guest(tb testing.TB, secret Secret) *Endpoint {
 	tb.Helper()
-	e := must(New(must(net.ListenPacket("udp", "127.0.0.1:0")), secret, slog.New(slog.DiscardHandler)))
+	e := must(New(must(net.ListenPacket("udp", "127.0.0.1:0")), secret.Keys(), slog.New(slog.DiscardHandler)))
 	tb.Cleanup(e.Close)
 	return e
 }
@@ -165,4 +165,24 @@ func FuzzStream(f *testing.F) {
 			t.Fatalf("got %q, %v", got, err)
 		}
 	})
+}
+
+func TestAUserIsNotTakenForAHost(t *testing.T) {
+	user := must(New(must(net.ListenPacket("udp", "127.0.0.1:0")), secret.Keys().ForUser(), slog.New(slog.DiscardHandler)))
+	t.Cleanup(user.Close)
+	claimed := Peer{ID: "claimed", Name: "b", Addr: user.socket.LocalAddr().String(), Boot: 1}
+	if err := errors.Join(user.Become(Hello{Version: Version, Cluster: "cluster", Peer: claimed}), user.Listen()); err != nil {
+		t.Fatal(err)
+	}
+	host, addr := listening(t, Version)
+	must(user.Greet(t.Context(), addr))
+	if _, err := Call[[]byte, []byte](t.Context(), user, "id", Control, "echo", nil); !errors.Is(err, fault.ErrWrongToken) {
+		t.Errorf("its call gives %v", err)
+	}
+	if _, err := host.Greet(t.Context(), claimed.Addr); !errors.Is(err, fault.ErrWrongToken) {
+		t.Errorf("dialling it gives %v", err)
+	}
+	if _, known := host.Lookup(claimed.ID); known {
+		t.Error("the host has it for a peer")
+	}
 }

@@ -161,6 +161,9 @@ func (e *Endpoint) dial(ctx context.Context, addr, id string, lane Lane) (Hello,
 	var seen atomic.Pointer[verdict]
 	self := e.self.Load()
 	config := e.credentials.tlsConfig(self, laneProtocols[lane:lane+1], func(remote Hello, err error) error {
+		if remote.user != "" {
+			err = errOtherToken // A user is posing as a host.
+		}
 		if err == nil && id != "" && remote.ID != id {
 			err = fmt.Errorf("%w: another host, %q, has the address now", fault.ErrUnreachable, remote.Name)
 		}

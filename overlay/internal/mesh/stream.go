@@ -132,7 +132,10 @@ var errConnectionLost = fmt.Errorf("%w: the connection was lost", fault.ErrUnrea
 
 // explain names the real reason for a stream's failure.
 func (e *Endpoint) explain(ctx context.Context, err error) error {
+	closed, _ := errors.AsType[*quic.ApplicationError](err)
 	switch {
+	case closed != nil && closed.ErrorCode == expelled:
+		return fmt.Errorf("%w: its user was removed", fault.ErrWrongToken)
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case e.loops.Context().Err() != nil:
@@ -153,8 +156,14 @@ func (e *Endpoint) dispatch(s *Stream) {
 		return
 	}
 	kind, name := opening[0], string(opening[1:])
+	ctx, err := e.admit(s, name)
+	if err != nil {
+		_ = framing.WriteReply(s, nil, err)
+		_ = s.Close()
+		return
+	}
 	if kind == kindCall {
-		e.answer(s, name)
+		e.answer(ctx, s, name)
 		return
 	}
 	e.mu.Lock()

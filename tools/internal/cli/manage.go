@@ -20,7 +20,7 @@ func init() {
 func registerCommand() *cli.Command {
 	return remote{
 		name: "register", usage: "check a module and give it a name in a cluster", arguments: []string{"NAME", "FILE.wasm"},
-		help:    "Hosts fetch the module when they need it. Running applications keep the module that they\nwere deployed with until they are deployed again.",
+		help:    "Each new module of a name is its next version, NAME@2 and so on. Running applications keep\ntheirs until they are deployed again.",
 		example: "weir register clean clean.wasm --host 127.0.0.1:7401",
 		action: func(c *cli.Context, client *host.Client) error {
 			service, err := client.Register(c.Context, c.Args().Get(0), c.Args().Get(1))
@@ -31,7 +31,7 @@ func registerCommand() *cli.Command {
 			if service.Stateful {
 				kind = "stateful"
 			}
-			_, err = fmt.Fprintf(c.App.Writer, "%s: registered, %s, module %s\n", service.Name, kind, service.Hash)
+			_, err = fmt.Fprintf(c.App.Writer, "%s: registered, %s, module %s, version %d\n", service.Name, kind, service.Hash, service.Version)
 			return err
 		},
 	}.command()
@@ -44,7 +44,7 @@ func deployCommand() *cli.Command {
 			"Sources and sinks are opened on the host deployed through, unless they name another.",
 		example: "weir deploy examples/apps/dirtiest.yaml --host 127.0.0.1:7401",
 		flags: []cli.Flag{
-			&cli.BoolFlag{Name: "discard-state", Usage: "allow a change that loses a stage's state or the source's position"},
+			discardStateFlag(),
 			&cli.BoolFlag{Name: "restart", Usage: "run from the start of the input, rewinding a broker, and write file sinks anew"},
 		},
 		action: func(c *cli.Context, client *host.Client) error {
@@ -52,18 +52,31 @@ func deployCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			outcome, err := client.Deploy(c.Context, app, host.DeployOptions{DiscardState: c.Bool("discard-state"), Restart: c.Bool("restart")})
+			applied, err := client.Apply(c.Context, app, host.DeployOptions{DiscardState: c.Bool("discard-state"), Restart: c.Bool("restart")})
 			if err != nil {
 				return err
 			}
-			report, err := client.Status(c.Context)
-			if deployed, _ := report.App(app.Name()); err == nil && deployed.Waiting != "" {
-				fmt.Fprintf(c.App.ErrWriter, "warning: %s is waiting for %s\n", app.Name(), console.Indented(deployed.Waiting))
-			}
-			_, err = fmt.Fprintf(c.App.Writer, "%s: %s\n", app.Name(), outcome)
-			return err
+			return printApplied(c, client, app.Name(), applied, string(applied.Outcome))
 		},
 	}.command()
+}
+
+func discardStateFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "discard-state", Usage: "allow a change that loses a stage's state or the source's position"}
+}
+
+func printApplied(c *cli.Context, client *host.Client, app string, applied host.Applied, outcome string) error {
+	if _, err := fmt.Fprintf(c.App.Writer, "%s: %s\n", app, outcome); err != nil {
+		return err
+	}
+	for _, line := range slices.Concat(applied.Changes, applied.Notes) {
+		fmt.Fprintf(c.App.ErrWriter, "  %s\n", console.Indented(line))
+	}
+	report, err := client.Status(c.Context)
+	if deployed, _ := report.App(app); err == nil && deployed.Waiting != "" {
+		fmt.Fprintf(c.App.ErrWriter, "warning: %s is waiting for %s\n", app, console.Indented(deployed.Waiting))
+	}
+	return nil
 }
 
 func removeCommand() *cli.Command {

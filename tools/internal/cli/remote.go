@@ -4,6 +4,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,7 +14,7 @@ import (
 // remote describes a command that manages a cluster through one of its hosts.
 type remote struct {
 	name, usage string
-	// arguments names what the command takes, all of it required but a last one in brackets.
+	// arguments names what the command takes. Those in brackets may be left out.
 	arguments     []string
 	help, example string
 	flags         []cli.Flag
@@ -22,12 +23,12 @@ type remote struct {
 
 func (r remote) command() *cli.Command {
 	return &cli.Command{
-		Name:        r.name,
+		Name:        r.name[strings.LastIndex(r.name, " ")+1:],
 		Usage:       r.usage,
 		UsageText:   strings.Join(slices.Concat([]string{"weir", r.name}, r.arguments, []string{"[FLAGS]"}), " "),
 		Description: r.help + "\n\nExample:\n  " + r.example,
 		Flags: append(r.flags,
-			&cli.StringFlag{Name: "host", EnvVars: []string{"WEIR_HOST"}, Required: true, Usage: "the `ADDR` of any host of the cluster"},
+			&cli.StringFlag{Name: "host", EnvVars: []string{"WEIR_HOST"}, Required: true, Usage: "the `ADDR` of any host of the cluster, or several with commas, of which the first that answers is used"},
 			tokenFlag()),
 		Action: func(c *cli.Context) error {
 			if err := wantArguments(c, r.arguments...); err != nil {
@@ -45,14 +46,18 @@ func (r remote) command() *cli.Command {
 
 // dial connects to the cluster that --host and --token name.
 func dial(c *cli.Context) (*host.Client, error) {
-	if err := wantAddresses("host", c.String("host")); err != nil {
+	addresses := strings.FieldsFunc(c.String("host"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if len(addresses) == 0 {
+		addresses = []string{c.String("host")}
+	}
+	if err := wantAddresses("host", addresses...); err != nil {
 		return nil, err
 	}
 	token, err := readToken(c)
 	if err != nil {
 		return nil, err
 	}
-	return host.Dial(c.Context, c.String("host"), token)
+	return host.DialAny(c.Context, addresses, token)
 }
 
 func wantArguments(c *cli.Context, names ...string) error {

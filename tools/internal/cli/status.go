@@ -94,8 +94,11 @@ func servicesCommand() *cli.Command {
 		name: "services", usage: "show what each service costs on each host",
 		help:    "The JSON also holds the live hosts and the applications, and is a scenario for weir plan.",
 		example: "weir services --json --host 127.0.0.1:7401 | weir plan -",
-		flags:   []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
+		flags:   []cli.Flag{jsonFlag(), &cli.BoolFlag{Name: "versions", Usage: "list the versions of registered services, and who uses them"}},
 		action: func(c *cli.Context, client *host.Client) error {
+			if c.Bool("versions") {
+				return printVersions(c, client)
+			}
 			services, err := client.Services(c.Context)
 			if err != nil {
 				return err

@@ -35,7 +35,7 @@ func tokenCommand() *cli.Command {
 }
 
 func tokenFlag() cli.Flag {
-	return &cli.StringFlag{Name: "token-file", Usage: "read the cluster's token from `FILE`, in place of WEIR_TOKEN"}
+	return &cli.StringFlag{Name: "token-file", Usage: "read the cluster's token, or your own, from `FILE`, in place of WEIR_TOKEN"}
 }
 
 func readToken(c *cli.Context) (overlay.Token, error) {

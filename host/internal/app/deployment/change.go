@@ -73,6 +73,7 @@ func (d *Deployment) Equal(old *Deployment) bool {
 		d.Stored = false
 		d.Custody = Custody{}
 		d.Endings = nil
+		d.Paused = false
 		d.Start = Start{}
 		d.SinkIDs = nil
 		d.Secret = ""

@@ -18,6 +18,13 @@ type Deployment struct {
 	Name string `json:"name"`
 	// File is where the application was read from, for messages.
 	File string `json:"file"`
+	// Owner is the user who first deployed it, or "". Confined says that it may use only what each host allows that user.
+	Owner    string `json:"owner,omitempty"`
+	Confined bool   `json:"confined,omitempty"`
+	// Paused changes with no new revision.
+	Paused bool `json:"paused,omitempty"`
+	// Attached says that its connectors run on a client of its ingress's host, and that it ends when that client goes.
+	Attached bool `json:"attached,omitempty"`
 	// Generation is the catalog index at which the application started from
 	// nothing, and Revision that of its latest change.
 	Generation uint64   `json:"generation"`
@@ -60,9 +67,11 @@ type Step struct {
 	Hosts []string `json:"hosts,omitempty"`
 
 	// Service is the stage's name in reports, and Offered the name by which hosts offer it.
-	Service  string          `json:"service,omitempty"`
-	Offered  string          `json:"offered,omitempty"`
-	Module   string          `json:"module,omitempty"`
+	Service string `json:"service,omitempty"`
+	Offered string `json:"offered,omitempty"`
+	Module  string `json:"module,omitempty"`
+	// Version is the one that a request asks for of a registered service, or 0. The catalog has only Module.
+	Version  int             `json:"version,omitempty"`
 	Builtin  bool            `json:"builtin,omitempty"`
 	Stateful bool            `json:"stateful,omitempty"`
 	Config   json.RawMessage `json:"config,omitempty"`

@@ -19,9 +19,9 @@ func (a *App) resolve(dir string) {
 		a.Sources[i].resolve(dir)
 	}
 	_ = a.walk(func(stage *Stage) error {
-		connector.Resolve(dir, &stage.Module)
+		resolveUnlessHeld(dir, &stage.Module)
 		for name, path := range stage.Files {
-			connector.Resolve(dir, &path)
+			resolveUnlessHeld(dir, &path)
 			stage.Files[name] = path
 		}
 		return nil
@@ -29,6 +29,12 @@ func (a *App) resolve(dir string) {
 		sink.kind().Resolve(dir)
 		return nil
 	})
+}
+
+func resolveUnlessHeld(dir string, path *string) {
+	if _, held := HeldAs(*path); !held {
+		connector.Resolve(dir, path)
+	}
 }
 
 // checkFiles refuses to write a file twice, or over an input.

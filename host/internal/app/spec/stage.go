@@ -16,7 +16,7 @@ import (
 
 // Stage is one use of a service or module, or else a split.
 type Stage struct {
-	Service string            `json:"service,omitempty" doc:"The name of a built-in or registered service."`
+	Service string            `json:"service,omitempty" doc:"The name of a built-in or registered service. NAME@3 is that version of a registered one."`
 	Module  string            `json:"module,omitempty" doc:"A .wasm file, or a folder of source code that is built when it has changed, relative to the application's file."`
 	Config  json.RawMessage   `json:"config,omitempty" doc:"Given to the service as JSON."`
 	Files   map[string]string `json:"files,omitempty" doc:"Files that are sent along, by name. The module reads each at /NAME."`
@@ -64,7 +64,21 @@ func (s *Stage) Validate() error {
 			return strict.At("hosts", strict.AtIndex(i, err))
 		}
 	}
-	return cmp.Or(checkOptionalName("service", s.Service), s.CheckFiles())
+	return cmp.Or(s.checkService(), s.CheckFiles())
+}
+
+func (s *Stage) checkService() error {
+	if held, is := HeldAs(s.Module); is && (held.Name == "" || len(held.Parts) != 1) {
+		return strict.At("module", errors.New("a module that a cluster holds is written NAME@sha256:HASH"))
+	}
+	if s.Service == "" {
+		return nil
+	}
+	name, version, err := SplitVersion(s.Service)
+	if _, isBuiltin := builtin.Stages(name); isBuiltin && version > 0 {
+		err = fmt.Errorf("%s is a built-in service, which has no versions", name)
+	}
+	return strict.At("service", cmp.Or(err, CheckName("service", name)))
 }
 
 // maxFiles bounds a stage's files.

@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/sidefile"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
-	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/cluster/runfolder"
 	"github.com/weir/weir/host/internal/sandbox"
@@ -32,17 +29,6 @@ const startTimeout = time.Minute
 
 func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error) {
 	d := req.Deployment
-	if d == nil || len(d.Ingresses) == 0 || len(d.Sources) == 0 {
-		return "", errors.New("the request holds no application")
-	}
-	d.Secret = "" // It comes from the catalog, or from the folder of an unfinished run.
-	// A command that the catalog cannot read would stop every host.
-	if err := spec.Complete(d); err != nil {
-		return "", err
-	}
-	if err := s.catchUp(ctx); err != nil {
-		return "", err
-	}
 	state := s.Catalog.State()
 	folder, err := s.runFolder(ctx, d, req.Folders)
 	if err != nil {
@@ -169,7 +155,8 @@ func (s *Server) change(ctx context.Context, d, old *deployment.Deployment) erro
 
 // commit puts d in the catalog and waits for it to take effect.
 func (s *Server) commit(ctx context.Context, d *deployment.Deployment) (app status.App, err error) {
-	if d.Revision, err = catalog.Propose(ctx, s.Node, catalog.Command{Deploy: d, Secret: d.Secret}); err != nil {
+	d.Revision, err = catalog.Propose(ctx, s.Node, catalog.Command{Deploy: d, Secret: d.Secret, Changes: changes(ctx, s.Catalog.State(), d)})
+	if err != nil {
 		return app, err
 	}
 	d.Generation = cmp.Or(d.Generation, d.Revision)
@@ -213,9 +200,8 @@ func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deplo
 		if step.Sink != nil {
 			continue
 		}
-		if step.Module = cmp.Or(step.Module, state.Services[step.Service].Module); step.Module == "" {
-			known := slices.Concat(builtin.Names(), slices.Sorted(maps.Keys(state.Services)))
-			return release, fmt.Errorf("%s:%d: %w", d.File, step.Line, unknown("service", step.Service, known))
+		if err := pin(state, step); err != nil {
+			return release, fmt.Errorf("%s:%d: %w", d.File, step.Line, err)
 		}
 		module, err := s.load(ctx, step.Module)
 		if err == nil {

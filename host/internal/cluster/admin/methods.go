@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/cluster/access"
+	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/status"
@@ -21,8 +23,14 @@ func (m Method[Req, Resp]) Call(ctx context.Context, caller overlay.Caller, host
 	return overlay.Call[Req, Resp](ctx, caller, host, string(m), req)
 }
 
-func (m Method[Req, Resp]) handle(node *overlay.Node, handler func(context.Context, Req) (Resp, error)) {
-	overlay.Handle(node, string(m), handler)
+// handle serves the method to those whom its row in the table of access allows.
+func (m Method[Req, Resp]) handle(s *Server, handler func(context.Context, Req) (Resp, error)) {
+	overlay.Handle(s.Node, string(m), func(ctx context.Context, req Req) (none Resp, _ error) {
+		if err := s.checkOwner(ctx, string(m), req); err != nil {
+			return none, err
+		}
+		return handler(ctx, req)
+	})
 }
 
 // None is the request or response of a method that needs none.
@@ -32,7 +40,7 @@ type None struct{}
 const (
 	Register Method[Registration, status.Service]  = "admin.register/1"
 	Services Method[None, status.Services]         = "admin.services/1"
-	Deploy   Method[DeployRequest, Deployed]       = "admin.deploy/1"
+	Deploy   Method[DeployRequest, Applied]        = "admin.deploy/1"
 	Status   Method[None, status.Report]           = "admin.status/1"
 	Logs     Method[LogsRequest, []status.LogLine] = "admin.logs/1"
 	Stop     Method[string, None]                  = "admin.stop/1"
@@ -42,6 +50,23 @@ const (
 	Drain    Method[DrainRequest, []string]        = "admin.drain/1"
 	Forget   Method[string, None]                  = "admin.forget/1"
 	Problem  Method[None, *planner.Problem]        = "admin.problem/1"
+)
+
+// The methods for users, versions and revisions.
+const (
+	AddUser    Method[catalog.User, None]            = "admin.add-user/1"
+	RemoveUser Method[string, status.User]           = "admin.remove-user/1"
+	Users      Method[None, []status.User]           = "admin.users/1"
+	Identify   Method[string, access.Caller]         = "admin.identify/1"
+	Owner      Method[string, string]                = "admin.owner/1"
+	Versions   Method[None, []status.ServiceVersion] = "admin.versions/1"
+	Unregister Method[Unregistration, None]          = "admin.unregister/1"
+	History    Method[string, []status.Revision]     = "admin.history/1"
+	Get        Method[GetRequest, File]              = "admin.get/1"
+	Pause      Method[PauseRequest, None]            = "admin.pause/1"
+
+	hostExpel Method[uint64, None]  = "host.expel/1"
+	hostPause Method[awaited, None] = "host.pause/1"
 )
 
 // The methods by which hosts ask each other for their own part.
@@ -76,6 +101,39 @@ type DeployRequest struct {
 // Deployed is "started", "changed" or "unchanged".
 type Deployed string
 
+// Applied is the answer to Deploy. Changes and Notes are for people.
+type Applied struct {
+	Outcome  Deployed `json:"outcome"`
+	Revision int      `json:"revision"`
+	Changes  []string `json:"changes,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
+}
+
+// Unregistration names a version of a service, or all of them with 0.
+type Unregistration struct {
+	Name    string `json:"name"`
+	Version int    `json:"version"`
+}
+
+// GetRequest names a revision, or the latest with 0. Earlier passes over those that do the same as the latest.
+type GetRequest struct {
+	App      string `json:"app"`
+	Revision int    `json:"revision"`
+	Earlier  bool   `json:"earlier"`
+}
+
+// File is a revision as YAML.
+type File struct {
+	Revision int    `json:"revision"`
+	Text     []byte `json:"text"`
+}
+
+// PauseRequest pauses or resumes an application.
+type PauseRequest struct {
+	App    string `json:"app"`
+	Paused bool   `json:"paused"`
+}
+
 // LogsRequest asks for an application's lines after a time.
 type LogsRequest struct {
 	App   string    `json:"app"`
@@ -93,6 +151,32 @@ type DrainRequest struct {
 	Host string `json:"host"`
 	Undo bool   `json:"undo"`
 }
+
+// Subject names the service whose owner may ask.
+func (r Registration) Subject() string { return r.Name }
+
+// Subject names the service whose owner may ask.
+func (r Unregistration) Subject() string { return r.Name }
+
+// Subject names the application whose owner may ask.
+func (r DeployRequest) Subject() string {
+	if r.Deployment == nil {
+		return ""
+	}
+	return r.Deployment.Name
+}
+
+// Subject names the application whose owner may ask.
+func (r GetRequest) Subject() string { return r.App }
+
+// Subject names the application whose owner may ask.
+func (r PauseRequest) Subject() string { return r.App }
+
+// Subject names the application whose owner may ask.
+func (r LogsRequest) Subject() string { return r.App }
+
+// Subject names the application whose owner may ask.
+func (r Removal) Subject() string { return r.App }
 
 type hostReport struct {
 	Time  time.Time     `json:"time"`

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/cluster/access"
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/cluster/runfolder"
 	"github.com/weir/weir/host/internal/cluster/supervisor"
@@ -27,6 +28,7 @@ type Server struct {
 	*supervisor.Supervisor
 	leader *control.Leader
 	costs  *profiler.Table
+	door   door
 
 	mu sync.Mutex
 	// lastHeard has each host's latest report, to show while it is down.
@@ -38,10 +40,12 @@ type Server struct {
 // Serve must be called before the node starts.
 func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *profiler.Table) *Server {
 	s := &Server{Supervisor: supervisor, leader: leader, costs: costs, lastHeard: map[string]hostReport{}, runFolders: map[string]*runfolder.Folder{}}
-	n := s.Node
+	s.door.inside = map[string]bool{}
+	s.Node.AdmitUsers(s.admit)
+	n := s
 	Register.handle(n, s.register)
 	Services.handle(n, s.services)
-	Deploy.handle(n, s.deploy)
+	Deploy.handle(n, s.takeDeployment)
 	Status.handle(n, s.status)
 	Logs.handle(n, s.logs)
 	Tail.handle(n, s.tail)
@@ -52,6 +56,18 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	Drain.handle(n, s.drain)
 	Forget.handle(n, s.forget)
 	Problem.handle(n, s.problem)
+	AddUser.handle(n, s.addUser)
+	RemoveUser.handle(n, s.removeUser)
+	Users.handle(n, s.users)
+	Identify.handle(n, s.identify)
+	Owner.handle(n, s.owner)
+	Versions.handle(n, s.versions)
+	Unregister.handle(n, s.unregister)
+	History.handle(n, s.history)
+	Get.handle(n, s.get)
+	Pause.handle(n, s.pause)
+	hostExpel.handle(n, s.expelOwn)
+	hostPause.handle(n, s.pauseOwn)
 
 	hostStatus.handle(n, s.ownStatus)
 	hostCosts.handle(n, func(context.Context, None) ([]profiler.Entry, error) { return costs.Entries(), nil })
@@ -115,11 +131,15 @@ func (s *Server) app(ctx context.Context, name string) (*deployment.Deployment, 
 	if s.Catalog.State().Apps[name] == nil {
 		s.tryCatchUp(ctx)
 	}
-	apps := s.Catalog.State().Apps
-	if d := apps[name]; d != nil {
-		return d, nil
+	return appIn(ctx, s.Catalog.State(), name)
+}
+
+// appIn checks the owner again, since the name may have passed to another after the request was let in.
+func appIn(ctx context.Context, state *catalog.State, name string) (*deployment.Deployment, error) {
+	if d := state.Apps[name]; d != nil {
+		return d, state.MayTouch(access.From(ctx), access.App, name)
 	}
-	return nil, unknown("application", name, slices.Sorted(maps.Keys(apps)))
+	return nil, unknown("application", name, slices.Sorted(maps.Keys(state.Apps)))
 }
 
 func (s *Server) checkHost(name string) error {

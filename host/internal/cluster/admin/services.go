@@ -30,9 +30,10 @@ func (s *Server) register(ctx context.Context, r Registration) (status.Service, 
 		return status.Service{}, err
 	}
 	defer module.Close()
-	service := catalog.Service{Module: r.Module, Stateful: module.Stateful()}
-	_, err = catalog.Propose(ctx, s.Node, catalog.Command{Register: map[string]catalog.Service{r.Name: service}})
-	return status.Service{Name: r.Name, Hash: r.Module, Stateful: service.Stateful}, err
+	version := catalog.Version{Module: r.Module, Stateful: module.Stateful()}
+	_, err = catalog.Propose(ctx, s.Node, catalog.Command{Register: &catalog.Registration{Name: r.Name, Version: version}})
+	number := s.Catalog.State().Services[r.Name].Running(deployment.Step{Module: r.Module}).Number
+	return status.Service{Name: r.Name, Version: number, Hash: r.Module, Stateful: version.Stateful}, err
 }
 
 func (s *Server) services(ctx context.Context, _ None) (status.Services, error) {
@@ -63,7 +64,7 @@ func costTable(state *catalog.State, tables map[string][]profiler.Entry) (rows [
 		known[name] = status.Service{Name: name}
 	}
 	for name, service := range state.Services {
-		known[name] = status.Service{Name: name, Hash: service.Module, Stateful: service.Stateful}
+		known[name] = status.Service{Name: name, Hash: service.Newest().Module, Stateful: service.Newest().Stateful}
 	}
 	measured := variants(state.Apps, tables)
 	for _, v := range measured {
@@ -75,7 +76,7 @@ func costTable(state *catalog.State, tables map[string][]profiler.Entry) (rows [
 	for _, v := range measured {
 		// What a registered name stands for is the module that it has now.
 		registered, isRegistered := state.Services[v.Service]
-		first := !named[v.Service] && (!isRegistered || registered.Module == v.Module)
+		first := !named[v.Service] && (!isRegistered || registered.Newest().Module == v.Module)
 		if !first && len(v.apps) == 0 {
 			continue
 		}

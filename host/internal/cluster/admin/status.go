@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/cluster/access"
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
@@ -44,7 +45,7 @@ func (s *Server) status(ctx context.Context, _ None) (status.Report, error) {
 	defer s.mu.Unlock()
 	maps.Copy(s.lastHeard, answers)
 	for _, name := range slices.Sorted(maps.Keys(apps)) {
-		report.Apps = append(report.Apps, merge(apps[name], answers, s.lastHeard))
+		report.Apps = append(report.Apps, access.From(ctx).Visible(merge(apps[name], answers, s.lastHeard)))
 	}
 	return report, nil
 }
@@ -93,6 +94,8 @@ func merge(d *deployment.Deployment, fresh, latest map[string]hostReport) status
 	app := flow.Merge(shards)
 	app.StateDir = d.Start.Folder
 	app.Ingress = d.Ingresses
+	app.Owner = d.Owner
+	app.Paused = d.Paused
 	return app
 }
 

@@ -12,8 +12,10 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/cluster/access"
 	"github.com/weir/weir/overlay"
 )
 
@@ -23,12 +25,9 @@ type State struct {
 	Index    uint64                            `json:"index"`
 	Services map[string]Service                `json:"services"`
 	Apps     map[string]*deployment.Deployment `json:"apps"`
-}
-
-// Service is a registered module.
-type Service struct {
-	Module   string `json:"module"`
-	Stateful bool   `json:"stateful"`
+	// Revisions has the latest deployments of each application, but for those that the first release stored.
+	Revisions map[string][]Revision `json:"revisions,omitempty"`
+	Users     map[string]User       `json:"users,omitempty"`
 }
 
 // Seat says that a host is the ingress of a shard.
@@ -52,9 +51,11 @@ func (s *State) Outdated(c Seat) bool { return s.Index >= c.Generation && !s.Hol
 func (s *State) Blobs() map[string]bool {
 	hashes := map[string]bool{}
 	for _, service := range s.Services {
-		hashes[service.Module] = true
+		for _, v := range service.Versions {
+			hashes[v.Module] = true
+		}
 	}
-	for _, d := range s.Apps {
+	for _, d := range s.deployments() {
 		for _, step := range d.Steps {
 			if step.Module != "" {
 				hashes[step.Module] = true
@@ -71,11 +72,21 @@ func (s *State) Blobs() map[string]bool {
 
 // Command has exactly one of its changes set.
 type Command struct {
-	Version  int                `json:"version"`
-	Register map[string]Service `json:"register,omitempty"`
+	Version int `json:"version"`
+	// By is the user on whose behalf it is, or "". Time is when, by the clock of the host that was asked.
+	By   string    `json:"by,omitempty"`
+	Time time.Time `json:"time,omitzero"`
+
+	Register   *Registration `json:"register,omitempty"`
+	Unregister *Registration `json:"unregister,omitempty"`
+	AddUser    *User         `json:"add_user,omitempty"`
+	RemoveUser string        `json:"remove_user,omitempty"`
+	Pause      *Pause        `json:"pause,omitempty"`
 	// Deploy's Revision is the one that it replaces, or 0. A Generation of 0 starts afresh.
 	Deploy *deployment.Deployment `json:"deploy,omitempty"`
-	Remove string                 `json:"remove,omitempty"`
+	// Changes goes with Deploy, and says for people what that changes. Without any it is left out of the history.
+	Changes []string `json:"changes,omitempty"`
+	Remove  string   `json:"remove,omitempty"`
 	// Move gives a host a seat, and Confirm fails unless it has it.
 	Move    *Seat `json:"move,omitempty"`
 	Confirm *Seat `json:"confirm,omitempty"`
@@ -86,6 +97,9 @@ type Command struct {
 	Stored bool `json:"stored,omitempty"`
 	// Secret goes with Deploy and Confirm, for an application that has none: a new one, or one that an earlier release stored.
 	Secret string `json:"secret,omitempty"`
+
+	// replace is how version 1 registered services.
+	replace map[string]Service
 }
 
 type result struct {
@@ -96,9 +110,11 @@ type result struct {
 // ErrRefused wraps the errors of commands that the log took but the catalog did not.
 var ErrRefused = errors.New("refused")
 
-// Propose applies a command throughout the cluster and returns its index.
+// Propose applies a command throughout the cluster, on behalf of the caller in ctx, and returns its index.
 func Propose(ctx context.Context, node *overlay.Node, c Command) (uint64, error) {
 	c.Version = version
+	c.By = access.From(ctx).Name
+	c.Time = time.Now().UTC()
 	if c.Deploy != nil || c.Confirm != nil {
 		c.Secret = cmp.Or(c.Secret, rand.Text())
 	}
@@ -138,7 +154,10 @@ func New(complete func(*deployment.Deployment) error) *Catalog {
 }
 
 func emptyState() *State {
-	return &State{Version: version, Services: map[string]Service{}, Apps: map[string]*deployment.Deployment{}}
+	return &State{
+		Version: version, Services: map[string]Service{}, Apps: map[string]*deployment.Deployment{},
+		Revisions: map[string][]Revision{}, Users: map[string]User{},
+	}
 }
 
 // State returns the current state.
@@ -166,7 +185,10 @@ func (c *Catalog) Check(data []byte) error {
 func (c *Catalog) Apply(index uint64, data []byte) []byte {
 	command, _ := c.readCommand(data) // Check has read it.
 	old := c.State()
-	next := &State{Version: version, Index: index, Services: maps.Clone(old.Services), Apps: maps.Clone(old.Apps)}
+	next := &State{
+		Version: version, Index: index, Services: maps.Clone(old.Services), Apps: maps.Clone(old.Apps),
+		Revisions: maps.Clone(old.Revisions), Users: maps.Clone(old.Users),
+	}
 	r := result{Index: index}
 	if err := next.apply(command); err != nil {
 		r.Refusal = err.Error()
@@ -177,16 +199,27 @@ func (c *Catalog) Apply(index uint64, data []byte) []byte {
 }
 
 func (s *State) apply(c Command) error {
+	if err := s.permits(c); err != nil {
+		return err
+	}
 	switch {
 	case c.Deploy != nil:
 		c.Deploy.Secret = c.Secret
-		return s.deploy(c.Deploy)
+		return s.revise(c)
 	case c.Hold != nil:
 		return s.hold(c.Hold)
 	case c.Pass != nil:
 		return s.pass(c.Pass)
 	case c.End != nil:
 		s.end(*c.End)
+	case c.Pause != nil:
+		return s.pause(*c.Pause)
+	case c.Register != nil:
+		s.register(c)
+	case c.Unregister != nil:
+		return s.unregister(*c.Unregister)
+	case c.AddUser != nil:
+		return s.addUser(*c.AddUser)
 	case c.Move != nil:
 		if d := s.Apps[c.Move.App]; d != nil && d.Generation == c.Move.Generation && c.Move.Shard < len(d.Ingresses) {
 			moved := *d
@@ -204,8 +237,10 @@ func (s *State) apply(c Command) error {
 		confirmed.Begin(s.Index)
 		s.Apps[confirmed.Name] = &confirmed
 	}
-	maps.Copy(s.Services, c.Register)
+	maps.Copy(s.Services, c.replace)
 	delete(s.Apps, c.Remove)
+	delete(s.Revisions, c.Remove)
+	delete(s.Users, c.RemoveUser)
 	return nil
 }
 
@@ -213,6 +248,7 @@ func (s *State) deploy(d *deployment.Deployment) error {
 	var current uint64
 	if old := s.Apps[d.Name]; old != nil {
 		current = old.Revision
+		d.Paused = old.Paused
 		d.Secret = cmp.Or(old.Secret, d.Secret)
 		d.Stored = old.Stored && d.Generation == old.Generation
 	}

@@ -63,8 +63,8 @@ func TestWhatALaterReleaseWroteIsNotTakenForARefusal(t *testing.T) {
 	for _, command := range []string{
 		`{"version":3,"remove":"app"}`,
 		`{"remove":"app"}`,
-		`{"version":2,"pause":"app"}`,
-		`{"version":2,"deploy":{"name":"app","owner":"ada"}}`,
+		`{"version":2,"rename":"app"}`,
+		`{"version":2,"deploy":{"name":"app","quota":4}}`,
 		`{"version":2,"deploy":{"name":"app","steps":[{"slots":4}]}}`,
 		`{"version":2,"deploy":{"name":"app","sources":[{"options":{"pulsar":{}}}]}}`,
 		`{"version":2,"deploy":{"name":"app","steps":[{"sink":{"options":{"kafka":{"later":1}}}}]}}`,
@@ -91,7 +91,7 @@ func TestASnapshotOfVersion1IsRead(t *testing.T) {
 	}
 	state := c.State()
 	app := state.Apps["app"]
-	if sink := app.Steps[0]; state.Index != 9 || !state.Services["mine"].Stateful || app.Revision != 7 || !app.Stored ||
+	if sink := app.Steps[0]; state.Index != 9 || !state.Services["mine"].Newest().Stateful || app.Revision != 7 || !app.Stored ||
 		app.Shed.Latency != 200*time.Millisecond || app.Shed.MinShare != 0.5 || app.Sources[0].Buffer != 2*time.Second ||
 		sink.ID != "sink /out on [a] as lines #0" || sink.Worth != 3 || sink.Sink.Path != "/out" {
 		t.Errorf("restored %+v", app)

@@ -42,7 +42,7 @@ func (c *Catalog) readState(data []byte) (s *State, err error) {
 	if err != nil {
 		return nil, unreadable("a snapshot", err)
 	}
-	for _, d := range s.Apps {
+	for _, d := range s.deployments() {
 		if err := c.complete(d); err != nil {
 			return nil, unreadable("a snapshot", err)
 		}

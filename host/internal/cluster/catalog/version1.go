@@ -11,12 +11,28 @@ import (
 
 type command1 struct {
 	Command
-	Deploy *deployment1 `json:"deploy"`
+	Deploy   *deployment1 `json:"deploy"`
+	Register services1    `json:"register"`
 }
 
 type state1 struct {
 	State
-	Apps map[string]deployment1 `json:"apps"`
+	Apps     map[string]deployment1 `json:"apps"`
+	Services services1              `json:"services"`
+}
+
+type services1 map[string]struct {
+	Module   string `json:"module"`
+	Stateful bool   `json:"stateful"`
+}
+
+// migrate leaves each service one version. A snapshot has no earlier ones, and hosts must agree however much of the log they replay.
+func (old services1) migrate() map[string]Service {
+	services := map[string]Service{}
+	for name, was := range old {
+		services[name] = Service{Last: 1, Versions: []Version{{Number: 1, Module: was.Module, Stateful: was.Stateful}}}
+	}
+	return services
 }
 
 type deployment1 struct {
@@ -43,6 +59,7 @@ func readCommand1(data []byte) (_ Command, err error) {
 	if err := decode(data, &old); err != nil {
 		return Command{}, err
 	}
+	old.replace = old.Register.migrate()
 	if old.Deploy != nil {
 		old.Command.Deploy, err = old.Deploy.migrate()
 	}
@@ -56,6 +73,7 @@ func readState1(data []byte) (_ *State, err error) {
 	}
 	s := &old.State
 	s.Version = version
+	s.Services = old.Services.migrate()
 	for name, d := range old.Apps {
 		if s.Apps[name], err = d.migrate(); err != nil {
 			return nil, err

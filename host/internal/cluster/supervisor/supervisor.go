@@ -125,6 +125,7 @@ func (s *Supervisor) Reconcile() {
 		for shard, host := range d.Ingresses {
 			if host == s.Node.Name() {
 				s.run(d, shard)
+				s.Flow(d.Flow(shard)).Pause(d.Paused, state.Index)
 			}
 		}
 	}

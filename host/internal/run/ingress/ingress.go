@@ -138,6 +138,16 @@ func (in *Ingress) Stop() { in.step(flow.Stop{}) }
 // Suspend stops reading and exits at a checkpoint, from which a later ingress goes on.
 func (in *Ingress) Suspend() { in.step(flow.Suspend{}) }
 
+// Pause has the input left alone, or read again, as of an index of the catalog.
+func (in *Ingress) Pause(paused bool, index uint64) { in.step(flow.Paused{Is: paused, Index: index}) }
+
+// Pausing is [flow.Flow.Pausing].
+func (in *Ingress) Pausing() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.core.Pausing()
+}
+
 // Done is closed when the ingress has exited.
 func (in *Ingress) Done() <-chan struct{} { return in.done }
 
