@@ -5,7 +5,7 @@ const HeaderSize = 64
 
 // Header lies between the batch's header and the records, in each call of a keyed module.
 type Header struct {
-	// Now is the stage's time after these records. Timers that are due by then fire before the call ends.
+	// Now is a time whose timers fire before the call ends: in a batch's last call, the stage's time after that batch.
 	Now int64
 	// TTL is how long an untouched key is kept, or 0 for ever.
 	TTL int64
@@ -54,8 +54,6 @@ const (
 	Load Action = iota
 	// Changes emits the entries of a slot that have changed or gone since they were last emitted so, or loaded.
 	Changes
-	// Keys emits the entries of a slot, from a position on.
-	Keys
 	// Drop forgets a slot, and its changes.
 	Drop
 )
@@ -70,9 +68,9 @@ type Task struct {
 	Limit uint32
 	// TTL is as in a Header.
 	TTL int64
-	// Position is where Keys goes on. The guest writes 0 if it has emitted all, and otherwise the next.
-	Position uint32
-	_        [2]uint32
+	// More and Keys are written by the guest, for Changes: 1 if the limit stopped it, and the number of keys in the slot.
+	More, Keys uint32
+	_          uint32
 	// Cursor is written by the guest: one more than the index of the entry in hand.
 	Cursor uint32
 }
@@ -83,7 +81,7 @@ func (t Task) Put(b []byte) {
 	putWord(b, uint64(t.Count)<<32|uint64(t.Action))
 	putWord(b[8:], uint64(t.Limit)<<32|uint64(t.Slot))
 	putWord(b[16:], uint64(t.TTL))
-	putWord(b[24:], uint64(t.Position))
+	putWord(b[24:], uint64(t.Keys)<<32|uint64(t.More))
 	putWord(b[32:], uint64(t.Cursor)<<32)
 }
 
@@ -91,6 +89,6 @@ func (t Task) Put(b []byte) {
 func ReadTask(b []byte) Task {
 	return Task{
 		Action: Action(word(b)), Count: uint32(word(b) >> 32), Slot: uint32(word(b[8:])), Limit: uint32(word(b[8:]) >> 32),
-		TTL: int64(word(b[16:])), Position: uint32(word(b[24:])), Cursor: uint32(word(b[32:]) >> 32),
+		TTL: int64(word(b[16:])), More: uint32(word(b[24:])), Keys: uint32(word(b[24:]) >> 32), Cursor: uint32(word(b[32:]) >> 32),
 	}
 }

@@ -43,6 +43,9 @@ func (r Record) Stamp(now int64, ordinal uint64, leads bool) {
 	}
 }
 
+// SetTime changes the record's own time.
+func (r Record) SetTime(time int64) { putWord(r, uint64(time)) }
+
 // Valid reports whether r has room for all that its head says. The other methods take that for granted.
 func (r Record) Valid() bool {
 	return len(r) >= RecordHead && word(r[24:])&MaxKey+word(r[24:])>>32 <= uint64(len(r)-RecordHead)

@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"bytes"
 	"math"
 	"math/bits"
 )
@@ -47,4 +48,14 @@ func (s SlotSet) All() func(yield func(uint8) bool) {
 			}
 		}
 	}
+}
+
+// Show returns a key for a message: without a suffix, and cut short if it is long.
+func Show(key []byte) string {
+	const most = 200
+	key, _, _ = bytes.Cut(key, []byte{0})
+	if len(key) > most {
+		return string(bytes.ToValidUTF8(key[:most], nil)) + "…"
+	}
+	return string(key)
 }

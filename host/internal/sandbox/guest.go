@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/sandbox/rewrite"
 	"github.com/weir/weir/host/internal/scratch"
+	"github.com/weir/weir/internal/watermark"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -27,6 +28,8 @@ type session struct {
 	sampler *Sampler // may be nil
 	// usedMeta has the names that a guest gave to use_meta as it started.
 	usedMeta []string
+	// timeRules are those that it gave to use_event_time.
+	timeRules *watermark.Rules
 
 	nodes   []node
 	hasRoot bool
@@ -64,9 +67,9 @@ type guest struct {
 	descriptors []descriptor
 	missed      string // the last file that it did not find
 
-	buffer, process api.Function
-	input           uint32 // the address of the current call's input
-	values          [2]uint64
+	buffer, process, state api.Function
+	input                  uint32 // the address of the current call's input
+	values                 [2]uint64
 }
 
 var guestConfig = wazero.NewModuleConfig().WithName("").WithStartFunctions()
@@ -94,6 +97,9 @@ func (p *program) instantiate(s *session, limit int64) (*guest, error) {
 	}
 	g.stack = g.global(rewrite.Stack)
 	g.buffer, g.process = g.module.ExportedFunction(exportBuffer), g.module.ExportedFunction(exportProcess)
+	if p.facts.Keyed {
+		g.state = g.module.ExportedFunction(exportState)
+	}
 	return g, nil
 }
 
@@ -233,22 +239,23 @@ func (g *guest) configure(config []byte, timeout time.Duration) error {
 	}
 }
 
-// feed makes one call of weir_process, and returns the header as the guest left it.
-func (g *guest) feed(h abi.Header, records abi.Records, table provenance.Table, timeout time.Duration) (abi.Header, error) {
+// feed makes one call of weir_process. head is the batch's header and, for a
+// keyed module, the keyed one. It is returned as the guest left it, in the guest's memory.
+func (g *guest) feed(head []byte, records abi.Records, table provenance.Table, timeout time.Duration) ([]byte, error) {
+	h := abi.ReadHeader(head)
 	g.world.enter(h)
 	g.fed = true
 	g.seed = h.Seed
 	g.table = table
 	defer func() { g.table = nil }()
-	length := abi.HeaderSize + len(records)
+	length := len(head) + len(records)
 	input, err := g.allocate(length, max(timeout, DefaultTimeout))
 	if err != nil {
-		return h, err
+		return nil, err
 	}
-	h.Put(input)
-	copy(input[abi.HeaderSize:], records)
+	copy(input[copy(input, head):], records)
 	g.output.beginCall(h.Count)
 	err = g.submit(g.process, length, watch{limit: timeout, records: h.Count})
 	g.output.open = false
-	return abi.ReadHeader(g.memory.data[g.input:]), err
+	return g.memory.data[g.input:][:len(head)], err
 }

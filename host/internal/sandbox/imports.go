@@ -41,6 +41,8 @@ var hostFunctions = map[string]map[string]hostFunction{
 		importInputs: {"ii", "i", giveInputs},
 		importMeta:   {"iiiii", "i", giveMeta},
 		"use_meta":   {"ii", "", useMeta},
+
+		"use_event_time": {"IIIi", "", useEventTime},
 	},
 	wasiModule: wasiFunctions,
 }

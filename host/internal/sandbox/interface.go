@@ -19,6 +19,13 @@ const (
 	exportBuffer     = "weir_buffer"
 	exportConfigure  = "weir_configure"
 	exportProcess    = "weir_process"
+	exportState      = "weir_state"
+)
+
+// What weir_kind returns, besides 1 for stateful.
+const (
+	kindStateless = 0
+	kindKeyed     = 2
 )
 
 type exportType struct{ name, signature string }
@@ -73,6 +80,14 @@ func checkInterface(info rewrite.Info) error {
 	if int64(info.Pages)*pageSize > maxMemory {
 		return fmt.Errorf("the module starts with %s of memory, over the limit of %s; link it with less",
 			size(int64(info.Pages)*pageSize), size(maxMemory))
+	}
+	return nil
+}
+
+func checkKeyed(info rewrite.Info) error {
+	const signature = "(i32, i32) -> (i32)"
+	if got, _ := findExport(info, exportState); got.Type != signature {
+		return fmt.Errorf("the module is keyed, so it must export %s as a function %s; see docs/abi.md", exportState, signature)
 	}
 	return nil
 }

@@ -16,6 +16,9 @@ func (o *Operator) isolate(p part, first *fault, proven bool) error {
 	for i, rest := 1, p.records; i <= p.count; i++ {
 		var record abi.Records
 		record, rest = rest.Cut(1)
+		if err := o.attemptTimers(record); err != nil {
+			return err
+		}
 		// The last record's time may have run into that of the hooks.
 		blamed := first.cause == hung && first.cursor == uint32(i) && (i < p.count || !p.last)
 		err := o.attemptAlone(record, blamed)
@@ -62,6 +65,9 @@ func (o *Operator) attemptHooks() error {
 		return o.errOutgrown()
 	}
 	end := "a batch"
+	if o.module.Keyed() {
+		end += ", or in a timer"
+	}
 	if o.output.given.Flags&abi.EndOfInput != 0 {
 		end = "the input"
 	}
@@ -80,7 +86,7 @@ func (o *Operator) strike(f *fault, proven bool) error {
 		o.outgrown++
 	}
 	switch {
-	case o.outgrown >= maxOutgrown:
+	case o.outgrown >= maxOutgrown, o.outgrown > 0 && o.module.Keyed():
 		return o.errOutgrown()
 	case o.strikes >= maxProvenStrikes:
 		return fmt.Errorf("the operator failed on %d records in a row; the last: %s", o.faults, f.detailed())

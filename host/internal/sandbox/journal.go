@@ -11,16 +11,30 @@ import (
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/sdk/keyed"
 )
 
-// sameTable stands for the length of a call's table, if that is the table of the call before.
-const sameTable = math.MaxUint32
+// These stand for the length of a call's table.
+const (
+	// sameTable says that it is the table of the call before.
+	sameTable = math.MaxUint32
+	// stateCall says that the call is of weir_state, which has none.
+	stateCall = sameTable - 1
+)
+
+// call is the input of weir_process or, if it is a task, of weir_state.
+type call struct {
+	head    []byte
+	records abi.Records
+	table   provenance.Table
+	task    bool
+}
 
 // journal leads a new guest to the state of the last successful call: a base,
 // and the calls since. A stateless operator's spans only the current batch.
 type journal struct {
 	base image // empty for a guest that has just started
-	// earlier and then calls hold, for each call, the length of its table, the table, a header and the records.
+	// earlier and then calls hold, for each call, the length of its table, the table, its head and the records.
 	earlier []*scratch.Blob
 	calls   []byte
 	size    int
@@ -43,15 +57,18 @@ func (j *journal) reset() {
 	j.base = image{}
 }
 
-func (j *journal) add(space *scratch.Space, h abi.Header, records abi.Records, table provenance.Table) {
-	length := uint32(len(table))
-	if bytes.Equal(table, j.table) {
+func (j *journal) add(space *scratch.Space, c call) {
+	length := uint32(len(c.table))
+	switch {
+	case c.task:
+		length = stateCall
+	case bytes.Equal(c.table, j.table):
 		length = sameTable
-		table = nil
-	} else {
-		j.table = append(j.table[:0], table...)
+		c.table = nil
+	default:
+		j.table = append(j.table[:0], c.table...)
 	}
-	size := 4 + len(table) + abi.HeaderSize + len(records)
+	size := 4 + len(c.table) + len(c.head) + len(c.records)
 	if len(j.calls) > 0 && len(j.calls)+size > chunk.Size {
 		j.earlier = append(j.earlier, space.Keep(j.calls))
 		j.calls = make([]byte, 0, chunk.Size)
@@ -59,27 +76,20 @@ func (j *journal) add(space *scratch.Space, h abi.Header, records abi.Records, t
 	if need := len(j.calls) + size; need > cap(j.calls) {
 		j.calls = append(make([]byte, 0, max(need, min(2*cap(j.calls), chunk.Size))), j.calls...)
 	}
-	j.calls = append(le.AppendUint32(j.calls, length), table...)
-	at := len(j.calls)
-	j.calls = append(j.calls[:at+abi.HeaderSize], records...)
-	h.Put(j.calls[at:])
+	j.calls = append(le.AppendUint32(j.calls, length), c.table...)
+	j.calls = append(append(j.calls, c.head...), c.records...)
 	j.size += size
 }
 
 // remember journals a successful call.
-func (o *Operator) remember(h abi.Header, records abi.Records) error {
-	if h.Flags&abi.EndOfBatch != 0 && !o.module.Stateful() {
-		o.journal.reset()
-		return nil
-	}
-	if o.journal.size+len(records) > max(minJournal, int(o.Memory())) && !o.module.facts.ChangesReferences {
+func (o *Operator) remember(c call) error {
+	if o.journal.size+len(c.records) > max(minJournal, int(o.Memory())) && !o.module.facts.ChangesReferences {
 		return o.rebase(false)
 	}
-	var table provenance.Table
-	if o.module.readsTable() {
-		table = o.table
+	if !o.module.readsTable() {
+		c.table = nil
 	}
-	o.journal.add(o.scratch, h, records, table)
+	o.journal.add(o.scratch, c)
 	return nil
 }
 
@@ -143,13 +153,21 @@ func (o *Operator) replayCalls(calls []byte, table provenance.Table) (provenance
 	for len(calls) > 0 {
 		length := le.Uint32(calls)
 		calls = calls[4:]
-		if length != sameTable {
+		headSize := o.module.headSize()
+		if length == stateCall {
+			headSize = keyed.HeaderSize
+		} else if length != sameTable {
 			table = calls[:length]
 			calls = calls[length:]
 		}
-		h := abi.ReadHeader(calls)
-		records, rest := abi.Records(calls[abi.HeaderSize:]).Cut(int(h.Count))
-		_, err := o.guest.feed(h, records, table, timeout)
+		head, count := calls[:headSize], int(le.Uint32(calls[abi.OffsetCount:]))
+		records, rest := abi.Records(calls[headSize:]).Cut(count)
+		var err error
+		if length == stateCall {
+			_, err = o.guest.perform(head, records, timeout)
+		} else {
+			_, err = o.guest.feed(head, records, table, o.keyedTimeout(part{count: count}, timeout))
+		}
 		if f, ok := errors.AsType[*fault](err); ok {
 			return nil, fmt.Errorf("the operator failed on records that it had accepted before: %s", f.detailed())
 		} else if err != nil {

@@ -80,6 +80,9 @@ func (m *Module) Hash() string { return hex.EncodeToString(m.hash[:]) }
 // Stateful reports whether the operator remembers anything from batch to batch.
 func (m *Module) Stateful() bool { return m.facts.Stateful }
 
+// Keyed reports whether the operator is stateful, and keeps its state by key.
+func (m *Module) Keyed() bool { return m.facts.Keyed }
+
 // Command reports whether the module is a WASI command, which runs afresh for each record.
 func (m *Module) Command() bool { return m.facts.Command }
 

@@ -36,6 +36,8 @@ type Options struct {
 	// afterwards with each batch's seed and with Stage, which tells it from the others.
 	Secret []byte
 	Stage  string
+	// TTL is how long a keyed operator keeps an untouched key. The default is for ever.
+	TTL time.Duration
 	// Sampler, if set, is shown where the CPU goes.
 	Sampler *Sampler
 }
@@ -55,6 +57,7 @@ type Operator struct {
 	table   provenance.Table // of the batch in hand
 	broken  error            // why it can no longer be used
 	before  attemptStart
+	head    [maxHead]byte // of the call in hand
 	// lastMemory is what a command's last run had.
 	lastMemory int64
 
@@ -89,6 +92,7 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 		Memory:  cmp.Or(options.Memory, DefaultMemory),
 		Command: options.Command,
 		Files:   options.Files,
+		TTL:     options.TTL,
 	}}
 	o.args = options.Args
 	start := o.startGuest

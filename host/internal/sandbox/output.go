@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/sdk/keyed"
 )
 
 // output checks and gathers what a guest produces for one batch. A call's share
@@ -17,6 +18,11 @@ import (
 type output struct {
 	result Result
 	given  abi.Header
+	// keyed is as given with the batch, if the module isKeyed.
+	keyed   keyed.Header
+	isKeyed bool
+	// saving takes what weir_state emits.
+	saving *saving
 	// records starts with the kept bytes of successful calls.
 	records scratch.Spill
 	kept    int
@@ -34,7 +40,7 @@ type output struct {
 }
 
 func (o *output) beginBatch(in Input, dst scratch.Spill) {
-	*o = output{result: Result{Header: in.Header}, given: in.Header, records: dst, kept: dst.Size(), firstOrigin: abi.NoOrigin}
+	*o = output{result: Result{Header: in.Header}, given: in.Header, keyed: in.Keyed, records: dst, kept: dst.Size(), firstOrigin: abi.NoOrigin}
 	o.result.Header.Late, o.result.Header.Cursor = 0, 0
 }
 
@@ -55,6 +61,10 @@ func (o *output) beginCall(inputs uint32) {
 
 func (o *output) emit(run abi.Records) {
 	if o.muted || len(run) == 0 {
+		return
+	}
+	if o.saving != nil {
+		o.saving.add(run)
 		return
 	}
 	if !o.open {
@@ -107,7 +117,9 @@ func (o *output) checkRecord(run []byte) int {
 	if int(length) > len(run)-abi.RecordOverhead {
 		panic(faultf("emit was given bytes that end inside a record"))
 	}
-	if origin < o.firstOrigin || origin > o.lastOrigin {
+	if origin == keyed.MarkOrigin && o.keyed.Split && length >= keyed.MarkHead {
+		o.count--
+	} else if origin < o.firstOrigin || origin > o.lastOrigin {
 		le.PutUint32(run[4:], abi.NoOrigin)
 	}
 	return abi.RecordOverhead + int(length)
@@ -132,10 +144,13 @@ func (o *output) reject(index uint32, reason []byte) {
 	o.rejects[index] = o.reason
 }
 
-// commit adds a successful call to the result. left is the header as the guest left it.
-func (o *output) commit(inputs abi.Records, left abi.Header) error {
-	if err := o.mergeHeader(left); err != nil {
+// commit adds a successful call to the result. left is its head as the guest left it.
+func (o *output) commit(inputs abi.Records, left []byte) error {
+	if err := o.mergeHeader(abi.ReadHeader(left)); err != nil {
 		return err
+	}
+	if o.isKeyed {
+		o.result.AddHurry(keyed.ReadHeader(left[abi.HeaderSize:]).Hurry)
 	}
 	o.kept = o.records.Size()
 	o.result.Count += o.count
@@ -169,6 +184,10 @@ func (o *output) mergeHeader(left abi.Header) error {
 // setAside rejects the first of records.
 func (o *output) setAside(records abi.Records, why Rejected) {
 	origin, record, _ := records.Next()
+	if o.isKeyed {
+		why.Ordinal = keyed.Record(record).Ordinal()
+		record = keyed.Record(record).Data()
+	}
 	why.Origin, why.Bytes = origin, bytes.Clone(record)
 	o.result.Rejected = append(o.result.Rejected, why)
 }

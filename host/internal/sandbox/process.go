@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/sdk/keyed"
 )
 
 // Input is one batch.
@@ -18,6 +19,8 @@ type Input struct {
 	Header  abi.Header
 	Records abi.Records
 	Table   provenance.Table
+	// Keyed is for a keyed module, each of whose records is a keyed.Record. Its TTL is set by Process.
+	Keyed keyed.Header
 	// Proven says that the stage has succeeded on some record, on any host,
 	// so that a run of faults is more likely the records' doing.
 	Proven bool
@@ -33,13 +36,15 @@ type Result struct {
 	Records abi.Records
 	// Buffer is set if they were too large for memory. They are then read-only, and last until it is released.
 	Buffer *buffer.Buffer
-	// Count is the number of outputs.
+	// Count is the number of outputs, apart from marks.
 	Count int
 	// Header is the input's, with the guest's changes to Sampled, WholeWindows,
 	// Weight and Late.
 	Header   abi.Header
 	Rejected []Rejected // in input order
 	Logs     []Log      // those of starting come with the first batch
+	// Hurry is the latest time that a keyed guest asked for, or 0.
+	Hurry int64
 	// CPU is all that Process used, what it gave to Yield included.
 	CPU time.Duration
 }
@@ -61,6 +66,8 @@ type Rejected struct {
 	// Fault is set if the guest trapped, hung or passed a limit, rather than refusing the record.
 	Fault bool
 	Stack string
+	// Ordinal is that of a keyed.Record, of which Bytes has only the data.
+	Ordinal uint64
 }
 
 // Process runs the operator on a batch and appends its outputs to dst. A record
@@ -79,7 +86,9 @@ func (o *Operator) Process(ctx context.Context, in Input, dst abi.Records) (Resu
 	defer runtime.UnlockOSThread()
 	o.meter.begin(ctx, in.Yield)
 	in.Header.Flags |= abi.EndOfBatch
+	in.Keyed.TTL = int64(o.options.TTL)
 	o.output.beginBatch(in, o.scratch.NewSpill(dst))
+	o.output.isKeyed = o.module.Keyed()
 	o.table = in.Table
 	err := o.processBatch(in)
 	result := o.output.result
@@ -128,6 +137,11 @@ func (o *Operator) processBatch(in Input) error {
 	for rest := (part{records: in.Records, count: total, last: true}); ; {
 		var next part
 		next, rest = rest.cut(o.callRecords)
+		if o.module.Keyed() && next.last && next.count > 0 && in.Header.Flags&abi.EndOfInput != 0 {
+			// The end may visit every key, for which a call with no records has more time.
+			next.last = false
+			rest = part{last: true}
+		}
 		err := o.attempt(next, o.options.Timeout)
 		if f, ok := errors.AsType[*fault](err); ok {
 			err = o.isolate(next, f, in.Proven)
@@ -140,6 +154,9 @@ func (o *Operator) processBatch(in Input) error {
 
 // survey counts the records, and notes their origins.
 func (o *Operator) survey(records abi.Records) (n int, err error) {
+	if o.module.Keyed() {
+		return o.surveyKeyed(records)
+	}
 	for ; len(records) >= abi.RecordOverhead; n++ {
 		length := le.Uint32(records)
 		if length > abi.MaxRecord || int(length) > len(records)-abi.RecordOverhead {
@@ -159,6 +176,8 @@ type part struct {
 	records abi.Records
 	count   int
 	last    bool // of its batch, so the hooks run
+	// until, if set, is a time whose timers fire. It is for a call that is not the last.
+	until *int64
 }
 
 // cut splits off up to most records that fit in maxCall, and at least one if there is any.
@@ -175,7 +194,7 @@ func (p part) cut(most int) (head, rest part) {
 		end = next
 	}
 	head.records = p.records[:end]
-	return head, part{p.records[end:], p.count - head.count, p.last}
+	return head, part{records: p.records[end:], count: p.count - head.count, last: p.last}
 }
 
 // attempt makes one call. After a *fault, nothing of it remains but its logs.
@@ -193,8 +212,13 @@ func (o *Operator) attempt(p part, timeout time.Duration) error {
 	if !p.last {
 		h.Flags &^= abi.EndOfBatch | abi.EndOfInput
 	}
+	head := o.head[:o.module.headSize()]
+	h.Put(head)
+	if o.module.Keyed() {
+		o.keyedHeader(p).Put(head[abi.HeaderSize:])
+	}
 	o.before = attemptStart{o.console.mark(), o.Memory()}
-	left, err := o.guest.feed(h, p.records, o.table, timeout)
+	left, err := o.guest.feed(head, p.records, o.table, o.keyedTimeout(p, timeout))
 	if err == nil {
 		err = o.output.commit(p.records, left)
 	}
@@ -205,7 +229,11 @@ func (o *Operator) attempt(p part, timeout time.Duration) error {
 	if p.count > 0 {
 		o.noteSuccess()
 	}
-	return o.remember(h, p.records)
+	if p.last && !o.module.Stateful() {
+		o.journal.reset()
+		return nil
+	}
+	return o.remember(call{head: head, records: p.records, table: o.table})
 }
 
 func (o *Operator) noteSuccess() {

@@ -25,6 +25,7 @@ type program struct {
 type facts struct {
 	rewrite.Info
 	Stateful bool
+	Keyed    bool
 	Command  bool
 }
 
@@ -124,12 +125,17 @@ func (p *program) probe(g *guest) error {
 	switch {
 	case err != nil:
 		return err
-	case kind > 1:
-		return fmt.Errorf("%s returned %d; return 0 for stateless or 1 for stateful", exportKind, kind)
-	case kind == 1 && p.facts.ChangesReferences:
+	case kind > kindKeyed:
+		return fmt.Errorf("%s returned %d; return 0 for stateless, 1 for stateful or 2 for keyed", exportKind, kind)
+	case kind != kindStateless && p.facts.ChangesReferences:
 		return errReferences
+	case kind == kindKeyed:
+		if err := checkKeyed(p.facts.Info); err != nil {
+			return err
+		}
 	}
-	p.facts.Stateful = kind == 1
+	p.facts.Stateful = kind != kindStateless
+	p.facts.Keyed = kind == kindKeyed
 	return nil
 }
 

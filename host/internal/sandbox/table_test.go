@@ -10,7 +10,7 @@ import (
 )
 
 // keyed gives each record of a batch a key, and all of them an input.
-func keyed(in Input, input string, keys ...string) Input {
+func withKey(in Input, input string, keys ...string) Input {
 	w := provenance.NewWriter(provenance.Needs{Inputs: true, Metadata: []string{"key"}}, []string{""})
 	r := &provenance.Reading{Input: input, CSV: input == "csv"}
 	for i, key := range keys {
@@ -25,11 +25,11 @@ func TestTablesReachTheGuestAndItsReplays(t *testing.T) {
 	t.Parallel()
 	o := start(t, goGuest(t, statefulGo), Options{})
 	long := strings.Repeat("k", 500)
-	first := keyed(batch("from", "from"), "csv", "a", long)
+	first := withKey(batch("from", "from"), "csv", "a", long)
 	wantTexts(t, process(t, o, first), "a/true/1", "a/true/1 "+long+"/true/1", "batch of 2")
 	clear(first.Table)
 	// The fault makes a new guest, which has to learn the same from the first batch.
-	result := process(t, o, keyed(batch("panic", "from"), "json", "b", "c"))
+	result := process(t, o, withKey(batch("panic", "from"), "json", "b", "c"))
 	wantTexts(t, result, "a/true/1 "+long+"/true/1 c/false/1", "batch of 1")
 	wantTexts(t, process(t, o, batch("from")), "a/true/1 "+long+"/true/1 c/false/1 /false/0", "batch of 1")
 }

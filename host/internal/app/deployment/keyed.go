@@ -5,9 +5,12 @@ import "time"
 // Keyed says how a keyed stage's records get their keys and times.
 type Keyed struct {
 	// Key has the fields whose values make a record's key, and Time the one that has its event time.
-	Key  []string      `json:"key,omitempty"`
-	Time string        `json:"time,omitempty"`
-	TTL  time.Duration `json:"ttl,omitempty"`
+	Key  []string `json:"key,omitempty"`
+	Time string   `json:"time,omitempty"`
+	// TimeLayout and TimeZone say how to read it.
+	TimeLayout string        `json:"time_layout,omitempty"`
+	TimeZone   string        `json:"time_zone,omitempty"`
+	TTL        time.Duration `json:"ttl,omitempty"`
 	// Enveloped says that the stage before has given each record its key and time, as a built-in's first does.
 	Enveloped bool `json:"enveloped,omitempty"`
 	// Rules are those that the module asked for as it started, if it did.

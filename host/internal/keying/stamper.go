@@ -1,0 +1,222 @@
+// Package keying does for a keyed stage what must be done in one place, in order: it gives records their
+// keys and times, and merges the outputs of instances.
+package keying
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/provenance"
+	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/internal/eventtime"
+	"github.com/weir/weir/internal/watermark"
+	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/sdk/keyed"
+)
+
+// defaultRules are for a module that asks for none.
+var defaultRules = watermark.Rules{Jump: int64(time.Hour), Skew: int64(time.Minute), Idle: int64(time.Minute)}
+
+// maxAhead keeps wrong dates, even a run of them, from firing every timer and forgetting every key.
+const maxAhead = int64(24 * time.Hour)
+
+// Stamper turns a stage's batches, in order, into keyed records.
+type Stamper struct {
+	fields *fields // nil if the records come with their keys
+	err    error   // of the settings
+	merged bool
+	rules  watermark.Rules
+	// tracker is nil if the stage follows the clock.
+	tracker *watermark.Tracker
+	inputs  inputs
+	ordinal uint64
+	clock   int64
+
+	logs      []sandbox.Log
+	toldAhead bool
+}
+
+// NewStamper starts from nothing. merged says that the application's inputs are merged by time.
+func NewStamper(k *deployment.Keyed, merged bool) *Stamper {
+	s := &Stamper{rules: defaultRules, merged: merged && !k.Enveloped}
+	if k.Rules != nil {
+		s.rules = watermark.Rules(*k.Rules)
+	}
+	if k.EventTime() {
+		s.tracker = watermark.New(s.rules)
+	}
+	if !k.Enveloped {
+		s.fields, s.err = newFields(k)
+	}
+	return s
+}
+
+// Stamped is a batch as one instance with every slot would take it.
+type Stamped struct {
+	Records abi.Records
+	Header  keyed.Header
+	// Rejected are the records that have no key or no time.
+	Rejected []sandbox.Rejected
+	Logs     []sandbox.Log
+}
+
+// Stamp takes the next batch, and adds its keyed records to dst.
+func (s *Stamper) Stamp(h abi.Header, records abi.Records, table provenance.Table, dst abi.Records) Stamped {
+	s.clock = max(s.clock, h.Clock)
+	s.inputs.read(table)
+	if s.tracker != nil {
+		listed := s.inputs.list
+		if s.merged {
+			listed = nil
+		}
+		s.tracker.Begin(listed, s.clock, h.Flags&abi.Finite != 0)
+	}
+	var rejected []sandbox.Rejected
+	for len(records) > 0 {
+		origin, record, rest := records.Next()
+		records = rest
+		s.ordinal++
+		start := len(dst)
+		var err error
+		if dst, err = s.envelop(dst, origin, record); err != nil {
+			rejected = append(rejected, sandbox.Rejected{Origin: origin, Bytes: bytes.Clone(record), Reason: err.Error(), Ordinal: s.ordinal})
+			continue
+		}
+		s.stamp(keyed.Record(dst[start+abi.RecordOverhead:]), origin, h.Flags)
+	}
+	header := keyed.Header{Now: s.end(h.Flags), EventTime: s.tracker != nil, Slots: keyed.AllSlots}
+	return Stamped{Records: dst, Header: header, Rejected: rejected, Logs: s.takeLogs()}
+}
+
+var errNoEnvelope = errors.New("the stage before did not give it a key")
+
+func (s *Stamper) envelop(dst abi.Records, origin uint32, record []byte) (abi.Records, error) {
+	switch {
+	case s.err != nil:
+		return dst, s.err
+	case s.fields == nil && !keyed.Record(record).Valid():
+		return dst, errNoEnvelope
+	case s.fields == nil:
+		return dst.Append(origin, record), nil
+	}
+	key, at, err := s.fields.read(record, s.inputs.at(origin).Flags&abi.CSV != 0)
+	if err != nil {
+		return dst, err
+	}
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(origin)<<32|uint64(keyed.RecordHead+len(key)+len(record)))
+	return keyed.AppendRecord(dst, at, key, nil, record), nil
+}
+
+// stamp gives a built-in's record the time before it, by which that judges whether it is late. A user's gets the
+// time after it, so that a timer which the record shows to have passed fires before the record can put it off.
+func (s *Stamper) stamp(r keyed.Record, origin uint32, flags abi.Flags) {
+	at := r.Time()
+	switch {
+	case s.tracker == nil:
+		if at == keyed.Never {
+			r.SetTime(s.clock)
+		}
+		r.Stamp(s.clock, s.ordinal, false)
+	case s.fields == nil:
+		r.Stamp(s.tracker.Time(), s.ordinal, false)
+		s.observe(at, origin, flags)
+	case at-maxAhead > s.clock:
+		s.tellAhead(at)
+		r.Stamp(s.tracker.Time(), s.ordinal, false)
+	default:
+		s.observe(at, origin, flags)
+		// Only among several live inputs may a key's earlier records be still to come.
+		alone := s.merged || len(s.inputs.list) <= 1 || flags&abi.Finite != 0
+		r.Stamp(s.tracker.Time(), s.ordinal, alone && at > s.tracker.Time())
+	}
+}
+
+func (s *Stamper) observe(at int64, origin uint32, flags abi.Flags) {
+	// The rows that a stop has flushed out of an earlier stage are partial, so they complete nothing here.
+	if at == keyed.Never || flags&abi.Stopped != 0 && origin == abi.NoOrigin {
+		return
+	}
+	input := -1
+	if !s.merged {
+		input = int(int32(s.inputs.at(origin).Input))
+	}
+	s.tracker.Observe(input, at)
+}
+
+// end returns the stage's time after a batch.
+func (s *Stamper) end(flags abi.Flags) int64 {
+	switch {
+	case s.tracker == nil:
+		return s.clock
+	case flags&abi.Stopped != 0: // An input that a stop ends has not passed anything.
+		return s.tracker.Time()
+	}
+	s.tracker.End()
+	if flags&abi.EndOfInput != 0 && s.fields != nil {
+		s.tracker.Hurry()
+	}
+	return s.tracker.Time()
+}
+
+func (s *Stamper) tellAhead(at int64) {
+	if !s.toldAhead {
+		s.toldAhead = true
+		text := fmt.Sprintf("a record's time is %s, over a day ahead of the clock; such records are processed, but do not advance event time", eventtime.Append(nil, at))
+		s.logs = append(s.logs, sandbox.Log{Level: slog.LevelWarn, Text: text})
+	}
+}
+
+func (s *Stamper) takeLogs() []sandbox.Log {
+	logs := s.logs
+	s.logs = nil
+	if s.fields != nil {
+		for _, doubt := range s.fields.takeDoubts() {
+			logs = append(logs, sandbox.Log{Level: slog.LevelWarn, Text: doubt})
+		}
+	}
+	return logs
+}
+
+// Hurry takes a result's Hurry, for the batches that are stamped after it.
+func (s *Stamper) Hurry(to int64) {
+	if to != 0 && s.tracker != nil {
+		s.tracker.HurryTo(to)
+	}
+}
+
+// state is what a checkpoint holds of a Stamper.
+type state struct {
+	Ordinal uint64           `json:"ordinal"`
+	Clock   int64            `json:"clock"`
+	Time    *watermark.State `json:"time,omitempty"`
+}
+
+// State returns what Restore needs to go on after the last batch.
+func (s *Stamper) State() []byte {
+	saved := state{Ordinal: s.ordinal, Clock: s.clock}
+	if s.tracker != nil {
+		saved.Time = new(s.tracker.State())
+	}
+	text, _ := json.Marshal(saved) // It has only integers and booleans.
+	return text
+}
+
+// Restore goes on from a State, which a stamper with other settings may have given.
+func (s *Stamper) Restore(text []byte) error {
+	var saved state
+	if err := json.Unmarshal(text, &saved); err != nil {
+		return fmt.Errorf("the stage's saved time is damaged: %w", err)
+	}
+	s.ordinal = saved.Ordinal
+	s.clock = saved.Clock
+	if s.tracker != nil && saved.Time != nil {
+		s.tracker = watermark.Restore(s.rules, *saved.Time)
+	}
+	return nil
+}
