@@ -28,7 +28,9 @@ func codecOf[S any]() (codec[S], error) {
 	if _, isJSON := any(new(S)).(json.Marshaler); isBinary && !isJSON {
 		return codec[S]{
 			encode: func(state *S) ([]byte, error) { return any(state).(encoding.BinaryMarshaler).MarshalBinary() },
-			decode: func(stored []byte, into *S) error { return any(into).(encoding.BinaryUnmarshaler).UnmarshalBinary(stored) },
+			decode: func(stored []byte, into *S) error {
+				return any(into).(encoding.BinaryUnmarshaler).UnmarshalBinary(stored)
+			},
 		}, nil
 	}
 	if lost := lostInJSON(reflect.TypeFor[S](), "state", map[reflect.Type]bool{}); lost != "" {
@@ -73,7 +75,9 @@ func lostInStruct(t reflect.Type, path string, seen map[reflect.Type]bool) strin
 	return ""
 }
 
-func unmarshals[I any](t reflect.Type) bool { return reflect.PointerTo(t).Implements(reflect.TypeFor[I]()) }
+func unmarshals[I any](t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
+}
 
 func namesMembers(key reflect.Type) bool {
 	kind := key.Kind()
@@ -82,14 +86,18 @@ func namesMembers(key reflect.Type) bool {
 
 // decodeJSON allows new code to add fields, or to drop them. Both at once would silently reset a field that has been renamed.
 func decodeJSON[S any](stored []byte, into *S) error {
+	strict := json.NewDecoder(bytes.NewReader(stored))
+	strict.DisallowUnknownFields()
+	if strict.Decode(into) == nil && int(strict.InputOffset()) == len(stored) {
+		return nil
+	}
+	var zero S
+	*into = zero
 	if err := json.Unmarshal(stored, into); err != nil {
 		return err
 	}
-	if !bytes.ContainsRune(stored, '{') {
-		return nil
-	}
 	again, err := json.Marshal(into)
-	if err != nil || bytes.Equal(again, stored) {
+	if err != nil {
 		return err
 	}
 	if was, is := renamed(stored, again); was != "" {

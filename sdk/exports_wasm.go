@@ -3,6 +3,8 @@ package sdk
 import (
 	"errors"
 	"unsafe"
+
+	"github.com/weir/weir/sdk/keyed"
 )
 
 var (
@@ -18,10 +20,14 @@ func weirABI() uint32 { return abiVersion }
 
 //go:wasmexport weir_kind
 func weirKind() uint32 {
-	if registered.Stateful {
+	switch {
+	case registered.Keyed:
+		return 2
+	case registered.Stateful:
 		return 1
+	default:
+		return 0
 	}
-	return 0
 }
 
 //go:wasmexport weir_buffer
@@ -52,7 +58,20 @@ func weirProcess(call unsafe.Pointer, size uint32) uint32 {
 		reseed()
 	}
 	midBatch = h.flags&flagEndOfBatch == 0
-	return status(running.process(h, unsafe.Slice((*byte)(call), size)[headerSize:]))
+	records := unsafe.Slice((*byte)(call), size)[headerSize:]
+	if registered.Keyed {
+		running.out.keyed = (*keyed.Header)(unsafe.Add(call, headerSize))
+		records = records[keyed.HeaderSize:]
+	}
+	return status(running.process(h, records))
+}
+
+//go:wasmexport weir_state
+func weirState(call unsafe.Pointer, size uint32) uint32 {
+	if running == nil {
+		return status(errUnconfigured)
+	}
+	return status(running.perform((*keyed.Task)(call), unsafe.Slice((*byte)(call), size)[keyed.HeaderSize:]))
 }
 
 func status(err error) uint32 {
@@ -103,3 +122,8 @@ func hostMeta(origin uint32, name string, buffer *byte, size uint32) int32
 
 //go:wasmimport weir use_meta
 func hostUseMeta(name string)
+
+func hostUseEventTime(rules *TimeRules) { hostUseRules(unsafe.Pointer(rules)) }
+
+//go:wasmimport weir use_event_time
+func hostUseRules(rules unsafe.Pointer)

@@ -2,7 +2,10 @@
 
 package sdk
 
-import "github.com/weir/weir/sdk/abi"
+import (
+	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/sdk/keyed"
+)
 
 // Harness runs an operator natively, for tests:
 //
@@ -12,8 +15,17 @@ import "github.com/weir/weir/sdk/abi"
 //
 // There is no sandbox: a panic is the test's, and time.Now is the real time.
 type Harness struct {
+	// TTL is a keyed stage's ttl, in nanoseconds.
+	TTL int64
+	// Rules are set if the operator called [UseEventTime].
+	Rules *TimeRules
+
 	instance *instance
 	recorder recorder
+	// Of a keyed operator:
+	keyed, eventTime bool
+	now              int64
+	ordinal          uint64
 }
 
 // Batch is the input of a Harness. Its fields are what the methods of [Output]
@@ -31,6 +43,9 @@ type Batch struct {
 	Inputs       []Input
 	// From describes each of Records. Those past its end come from no input.
 	From []From
+	// Keys, as JSON, and Times are those of Records, for a keyed operator. With no Times it follows Clock.
+	Keys  []string
+	Times []int64
 	// Last ends the input.
 	Last bool
 }
@@ -61,7 +76,13 @@ func (s Service) Harness(config string) (*Harness, error) {
 	if config == "" {
 		config = "{}"
 	}
-	h := new(Harness)
+	h := &Harness{keyed: s.Keyed, now: keyed.Never}
+	if s.Keyed {
+		starting.Lock()
+		defer starting.Unlock()
+		starting.rules = nil
+		defer func() { h.Rules = starting.rules }()
+	}
 	var err error
 	if h.instance, err = start(s, []byte(config), &h.recorder); err != nil {
 		return nil, err
@@ -74,12 +95,24 @@ func (h *Harness) Run(records ...string) (Result, error) {
 	return h.Process(Batch{Records: records, Finite: true, Last: true})
 }
 
-// Process processes one batch. An error comes from EndBatch or EndInput.
+// Process processes one batch. An error comes from a hook or a timer.
 func (h *Harness) Process(b Batch) (Result, error) {
+	if h.keyed {
+		header, records, err := h.stamp(b)
+		if err != nil {
+			return Result{}, err
+		}
+		h.instance.out.keyed = header
+		return h.process(b, records)
+	}
 	var records abi.Records
 	for i, record := range b.Records {
 		records = records.Append(uint32(i), bytesOf(record))
 	}
+	return h.process(b, records)
+}
+
+func (h *Harness) process(b Batch, records abi.Records) (Result, error) {
 	head := b.header()
 	h.recorder = recorder{given: b}
 	err := h.instance.process(head, records)
@@ -89,6 +122,8 @@ func (h *Harness) Process(b Batch) (Result, error) {
 	result := h.recorder.result
 	b.Records = result.Records
 	b.From = result.From
+	b.Keys = nil
+	b.Times = nil
 	b.Sampled, b.WholeWindows = head.flags&flagSampled != 0, head.flags&flagWholeWindows != 0
 	b.Weight = head.weight
 	result.Batch, result.Late = b, int(head.late)
@@ -123,12 +158,17 @@ func (b Batch) header() *header {
 
 // recorder is the host of a Harness.
 type recorder struct {
-	given  Batch
-	result Result
+	given   Batch
+	result  Result
+	emitted abi.Records
 }
 
 func (r *recorder) emit(records []byte) {
+	r.emitted = append(r.emitted, records...)
 	for origin, record := range abi.Records(records).All() {
+		if origin == keyed.MarkOrigin {
+			continue
+		}
 		r.result.Records = append(r.result.Records, string(record))
 		if r.given.From != nil {
 			r.result.From = append(r.result.From, r.given.from(origin))

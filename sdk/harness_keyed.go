@@ -13,21 +13,13 @@ import (
 	"github.com/weir/weir/sdk/keyed"
 )
 
-// TimeRules are what an operator gave to [UseEventTime].
-type TimeRules struct {
-	Jump, Skew, Idle int64
-	FollowClock      bool
-}
-
 // starting is held while a Harness starts, since UseEventTime does not say who calls it.
 var starting struct {
 	sync.Mutex
 	rules *TimeRules
 }
 
-func hostUseEventTime(jump, skew, idle int64, followClock uint32) {
-	starting.rules = &TimeRules{jump, skew, idle, followClock != 0}
-}
+func hostUseEventTime(rules *TimeRules) { starting.rules = rules }
 
 // stamp gives a batch's records their keys and times. Event time is the latest time so far.
 func (h *Harness) stamp(b Batch) (*keyed.Header, abi.Records, error) {

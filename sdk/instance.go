@@ -8,6 +8,7 @@ const flushSize = 64 << 10
 var (
 	errUnregistered = errors.New("no operator is registered: call sdk.Register in an init function, since main is never run")
 	errNoRecord     = errors.New("the operator has no Record function")
+	errNoKeys       = errors.New("the keyed operator needs both Run and Keys")
 	errOversize     = errors.New("the operator emitted a record larger than 16 MiB")
 )
 
@@ -26,6 +27,7 @@ type instance struct {
 	operator Operator
 	stateful bool
 	out      Output
+	saver    Saver
 }
 
 func start(s Service, config []byte, h host) (*instance, error) {
@@ -39,6 +41,9 @@ func start(s Service, config []byte, h host) (*instance, error) {
 	if operator.Record == nil && operator.Run == nil {
 		return nil, errNoRecord
 	}
+	if s.Keyed && (operator.Run == nil || operator.Keys == nil) {
+		return nil, errNoKeys
+	}
 	return &instance{operator: operator, stateful: s.Stateful, out: Output{host: h}}, nil
 }
 
@@ -50,6 +55,9 @@ func (in *instance) process(h *header, records []byte) error {
 		out.origin = noOrigin
 		out.inHook = true // nothing is taken back
 		in.operator.Run(records, out)
+		if out.failure != nil {
+			return out.failure
+		}
 	} else {
 		out.records(records, in.operator.Record)
 	}

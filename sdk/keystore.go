@@ -79,16 +79,20 @@ func (o *Output) Mark(time int64, ordinal uint64, order []byte) {
 	o.markEnd = len(o.buffer)
 }
 
-// UseEventTime is called in a [Setup], to say how the host is to advance event time. A step longer than jump, or to more
-// than skew ahead of the clock, waits for the next record to agree. An input that is silent for idle is not waited for,
-// and with followClock time then advances with the clock. All are in nanoseconds.
-func UseEventTime(jump, skew, idle int64, followClock bool) {
-	var follow uint32
-	if followClock {
-		follow = 1
-	}
-	hostUseEventTime(jump, skew, idle, follow)
+// TimeRules say how the host advances event time. They are in nanoseconds.
+type TimeRules struct {
+	// A step longer than Jump, or to more than Skew ahead of the clock, waits for the next record to agree.
+	Jump, Skew int64
+	// Idle is how long a silent input is waited for.
+	Idle int64
+	// Lateness is how far the stage's time stays behind that of its inputs.
+	Lateness int64
+	// FollowClock lets time advance with the clock while every input is idle.
+	FollowClock bool
 }
+
+// UseEventTime is called in a [Setup], to replace the host's rules.
+func UseEventTime(rules TimeRules) { hostUseEventTime(&rules) }
 
 // perform handles one call of weir_state.
 func (in *instance) perform(task *keyed.Task, entries []byte) error {

@@ -1,5 +1,7 @@
 package sdk
 
+import "github.com/weir/weir/sdk/keyed"
+
 // Output takes what an operator emits, and describes the batch in hand.
 type Output struct {
 	host   host
@@ -17,6 +19,14 @@ type Output struct {
 
 	inputs    inputTable
 	metaValue []byte // room for the latest lookup
+
+	// Of a keyed operator:
+	keyed *keyed.Header
+	hand  keyInHand
+	// markStart and markEnd are where the last mark lies in buffer.
+	markStart, markEnd int
+	// failure is a timer's error, which ends the call.
+	failure error
 }
 
 // Emit passes a copy of record to the next stage. A record may have any bytes,
@@ -107,5 +117,7 @@ func (o *Output) flush() {
 	if len(o.buffer) > 0 {
 		o.host.emit(o.buffer)
 		o.buffer = o.buffer[:0]
+		o.markStart = 0
+		o.markEnd = 0
 	}
 }

@@ -33,6 +33,8 @@ type Operator struct {
 	// EndInput is called once, after the last EndBatch. Of the many instances
 	// of a stateless operator, only one gets it. An error fails the application.
 	EndInput func(out *Output) error
+	// Keys is for [RegisterKeyStore].
+	Keys KeyStore
 }
 
 // Setup makes an operator from a stage's config, which is JSON: "{}" if the
@@ -59,6 +61,8 @@ func RegisterStateful(setup Setup) { register(Service{Setup: setup, Stateful: tr
 type Service struct {
 	Setup    Setup
 	Stateful bool
+	// Keyed comes with Stateful.
+	Keyed bool
 }
 
 var registered Service

@@ -222,13 +222,8 @@ func (t *Tracker) rest(in *input) {
 	}
 }
 
-// HurryTo moves time up to a point, but not past that of the furthest input, if any has one.
-func (t *Tracker) HurryTo(time int64) {
-	if t.latest != Never {
-		time = min(time, t.latest)
-	}
-	t.time = max(t.time, time)
-}
+// Latest returns the time of the furthest input.
+func (t *Tracker) Latest() int64 { return t.latest }
 
 // Hurry moves time up to that of the furthest input, when there is no room to wait for the others.
 func (t *Tracker) Hurry() { t.time = max(t.time, t.latest) }

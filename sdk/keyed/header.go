@@ -9,13 +9,15 @@ type Header struct {
 	Now int64
 	// TTL is how long an untouched key is kept, or 0 for ever.
 	TTL int64
-	// Hurry is written by the guest: an event time up to which later batches are not to wait. 0 asks nothing.
+	// Hurry is written by the guest: a time for later batches to start from, or NoTimer to wait for no input. 0 asks nothing.
 	Hurry int64
 	// EventTime says that times come from the records, not the clock.
 	EventTime bool
 	// Split says that other instances have other slots, so that outputs need marks.
 	Split bool
-	_     [6]byte
+	_     [2]byte
+	// Elapsed is how many whole milliseconds the clock has passed since the batch before, or 0 if there was none.
+	Elapsed uint32
 	// Slots are those whose records and timers are this instance's. It may have loaded others.
 	Slots SlotSet
 }
@@ -25,7 +27,7 @@ func (h Header) Put(b []byte) {
 	putWord(b, uint64(h.Now))
 	putWord(b[8:], uint64(h.TTL))
 	putWord(b[16:], uint64(h.Hurry))
-	putWord(b[24:], bit(h.EventTime)|bit(h.Split)<<8)
+	putWord(b[24:], bit(h.EventTime)|bit(h.Split)<<8|uint64(h.Elapsed)<<32)
 	for i, slots := range h.Slots {
 		putWord(b[32+8*i:], slots)
 	}
@@ -35,7 +37,7 @@ func (h Header) Put(b []byte) {
 func ReadHeader(b []byte) Header {
 	return Header{
 		Now: int64(word(b)), TTL: int64(word(b[8:])), Hurry: int64(word(b[16:])), EventTime: b[24] != 0, Split: b[25] != 0,
-		Slots: SlotSet{word(b[32:]), word(b[40:]), word(b[48:]), word(b[56:])},
+		Elapsed: uint32(word(b[24:]) >> 32), Slots: SlotSet{word(b[32:]), word(b[40:]), word(b[48:]), word(b[56:])},
 	}
 }
 

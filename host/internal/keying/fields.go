@@ -123,7 +123,7 @@ func (f *fields) readKey(reader *field.Reader, record []byte, csv bool) ([]byte,
 		key = keyed.AppendCanonical(key, value)
 		if csv && !f.toldNumbers && value.Kind() == field.Number && !bytes.Equal(key[start:], value) {
 			f.toldNumbers = true
-			f.doubts = append(f.doubts, fmt.Sprintf("%s holds %.40s, which is the same key as %.40s; OPTION", f.subject(i), value, key[start:]))
+			f.doubts = append(f.doubts, fmt.Sprintf("%s holds %.40s, which is the same key as %.40s; if they differ, name the column under the source's text", f.subject(i), value, key[start:]))
 		}
 	}
 	key[0] = '['

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
@@ -37,6 +38,8 @@ type Stamper struct {
 	inputs  inputs
 	ordinal uint64
 	clock   int64
+	// passed is the event time that the stage has been told, and lateness how far that stays behind the tracker's.
+	passed, lateness int64
 
 	logs      []sandbox.Log
 	toldAhead bool
@@ -44,9 +47,10 @@ type Stamper struct {
 
 // NewStamper starts from nothing. merged says that the application's inputs are merged by time.
 func NewStamper(k *deployment.Keyed, merged bool) *Stamper {
-	s := &Stamper{rules: defaultRules, merged: merged && !k.Enveloped}
-	if k.Rules != nil {
-		s.rules = watermark.Rules(*k.Rules)
+	s := &Stamper{rules: defaultRules, passed: keyed.Never, merged: merged && !k.Enveloped}
+	if r := k.Rules; r != nil {
+		s.rules = watermark.Rules{Jump: r.Jump, Skew: r.Skew, Idle: r.Idle, FollowClock: r.FollowClock}
+		s.lateness = r.Lateness
 	}
 	if k.EventTime() {
 		s.tracker = watermark.New(s.rules)
@@ -68,7 +72,7 @@ type Stamped struct {
 
 // Stamp takes the next batch, and adds its keyed records to dst.
 func (s *Stamper) Stamp(h abi.Header, records abi.Records, table provenance.Table, dst abi.Records) Stamped {
-	s.clock = max(s.clock, h.Clock)
+	elapsed := s.tick(h.Clock)
 	s.inputs.read(table)
 	if s.tracker != nil {
 		listed := s.inputs.list
@@ -90,8 +94,26 @@ func (s *Stamper) Stamp(h abi.Header, records abi.Records, table provenance.Tabl
 		}
 		s.stamp(keyed.Record(dst[start+abi.RecordOverhead:]), origin, h.Flags)
 	}
-	header := keyed.Header{Now: s.end(h.Flags), EventTime: s.tracker != nil, Slots: keyed.AllSlots}
+	header := keyed.Header{Now: s.end(h.Flags), EventTime: s.tracker != nil, Elapsed: elapsed, Slots: keyed.AllSlots}
 	return Stamped{Records: dst, Header: header, Rejected: rejected, Logs: s.takeLogs()}
+}
+
+// tick advances the clock, and returns by how many milliseconds.
+func (s *Stamper) tick(clock int64) uint32 {
+	was := s.clock
+	s.clock = max(was, clock)
+	if was == 0 {
+		return 0
+	}
+	return uint32(min(s.clock/1e6-was/1e6, math.MaxUint32))
+}
+
+// now returns the stage's event time.
+func (s *Stamper) now() int64 {
+	if t := s.tracker.Time(); t > keyed.Never+s.lateness {
+		s.passed = max(s.passed, t-s.lateness)
+	}
+	return s.passed
 }
 
 var errNoEnvelope = errors.New("the stage before did not give it a key")
@@ -124,16 +146,16 @@ func (s *Stamper) stamp(r keyed.Record, origin uint32, flags abi.Flags) {
 		}
 		r.Stamp(s.clock, s.ordinal, false)
 	case s.fields == nil:
-		r.Stamp(s.tracker.Time(), s.ordinal, false)
+		r.Stamp(s.now(), s.ordinal, false)
 		s.observe(at, origin, flags)
 	case at-maxAhead > s.clock:
 		s.tellAhead(at)
-		r.Stamp(s.tracker.Time(), s.ordinal, false)
+		r.Stamp(s.now(), s.ordinal, false)
 	default:
 		s.observe(at, origin, flags)
 		// Only among several live inputs may a key's earlier records be still to come.
 		alone := s.merged || len(s.inputs.list) <= 1 || flags&abi.Finite != 0
-		r.Stamp(s.tracker.Time(), s.ordinal, alone && at > s.tracker.Time())
+		r.Stamp(s.now(), s.ordinal, alone && s.lateness == 0 && at > s.now())
 	}
 }
 
@@ -155,13 +177,13 @@ func (s *Stamper) end(flags abi.Flags) int64 {
 	case s.tracker == nil:
 		return s.clock
 	case flags&abi.Stopped != 0: // An input that a stop ends has not passed anything.
-		return s.tracker.Time()
+		return s.now()
 	}
 	s.tracker.End()
 	if flags&abi.EndOfInput != 0 && s.fields != nil {
 		s.tracker.Hurry()
 	}
-	return s.tracker.Time()
+	return s.now()
 }
 
 func (s *Stamper) tellAhead(at int64) {
@@ -185,8 +207,14 @@ func (s *Stamper) takeLogs() []sandbox.Log {
 
 // Hurry takes a result's Hurry, for the batches that are stamped after it.
 func (s *Stamper) Hurry(to int64) {
-	if to != 0 && s.tracker != nil {
-		s.tracker.HurryTo(to)
+	switch {
+	case to == 0 || s.tracker == nil:
+	case to == keyed.NoTimer:
+		s.tracker.Hurry()
+	case s.tracker.Latest() == keyed.Never:
+		s.passed = max(s.passed, to)
+	default:
+		s.passed = max(s.passed, min(to, s.tracker.Latest()))
 	}
 }
 
@@ -194,12 +222,13 @@ func (s *Stamper) Hurry(to int64) {
 type state struct {
 	Ordinal uint64           `json:"ordinal"`
 	Clock   int64            `json:"clock"`
+	Passed  int64            `json:"passed"`
 	Time    *watermark.State `json:"time,omitempty"`
 }
 
 // State returns what Restore needs to go on after the last batch.
 func (s *Stamper) State() []byte {
-	saved := state{Ordinal: s.ordinal, Clock: s.clock}
+	saved := state{Ordinal: s.ordinal, Clock: s.clock, Passed: s.passed}
 	if s.tracker != nil {
 		saved.Time = new(s.tracker.State())
 	}
@@ -215,6 +244,7 @@ func (s *Stamper) Restore(text []byte) error {
 	}
 	s.ordinal = saved.Ordinal
 	s.clock = saved.Clock
+	s.passed = saved.Passed
 	if s.tracker != nil && saved.Time != nil {
 		s.tracker = watermark.Restore(s.rules, *saved.Time)
 	}

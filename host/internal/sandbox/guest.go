@@ -13,7 +13,6 @@ import (
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/sandbox/rewrite"
 	"github.com/weir/weir/host/internal/scratch"
-	"github.com/weir/weir/internal/watermark"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -29,7 +28,7 @@ type session struct {
 	// usedMeta has the names that a guest gave to use_meta as it started.
 	usedMeta []string
 	// timeRules are those that it gave to use_event_time.
-	timeRules *watermark.Rules
+	timeRules *TimeRules
 
 	nodes   []node
 	hasRoot bool

@@ -42,7 +42,7 @@ var hostFunctions = map[string]map[string]hostFunction{
 		importMeta:   {"iiiii", "i", giveMeta},
 		"use_meta":   {"ii", "", useMeta},
 
-		"use_event_time": {"IIIi", "", useEventTime},
+		"use_event_time": {"i", "", useEventTime},
 	},
 	wasiModule: wasiFunctions,
 }

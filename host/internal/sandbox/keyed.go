@@ -1,12 +1,12 @@
 package sandbox
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"time"
 
-	"github.com/weir/weir/internal/watermark"
 	"github.com/weir/weir/sdk/abi"
 	"github.com/weir/weir/sdk/keyed"
 )
@@ -87,12 +87,23 @@ func (r *Result) AddHurry(hurry int64) {
 	}
 }
 
+// TimeRules is what a guest gives to use_event_time.
+type TimeRules struct {
+	Jump, Skew, Idle, Lateness int64
+	FollowClock                bool
+}
+
 func useEventTime(g *guest, a arguments) {
 	if g.fed {
 		panic(faultf("use_event_time was called during a batch; call it while taking the config"))
 	}
-	g.timeRules = &watermark.Rules{Jump: int64(a[0]), Skew: int64(a[1]), Idle: int64(a[2]), FollowClock: a.u32(3) != 0}
+	rules := new(TimeRules)
+	_, _ = binary.Decode(g.bytes(a.u32(0), uint32(binary.Size(rules))), le, rules) // The size is fixed.
+	if min(rules.Jump, rules.Skew, rules.Idle, rules.Lateness) < 0 {
+		panic(faultf("use_event_time was given a negative duration"))
+	}
+	g.timeRules = rules
 }
 
 // TimeRules returns how a keyed operator has asked for event time to advance, or nil. It is known only if it started with no snapshot.
-func (o *Operator) TimeRules() *watermark.Rules { return o.timeRules }
+func (o *Operator) TimeRules() *TimeRules { return o.timeRules }

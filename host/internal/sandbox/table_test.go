@@ -9,7 +9,7 @@ import (
 	"github.com/weir/weir/host/internal/provenance"
 )
 
-// keyed gives each record of a batch a key, and all of them an input.
+// withKey gives each record of a batch a key, and all of them an input.
 func withKey(in Input, input string, keys ...string) Input {
 	w := provenance.NewWriter(provenance.Needs{Inputs: true, Metadata: []string{"key"}}, []string{""})
 	r := &provenance.Reading{Input: input, CSV: input == "csv"}

@@ -22,11 +22,11 @@ func (d *Deployment) KeepBuiltins(old *Deployment) {
 	}
 }
 
-// HoldsState reports whether any stage of a built-in's service is stateful. Its stages talk
+// HoldsState reports whether any stage of a built-in's service has state that is tied to its module. Its stages talk
 // to each other in a format of their own, so they take a new module together or not at all.
 func (d *Deployment) HoldsState(builtin Step) bool {
 	return slices.ContainsFunc(d.Steps, func(s Step) bool {
-		return s.Builtin && s.Stateful && s.Offered == builtin.Offered && same(s.Config, builtin.Config)
+		return s.Builtin && s.Stateful && s.Keyed == nil && s.Offered == builtin.Offered && same(s.Config, builtin.Config)
 	})
 }
 
@@ -49,10 +49,11 @@ func (d *Deployment) Discards(old *Deployment) string {
 	for i, was := range old.Steps {
 		switch {
 		case slices.Contains(ids, was.ID):
-		case was.Stateful && len(was.Files) > 0:
-			return fmt.Sprintf("%s is stateful, and its module, config or files changed or it was removed", old.Describe(i))
+			if d.Steps[slices.Index(ids, was.ID)].expires(was) {
+				return old.Describe(i) + " would follow the clock in place of event time, by which its ttl may forget every key at once"
+			}
 		case was.Stateful:
-			return fmt.Sprintf("%s is stateful, and its module or config changed or it was removed", old.Describe(i))
+			return old.Describe(i) + " holds state, and " + d.Fate(old, i)
 		case slices.ContainsFunc(d.Steps, was.sharesFile):
 			return fmt.Sprintf("the format of %s changed, so the file would be written anew", old.Describe(i))
 		}

@@ -23,7 +23,25 @@ func (d *Deployment) Inherit(old *Deployment) {
 		old = &Deployment{}
 	}
 	d.nameSinks(old)
-	now, was := d.stages(), old.stages()
+	for _, step := range d.stages(Step.identity) {
+		d.Steps[step.index].ID = ""
+	}
+	// A keyed stage's state outlasts its code, so it continues the stage that is most like it.
+	for _, identity := range []func(Step) string{Step.identity, Step.keyedService, Step.keyedState} {
+		d.inherit(old, identity)
+	}
+	for i, step := range d.Steps {
+		if step.ID == "" {
+			d.Steps[i].ID = fmt.Sprintf("stage %d after revision %d", i, old.Revision)
+		}
+	}
+}
+
+// inherit pairs the stages that are left and have the same identity.
+func (d *Deployment) inherit(old *Deployment, identity func(Step) string) {
+	taken := d.IDs()
+	now := slices.DeleteFunc(d.stages(identity), func(s stage) bool { return taken[s.index] != "" })
+	was := slices.DeleteFunc(old.stages(identity), func(s stage) bool { return slices.Contains(taken, old.Steps[s.index].ID) })
 	// Alike stages in several branches are told apart by what feeds them and where they lead.
 	for _, continues := range []func(a, b stage) bool{
 		func(a, b stage) bool { return a.sameInput(b) && a.sharesSink(b) },
@@ -39,9 +57,6 @@ func (d *Deployment) Inherit(old *Deployment) {
 			}
 			return i >= 0
 		})
-	}
-	for _, s := range now {
-		d.Steps[s.index].ID = fmt.Sprintf("stage %d after revision %d", s.index, old.Revision)
 	}
 }
 
@@ -77,12 +92,33 @@ func (s Step) identity() string {
 	switch {
 	case s.Sink != nil:
 		return fmt.Sprintf("sink %s %s", s.Sink.Place, s.Sink.Encoding)
+	case s.Keyed != nil:
+		return fmt.Sprintf("%s %s %s", s.keyedService(), s.Module, s.Settings())
 	case s.Builtin && !s.Stateful:
 		return fmt.Sprintf("built-in %s %s", s.Service, s.Settings())
 	case s.Stateful:
 		return fmt.Sprintf("%s %s", s.Module, s.Settings())
 	}
 	return fmt.Sprintf("%s %s %s", s.Service, s.Module, s.Settings())
+}
+
+// keyedService is as keyedState, for stages that also have one name.
+func (s Step) keyedService() string {
+	if s.Keyed == nil {
+		return s.identity()
+	}
+	return s.keyedState() + " " + s.Service
+}
+
+// keyedState is the same for keyed stages of which one may load the other's state. For other steps it is their identity.
+func (s Step) keyedState() string {
+	switch {
+	case s.Keyed == nil:
+		return s.identity()
+	case s.Builtin:
+		return "keyed built-in " + s.Service
+	}
+	return fmt.Sprintf("keyed %q", s.Keyed.Key)
 }
 
 // stage is a stage's place in its application.
@@ -100,10 +136,10 @@ func (s stage) sharesSink(other stage) bool {
 	return slices.ContainsFunc(s.sinks, func(id string) bool { return slices.Contains(other.sinks, id) })
 }
 
-func (d *Deployment) stages() []stage {
+func (d *Deployment) stages(identity func(Step) string) []stage {
 	all, alike := make([]stage, len(d.Steps)), map[string]int{}
 	for i, step := range d.Steps {
-		all[i] = stage{index: i, identity: step.identity()}
+		all[i] = stage{index: i, identity: identity(step)}
 		alike[all[i].identity]++
 		for _, above := range d.Path(i)[1:] {
 			all[i].above = append(all[i].above, all[above].identity)

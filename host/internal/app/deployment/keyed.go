@@ -4,9 +4,10 @@ import "time"
 
 // Keyed says how a keyed stage's records get their keys and times.
 type Keyed struct {
-	// Key has the fields whose values make a record's key, and Time the one that has its event time.
-	Key  []string `json:"key,omitempty"`
-	Time string   `json:"time,omitempty"`
+	// Key has the fields whose values make a record's key.
+	Key []string `json:"key,omitempty"`
+	// Time is the field that has a record's event time.
+	Time string `json:"time,omitempty"`
 	// TimeLayout and TimeZone say how to read it.
 	TimeLayout string        `json:"time_layout,omitempty"`
 	TimeZone   string        `json:"time_zone,omitempty"`
@@ -17,11 +18,12 @@ type Keyed struct {
 	Rules *TimeRules `json:"rules,omitempty"`
 }
 
-// TimeRules say how event time advances, as those of package watermark do.
+// TimeRules say how event time advances, as docs/abi.md does.
 type TimeRules struct {
 	Jump        int64 `json:"jump"`
 	Skew        int64 `json:"skew"`
 	Idle        int64 `json:"idle"`
+	Lateness    int64 `json:"lateness,omitempty"`
 	FollowClock bool  `json:"follow_clock,omitempty"`
 }
 

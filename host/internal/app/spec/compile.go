@@ -60,6 +60,7 @@ func addBranch(d *deployment.Deployment, branch Branch, parent int, resolve Reso
 			step.Hosts = stage.Hosts
 			step.Config = stage.Config
 			step.Command = stage.Command()
+			step.Keyed = stage.Keyed()
 			step.Line = stage.Line
 			step.Timeout = time.Duration(stage.Timeout)
 			step.Memory = int64(stage.Memory)

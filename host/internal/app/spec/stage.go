@@ -16,18 +16,23 @@ import (
 
 // Stage is one use of a service or module, or else a split.
 type Stage struct {
-	Service string            `json:"service,omitempty" doc:"The name of a built-in or registered service. NAME@3 is that version of a registered one."`
-	Module  string            `json:"module,omitempty" doc:"A .wasm file, or a folder of source code that is built when it has changed, relative to the application's file."`
-	Config  json.RawMessage   `json:"config,omitempty" doc:"Given to the service as JSON."`
-	Files   map[string]string `json:"files,omitempty" doc:"Files that are sent along, by name. The module reads each at /NAME."`
-	Args    []string          `json:"args,omitempty" doc:"For a module that is a WASI command: its arguments."`
-	Per     string            `json:"per,omitempty" enum:"record,batch" doc:"For a WASI command: record runs it for each record, batch gives it many, a line each. Default: record."`
-	Output  string            `json:"output,omitempty" enum:"lines,bytes" doc:"For a WASI command: lines makes a record of each line of its stdout, bytes one of all of it. Default: lines."`
-	Hosts   []string          `json:"hosts,omitempty" strict:"oneOrList" doc:"The hosts on which the stage may run. Default: all that offer the service."`
-	Timeout strict.Duration   `json:"timeout,omitempty" doc:"The CPU time that the module may use on one record or hook."`
-	Memory  strict.Size       `json:"memory,omitempty" doc:"The limit on the memory of one instance."`
-	Split   []Branch          `json:"split,omitempty" doc:"Branches that each get every record. A split is the last stage, in place of the sink."`
-	Line    int               `json:"line,omitempty" strict:"line"`
+	Service    string            `json:"service,omitempty" doc:"The name of a built-in or registered service. NAME@3 is that version of a registered one."`
+	Module     string            `json:"module,omitempty" doc:"A .wasm file, or a folder of source code that is built when it has changed, relative to the application's file."`
+	Config     json.RawMessage   `json:"config,omitempty" doc:"Given to the service as JSON."`
+	Files      map[string]string `json:"files,omitempty" doc:"Files that are sent along, by name. The module reads each at /NAME."`
+	Args       []string          `json:"args,omitempty" doc:"For a module that is a WASI command: its arguments."`
+	Per        string            `json:"per,omitempty" enum:"record,batch" doc:"For a WASI command: record runs it for each record, batch gives it many, a line each. Default: record."`
+	Output     string            `json:"output,omitempty" enum:"lines,bytes" doc:"For a WASI command: lines makes a record of each line of its stdout, bytes one of all of it. Default: lines."`
+	Key        []string          `json:"key,omitempty" strict:"oneOrList" doc:"For a keyed service: the field or fields that say whose state a record gets. Default: all share one key."`
+	Time       string            `json:"time,omitempty" doc:"For a keyed service: the field that its timers and ttl follow. Default: the clock."`
+	TimeLayout string            `json:"time_layout,omitempty" doc:"How that field is written, as for aggregate."`
+	TimeZone   string            `json:"time_zone,omitempty" doc:"The zone of times that name none. Default: UTC."`
+	TTL        strict.Duration   `json:"ttl,omitempty" doc:"For a keyed service: a key that has had no record for so long is forgotten. Default: never."`
+	Hosts      []string          `json:"hosts,omitempty" strict:"oneOrList" doc:"The hosts on which the stage may run. Default: all that offer the service."`
+	Timeout    strict.Duration   `json:"timeout,omitempty" doc:"The CPU time that the module may use on one record or hook."`
+	Memory     strict.Size       `json:"memory,omitempty" doc:"The limit on the memory of one instance."`
+	Split      []Branch          `json:"split,omitempty" doc:"Branches that each get every record. A split is the last stage, in place of the sink."`
+	Line       int               `json:"line,omitempty" strict:"line"`
 }
 
 // Validate implements [strict.Validator].
@@ -64,7 +69,7 @@ func (s *Stage) Validate() error {
 			return strict.At("hosts", strict.AtIndex(i, err))
 		}
 	}
-	return cmp.Or(s.checkService(), s.CheckFiles())
+	return cmp.Or(s.checkService(), s.CheckFiles(), s.checkKeyed())
 }
 
 func (s *Stage) checkService() error {

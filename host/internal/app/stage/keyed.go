@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/weir/weir/host/internal/app/deployment"
-	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/keying"
 	"github.com/weir/weir/host/internal/sandbox"
 )
@@ -29,9 +28,5 @@ func Learn(s *deployment.Step, module *sandbox.Module, operator *sandbox.Operato
 	// A CSV row's fields are found in any letter case, and its input tells it from other records.
 	s.Needs.Inputs = s.Needs.Inputs || len(k.Key) > 0 || k.EventTime()
 	s.Needs.AllInputs = s.Needs.AllInputs || k.EventTime()
-	if s.Builtin {
-		k.Key = builtin.StateKey(s.Config)
-		return nil
-	}
 	return keying.Check(&k)
 }

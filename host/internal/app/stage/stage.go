@@ -29,21 +29,24 @@ func Start(ctx context.Context, s deployment.Step, secret string, loaded Loaded,
 		Config: s.Config, Files: loaded.Files, Command: Command(s.Service, s.Command), Timeout: s.Timeout, Memory: s.Memory,
 		Snapshot: snapshot, Scratch: space, Secret: []byte(secret), Stage: s.ID,
 	}
+	if s.Keyed != nil {
+		options.TTL = s.Keyed.TTL
+	}
 	if s.Builtin {
 		options = builtin.Options(s.Service, options)
 	}
 	return loaded.Module.Start(ctx, options)
 }
 
-// Try checks that the stage can start, in an application of that many shards, and sets its Needs.
+// Try checks that the stage can start, in an application of that many shards, and sets its Needs and Keyed.
 func Try(ctx context.Context, s *deployment.Step, loaded Loaded, shards int) error {
 	if loaded.Module.Stateful() && shards > 1 {
 		return errors.New("it is stateful, and shards are for stateless applications")
 	}
 	operator, err := Start(ctx, *s, "", loaded, nil, nil)
-	if err == nil {
-		s.Needs = operator.Needs(s.Builtin)
-		operator.Close()
+	if err != nil {
+		return err
 	}
-	return err
+	defer operator.Close()
+	return Learn(s, loaded.Module, operator)
 }

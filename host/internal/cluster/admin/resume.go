@@ -95,8 +95,12 @@ func dropped(folder *runfolder.Folder, d, left *deployment.Deployment, goesOn bo
 	}
 	ids := d.IDs()
 	for i, was := range left.Steps {
-		if was.Stateful && (!goesOn || !slices.Contains(ids, was.ID)) && folder.Covers() {
-			return "the state of " + left.Describe(i)
+		switch {
+		case !was.Stateful || !folder.Covers():
+		case !goesOn:
+			return "the state of " + left.Describe(i) + " (the source changed)"
+		case !slices.Contains(ids, was.ID):
+			return "the state of " + left.Describe(i) + " (" + d.Fate(left, i) + ")"
 		}
 	}
 	return ""
