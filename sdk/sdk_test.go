@@ -151,7 +151,7 @@ func TestLayoutIsThatOfPackageABI(t *testing.T) {
 }
 
 func TestModulesImportLittle(t *testing.T) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "./field")
+	list := exec.CommandContext(t.Context(), "go", "list", "-tags=weirlean", "-deps", ".", "./field")
 	list.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
 	text, err := list.Output()
 	if err != nil {

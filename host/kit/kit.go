@@ -28,6 +28,11 @@ func NewStateful(dir, language string) (source string, err error) {
 	return create(dir, language, project.Stateful)
 }
 
+// NewKeyed is New for an operator that remembers by key: it counts each sensor's records.
+func NewKeyed(dir, language string) (source string, err error) {
+	return create(dir, language, project.Keyed)
+}
+
 func create(dir, language string, kind project.Kind) (source string, err error) {
 	found := project.FindLanguage(language)
 	if found == nil {
@@ -43,6 +48,7 @@ type Module struct {
 	// Hash is the SHA-256 of Wasm, in hex.
 	Hash     string
 	Stateful bool
+	Keyed    bool
 }
 
 // Build compiles the operator in dir and checks it. The compiler's messages go
@@ -65,7 +71,7 @@ func Build(ctx context.Context, dir string, progress io.Writer) (Module, error) 
 	if err != nil {
 		return Module{}, fmt.Errorf("it compiles, but a host would refuse it: %w\nAn operator in %s %s", err, language.Name, language.Shape)
 	}
-	return Module{Wasm: wasm, Language: language.Name, Hash: module.Hash(), Stateful: module.Stateful()}, nil
+	return Module{Wasm: wasm, Language: language.Name, Hash: module.Hash(), Stateful: module.Stateful(), Keyed: module.Keyed()}, nil
 }
 
 func orDiscard(w io.Writer) io.Writer {

@@ -45,7 +45,7 @@ func profile(ctx context.Context, app *spec.App, input Input, options ProfileOpt
 	if err != nil {
 		return nil, err
 	}
-	tree, err := trial.Load(ctx, app.Stages)
+	tree, err := trial.Load(ctx, app)
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,10 @@ type Service struct {
 	// Args, Per and Output are a stage's, for a module that is a WASI command.
 	Args        []string
 	Per, Output string
+	// Key, Time and TTL are a stage's, for a keyed service.
+	Key  []string
+	Time string
+	TTL  time.Duration
 }
 
 // IsModule reports whether Name is a path rather than a service's name.
@@ -44,7 +48,7 @@ func (s Service) IsModule() bool {
 func (s Service) stage() spec.Stage {
 	stage := spec.Stage{
 		Service: s.Name, Config: s.Config, Timeout: strict.Duration(s.Timeout), Memory: strict.Size(s.Memory),
-		Files: s.Files, Args: s.Args, Per: s.Per, Output: s.Output,
+		Files: s.Files, Args: s.Args, Per: s.Per, Output: s.Output, Key: s.Key, Time: s.Time, TTL: strict.Duration(s.TTL),
 	}
 	if s.IsModule() {
 		stage.Service, stage.Module = "", s.Name
@@ -65,6 +69,10 @@ type TestOptions struct {
 	// Folder, if set, gets a file for each record, and Output the paths. A file is
 	// named as the input file that it came from, in format bytes, and otherwise numbered.
 	Folder string
+	// Tick makes each record a batch, that much later by the clock than the last. Wait passes after the last record.
+	Tick, Wait time.Duration
+	// Reload starts each keyed stage anew before each batch, from the state that it has saved.
+	Reload bool
 }
 
 // Counts are the records that a test read, emitted, rejected and found late.
@@ -89,11 +97,17 @@ func test(ctx context.Context, app *spec.App, input Input, options TestOptions) 
 	if options.Batch < 0 {
 		return Counts{}, errors.New("the size of a batch cannot be negative")
 	}
+	if options.Tick < 0 || options.Wait < 0 {
+		return Counts{}, errors.New("the clock cannot go back")
+	}
 	reading, err := input.reading(app)
 	if err != nil {
 		return Counts{}, err
 	}
-	tree, err := trial.Load(ctx, app.Stages)
+	reading.Tick = options.Tick
+	reading.Wait = options.Wait
+	reading.Reload = options.Reload
+	tree, err := trial.Load(ctx, app)
 	if err != nil {
 		return Counts{}, err
 	}

@@ -16,18 +16,24 @@ func compileGo(ctx context.Context, j job) error {
 			"sudo snap install go --classic   # or get 1.26 or later from go.dev/dl",
 			"brew install go", "winget install GoLang.Go")}
 	}
-	if err := j.buildGo(ctx, "c-shared"); err != nil {
+	if err := j.buildGo(ctx, "c-shared", goTags+",weirlean"); err != nil {
 		return err
 	}
-	wasm, err := os.ReadFile(j.output)
-	if err != nil || bytes.Contains(wasm, []byte("weir_process")) {
+	switch wasm, err := os.ReadFile(j.output); {
+	case err != nil:
 		return err
+	case !bytes.Contains(wasm, []byte("weir_process")):
+		return j.buildGo(ctx, "exe", goTags) // It is a plain program, whose main is to run.
+	case bytes.Contains(wasm, []byte("built with the tag weirlean")):
+		return j.buildGo(ctx, "c-shared", goTags) // The linker kept that message, so it stores state by key.
 	}
-	return j.buildGo(ctx, "exe") // It is a plain program, whose main is to run.
+	return nil
 }
 
-func (j job) buildGo(ctx context.Context, mode string) error {
-	command, err := j.goCommand(ctx, "build", "-buildmode="+mode, "-trimpath", "-ldflags=-checklinkname=0", "-o", j.output)
+const goTags = "weirasm,weirrand"
+
+func (j job) buildGo(ctx context.Context, mode, tags string) error {
+	command, err := j.goCommand(ctx, tags, "build", "-buildmode="+mode, "-trimpath", "-ldflags=-checklinkname=0", "-o", j.output)
 	if err != nil {
 		return err
 	}
@@ -35,8 +41,8 @@ func (j job) buildGo(ctx context.Context, mode string) error {
 }
 
 // goCommand prepares a subcommand of go that takes the operator's package.
-func (j job) goCommand(ctx context.Context, args ...string) (*exec.Cmd, error) {
-	args = append(args, "-buildvcs=false", "-tags=weirasm,weirrand")
+func (j job) goCommand(ctx context.Context, tags string, args ...string) (*exec.Cmd, error) {
+	args = append(args, "-buildvcs=false", "-tags="+tags)
 	module, err := j.ask(ctx, "go", "env", "GOMOD")
 	if err != nil {
 		return nil, err

@@ -70,7 +70,7 @@ const goFiles = `{{if not .Standard}}{{with .Module}}{{.GoMod}}{{end}}
 {{end}}{{end}}`
 
 func goInputs(ctx context.Context, j job) ([]string, error) {
-	command, err := j.goCommand(ctx, "list", "-deps", "-f", goFiles)
+	command, err := j.goCommand(ctx, goTags, "list", "-deps", "-f", goFiles)
 	if err != nil {
 		return nil, err
 	}

@@ -32,10 +32,11 @@ type fileSet map[string]string
 // Kind is which operator New writes.
 type Kind int
 
-// A Stateless one passes every record on, and a Stateful one counts them.
+// A Stateless one passes every record on, a Stateful one counts them, and a Keyed one counts each sensor's.
 const (
 	Stateless Kind = iota
 	Stateful
+	Keyed
 )
 
 // New writes an operator, with a sample, a test and a copy of the SDK. It writes nothing if that would replace a file.
@@ -48,8 +49,8 @@ func New(dir string, language *Language, kind Kind) error {
 		"{{name}}", Name(dir), "{{package}}", packageName(Name(dir)),
 		"{{source}}", language.Source, "{{test}}", language.Test)
 	folders := []string{"common", language.Name}
-	if kind == Stateful {
-		folders = append(folders, "stateful/common", "stateful/"+language.Name)
+	if over, found := map[Kind]string{Stateful: "stateful/", Keyed: "keyed/"}[kind]; found {
+		folders = append(folders, over+"common", over+language.Name)
 	}
 	for _, folder := range folders {
 		found, err := readTree(templates, "templates/"+folder)

@@ -26,6 +26,9 @@ func sampleFlags(own ...cli.Flag) []cli.Flag {
 		&cli.GenericFlag{Name: "arg", Value: new(repeated), Usage: "give a WASI command the argument `X`; repeatable"},
 		&cli.StringFlag{Name: "per", Usage: "run a WASI command for each `UNIT`: record or batch", DefaultText: "record"},
 		&cli.StringFlag{Name: "stdout", Usage: "a WASI command's output is in this `FORM`: lines, or bytes for one record", DefaultText: "lines"},
+		&cli.GenericFlag{Name: "key", Value: new(repeated), Usage: "the `FIELD` that says whose state a record of a keyed service gets; repeatable"},
+		&cli.StringFlag{Name: "time", Usage: "the `FIELD` that a keyed service's timers follow", DefaultText: "the clock"},
+		&cli.GenericFlag{Name: "ttl", Value: new(duration), Usage: "forget a key that has had no record for this `TIME`"},
 		&cli.DurationFlag{Name: "timeout", Usage: "the CPU `TIME` allowed for one record", DefaultText: "as in a stage"},
 		&cli.StringFlag{Name: "memory", Usage: "the limit on the module's memory, a `SIZE` such as 64MiB", DefaultText: "as in a stage"},
 		&cli.TimestampFlag{Name: "clock", Layout: time.RFC3339, Usage: "the `TIME` that the service sees, such as 2030-01-01T00:00:00Z", DefaultText: "now"},
@@ -43,14 +46,30 @@ func (l *repeated) Set(value string) error {
 
 func (l *repeated) String() string { return strings.Join(*l, " ") }
 
+// duration is a flag that is written as in an application's file, so also in days.
+type duration struct{ strict.Duration }
+
+func (d *duration) Set(value string) error { return d.UnmarshalText([]byte(value)) }
+
+func (d *duration) String() string {
+	if d.Duration == 0 {
+		return ""
+	}
+	return d.Duration.String()
+}
+
+func durationOf(c *cli.Context, flag string) time.Duration {
+	return time.Duration(c.Generic(flag).(*duration).Duration)
+}
+
 func isApp(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // checkAppFlags refuses the flags that describe a stage.
 func checkAppFlags(c *cli.Context) error {
-	if slices.ContainsFunc([]string{"config", "timeout", "memory", "file", "arg", "per", "stdout"}, c.IsSet) {
-		return usageError("an application's file sets the config, files, arguments and limits of its stages")
+	if slices.ContainsFunc([]string{"config", "timeout", "memory", "file", "arg", "per", "stdout", "key", "time", "ttl"}, c.IsSet) {
+		return usageError("an application's file sets the config, files, arguments, keys and limits of its stages")
 	}
 	return nil
 }
@@ -106,6 +125,7 @@ func sharedSettings(c *cli.Context) (kit.Service, error) {
 	service := kit.Service{
 		Timeout: c.Duration("timeout"), Files: map[string]string{},
 		Args: *c.Generic("arg").(*repeated), Per: c.String("per"), Output: c.String("stdout"),
+		Key: *c.Generic("key").(*repeated), Time: c.String("time"), TTL: durationOf(c, "ttl"),
 	}
 	if !slices.Contains([]string{"", "record", "batch"}, service.Per) {
 		return service, usageError("--per is record or batch, not %q", service.Per)

@@ -33,6 +33,7 @@ Examples:
   weir test hot.wasm --input hot/sample.jsonl --expect hot/expected.jsonl
   weir test ./thumbnail --input 'photos/*.jpg' --format bytes --output small
   weir test ./hot --input rejected.jsonl --format rejected
+  weir test ./alarm --input day.csv --key sensor --tick 1s --wait 1h
   weir test app.yaml --origin`,
 		Flags: sampleFlags(
 			&cli.StringFlag{Name: "expect", Aliases: []string{"expected"}, Usage: "compare the output with `FILE`; if they differ, print a diff and fail"},
@@ -41,6 +42,9 @@ Examples:
 			&cli.BoolFlag{Name: "origin", Usage: "start each line with the input line that it came from"},
 			&cli.BoolFlag{Name: "strict", Usage: "fail if any record is rejected"},
 			&cli.UintFlag{Name: "batch", Usage: "put at most `N` records in a batch", DefaultText: "as many as fill 64 KiB"},
+			&cli.GenericFlag{Name: "tick", Value: new(duration), Usage: "advance the clock by `TIME` after each record"},
+			&cli.GenericFlag{Name: "wait", Value: new(duration), Usage: "advance the clock by `TIME` before the input ends"},
+			&cli.BoolFlag{Name: "reload", Usage: "before each batch, start a keyed service anew from the state that it has saved"},
 		),
 		Action: testService,
 	}
@@ -96,6 +100,7 @@ func runSample(c *cli.Context, output io.Writer) (kit.Counts, error) {
 	options := kit.TestOptions{
 		Output: output, Notes: c.App.ErrWriter, Batch: int(min(c.Uint("batch"), maxBatch)),
 		Origin: c.Bool("origin"), Folder: c.String("output"),
+		Tick: durationOf(c, "tick"), Wait: durationOf(c, "wait"), Reload: c.Bool("reload"),
 	}
 	counts, err := testArgument(c, input, options)
 	if err == nil && counts.Rejected+counts.Late > 0 {

@@ -84,7 +84,7 @@ func (b *bench) restarts() bool {
 	return b.row.Stateful && (b.count >= smallRecords || len(b.records) >= smallBytes)
 }
 
-func (b *bench) start(ctx context.Context) (*sandbox.Operator, error) {
+func (b *bench) start(ctx context.Context) (*trial.Instance, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	began := cpuclock.Thread()
@@ -95,7 +95,7 @@ func (b *bench) start(ctx context.Context) (*sandbox.Operator, error) {
 }
 
 // process runs one batch. The result's records last until the next.
-func (b *bench) process(ctx context.Context, operator *sandbox.Operator, in sandbox.Input) (sandbox.Result, error) {
+func (b *bench) process(ctx context.Context, operator *trial.Instance, in sandbox.Input) (sandbox.Result, error) {
 	result, err := operator.Process(ctx, in, b.last.Recycle())
 	b.last = result
 	b.used += result.CPU
@@ -103,7 +103,7 @@ func (b *bench) process(ctx context.Context, operator *sandbox.Operator, in sand
 	return result, err
 }
 
-func (b *bench) time(ctx context.Context, operator *sandbox.Operator, in sandbox.Input) (timing, error) {
+func (b *bench) time(ctx context.Context, operator *trial.Instance, in sandbox.Input) (timing, error) {
 	result, err := b.process(ctx, operator, in)
 	if i := slices.IndexFunc(result.Rejected, func(r sandbox.Rejected) bool { return r.Fault }); i >= 0 {
 		err = errors.New(result.Rejected[i].Reason)
@@ -154,7 +154,7 @@ func (b *bench) fullBatches(cost timing) (batches []sandbox.Input) {
 }
 
 // warmUp works an instance for a while, and returns the sample in batches sized for its warm cost.
-func (b *bench) warmUp(ctx context.Context, operator *sandbox.Operator) ([]sandbox.Input, error) {
+func (b *bench) warmUp(ctx context.Context, operator *trial.Instance) ([]sandbox.Input, error) {
 	cost := b.tally.timings.warm().sum()
 	// The room that the largest record needs is no leak.
 	largest := slices.MaxFunc(b.fullBatches(cost), func(x, y sandbox.Input) int { return cmp.Compare(len(x.Records), len(y.Records)) })

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/host/kit/internal/trial"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -58,7 +59,7 @@ func (b *bench) unevenBatches() (batches []sandbox.Input) {
 }
 
 // digest sums up what an instance emits and rejects for a batch.
-func (b *bench) digest(ctx context.Context, operator *sandbox.Operator, in sandbox.Input) (string, error) {
+func (b *bench) digest(ctx context.Context, operator *trial.Instance, in sandbox.Input) (string, error) {
 	result, err := b.process(ctx, operator, in)
 	return fmt.Sprint(sha256.Sum256(result.Records), len(result.Rejected)), err
 }

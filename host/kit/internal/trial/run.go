@@ -28,6 +28,10 @@ type Input struct {
 	// Clock is every batch's. Seed decides theirs, and stands for the application's secret.
 	Clock time.Time
 	Seed  uint64
+	// Tick makes each record a batch, that much later than the last. Wait passes after the last record.
+	Tick, Wait time.Duration
+	// Reload moves each keyed stage's state to a new instance before each batch.
+	Reload bool
 }
 
 // Visit is one batch's passage through one stage. Its records are valid only while it is observed.
@@ -70,9 +74,10 @@ func Position(place connector.Place, position int64) string {
 
 type run struct {
 	tree      Tree
-	operators []*sandbox.Operator
+	operators []*Instance
 	results   []sandbox.Result // of the batch in hand
 	observer  Observer
+	input     Input
 	clock     int64
 	seeds     *rand.Rand
 	flags     abi.Flags // of every batch
@@ -82,20 +87,21 @@ type run struct {
 // Run passes the input through a new instance of each stage, and ends it with an empty batch.
 func (t Tree) Run(ctx context.Context, input Input, observer Observer) error {
 	r := run{
-		tree: t, results: make([]sandbox.Result, len(t)), observer: observer,
+		tree: slices.Clone(t), input: input, results: make([]sandbox.Result, len(t)), observer: observer,
 		clock: input.Clock.UnixNano(), seeds: rand.New(rand.NewPCG(input.Seed, math.MaxUint64)),
 	}
 	var needs provenance.Needs
-	for _, stage := range t {
+	for i := range r.tree {
+		stage := &r.tree[i]
 		stage.Options.Secret = strconv.AppendUint(nil, input.Seed, 10)
 		stage.Options.Stage = stage.Name
 		operator, err := stage.Start(ctx)
 		if err != nil {
 			return err
 		}
-		defer operator.Close()
+		defer func() { operator.Close() }() // A reload replaces what it runs.
 		r.operators = append(r.operators, operator)
-		needs = needs.And(operator.Needs(stage.builtin))
+		needs = needs.And(operator.Needs)
 	}
 	var names []string
 	for _, source := range input.Sources {
@@ -115,6 +121,7 @@ func (t Tree) Run(ctx context.Context, input Input, observer Observer) error {
 		}
 		r.tables.End(i)
 	}
+	r.clock += int64(input.Wait)
 	return r.pass(ctx, &connector.Chunk{}, abi.EndOfInput)
 }
 
@@ -125,7 +132,11 @@ func (r *run) read(ctx context.Context, index int, from Source, env connector.En
 	}
 	defer source.Close()
 	for chunk := new(connector.Chunk); ; *chunk = (connector.Chunk{Records: chunk.Records[:0]}) {
-		if err := source.Read(ctx, chunk, r.observer.BatchLimit()); errors.Is(err, io.EOF) {
+		limit := r.observer.BatchLimit()
+		if r.input.Tick > 0 {
+			limit = 1
+		}
+		if err := source.Read(ctx, chunk, limit); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -138,6 +149,7 @@ func (r *run) read(ctx context.Context, index int, from Source, env connector.En
 		if err := r.pass(ctx, chunk, 0); err != nil {
 			return err
 		}
+		r.clock += int64(r.input.Tick) * int64(chunk.Count)
 	}
 }
 
@@ -149,6 +161,11 @@ func (r *run) pass(ctx context.Context, chunk *connector.Chunk, flags abi.Flags)
 		if stage.Feeder != FromSource {
 			in.Header, in.Records = r.results[stage.Feeder].Header, r.results[stage.Feeder].Records
 			in.Header.Late = 0
+		}
+		if r.input.Reload && stage.Module.Keyed() {
+			if err := r.operators[i].reload(ctx, stage); err != nil {
+				return fmt.Errorf("%s: %w", stage.Name, err)
+			}
 		}
 		var failure error
 		r.results[i], failure = r.operators[i].Process(ctx, in, r.results[i].Recycle())

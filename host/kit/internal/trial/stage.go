@@ -8,11 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/sidefile"
 	"github.com/weir/weir/host/internal/app/spec"
 	appstage "github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/keying"
 	"github.com/weir/weir/host/internal/project"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/internal/spelling"
 )
@@ -29,6 +32,10 @@ type Stage struct {
 	// Feeder is the index of the earlier stage whose output this one takes.
 	Feeder int
 
+	// Merged says that the inputs are merged by time.
+	Merged bool
+
+	keyed              *deployment.Keyed
 	builtin, wantsJSON bool
 	files              *sidefile.Local
 }
@@ -37,25 +44,45 @@ type Stage struct {
 func (s Stage) Builtin() bool { return s.builtin }
 
 // Start makes a new instance of the stage.
-func (s Stage) Start(ctx context.Context) (*sandbox.Operator, error) {
+func (s Stage) Start(ctx context.Context) (*Instance, error) {
 	operator, err := s.Module.Start(ctx, s.Options)
 	if _, refused := errors.AsType[*sandbox.ConfigError](err); refused {
 		return nil, fmt.Errorf("%s refused its config: %w", s.Name, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.Name, err)
 	}
-	return operator, nil
+	step := deployment.Step{Builtin: s.builtin, Keyed: s.keyed}
+	if err := appstage.Learn(&step, s.Module, operator); err != nil {
+		operator.Close()
+		return nil, fmt.Errorf("%s: %w", s.Name, err)
+	}
+	instance := &Instance{Whole: keying.Whole{Operator: operator}, Needs: step.Needs, saved: map[string][]byte{}}
+	if step.Keyed != nil {
+		instance.Stamper = keying.NewStamper(step.Keyed, s.Merged)
+	}
+	return instance, nil
+}
+
+// Instance is a running stage.
+type Instance struct {
+	keying.Whole
+	Needs provenance.Needs
+	// saved has the entries that a reload starts from.
+	saved map[string][]byte
 }
 
 // Tree is stages, depth first.
 type Tree []Stage
 
 // Load loads the modules of an application's stages. The tree must be closed.
-func Load(ctx context.Context, stages []spec.Stage) (Tree, error) {
+func Load(ctx context.Context, app *spec.App) (Tree, error) {
 	var tree Tree
-	if err := tree.add(ctx, stages, FromSource); err != nil {
+	if err := tree.add(ctx, app.Stages, FromSource); err != nil {
 		tree.Close()
 		return nil, err
+	}
+	for i := range tree {
+		tree[i].Merged = app.Order != nil
 	}
 	return tree, nil
 }
@@ -94,14 +121,14 @@ func (t *Tree) add(ctx context.Context, stages []spec.Stage, feeder int) error {
 			}
 			options := sandbox.Options{
 				Config: stage.Config, Files: files.Files, Command: appstage.Command(name, stage.Command()),
-				Timeout: time.Duration(stage.Timeout), Memory: int64(stage.Memory),
+				Timeout: time.Duration(stage.Timeout), Memory: int64(stage.Memory), TTL: time.Duration(stage.TTL),
 			}
 			if stage.Module == "" {
 				options = builtin.Options(name, options)
 			}
 			*t = append(*t, Stage{
 				Name: t.unusedName(name), Module: module, Options: options, Feeder: feeder,
-				builtin: stage.Module == "", wantsJSON: builtin.WantsJSON(stage.Service), files: files,
+				builtin: stage.Module == "", wantsJSON: builtin.WantsJSON(stage.Service), files: files, keyed: stage.Keyed(),
 			})
 			feeder = len(*t) - 1
 		}
