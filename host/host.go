@@ -190,6 +190,10 @@ func (r *receiver) Receive(from string, m message.Message) {
 	switch m := m.(type) {
 	case *message.Batch:
 		r.worker.Accept(from, m)
+	case *message.Order:
+		r.worker.Order(from, m)
+	case *message.Answer:
+		r.worker.Answer(m)
 	case *message.Ack:
 		r.post(m.Flow, from, m)
 	case *message.Notice:

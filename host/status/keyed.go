@@ -20,9 +20,11 @@ type Keyed struct {
 
 // Move is keyed state that went from one host to another.
 type Move struct {
-	Time  time.Time `json:"time"`
-	From  string    `json:"from"`
-	To    string    `json:"to"`
-	Slots int       `json:"slots"`
-	Bytes int64     `json:"bytes"`
+	Time time.Time `json:"time"`
+	// Took is the seconds from its beginning to Time.
+	Took  float64 `json:"took"`
+	From  string  `json:"from"`
+	To    string  `json:"to"`
+	Slots int     `json:"slots"`
+	Bytes int64   `json:"bytes"`
 }

@@ -91,6 +91,7 @@ func (c *crew) follow() (failing []string) {
 			c.logf(slog.LevelInfo, "%s answers again", m.name)
 		}
 		m.silent = silent
+		c.changed = c.changed || m.draining != host.Draining
 		m.draining = host.Draining
 		m.answers = c.answers(host)
 		if listed && (m.standing == unasked || m.standing == troubled) {
@@ -103,13 +104,16 @@ func (c *crew) follow() (failing []string) {
 func (c *crew) assign(m *member, host Host) {
 	var steps []int
 	for i, step := range c.app.Steps {
-		if c.homes[i] == host.Name || !step.Ordered() && host.mayRun(step) {
+		if c.homes[i] == host.Name || (!step.Ordered() || step.Keyed != nil) && host.mayRun(step) {
 			steps = append(steps, i)
 		}
 	}
 	c.changed = c.changed || !slices.Equal(steps, m.steps)
 	m.steps = steps
 }
+
+// takes reports whether a host may be sent the batches of one of its steps. Those of a keyed stage go only to its home.
+func (c *crew) takes(m *member, step int) bool { return c.homes[step] == "" || c.homes[step] == m.name }
 
 func (m *member) rank(now time.Time) fitness {
 	switch {
@@ -145,6 +149,9 @@ func (c *crew) fittest(among func(*member) bool) [][]string {
 			continue
 		}
 		for _, step := range m.steps {
+			if !c.takes(m, step) {
+				continue
+			}
 			if m.fitness > best[step] {
 				best[step] = m.fitness
 				hosts[step] = nil
@@ -191,7 +198,7 @@ func (c *crew) warm() {
 		if !m.wanted && !m.warmed && m.fitness == fit && len(m.steps) > 0 {
 			m.warmed = true
 			host, _ := c.host(m.name)
-			c.emit(Warm{Host: m.name, Modules: host.Modules(c.app.stateless)})
+			c.emit(Warm{Host: m.name, Modules: host.Modules(c.app.shared)})
 		}
 	}
 }
@@ -258,7 +265,7 @@ func (c *crew) lacking() (what string, final bool) {
 		refusal, open := "", false
 		for _, m := range c.members {
 			switch {
-			case !slices.Contains(m.steps, step):
+			case !slices.Contains(m.steps, step) || !c.takes(m, step):
 			case m.refusal == "":
 				open = true
 			default:

@@ -139,7 +139,7 @@ func (f *Flow) checkpointDue(now time.Time) bool {
 	if !urgent && !f.Durable || f.intake.unplaced() {
 		return false
 	}
-	return f.saver.due(now, urgent, len(w.retained), f.intake.midChunk())
+	return f.saver.due(now, urgent, len(w.retained), f.intake.midChunk()) && f.tidied()
 }
 
 // asCheckpoint makes the batch that was just cut a checkpoint. drained says that no input follows.

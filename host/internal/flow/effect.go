@@ -33,6 +33,7 @@ type (
 		Epoch      uint64
 		Deployment *deployment.Deployment
 		Steps      []int
+		Homes      []string
 		From       saved.Checkpoint
 		Feed       connector.Feed
 	}

@@ -36,6 +36,7 @@ func (f *Flow) adopt(d *deployment.Deployment) {
 	f.ledger.restore(f.saver.last)
 	f.vitals.adopt(f.app.ids)
 	f.costs = newCosts(d)
+	f.keys.adopt(f.app)
 	switch {
 	case d.Shed == nil || !f.Live():
 		f.shedder = nil
@@ -91,7 +92,7 @@ func (f *Flow) survey(now time.Time, seen Surveyed) {
 	if crew.regroup(now) {
 		f.reroute()
 	}
-	crew.engage(now, f.router.named(crew.candidates), Prepare{Epoch: f.epoch.number, Deployment: f.app.Deployment, From: f.saver.last, Feed: f.feed()})
+	crew.engage(now, f.named(), Prepare{Homes: crew.homes, Epoch: f.epoch.number, Deployment: f.app.Deployment, From: f.saver.last, Feed: f.feed()})
 	lacking, final := crew.lacking()
 	if final {
 		f.fail(errors.New(lacking))
@@ -168,6 +169,7 @@ func (f *Flow) beginEpoch() {
 	e.number++
 	e.crew = newCrew(f.setting, homes)
 	e.handover = false
+	f.keys.beginEpoch()
 	f.enter(preparing)
 	f.rejects.takeBack(e.number, f.saver.last.Rejects, f.feed().Piped)
 }

@@ -60,6 +60,7 @@ type Flow struct {
 	costs     costs
 	saver     saver
 	vitals    vitals
+	keys      keys
 }
 
 // setting is what all units read, and where they put their effects.
@@ -177,6 +178,8 @@ func (f *Flow) notice(now time.Time, from string, n *message.Notice) {
 		f.unprepared(n.Text)
 	case message.Broken:
 		f.broken(now, from, n.Text)
+	case message.Missing:
+		f.missing(n)
 	case message.Failed:
 		f.fail(fmt.Errorf("%s: %s", f.app.Describe(n.Step), n.Text))
 	case message.Logged:

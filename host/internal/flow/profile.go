@@ -63,6 +63,7 @@ func (f *Flow) Profile() (Profile, bool) {
 				p.Components = append(p.Components, Component{Stage: i, Host: component.host, Records: component.In, CPU: cpu})
 			}
 		}
+		f.profileKeys(i, &stage)
 		p.App.Stages = append(p.App.Stages, stage)
 	}
 	return p, true
@@ -94,7 +95,10 @@ func (f *Flow) Moves(plan planner.AppPlan) bool {
 	if f.epoch.crew == nil {
 		return false
 	}
-	routes, steps := within(plan.Routes, f.epoch.crew.candidates), len(f.app.Steps)
+	if f.keys.sharesMore(plan, f.epoch.crew) {
+		return true
+	}
+	routes, steps := within(f.keys.byHomes(plan, f.epoch.crew).Routes, f.epoch.crew.candidates), len(f.app.Steps)
 	before, after := shares(f.Routes(), steps), shares(routes, steps)
 	for _, route := range routes {
 		for step, host := range route.Hosts {
@@ -127,5 +131,5 @@ func (f *Flow) Holds(host string) (moving bool, pinned []string) {
 		moving = moving || slices.Contains(f.epoch.crew.usable[step], host) ||
 			slices.ContainsFunc(f.window.flights, func(b *flight) bool { return b.route != nil && b.route[step].Host == host })
 	}
-	return moving, pinned
+	return moving || f.holdsKeys(host), pinned
 }

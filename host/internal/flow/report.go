@@ -57,13 +57,13 @@ func (f *Flow) Report(now time.Time) Report {
 	}
 	// With a checkpoint that could not be read, nothing is known of the steps.
 	if f.saver.last.Generation != 0 {
-		f.reportSteps(&r)
+		f.reportSteps(now, &r)
 	}
 	f.reportHealth(now, &r.App)
 	return r
 }
 
-func (f *Flow) reportSteps(r *Report) {
+func (f *Flow) reportSteps(now time.Time, r *Report) {
 	shares, stageOf := shares(f.Routes(), len(f.app.Steps)), map[int]int{planner.Ingress: -1}
 	for i, step := range f.app.Steps {
 		total := f.ledger.steps[i]
@@ -82,6 +82,7 @@ func (f *Flow) reportSteps(r *Report) {
 		if f.epoch.crew != nil {
 			stage.Home = f.epoch.crew.homes[i]
 		}
+		f.reportKeys(now, i, &stage)
 		stageOf[i] = len(r.App.Stages)
 		r.App.Stages = append(r.App.Stages, stage)
 		r.Sums = append(r.Sums, profiler.Sums(total.Work))

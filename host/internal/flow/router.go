@@ -26,19 +26,26 @@ type route struct {
 }
 
 func (f *Flow) plan(plan planner.AppPlan) {
-	f.router.plan = plan
+	f.keys.plan = plan
 	f.reroute()
 	if f.shedder != nil {
 		f.shedder.followShare()
 	}
-	if crew := f.epoch.crew; crew != nil && slices.ContainsFunc(f.router.named(crew.candidates), func(host string) bool { return !crew.byName[host].wanted }) {
+	if crew := f.epoch.crew; crew != nil && slices.ContainsFunc(f.named(), func(host string) bool { return !crew.byName[host].wanted }) {
 		f.epoch.surveySoon()
 	}
 }
 
+// named returns the hosts that the plan wants, of those that could be used.
+func (f *Flow) named() []string {
+	return append(f.router.named(f.epoch.crew.candidates), f.keys.named(f.epoch.crew)...)
+}
+
 func (f *Flow) reroute() {
+	f.router.plan = f.keys.byHomes(f.keys.plan, f.epoch.crew)
 	if crew := f.epoch.crew; crew != nil {
 		f.router.choose(crew.usable, crew.candidates)
+		f.router.hops += f.keys.share(crew)
 	} else {
 		f.router.choose(nil, nil)
 	}

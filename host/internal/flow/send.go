@@ -39,6 +39,7 @@ func (f *Flow) send(now time.Time, b *flight) {
 	if f.allotment.rationed {
 		batch.Handling |= message.Rationed
 	}
+	f.keys.address(&batch)
 	for _, fork := range batch.Fork(f.app.roots) {
 		f.emit(Send{To: fork.Route[fork.Step].Host, Message: fork})
 	}

@@ -20,13 +20,12 @@ const (
 	picky    operator = "picky"
 	running  operator = "running"
 	grouping operator = "grouping"
-	keyed    operator = "keyed"
+	// perKey is keyed. It is an instance, not a case of apply.
+	perKey operator = "keyed"
 )
 
 // state is all that a stage remembers.
-type state [4]uint64
-
-func keyOf(v uint64) int { return int(mix(v) % uint64(len(state{}))) }
+type state [1]uint64
 
 // apply appends a record's outputs, or reports that it is set aside.
 func (o operator) apply(s *state, v uint64, out []uint64) (_ []uint64, rejected bool) {
@@ -46,13 +45,9 @@ func (o operator) apply(s *state, v uint64, out []uint64) (_ []uint64, rejected 
 		if h%16 == 1 {
 			return out, true
 		}
-	case running, keyed:
-		key := 0
-		if o == keyed {
-			key = keyOf(v)
-		}
-		s[key] = mix(s[key] ^ v)
-		return append(out, s[key]), false
+	case running:
+		s[0] = mix(s[0] ^ v)
+		return append(out, s[0]), false
 	case grouping:
 		s[0] = mix(s[0] ^ v)
 		if h%5 != 0 {
@@ -77,8 +72,6 @@ type node struct {
 	id       string
 	operator operator // "" for a sink
 	hosts    []string
-	// parts is the hosts that share a keyed stage.
-	parts    int
 	children []*node
 }
 
@@ -99,9 +92,8 @@ func (w *world) drawBranch(depth int) *node {
 		w.files[n.id] = &file[uint64]{}
 		return n
 	}
-	n.operator = oneOf(w, scramble, sieve, multiply, picky, running, grouping, keyed)
+	n.operator = oneOf(w, scramble, sieve, multiply, picky, running, grouping, perKey, perKey)
 	n.hosts = w.drawHosts()
-	n.parts = 2 + w.IntN(2)
 	for range oneOf(w, 1, 1, 1, 2, 3) {
 		n.children = append(n.children, w.drawBranch(depth+1))
 	}
@@ -154,14 +146,11 @@ func (w *world) addSteps(n *node, parent int) {
 	if d.Revision > 1 && w.chance(0.2) {
 		n.hosts = w.drawHosts()
 	}
-	if n.operator == keyed {
-		for _, step := range partSteps(n, w.drawHosts) {
-			add(step)
-		}
-	} else {
-		stateful := slices.Contains([]operator{running, grouping}, n.operator)
-		add(deployment.Step{ID: n.id, Service: string(n.operator), Stateful: stateful, Hosts: n.hosts})
+	step := deployment.Step{ID: n.id, Service: string(n.operator), Stateful: slices.Contains([]operator{running, grouping, perKey}, n.operator), Hosts: n.hosts}
+	if n.operator == perKey {
+		step.Keyed = &deployment.Keyed{}
 	}
+	add(step)
 	for _, child := range n.children {
 		w.addSteps(child, parent)
 	}

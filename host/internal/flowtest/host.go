@@ -91,6 +91,10 @@ func (h *host) receive(from *host, m message.Message) {
 		if k := h.working(m.Epoch); k == nil || !k.accept(m) {
 			h.send(from.name, &message.Notice{ID: m.ID, Topic: message.Unprepared, Log: message.Log{Text: h.name}})
 		}
+	case *message.Order:
+		h.receiveOrder(from, m)
+	case *message.Answer:
+		h.receiveAnswer(m)
 	case *message.Notice:
 		if k := h.working(m.Epoch); k != nil {
 			k.notice(m)

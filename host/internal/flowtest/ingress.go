@@ -212,7 +212,6 @@ func (in *ingress) survey() flow.Surveyed {
 }
 
 func (in *ingress) prepareHost(e flow.Prepare) {
-	in.revisions[e.Epoch] = e.Deployment
 	to := in.named(e.Host)
 	var k *worker
 	var life uint64

@@ -64,12 +64,7 @@ func (l *link) mend() {
 	}
 }
 
-func (h *host) send(name string, m message.Message) {
-	if batch, isBatch := m.(*message.Batch); isBatch && h.sendParts(batch) {
-		return
-	}
-	h.transmit(h.named(name), m)
-}
+func (h *host) send(name string, m message.Message) { h.transmit(h.named(name), m) }
 
 func (h *host) transmit(to *host, m message.Message) {
 	if to != h && h.chance(h.net.loss) {

@@ -79,17 +79,23 @@ func (r *reference) follow(n *node, in []uint64) {
 		}
 		return
 	}
+	out := r.apply(n.operator, in)
+	for _, child := range n.children {
+		r.follow(child, out)
+	}
+}
+
+func (r *reference) apply(op operator, in []uint64) (out []uint64) {
+	if op == perKey {
+		return r.followKeyed(in)
+	}
 	var s state
-	var out []uint64
 	for _, v := range in {
 		var rejected bool
-		out, rejected = n.operator.apply(&s, v, out)
+		out, rejected = op.apply(&s, v, out)
 		if rejected {
 			r.rejected = append(r.rejected, string(nameOf(v)))
 		}
 	}
-	out = n.operator.flush(&s, out)
-	for _, child := range n.children {
-		r.follow(child, out)
-	}
+	return op.flush(&s, out)
 }

@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/checkpoint/chunk"
 	"github.com/weir/weir/host/internal/flow"
+	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/planner"
 )
 
@@ -24,8 +25,10 @@ type scenario struct {
 	// nodes counts the stages and sinks. padding is the chance of a stage that changes nothing before each.
 	nodes   int
 	padding float64
-	// revisions has each epoch's deployment.
-	revisions map[uint64]*deployment.Deployment
+	// logs has the chunks of each keyed stage's checkpoints. A job of its log takes up to logTime, and a step of a move has stepBytes.
+	logs      map[saved.Chunk]chunk.List
+	logTime   time.Duration
+	stepBytes int
 
 	recordCost, snapshotTime, gatherTime, prepareTime time.Duration
 	// queueBytes is that of the gates.
@@ -39,7 +42,7 @@ type scenario struct {
 // calm sets up a cluster with no faults and no application.
 func (w *world) calm(hosts int) {
 	w.scenario = scenario{
-		config: flow.Config{Self: "h1", Cores: 1, Durable: true, Patient: true}, revisions: map[uint64]*deployment.Deployment{},
+		config: flow.Config{Self: "h1", Cores: 1, Durable: true, Patient: true}, logs: map[saved.Chunk]chunk.List{},
 		chunkRecords: 100, recordCost: 10 * time.Microsecond, prepareTime: ms,
 	}
 	for i := range hosts {
@@ -66,6 +69,8 @@ func (w *world) draw() {
 	w.snapshotTime = oneOf(w, 0, ms, 300*ms)
 	w.gatherTime = oneOf(w, 0, 10*ms, time.Second)
 	w.prepareTime = oneOf(w, ms, 300*ms)
+	w.logTime = oneOf(w, 0, ms, 30*ms)
+	w.stepBytes = oneOf(w, 0, 10, 100)
 	w.queueBytes = oneOf(w, 0, 0, 1000, 5000)
 	w.net.delay = oneOf(w, 0, ms, 20*ms)
 	for range oneOf(w, 1, 1, 2, 3) {

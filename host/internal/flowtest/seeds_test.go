@@ -73,6 +73,7 @@ func wantReached(t *testing.T, reached map[string]int) {
 	wanted := []string{
 		"a start skipped records", "a checkpoint was given up", "a checkpoint met a full disk", "the sources were opened again",
 		"a message was lost", "parts were joined", "a flow shed", "a flow missed", "a flow recovered", "a flow refused",
+		"slots were moved", "keyed state was restored", "a holder was missed", "an order was answered again",
 	}
 	for _, f := range faults {
 		wanted = append(wanted, f.name)

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// slots is how many stages a host runs at once.
-	slots = 2
+	// runners is how many stages a host runs at once.
+	runners = 2
 	// A step says that it has stalled after stallAfter.
 	stallAfter = 100 * time.Millisecond
 	// pooled is a size for which package buffer uses memory again, so that a release too early shows.
@@ -34,7 +34,8 @@ type worker struct {
 	states  []state
 	// snapshots has each stateful step's latest.
 	snapshots []snapshot
-	parts     map[partsKey][]*message.Batch
+	// holders has an entry for each step, which is nil unless it is keyed and may run here.
+	holders []*holder
 }
 
 type snapshot struct {
@@ -58,7 +59,7 @@ func (h *host) prepare(p flow.Prepare) (*worker, error) {
 		return k, nil
 	}
 	n := len(p.Deployment.Steps)
-	k := &worker{host: h, Prepare: p, marks: map[int][]byte{}, states: make([]state, n), snapshots: make([]snapshot, n), parts: map[partsKey][]*message.Batch{}}
+	k := &worker{host: h, Prepare: p, marks: map[int][]byte{}, states: make([]state, n), snapshots: make([]snapshot, n), holders: make([]*holder, n)}
 	config := gate.Config{Ingress: "h1", Next: p.From.Next, QueueBytes: h.queueBytes}
 	for i, step := range p.Deployment.Steps {
 		kind := gate.Stateless
@@ -67,15 +68,27 @@ func (h *host) prepare(p flow.Prepare) (*worker, error) {
 			kind = gate.Absent
 		case step.Sink != nil:
 			kind = gate.Sink
+		case step.Keyed != nil && p.Homes[i] == h.name:
+			kind = gate.Keyed
+		case step.Keyed != nil:
+			kind = gate.Absent
 		case step.Stateful:
 			kind = gate.Stateful
 		}
 		config.Steps = append(config.Steps, gate.Step{Kind: kind, Parent: step.Parent})
 		for _, chunk := range p.From.Steps[step.ID].Snapshot {
-			if kind == gate.Stateful && !slices.Contains(h.disk.chunks, chunk) {
+			if (kind == gate.Stateful || kind == gate.Keyed) && !slices.Contains(h.disk.chunks, chunk) {
 				return nil, errors.New("the ingress has no such chunk")
 			}
 			_, _ = binary.Decode(chunk.ID[:], binary.LittleEndian, &k.states[i])
+		}
+	}
+	for _, i := range p.Steps {
+		if p.Deployment.Steps[i].Keyed == nil {
+			continue
+		}
+		if err := k.openKeyed(i, config.Ingress); err != nil {
+			h.failf("%v", err)
 		}
 	}
 	if h.worker != nil {
@@ -123,12 +136,7 @@ func (k *worker) accept(b *message.Batch) bool {
 	if !k.gate.Has(b) {
 		return false
 	}
-	if b.Part.Of > 0 && k.Deployment.Steps[b.Step].Service != string(keyed) {
-		b = k.join(b)
-	}
-	if b != nil {
-		k.apply(k.gate.Accept(b))
-	}
+	k.apply(k.gate.Accept(b))
 	return true
 }
 
@@ -150,7 +158,10 @@ func (k *worker) apply(effects gate.Effects) {
 	for _, sink := range effects.Sinks {
 		k.work(0, func() { k.write(k.gate.TakeGroup(sink), 0) })
 	}
-	for k.running < slots && k.gate.Ready() > 0 {
+	for _, step := range effects.Keyed {
+		k.work(0, k.holders[step].home.take)
+	}
+	for k.running < runners && k.gate.Ready() > 0 {
 		k.running++
 		k.run(k.gate.TakeStage())
 	}

@@ -46,6 +46,16 @@ func (b *Blob) Bytes() ([]byte, error) {
 	return b.memory, nil
 }
 
+// Slice returns some of the content, which the caller must not change.
+func (b *Blob) Slice(offset, size int) ([]byte, error) {
+	if b.file == nil {
+		return b.memory[offset : offset+size], nil
+	}
+	data := make([]byte, size)
+	_, err := b.file.open.ReadAt(data, int64(offset))
+	return data, err
+}
+
 // Drop frees the blob. What Bytes has returned stays valid.
 func (b *Blob) Drop() {
 	if b.file != nil {

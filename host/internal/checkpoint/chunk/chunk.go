@@ -13,6 +13,9 @@ import (
 // Size is about the most content that a chunk should have.
 const Size = 4 << 20
 
+// MaxPacked bounds a chunk that ends with the largest state of one key.
+const MaxPacked = 128 << 20
+
 // Chunk is safe for concurrent use by its holders. It is freed when the last releases it.
 type Chunk struct {
 	space   *scratch.Space
@@ -89,6 +92,9 @@ func (c *Chunk) Packed() ([]byte, error) {
 	}
 	return c.blob.Bytes() // It is never replaced again.
 }
+
+// Slice returns some of the bytes of a chunk that was made FromPacked, which the caller must not change.
+func (c *Chunk) Slice(offset, size int) ([]byte, error) { return c.blob.Slice(offset, size) }
 
 // List is a snapshot: chunks in the order in which they apply.
 type List []*Chunk

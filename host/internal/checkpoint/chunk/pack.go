@@ -32,6 +32,9 @@ func Pack(content []byte) (saved.Chunk, []byte) {
 	return saved.Chunk{ID: sha256.Sum256(packed), Size: len(packed)}, packed
 }
 
+// AppendPacked adds content in a form that Unpack reads.
+func AppendPacked(dst, content []byte) []byte { return encoder().EncodeAll(content, dst) }
+
 // Verify checks that packed is the chunk with that name.
 func Verify(name saved.Chunk, packed []byte) error {
 	if sha256.Sum256(packed) != name.ID {

@@ -4,12 +4,14 @@
 //
 // Invariants:
 //   - A stateful stage or a sink is given each batch once, in number order, and only when it is done with those before.
+//     A keyed stage takes them in that order too, but several at a time.
 //   - Its output is kept until the batch is delivered, and a duplicate is answered with that.
 //   - The lowest undelivered batch is never refused or held back, so the flow cannot deadlock.
 package gate
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/weir/weir/host/internal/flow/message"
 )
@@ -32,6 +34,8 @@ const (
 	Stateless
 	// Stateful stages take batches in order, one at a time.
 	Stateful
+	// Keyed stages take batches in order, as many as they want, and are done with them in order.
+	Keyed
 	// Sink steps take batches in order, a group at a time.
 	Sink
 )
@@ -60,6 +64,8 @@ type Effects struct {
 	Send []message.Envelope
 	// Sinks have a group to take.
 	Sinks []int
+	// Keyed stages may have a batch to take.
+	Keyed []int
 }
 
 // Gate is not safe for concurrent use. It owns one hold of the buffer of each batch that it is given.
@@ -83,9 +89,9 @@ type Gate struct {
 // line puts the batches of a stateful stage or a sink in order.
 type line struct {
 	step int
-	// next is the first batch not yet done.
-	next    uint64
-	waiting queue
+	// next is the first batch not yet done. A keyed stage has taken some from there on.
+	next, taken uint64
+	waiting     queue
 	// busy says that batches were let through and are not yet done, or that a snapshot is being taken.
 	busy bool
 	// kept holds the outputs not known to be delivered, up to next.
@@ -104,7 +110,7 @@ func New(config Config) *Gate {
 		if step.Parent >= 0 {
 			g.children[step.Parent] = append(g.children[step.Parent], i)
 		}
-		if step.Kind == Stateful || step.Kind == Sink {
+		if step.Kind >= Stateful {
 			g.lines[i] = &line{step: i, next: config.Next}
 			g.ordered = append(g.ordered, g.lines[i])
 		}
@@ -165,6 +171,29 @@ func (g *Gate) TakeGroup(step int) (group []*message.Batch) {
 	return group
 }
 
+// TakeKeyed returns a keyed stage's next batch, or nil. Effects name the stage when that may have changed.
+func (g *Gate) TakeKeyed(step int) *message.Batch {
+	l := g.lines[step]
+	i := g.nextKeyed(l)
+	if i < 0 {
+		return nil
+	}
+	b := l.waiting[i]
+	l.waiting = slices.Delete(l.waiting, i, i+1)
+	l.taken++
+	g.queued -= b.Size()
+	return b
+}
+
+// nextKeyed returns the place of the batch that may be taken, or -1. Twins of those in hand wait before it.
+func (g *Gate) nextKeyed(l *line) int {
+	i, found := slices.BinarySearchFunc(l.waiting, l.next+l.taken, func(b *message.Batch, seq uint64) int { return cmp.Compare(b.Seq, seq) })
+	if !found || g.kept > g.limit && l.next+l.taken > g.low {
+		return -1
+	}
+	return i
+}
+
 // Done passes on what one step made of the batches that it took. After a batch
 // that asks for a snapshot, a stateful stage is given no other until Resume.
 func (g *Gate) Done(outputs ...*message.Batch) Effects {
@@ -177,6 +206,7 @@ func (g *Gate) Done(outputs ...*message.Batch) Effects {
 			continue
 		}
 		l.next++
+		l.taken -= min(1, l.taken)
 		l.kept = append(l.kept, out)
 		g.kept += out.Size()
 	}
@@ -259,6 +289,12 @@ func (g *Gate) open(l *line) {
 			again.Route = duplicate.Route
 			g.forward(again)
 		}
+	}
+	if g.kinds[l.step] == Keyed {
+		if g.nextKeyed(l) >= 0 {
+			g.effects.Keyed = append(g.effects.Keyed, l.step)
+		}
+		return
 	}
 	if l.busy || !l.waiting.startsBelow(l.next+1) || g.kept > g.limit && l.next > g.low {
 		return

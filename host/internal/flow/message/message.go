@@ -2,11 +2,13 @@
 package message
 
 import (
+	"time"
+
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/sdk/abi"
 )
 
-// Message is one of Batch, Ack, Notice, Ping and Pong.
+// Message is one of Batch, Ack, Notice, Order, Answer, Ping and Pong.
 type Message interface{ message() }
 
 // Envelope is a message for a host.
@@ -44,6 +46,8 @@ const (
 	Snapshot
 	// Rationed lets other flows' batches go first on a link that is full.
 	Rationed
+	// Tidy has keyed stages hand over their changes between batches, since a checkpoint is to come.
+	Tidy
 )
 
 // Batch is records on their way to Step. Its slices are shared and never changed.
@@ -52,7 +56,6 @@ type Batch struct {
 	// Low is the lowest batch not yet delivered.
 	Low      uint64
 	Step     int
-	Part     Part
 	Handling Handling
 	Class    Class
 	Header   abi.Header
@@ -66,8 +69,19 @@ type Batch struct {
 	Buffer *buffer.Buffer
 }
 
-// Part says which piece of a batch this is, where a step takes it on several hosts. The zero Part is the whole.
-type Part struct{ Index, Of int }
+// guestFlags are those that a stage may change for the stages after it.
+const guestFlags = abi.Sampled | abi.WholeWindows
+
+// Made returns the batch as a stage leaves it, with so many records and the guest's header, but with no buffer.
+func (b *Batch) Made(records abi.Records, count int, left abi.Header) *Batch {
+	next := *b
+	next.Records = records
+	next.Buffer = nil
+	next.Header.Count = uint32(count)
+	next.Header.Weight = left.Weight
+	next.Header.Flags = b.Header.Flags&^guestFlags | left.Flags&guestFlags
+	return &next
+}
 
 // Hop is one step of a route.
 type Hop struct {
@@ -78,6 +92,8 @@ type Hop struct {
 	Keep float64
 	// Proven says that the stage has succeeded on some record.
 	Proven bool
+	// Shares has the hosts that may hold slots of a keyed stage, unless only Host may. With no plan all are 0.
+	Shares []Share
 }
 
 // Size estimates the memory that the batch holds.
@@ -116,6 +132,9 @@ const (
 	// Stalled says that batch Seq waits long at Step: for a sink, a stage, or its snapshot. It is repeated while that lasts.
 	// Text is what a sink is waiting out, if it knows.
 	Stalled
+	// Missing says that the host in Text, which holds slots of Step, has not answered their home for Silence.
+	// That is the longest there is if the host no longer has them. It is repeated while that lasts.
+	Missing
 )
 
 // Notice is news about a flow that does not ride with a batch.
@@ -124,6 +143,7 @@ type Notice struct {
 	Topic    Topic
 	Step     int
 	CPUShare float64
+	Silence  time.Duration
 	Log
 }
 

@@ -74,15 +74,20 @@ type Visit struct {
 	Snapshot bool
 	// Write is how long a sink took over the group of batches that had this one.
 	Write time.Duration
+	// Keys is set now and then by the home of a keyed stage.
+	Keys *Keys
 }
 
 // Rejected is a record that a step set aside.
 type Rejected struct {
-	Origin        uint32
-	Bytes         []byte
-	Reason, Stack string
+	Origin uint32
+	Bytes  []byte
+	Reason string
 	// Fault says that the operator trapped, hung or ran out of memory.
 	Fault bool
+	Stack string
+	// Ordinal puts the records of a keyed stage's parts in order.
+	Ordinal uint64
 }
 
 // Log is a line for the application's log.

@@ -41,10 +41,10 @@ func (in *Ingress) surveyLocked(busy []string) {
 func (in *Ingress) prepare(e flow.Prepare) flow.Event {
 	a := worker.Assignment{
 		Flow: in.name, Epoch: e.Epoch, Shard: in.Env.Shard, Ingress: in.Links.Self(),
-		Deployment: e.Deployment, Steps: e.Steps, Next: e.From.Next, Feed: e.Feed, Saved: map[int]saved.Step{},
+		Deployment: e.Deployment, Steps: e.Steps, Homes: e.Homes, Next: e.From.Next, Feed: e.Feed, Saved: map[int]saved.Step{},
 	}
 	for _, step := range e.Steps {
-		if from := e.From.Steps[e.Deployment.Steps[step].ID]; len(from.Mark)+len(from.Snapshot) > 0 {
+		if from := e.From.Steps[e.Deployment.Steps[step].ID]; e.Homes[step] == e.Host && len(from.Mark)+len(from.Snapshot) > 0 {
 			a.Saved[step] = saved.Step{Mark: from.Mark, Snapshot: from.Snapshot}
 		}
 	}

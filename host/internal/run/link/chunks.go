@@ -101,7 +101,7 @@ func (l *Links) receiveChunk(stream io.Reader, name saved.Chunk) ([]byte, error)
 		reason, _ := io.ReadAll(stream) // A part of it is better than none.
 		return nil, errors.New(string(reason))
 	}
-	if name.Size < 0 || name.Size > 2*chunk.Size {
+	if name.Size < 0 || name.Size > chunk.MaxPacked {
 		return nil, chunk.ErrDamaged
 	}
 	packed := make([]byte, name.Size)

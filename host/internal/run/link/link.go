@@ -91,16 +91,18 @@ func (l *Links) Send(to string, m message.Message) error {
 	p := l.peer(to)
 	batch, isBatch := m.(*message.Batch)
 	_, isAck := m.(*message.Ack)
+	_, isOrder := m.(*message.Order)
+	_, isAnswer := m.(*message.Answer)
 	out := &p.control
 	switch {
 	case frame.Size() > wire.Large:
 		out = &p.large
 	case isBatch && l.net != nil:
 		out = &p.data[rankOf(batch)]
-	case isBatch || frame.Size() > writeBytes:
+	case isBatch || isOrder || isAnswer || frame.Size() > writeBytes:
 		out = &p.data[ordinary]
 	}
-	if !out.push(frame, isBatch && batch.Seq > batch.Low, isBatch || isAck) {
+	if !out.push(frame, isBatch && batch.Seq > batch.Low, isBatch || isAck || isOrder || isAnswer) {
 		return ErrFull
 	}
 	return nil

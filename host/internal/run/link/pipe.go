@@ -42,7 +42,7 @@ type pipe struct {
 
 type queued struct {
 	wire.Frame
-	flow bool // a batch or an acknowledgement
+	flow bool // not a notice or a ping
 }
 
 func (p *pipe) init(links *Links, peer string, lane overlay.Lane, claim *claim) {

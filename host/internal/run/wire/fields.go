@@ -11,6 +11,8 @@ const (
 	kindNotice
 	kindPing
 	kindPong
+	kindOrder
+	kindAnswer
 )
 
 // blank returns a message to read into, or nil for a kind of a later release.
@@ -26,6 +28,10 @@ func (k kind) blank() message.Message {
 		return new(message.Ping)
 	case kindPong:
 		return new(message.Pong)
+	case kindOrder:
+		return new(message.Order)
+	case kindAnswer:
+		return new(message.Answer)
 	}
 	return nil
 }
@@ -49,7 +55,14 @@ func (c *coder) message(m message.Message) kind {
 		c.float(&m.CPUShare)
 		number(c, &m.Level)
 		c.text(&m.Text)
+		number(c, &m.Silence)
 		return kindNotice
+	case *message.Order:
+		c.order(m)
+		return kindOrder
+	case *message.Answer:
+		c.answer(m)
+		return kindAnswer
 	case *message.Pong:
 		number(c, &m.Incarnation)
 		c.flag(&m.Draining)
@@ -72,21 +85,21 @@ func (c *coder) batch(b *message.Batch) {
 	count(c, &b.Step)
 	number(c, &b.Handling)
 	number(c, &b.Class)
-	number(c, &b.Header.Flags)
-	number(c, &b.Header.Clock)
-	number(c, &b.Header.Seed)
-	c.float(&b.Header.Weight)
-	number(c, &b.Header.Sample)
-	list(c, &b.Route, func(h *message.Hop) {
-		c.text(&h.Host)
-		c.float(&h.CPUShare)
-		c.float(&h.Keep)
-		c.flag(&h.Proven)
-	})
+	c.header(&b.Header)
+	list(c, &b.Route, c.hop)
 	c.trail(&b.Trail)
 	c.bytes(&b.Table)
-	count(c, &b.Part.Index)
-	count(c, &b.Part.Of)
+}
+
+func (c *coder) hop(h *message.Hop) {
+	c.text(&h.Host)
+	c.float(&h.CPUShare)
+	c.float(&h.Keep)
+	c.flag(&h.Proven)
+	list(c, &h.Shares, func(s *message.Share) {
+		c.text(&s.Host)
+		c.float(&s.Fraction)
+	})
 }
 
 func (c *coder) trail(t *message.Trail) {
@@ -109,6 +122,7 @@ func (c *coder) visit(v *message.Visit) {
 		c.text(&r.Reason)
 		c.text(&r.Stack)
 		c.flag(&r.Fault)
+		number(c, &r.Ordinal)
 	})
 	list(c, &v.Logs, func(l *message.Log) {
 		number(c, &l.Level)
@@ -117,4 +131,5 @@ func (c *coder) visit(v *message.Visit) {
 	c.bytes(&v.Mark)
 	c.flag(&v.Snapshot)
 	number(c, &v.Write)
+	c.keys(&v.Keys)
 }

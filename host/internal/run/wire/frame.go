@@ -1,7 +1,7 @@
 // Package wire encodes the messages of the data flow.
 //
 // A frame is its length as a varint, a kind, a section with the message's
-// fields, and a batch's records. A reader skips the kinds and fields that it does not know.
+// fields, and its records, if it has any. A reader skips the kinds and fields that it does not know.
 package wire
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/scratch"
+	"github.com/weir/weir/sdk/abi"
 )
 
 const (
@@ -25,10 +26,10 @@ const (
 
 var errMalformed = errors.New("malformed message")
 
-// Frame is an encoded message: Head, then Body, which is a batch's records.
+// Frame is an encoded message: Head, then Body, which is its records.
 type Frame struct {
 	Head, Body []byte
-	// Buffer is the batch's, to be released once Body is written.
+	// Buffer is the message's, to be released once Body is written.
 	Buffer *buffer.Buffer
 }
 
@@ -42,14 +43,27 @@ func Encode(m message.Message) (frame Frame) {
 	var k kind
 	c.section(func() { k = c.message(m) })
 	c.data[kindAt] = byte(k)
-	if b, ok := m.(*message.Batch); ok {
-		frame.Body = b.Records
-		frame.Buffer = b.Buffer
+	if records, memory := bodyOf(m); records != nil {
+		frame.Body = *records
+		frame.Buffer = *memory
 	}
 	length := binary.AppendUvarint(make([]byte, 0, kindAt), uint64(len(c.data)-kindAt+len(frame.Body)))
 	frame.Head = c.data[kindAt-len(length):]
 	copy(frame.Head, length)
 	return frame
+}
+
+// bodyOf returns the fields for a message's records, or nil if it has none.
+func bodyOf(m message.Message) (*abi.Records, **buffer.Buffer) {
+	switch m := m.(type) {
+	case *message.Batch:
+		return &m.Records, &m.Buffer
+	case *message.Order:
+		return &m.Records, &m.Buffer
+	case *message.Answer:
+		return &m.Records, &m.Buffer
+	}
+	return nil, nil
 }
 
 // Read returns the next message of a known kind, and its size. A very large one goes into space.
@@ -94,14 +108,19 @@ func readFrame(r io.Reader, size int, space *scratch.Space) ([]byte, *buffer.Buf
 func decode(m message.Message, data []byte, memory *buffer.Buffer) error {
 	c := coder{data: data, reading: true}
 	c.section(func() { c.message(m) })
+	if records, held := bodyOf(m); records != nil {
+		*records = c.data
+		*held = memory
+	} else {
+		memory.Release()
+	}
 	if b, ok := m.(*message.Batch); ok {
-		b.Records = c.data
-		b.Buffer = memory
 		n, valid := b.Records.Count()
 		b.Header.Count = uint32(n)
 		c.bad = c.bad || !valid || b.Class >= message.Classes || b.Step >= len(b.Route)
-	} else {
-		memory.Release()
+	}
+	if o, ok := m.(*message.Order); ok {
+		c.bad = c.bad || o.Class >= message.Classes
 	}
 	if c.bad {
 		return errMalformed

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/sdk/keyed"
 )
 
 func samples() []message.Message {
@@ -26,7 +27,7 @@ func samples() []message.Message {
 	return []message.Message{
 		&message.Batch{
 			ID: id, Low: 298, Step: 1, Handling: message.Sync | message.Snapshot, Class: message.Sheddable, Trail: trail,
-			Part: message.Part{Index: 1, Of: 3}, Table: []byte("table"),
+			Table:   []byte("table"),
 			Header:  abi.Header{Flags: abi.Sampled, Count: 2, Clock: -5, Seed: 9, Weight: 2.5, Sample: 3},
 			Route:   []message.Hop{{Host: "h1", CPUShare: 1, Keep: 1}, {Host: "h2", CPUShare: 0.5, Keep: 0.25, Proven: true}},
 			Records: abi.Records(nil).Append(0, []byte("a")).Append(4, nil),
@@ -57,10 +58,33 @@ func expect(t *testing.T, stream []byte, messages ...message.Message) {
 
 func TestMessagesComeBackAsTheyWent(t *testing.T) {
 	var stream []byte
-	for _, m := range samples() {
+	all := append(samples(), keyedSamples()...)
+	for _, m := range all {
 		stream = append(stream, encoded(m)...)
 	}
-	expect(t, stream, samples()...)
+	expect(t, stream, all...)
+}
+
+func keyedSamples() []message.Message {
+	turn := message.Turn{ID: message.ID{Flow: "app", Epoch: 7, Seq: 300}, Step: 1, Tenure: 2, Number: 9}
+	header, records := abi.Header{Flags: abi.Finite, Clock: 5, Seed: 9, Weight: 1}, abi.Records(nil).Append(3, []byte("a"))
+	news := &message.Keys{
+		Keys: 1, Bytes: 2, Holders: []message.Holding{{Host: "h1", Slots: 256}}, Moving: 3, Hot: "1", HotShare: 0.5, HomeCPU: 1e-7, Tidy: true,
+		Moved: []message.Move{{At: 4, Took: 5, From: "h2", To: "h1", Slots: 6, Bytes: 7}},
+	}
+	left := header
+	left.Late = 2
+	return []message.Message{
+		&message.Order{
+			Turn: turn, Low: 8, Task: message.Export, Limit: 100, Keyed: keyed.Header{Now: -1, Split: true, Slots: keyed.AllSlots}, Header: header,
+			Class: message.Bulk, Hop: message.Hop{Host: "h1", Shares: []message.Share{{Host: "h2", Fraction: 1}}}, Table: []byte("t"), Records: records,
+		},
+		&message.Answer{
+			Turn: turn, Life: 3, More: true, Header: left, Hurry: -4, Records: records,
+			Visit: message.Visit{Keys: news, Rejected: []message.Rejected{{Ordinal: 6}}},
+		},
+		&message.Notice{Topic: message.Missing, Silence: 5},
+	}
 }
 
 // first is the samples as the first writer of Protocol encoded them. Fields added since must read as zero.
@@ -91,7 +115,7 @@ func TestUnknownKindsAndFieldsAreSkippedAndMissingFieldsAreZero(t *testing.T) {
 		list(&batch, &want.Route, func(h *message.Hop) {
 			batch.text(&h.Host)
 			if h.Proven {
-				batch.data = append(batch.data, 0, 0, 1)
+				batch.data = append(batch.data, 0, 0, 1, 0)
 				batch.text(&later)
 			}
 		})
@@ -120,7 +144,7 @@ func TestAFalseLengthCostsLittleMemory(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, m := range samples() {
+	for _, m := range append(samples(), keyedSamples()...) {
 		f.Add(encoded(m))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -100,7 +100,7 @@ func (f *flow) runChain(parts []*component, operator *sandbox.Operator, b *messa
 		return 0, false
 	}
 	last := parts[len(parts)-1]
-	result, memory, unpaid, err := f.call(last, operator, b)
+	result, memory, unpaid, err := f.call(last, operator, b.Seq, inputOf(b))
 	done = err == nil && len(result.Rejected) == 0 && len(result.Logs) == 0
 
 	f.mu.Lock()

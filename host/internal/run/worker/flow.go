@@ -61,6 +61,10 @@ type component struct {
 	alone    recordCost
 	chain    chain
 
+	// A keyed stage has a holder, and on one host a home.
+	holder *holder
+	home   *home
+
 	sink connector.Sink
 	wake chan struct{}
 	// fault is what the sink last said that it waits out.
@@ -69,7 +73,7 @@ type component struct {
 
 func newFlow(w *Worker, a Assignment) *flow {
 	f := &flow{
-		Assignment: a, worker: w, account: w.Pool.NewAccount(), gate: newGate(a),
+		Assignment: a, worker: w, account: w.Pool.NewAccount(), gate: newGate(a, w.Links.Self()),
 		prepared: make(chan struct{}), gone: make(chan struct{}),
 		components: make([]*component, len(a.Deployment.Steps)), marks: map[int][]byte{}, snapshots: map[int]*snapshot{},
 	}
@@ -89,8 +93,8 @@ func (f *flow) live(old *flow) {
 	f.findChains()
 	close(f.prepared)
 	for _, c := range f.components {
-		if c != nil && c.sink != nil {
-			f.running.Go(func() { f.runSink(c) })
+		if c != nil {
+			f.start(c)
 		}
 	}
 	<-f.ctx.Done()
@@ -109,11 +113,40 @@ func (f *flow) live(old *flow) {
 	}
 }
 
+func (f *flow) isPrepared() bool {
+	select {
+	case <-f.prepared:
+		return true
+	default:
+		return false
+	}
+}
+
+// start runs the goroutines that a component has of its own.
+func (f *flow) start(c *component) {
+	if c.sink != nil {
+		f.running.Go(func() { f.runSink(c) })
+	}
+	if c.holder != nil {
+		f.running.Go(c.holder.run)
+	}
+	if c.home != nil {
+		f.running.Go(c.home.run)
+		f.running.Go(c.home.keepLog)
+	}
+}
+
 func (c *component) loaded() stage.Loaded { return stage.Loaded{Module: c.module, Files: c.files} }
 
 func (c *component) release() {
 	c.instances.close()
 	c.chain.instances.close()
+	if c.holder != nil {
+		c.holder.close()
+	}
+	if c.home != nil {
+		c.home.log.Close()
+	}
 	if c.module != nil {
 		c.module.Close()
 	}

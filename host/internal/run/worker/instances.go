@@ -46,10 +46,8 @@ func (p *instances) closeFirst(n int) {
 // Every stage keeps one, which for a stateful stage is its only one.
 func (w *Worker) Trim() {
 	for _, f := range w.all() {
-		select {
-		case <-f.prepared:
+		if f.isPrepared() {
 			f.trim()
-		default:
 		}
 	}
 }

@@ -34,6 +34,8 @@ type Assignment struct {
 	Feed       connector.Feed         `json:"feed"`
 	// Steps are those that the host may be given.
 	Steps []int `json:"steps"`
+	// Homes has the host of each stateful stage and sink.
+	Homes []string `json:"homes"`
 	// Next is the first batch after the checkpoint.
 	Next uint64 `json:"next"`
 	// Saved has each step's snapshot or mark in the checkpoint.
@@ -157,6 +159,9 @@ func (f *flow) openStep(index int, old *flow) (err error) {
 	c.files, err = sidefile.Fetch(f.ctx, f.worker.Node, step.Files)
 	if err != nil {
 		return passing{err}
+	}
+	if step.Keyed != nil {
+		return f.openKeyed(c, old)
 	}
 	snapshot, err := f.restore(c, old)
 	if err != nil {

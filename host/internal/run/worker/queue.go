@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/host/internal/run/link"
 )
 
-func newGate(a Assignment) *gate.Gate {
+func newGate(a Assignment, self string) *gate.Gate {
 	steps := make([]gate.Step, len(a.Deployment.Steps))
 	for i, step := range a.Deployment.Steps {
 		steps[i].Parent = step.Parent
@@ -17,6 +17,9 @@ func newGate(a Assignment) *gate.Gate {
 		switch step := a.Deployment.Steps[i]; {
 		case step.Sink != nil:
 			steps[i].Kind = gate.Sink
+		case step.Keyed != nil && a.Homes[i] == self:
+			steps[i].Kind = gate.Keyed
+		case step.Keyed != nil:
 		case step.Stateful:
 			steps[i].Kind = gate.Stateful
 		default:
@@ -28,9 +31,7 @@ func newGate(a Assignment) *gate.Gate {
 
 // accept queues a batch. It reports false if the host has no component for it.
 func (f *flow) accept(b *message.Batch) (accepted bool) {
-	select {
-	case <-f.prepared:
-	default:
+	if !f.isPrepared() {
 		return false
 	}
 	if failed := f.failed.Load(); failed != nil {
@@ -64,6 +65,9 @@ func (f *flow) update(event func() gate.Effects) {
 
 	for _, step := range effects.Sinks {
 		f.components[step].wake <- struct{}{}
+	}
+	for _, step := range effects.Keyed {
+		f.components[step].home.bell.ring()
 	}
 	for _, e := range effects.Send {
 		if b, ok := e.Message.(*message.Batch); !ok {

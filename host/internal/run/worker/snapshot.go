@@ -190,6 +190,8 @@ func (w *Worker) list(ctx context.Context, held Held) (listing, error) {
 	select {
 	case <-ctx.Done():
 		return listing{}, ctx.Err()
+	case <-f.ctx.Done():
+		return listing{}, errNoSnapshot
 	case <-s.ready:
 		return s.listing, s.err
 	}

@@ -12,9 +12,6 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
-// guestFlags are those that a stage may change for the stages after it.
-const guestFlags = abi.Sampled | abi.WholeWindows
-
 // runStages runs ready batches, lowest first, until there are none. It keeps
 // its place in the CPU queue between them, or weights would count for nothing.
 func (f *flow) runStages() {
@@ -67,13 +64,13 @@ func (f *flow) runStage(c *component, b *message.Batch) (unpaid time.Duration) {
 			return 0
 		}
 	}
-	result, memory, unpaid, err := f.call(c, operator, b)
+	result, memory, unpaid, err := f.call(c, operator, b.Seq, inputOf(b))
 	if err != nil {
 		operator.Close()
 		f.fail(c.index, err)
 		return unpaid
 	}
-	visit := f.visitOf(b, result)
+	visit := f.visitOf(b.Step, result)
 	visit.Snapshot = c.snapshotsAfter(b)
 	f.worker.Costs.Add(c.use, visit, len(b.Records))
 	out := outputOf(b, result, memory)
@@ -98,10 +95,14 @@ func (c *component) snapshotsAfter(b *message.Batch) bool {
 	return c.step.Stateful && b.Handling&message.Snapshot != 0
 }
 
-// call gives b to an operator whose output is c's. memory holds the result's records, and unpaid is CPU.
-func (f *flow) call(c *component, operator *sandbox.Operator, b *message.Batch) (result sandbox.Result, memory *buffer.Buffer, unpaid time.Duration, err error) {
+func inputOf(b *message.Batch) sandbox.Input {
+	return sandbox.Input{Header: b.Header, Records: b.Records, Table: b.Table, Proven: b.Route[b.Step].Proven}
+}
+
+// call gives batch seq to an operator whose output is c's. memory holds the result's records, and unpaid is CPU.
+func (f *flow) call(c *component, operator *sandbox.Operator, seq uint64, in sandbox.Input) (result sandbox.Result, memory *buffer.Buffer, unpaid time.Duration, err error) {
 	f.mu.Lock()
-	room := min(c.outBytes+c.outBytes/8, 2*len(b.Records))
+	room := min(c.outBytes+c.outBytes/8, 2*len(in.Records))
 	f.mu.Unlock()
 	var dst abi.Records
 	if !c.step.Stateful {
@@ -112,20 +113,18 @@ func (f *flow) call(c *component, operator *sandbox.Operator, b *message.Batch) 
 	var paid, waited time.Duration
 	began := time.Now()
 	stallsAt := began.Add(stalledAfter)
-	result, err = operator.Process(f.ctx, sandbox.Input{
-		Header: b.Header, Records: b.Records, Table: b.Table, Proven: b.Route[b.Step].Proven,
-		Yield: func(cpu time.Duration) {
-			paused := time.Now()
-			// A record may never end, and a large state is now and then slow to grow or copy. Checking here costs a batch no timer.
-			if paused.After(stallsAt) {
-				f.tellStall(b.Step, b.Seq)
-				stallsAt = paused.Add(stalledEvery)
-			}
-			f.account.Yield(f.ctx, cpu)
-			profiler.Process.Metered(cpu)
-			paid, waited = paid+cpu, waited+time.Since(paused)
-		},
-	}, dst)
+	in.Yield = func(cpu time.Duration) {
+		paused := time.Now()
+		// A record may never end, and a large state is now and then slow to grow or copy. Checking here costs a batch no timer.
+		if paused.After(stallsAt) {
+			f.tellStall(c.index, seq)
+			stallsAt = paused.Add(stalledEvery)
+		}
+		f.account.Yield(f.ctx, cpu)
+		profiler.Process.Metered(cpu)
+		paid, waited = paid+cpu, waited+time.Since(paused)
+	}
+	result, err = operator.Process(f.ctx, in, dst)
 	if err != nil {
 		return result, nil, 0, err
 	}
@@ -141,26 +140,16 @@ func (f *flow) call(c *component, operator *sandbox.Operator, b *message.Batch) 
 // outputOf returns what b becomes, apart from its trail, and releases b's records.
 func outputOf(b *message.Batch, result sandbox.Result, memory *buffer.Buffer) *message.Batch {
 	b.Buffer.Release()
-	next := *b
-	next.Records = result.Records
+	next := b.Made(result.Records, result.Count, result.Header)
 	next.Buffer = memory
-	next.Header.Count = uint32(result.Count)
-	next.Header.Weight = result.Header.Weight
-	next.Header.Flags = b.Header.Flags&^guestFlags | result.Header.Flags&guestFlags
-	return &next
+	return next
 }
 
-func (f *flow) visitOf(b *message.Batch, result sandbox.Result) message.Visit {
+func (f *flow) visitOf(step int, result sandbox.Result) message.Visit {
 	visit := message.Visit{
-		Step: b.Step, Host: f.worker.Links.Self(), CPU: result.CPU,
-		In: int(b.Header.Count), Out: result.Count, Late: int(result.Header.Late),
+		Step: step, Host: f.worker.Links.Self(), CPU: result.CPU, In: int(result.Header.Count), Out: result.Count,
 		OutBytes: len(result.Records) - result.Count*abi.RecordOverhead,
 	}
-	for _, r := range result.Rejected {
-		visit.Rejected = append(visit.Rejected, message.Rejected{Origin: r.Origin, Bytes: r.Bytes, Reason: r.Reason, Stack: r.Stack, Fault: r.Fault})
-	}
-	for _, line := range result.Logs {
-		visit.Logs = append(visit.Logs, message.Log{Level: line.Level, Text: line.Text})
-	}
+	result.Tell(&visit)
 	return visit
 }

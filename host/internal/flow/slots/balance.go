@@ -1,0 +1,217 @@
+package slots
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/sdk/keyed"
+)
+
+// placement names a host for each slot.
+type placement [keyed.Slots]string
+
+// balance rounds a plan's shares to slots, by the records that each has had of late.
+type balance struct {
+	records  [keyed.Slots]float64
+	total    float64
+	halvedAt time.Time
+	hot      hotKey
+
+	// goal is where the slots should be. unmet says that some were elsewhere at the last review.
+	goal  placement
+	unmet bool
+
+	// Since the last review there were so many batches, of which some found the holders behind, and they spent CPU.
+	shares           []message.Share
+	reviewedAt       time.Time
+	batches, crowded int
+	spent            time.Duration
+	// regret is the CPU that a better placement would have taken off the busiest host.
+	regret time.Duration
+}
+
+// hotKey finds the key that has most of the busiest slot's records, by the majority vote of Boyer and Moore.
+type hotKey struct {
+	slot uint8
+	key  []byte
+	// lead is how many more of the seen records have had the key than have not.
+	lead, seen float64
+}
+
+func (k *hotKey) vote(key []byte) {
+	k.seen++
+	switch {
+	case bytes.Equal(key, k.key):
+		k.lead++
+	case k.lead >= 1:
+		k.lead--
+	default:
+		k.key = append(k.key[:0], key...)
+		k.lead = 1
+	}
+}
+
+// hotShare is at most the hot key's fraction of all records.
+func (b *balance) hotShare() float64 {
+	return b.load(b.hot.slot) * b.hot.lead / max(1, b.hot.seen)
+}
+
+func (b *balance) note(records *[keyed.Slots]int, crowded bool) {
+	for slot, n := range records {
+		b.records[slot] += float64(n)
+		b.total += float64(n)
+	}
+	b.batches++
+	if crowded {
+		b.crowded++
+	}
+}
+
+// load is a slot's fraction of the records.
+func (b *balance) load(slot uint8) float64 {
+	return (b.records[slot] + priorRecords) / (b.total + priorRecords*keyed.Slots)
+}
+
+// worth is the load that moving a slot shifts, for its price.
+func (b *balance) worth(slot uint8, sizes *Sizes) float64 {
+	return b.load(slot) / float64(movePrice/keyed.Slots+time.Duration(sizes[slot].Bytes)*bytePrice)
+}
+
+func (b *balance) due(now time.Time, shares []message.Share) bool {
+	return now.Sub(b.reviewedAt) >= reviewEvery || !slices.Equal(shares, b.shares)
+}
+
+// review sets a new goal for a clear gain: at once if a host must be left or the holders are behind,
+// and otherwise when the imbalance has cost as much as the moves would.
+func (b *balance) review(now time.Time, shares []message.Share, owners placement, sizes *Sizes) {
+	b.shares = shares
+	b.reviewedAt = now
+	shares = filled(shares)
+	better := b.place(shares, owners, sizes)
+	was, would := b.strain(shares, &b.goal), b.strain(shares, &better)
+	gain := 1 - would/was
+	unplanned := !slices.ContainsFunc(b.shares, func(s message.Share) bool { return s.Fraction > 0 })
+	b.regret += time.Duration(gain * float64(b.spent))
+	switch {
+	case math.IsInf(was, 1):
+		b.goal = better
+		b.regret = 0
+	case unplanned || gain < clearGain:
+		b.regret = 0
+	case 2*b.crowded > b.batches || b.regret >= price(&owners, &better, sizes):
+		b.goal = better
+		b.regret = 0
+	}
+	b.unmet = b.goal != owners
+	b.batches = 0
+	b.crowded = 0
+	b.spent = 0
+	b.age(now)
+}
+
+// filled returns the shares, or equal ones if there is no plan.
+func filled(shares []message.Share) []message.Share {
+	if slices.ContainsFunc(shares, func(s message.Share) bool { return s.Fraction > 0 }) {
+		return shares
+	}
+	equal := slices.Clone(shares)
+	for i := range equal {
+		equal[i].Fraction = 1 / float64(len(equal))
+	}
+	return equal
+}
+
+func (b *balance) age(now time.Time) {
+	if busiest := uint8(slices.Index(b.records[:], slices.Max(b.records[:]))); busiest != b.hot.slot {
+		b.hot = hotKey{slot: busiest}
+	}
+	if age := now.Sub(b.halvedAt); age < halfLife || age < longHalfLife && b.total < enoughRecords {
+		return
+	}
+	b.halvedAt = now
+	for slot := range b.records {
+		b.records[slot] /= 2
+	}
+	b.total /= 2
+	b.hot.lead /= 2
+	b.hot.seen /= 2
+}
+
+func price(from, to *placement, sizes *Sizes) time.Duration {
+	total := movePrice
+	for slot := range from {
+		if from[slot] != to[slot] {
+			total += time.Duration(sizes[slot].Bytes) * bytePrice
+		}
+	}
+	return total
+}
+
+func shareOf(shares []message.Share, host string) (index int, listed bool) {
+	index = slices.IndexFunc(shares, func(s message.Share) bool { return s.Host == host })
+	return index, index >= 0
+}
+
+// strain is the greatest load of a host for its share. It is infinite if a host that has slots may have none.
+func (b *balance) strain(shares []message.Share, p *placement) (worst float64) {
+	loads := make([]float64, len(shares))
+	for slot, host := range p {
+		i, listed := shareOf(shares, host)
+		if !listed {
+			return math.Inf(1)
+		}
+		loads[i] += b.load(uint8(slot))
+		worst = max(worst, loads[i]/(shares[i].Fraction+slack))
+	}
+	return worst
+}
+
+// place leaves as much state where it is as the shares allow. Heavy slots come first, since they decide how even the load can be.
+func (b *balance) place(shares []message.Share, owners placement, sizes *Sizes) (p placement) {
+	if len(shares) == 1 {
+		return placement(slices.Repeat([]string{shares[0].Host}, keyed.Slots))
+	}
+	loads, ceiling := make([]float64, len(shares)), leeway
+	strainWith := func(i int, slot uint8) float64 { return (loads[i] + b.load(slot)) / shares[i].Fraction }
+	put := func(i int, slot uint8) {
+		loads[i] += b.load(slot)
+		p[slot] = shares[i].Host
+	}
+	stays := func(slot uint8) bool {
+		i, listed := shareOf(shares, owners[slot])
+		fits := listed && strainWith(i, slot) <= ceiling
+		if fits {
+			put(i, slot)
+		}
+		return fits
+	}
+	easiest := func(slot uint8) (best int) {
+		for i := range shares {
+			if strainWith(i, slot) < strainWith(best, slot) {
+				best = i
+			}
+		}
+		return best
+	}
+
+	byLoad := func(x, y uint8) int { return cmp.Compare(b.load(y), b.load(x)) }
+	light := slices.SortedStableFunc(keyed.AllSlots.All(), byLoad)
+	for ; len(light) > 0 && b.load(light[0]) > heavy; light = light[1:] {
+		best := easiest(light[0])
+		ceiling = max(ceiling, leeway*strainWith(best, light[0]))
+		if !stays(light[0]) {
+			put(best, light[0])
+		}
+	}
+	slices.SortStableFunc(light, func(x, y uint8) int { return cmp.Compare(b.worth(x, sizes), b.worth(y, sizes)) })
+	leaving := slices.DeleteFunc(light, stays)
+	slices.SortStableFunc(leaving, byLoad)
+	for _, slot := range leaving {
+		put(easiest(slot), slot)
+	}
+	return p
+}

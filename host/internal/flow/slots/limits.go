@@ -1,0 +1,58 @@
+package slots
+
+import "time"
+
+// Batches whose parts are out.
+const (
+	// aloneDepth keeps one holder busy. Of several, each gets more or less by chance, which sharedDepth for each evens out.
+	aloneDepth, sharedDepth = 4, 12
+	flightBytes             = 8 << 20
+)
+
+// Steps of state.
+const (
+	// stepWork is the CPU that a holder spends on state between two parts. A step's bytes follow from it.
+	stepWork                    = 2 * time.Millisecond
+	minStep, firstStep, maxStep = 4 << 10, 32 << 10, 1 << 20
+	// While no batch can go on anyway, a step has hurriedSteps times the most bytes.
+	hurriedSteps = 4
+	// A new holder is given loadsAhead steps of a copy at once. Batches wait if it is loadsBehind with the changes.
+	loadsAhead, loadsBehind = 3, 8
+	// queuedSteps of the most bytes may wait for the log, and as many for the end of a copy.
+	queuedSteps = 32
+)
+
+// Moves.
+const (
+	maxMoves = 3
+	// A move takes about a moveShare of the state, so that relief comes early, but at least moveSteps of the most bytes.
+	moveShare, moveSteps = 32, 2
+	// A host that is silent for silentAfter is given no slots for shunFor.
+	silentAfter, shunFor = 400 * time.Millisecond, time.Second
+	// Orders are sent again after resendAfter with no answer, and then at doubling times up to resendAtMost.
+	resendAfter, resendAtMost = time.Second, 8 * time.Second
+)
+
+// Balance.
+const (
+	reviewEvery = 250 * time.Millisecond
+	// clearGain is the fraction by which a new placement must ease the host that is most over its share.
+	clearGain = 0.05
+	// leeway is how far over its share a host may be left, and slack a fraction of the load that any host can bear.
+	leeway, slack = 1.02, 0.01
+	// heavy is the fraction of the load above which a slot is placed before the others.
+	heavy = 1.0 / 32
+	// Every slot counts priorRecords more than it has had.
+	priorRecords = 0.25
+	// Counts are halved each halfLife once they reach enoughRecords, and each longHalfLife anyway.
+	halfLife, longHalfLife, enoughRecords = 2 * time.Second, time.Minute, 4096
+	// A move is taken to cost movePrice, and bytePrice for each byte. A part costs partPrice besides its work.
+	movePrice, bytePrice, partPrice = 5 * time.Millisecond, 20 * time.Nanosecond, 200 * time.Microsecond
+)
+
+// News.
+const (
+	newsEvery = 50 * time.Millisecond
+	// A key stands out with hotShare of the records. Up to hotBytes of it are told.
+	hotShare, hotBytes = 0.05, 256
+)
