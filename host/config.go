@@ -50,6 +50,11 @@ type Config struct {
 	DataDir string
 	// RejectedDir holds the records set aside. Default: "rejected" in DataDir, or else "weir-rejected".
 	RejectedDir string
+	// Allow lists the folders in which the applications of deploy users may use files and secrets. In a
+	// folder's path {user} stands for the application's owner. Default: none.
+	Allow []string
+	// Private lists files that no allowed folder may hold, such as the token's. The host's own folders count too.
+	Private []string
 
 	// CPU is the cores lent. Default: all.
 	CPU float64

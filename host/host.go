@@ -16,9 +16,11 @@ import (
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/spec"
+	"github.com/weir/weir/host/internal/cachedir"
 	"github.com/weir/weir/host/internal/cluster/admin"
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/cluster/supervisor"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/control"
 	"github.com/weir/weir/host/internal/control/fit"
 	"github.com/weir/weir/host/internal/control/profiler"
@@ -60,6 +62,10 @@ func Start(ctx context.Context, config Config) (*Host, error) {
 	}
 	h := &Host{config: config, catalog: catalog.New(spec.Complete), costs: &profiler.Table{}}
 	folders, err := config.folders()
+	if err != nil {
+		return nil, err
+	}
+	folders.Allowed, err = config.allowed(folders)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +112,17 @@ func (c Config) folders() (f supervisor.Folders, err error) {
 	f.Flows, f.Durable = filepath.Join(c.DataDir, "flows"), true
 	f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, filepath.Join(c.DataDir, "rejected")))
 	return f, err
+}
+
+func (c Config) allowed(own supervisor.Folders) (allow.Folders, error) {
+	if len(c.Allow) == 0 {
+		return allow.Folders{}, nil
+	}
+	cache, err := cachedir.Path("") // It holds machine code that the host runs.
+	if err != nil {
+		return allow.Folders{}, err
+	}
+	return allow.NewFolders(c.Allow, append([]string{c.DataDir, own.Flows, own.Rejected, cache}, c.Private...))
 }
 
 func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {

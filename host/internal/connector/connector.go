@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/sdk/abi"
@@ -20,6 +21,8 @@ type Env struct {
 	App string
 	// Shard is this ingress's index among the application's Shards, which is at least 1.
 	Shard, Shards int
+	// FS is all that the connector may use of this machine, besides Dir.
+	FS allow.FS
 	// Dir is a folder of the connector's own that outlives a crash. It may not exist yet.
 	Dir string
 	// Inputs and Outputs are the embedding program's streams. "-" is stdin and stdout.

@@ -45,6 +45,7 @@ func hostCommand() *cli.Command {
 			&cli.Float64Flag{Name: "cpu", Usage: "the `CORES` to lend", DefaultText: "all"},
 			&cli.StringFlag{Name: "net", Usage: "the `BYTES` a second to lend each way, such as 12500000 or 10MB", DefaultText: "no limit"},
 			&cli.StringFlag{Name: "services", Usage: "offer only the services `a,b`", DefaultText: "all"},
+			&cli.GenericFlag{Name: "allow", Value: &paths{}, Usage: "let deploy users' applications use files in `DIR`, where {user} is their owner; may be repeated", DefaultText: "nowhere"},
 			sheddingFlag(),
 			tokenFlag(),
 			&cli.StringFlag{Name: "log-format", Value: "text", Usage: "the log's `FORMAT`: text or json"},
@@ -52,6 +53,16 @@ func hostCommand() *cli.Command {
 		}, httpFlags("")...),
 		Action: runHost,
 	}
+}
+
+// paths is a flag that may be repeated. Unlike a StringSliceFlag it leaves commas alone.
+type paths []string
+
+func (p *paths) String() string { return strings.Join(*p, " ") }
+
+func (p *paths) Set(path string) error {
+	*p = append(*p, path)
+	return nil
 }
 
 func sheddingFlag() cli.Flag {
@@ -111,7 +122,8 @@ func hostConfig(c *cli.Context) (config host.Config, err error) {
 		Name: c.String("name"), Listen: c.String("listen"), Advertise: c.String("advertise"), DataDir: c.String("data"),
 		Join: c.StringSlice("join"), CPU: c.Float64("cpu"), Shedding: host.Shedding(c.String("shedding")),
 		Services: strings.FieldsFunc(c.String("services"), func(r rune) bool { return r == ',' || r == ' ' }),
-		Inputs:   map[string]io.Reader{"-": c.App.Reader}, Outputs: map[string]io.Writer{"-": c.App.Writer},
+		Allow:    *c.Generic("allow").(*paths), Private: []string{c.String("token-file"), c.String("http-secret-file")},
+		Inputs: map[string]io.Reader{"-": c.App.Reader}, Outputs: map[string]io.Writer{"-": c.App.Writer},
 	}
 	if config.DataDir == "" || c.IsSet("services") && len(config.Services) == 0 {
 		return config, usageError("--data and --services may not be empty")

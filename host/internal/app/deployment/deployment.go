@@ -123,6 +123,14 @@ func (s Step) OfferedBy(services []string) bool {
 	return len(services) == 0 || slices.Contains(services, s.Offered) || slices.Contains(services, s.Service)
 }
 
+// ConfinedTo returns the user whose allowance the connectors get, or "" if they may use all of a host.
+func (d *Deployment) ConfinedTo() string {
+	if d.Confined {
+		return d.Owner
+	}
+	return ""
+}
+
 // Children returns the steps that parent feeds.
 func (d *Deployment) Children(parent int) []int {
 	var children []int

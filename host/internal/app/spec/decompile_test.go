@@ -54,7 +54,7 @@ func TestADecompiledApplicationCompilesToTheSame(t *testing.T) {
 		`{source: [{name: a, file: a.csv}, {file: b.csv, pace: {steps: [{rate: 1, for: 1s}, {rate: 2}]}}], order: ts, sink: {folder: out, by: day, roll: {size: 1MB}}}`,
 		`{source: {file: a.csv, repeat: forever, header: 0}, shed: {latency: 1s, weight: 3, min_share: 0}, sink: {file: "-"}}`,
 		`{shards: 2, source: {kafka: {brokers: "k:9092", topic: t, tls: true, sasl: plain, username: u, password: {env: P}}}, sink: {http: {url: "https://h/x", token: {file: t}}}}`,
-		`{source: {mqtt: {url: "mqtt://m", topics: "a/#"}, format: bytes}, sink: {http: {url: "http://h/"}}}`,
+		`{source: {mqtt: {url: "mqtt://m", topic: "a/#"}, format: bytes}, sink: {http: {url: "http://h/"}}}`,
 		`{source: {http: {listen: "127.0.0.1:80"}}, sink: {jetstream: {url: "nats://n", subject: s}}}`,
 		`{source: {file: a}, stages: [{service: aggregate, config: {by: a}}, {service: aggregate, config: {by: a}}, {service: top}, {service: top}], sink: {file: b}}`,
 		`{source: {file: a}, stages: [{module: mine.wasm, files: {m: m.bin}, args: ["", "-x", "1e999"], per: batch, output: bytes, hosts: [a, b], timeout: 90s, memory: 1GB}], sink: {file: b}}`,

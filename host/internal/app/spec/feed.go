@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 )
 
 // FeedOf describes a union of sources. Only their own host can tell a named pipe from a file.
@@ -42,16 +43,16 @@ func isDevice(path string) bool {
 const UnknownInputs = "unknown"
 
 // DigestInputs changes when a file of the sources is added, removed or written to.
-func DigestInputs(sources []deployment.Source) string {
+func DigestInputs(disk allow.FS, sources []deployment.Source) string {
 	digest := sha256.New()
 	for _, stored := range sources {
 		s, _ := SourceOf(stored) // Complete has read it.
-		paths, err := s.Files()
+		paths, err := s.Files(disk)
 		if err != nil {
 			return UnknownInputs
 		}
 		for _, path := range paths {
-			info, err := os.Stat(path)
+			info, err := disk.Stat(path)
 			if err != nil || !info.Mode().IsRegular() {
 				return UnknownInputs
 			}

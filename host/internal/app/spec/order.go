@@ -64,7 +64,7 @@ func (s Source) members(ctx context.Context, env connector.Env, options *order.O
 		s.Pace = nil
 		unpaced, err := s.members(ctx, env, options, index)
 		whole.Open = func(from connector.Mark) (connector.Source, error) {
-			return pace.Open(from, func(from connector.Mark) (connector.Source, error) { return options.Open(env, unpaced, from) })
+			return pace.Open(env.FS, from, func(from connector.Mark) (connector.Source, error) { return options.Open(env, unpaced, from) })
 		}
 		return []order.Member{whole}, err
 	}
@@ -72,7 +72,7 @@ func (s Source) members(ctx context.Context, env connector.Env, options *order.O
 		whole.Open = func(from connector.Mark) (connector.Source, error) { return s.Open(ctx, env, from) }
 		return []order.Member{whole}, nil
 	}
-	paths, err := s.Files()
+	paths, err := s.Files(env.FS)
 	var members []order.Member
 	for _, path := range paths {
 		file := s

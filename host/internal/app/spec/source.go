@@ -116,7 +116,7 @@ func (s Source) Open(ctx context.Context, env connector.Env, from connector.Mark
 	if s.Pace == nil {
 		return open(pace.Unpaced(from))
 	}
-	return s.Pace.Open(from, open)
+	return s.Pace.Open(env.FS, from, open)
 }
 
 // String describes the source for status. It never holds a secret.

@@ -71,16 +71,16 @@ const (
 
 // The methods by which hosts ask each other for their own part.
 const (
-	hostStatus  Method[None, hostReport]              = "host.status/1"
-	appStatus   Method[string, hostReport]            = "host.app/1"
-	hostCosts   Method[None, []profiler.Entry]        = "host.costs/2"
-	hostLogs    Method[LogsRequest, []status.LogLine] = "host.logs/1"
-	hostInputs  Method[[]deployment.Source, string]   = "host.inputs/1"
-	hostStop    Method[string, None]                  = "host.stop/1"
-	hostAwait   Method[awaited, None]                 = "host.await/1"
-	hostDrain   Method[DrainRequest, []string]        = "host.drain/1"
-	hostHolds   Method[draining, holdings]            = "host.holds/1"
-	hostProblem Method[None, *planner.Problem]        = "host.problem/1"
+	hostStatus  Method[None, hostReport]               = "host.status/1"
+	appStatus   Method[string, hostReport]             = "host.app/1"
+	hostCosts   Method[None, []profiler.Entry]         = "host.costs/2"
+	hostLogs    Method[LogsRequest, []status.LogLine]  = "host.logs/1"
+	hostInputs  Method[*deployment.Deployment, string] = "host.inputs/1"
+	hostStop    Method[string, None]                   = "host.stop/1"
+	hostAwait   Method[awaited, None]                  = "host.await/1"
+	hostDrain   Method[DrainRequest, []string]         = "host.drain/1"
+	hostHolds   Method[draining, holdings]             = "host.holds/1"
+	hostProblem Method[None, *planner.Problem]         = "host.problem/1"
 )
 
 // Registration names a module that is already stored as a blob.

@@ -29,7 +29,7 @@ func (s *Server) startOver(ctx context.Context, req DeployRequest, old *deployme
 		d.Start.KeepOld = !d.Repeatable()
 	}
 	if d.Repeatable() {
-		if d.Start.Inputs, err = hostInputs.Call(ctx, s.Node, d.Ingresses[0], d.Sources); err != nil {
+		if d.Start.Inputs, err = hostInputs.Call(ctx, s.Node, d.Ingresses[0], d); err != nil {
 			return err
 		}
 	}
@@ -74,6 +74,6 @@ func adds(step deployment.Step) bool {
 	return step.Sink != nil && (step.Sink.Append || step.Sink.Path == "" && step.Sink.Kind != deployment.Stream)
 }
 
-func ownInputs(_ context.Context, sources []deployment.Source) (string, error) {
-	return spec.DigestInputs(sources), nil
+func (s *Server) ownInputs(_ context.Context, d *deployment.Deployment) (string, error) {
+	return spec.DigestInputs(s.Allowed.For(d.ConfinedTo()), d.Sources), nil
 }

@@ -73,7 +73,7 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	hostCosts.handle(n, func(context.Context, None) ([]profiler.Entry, error) { return costs.Entries(), nil })
 	appStatus.handle(n, s.ownAppStatus)
 	hostLogs.handle(n, s.ownLogs)
-	hostInputs.handle(n, ownInputs)
+	hostInputs.handle(n, s.ownInputs)
 	hostStop.handle(n, s.stopOwn)
 	hostAwait.handle(n, s.awaitOwn)
 	hostDrain.handle(n, s.drainSelf)

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/cluster/runfolder"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/spool"
 	"github.com/weir/weir/host/status"
 )
@@ -24,6 +25,8 @@ type Folders struct {
 	Durable bool
 	// Rejected has the files of records set aside. They stay.
 	Rejected string
+	// Allowed are those that confined applications may use.
+	Allowed allow.Folders
 }
 
 const flowFolder = "%d-%d-%s" // generation, shard, application
@@ -70,12 +73,18 @@ func (f Folders) rejectedFile(flow string) string {
 
 // Env returns the environment of a flow's connectors.
 func (s *Supervisor) Env(d *deployment.Deployment, shard int) connector.Env {
-	return connector.Env{
+	env := connector.Env{
+		FS:  s.Allowed.For(d.ConfinedTo()),
 		App: d.Name, Shard: shard, Shards: len(d.Ingresses), Dir: s.flowDir(d, shard),
 		Restart: d.Start.Restart, KeepOld: d.Start.KeepOld, Self: spec.Self(d),
 		Inputs: s.Inputs, Outputs: s.Outputs, Abandoned: &s.abandoned,
 		Patient: s.Durable, Recovers: s.recovers(d), Reopen: &s.Reopen, Log: s.Log,
 	}
+	if d.Confined {
+		env.Inputs = nil
+		env.Outputs = nil
+	}
+	return env
 }
 
 // Tidy deletes the folders of applications that were removed.

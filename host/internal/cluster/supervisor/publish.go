@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/overlay"
@@ -22,9 +23,22 @@ const (
 // settlePatience bounds the wait for a sink's host, where the next checkpoint or the sink's next start would do the same.
 const settlePatience = 3 * time.Second
 
-func handlePublishing(node *overlay.Node) {
-	overlay.Handle(node, methodPublish, func(_ context.Context, path string) (string, error) { return reason(files.Publish(path)), nil })
-	overlay.Handle(node, methodSettle, func(_ context.Context, t files.Settlement) (string, error) { return reason(t.Settle()), nil })
+// forUser is a request about the files of an application that is confined to User, unless that is "".
+type forUser[Request any] struct {
+	User    string  `json:"user,omitempty"`
+	Request Request `json:"request"`
+}
+
+// handleFiles answers with what act says, which gets only the files that the application may use.
+func handleFiles[Request any](s *Supervisor, method string, act func(Request, allow.FS) (string, error)) {
+	overlay.Handle(s.Node, method, func(_ context.Context, r forUser[Request]) (string, error) {
+		return act(r.Request, s.Allowed.For(r.User))
+	})
+}
+
+func (s *Supervisor) handlePublishing() {
+	handleFiles(s, methodPublish, func(path string, disk allow.FS) (string, error) { return reason(files.Publish(disk, path)), nil })
+	handleFiles(s, methodSettle, func(t files.Settlement, disk allow.FS) (string, error) { return reason(t.Settle(disk)), nil })
 }
 
 func reason(err error) string {
@@ -86,7 +100,7 @@ func (s *Supervisor) EndFolders(ctx context.Context, old, d *deployment.Deployme
 // askSinkHost waits for a host that does not answer, until ctx ends.
 func askSinkHost[Request string | files.Settlement](ctx context.Context, node *overlay.Node, d *deployment.Deployment, sink int, method string, request Request) error {
 	for {
-		failure, err := overlay.Call[Request, string](ctx, node, d.Steps[sink].Hosts[0], method, request)
+		failure, err := overlay.Call[forUser[Request], string](ctx, node, d.Steps[sink].Hosts[0], method, forUser[Request]{d.ConfinedTo(), request})
 		if failure != "" {
 			return fmt.Errorf("%s: %s", d.Describe(sink), failure)
 		}

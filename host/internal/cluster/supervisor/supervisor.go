@@ -79,7 +79,7 @@ type Supervisor struct {
 // New must be called before the node starts.
 func New(config Config) *Supervisor {
 	s := &Supervisor{Config: config, flows: map[string]*Flow{}, roster: roster{node: config.Node, catalog: config.Catalog}}
-	handlePublishing(s.Node)
+	s.handlePublishing()
 	return s
 }
 

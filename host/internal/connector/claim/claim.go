@@ -19,8 +19,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/filelock"
-	"github.com/weir/weir/host/internal/statefile"
 )
 
 // closing is how long an earlier writer gets to close the file by itself.
@@ -39,6 +39,7 @@ type Writer struct {
 // Claim is a writer's right to a file. A nil Claim always holds.
 type Claim struct {
 	Writer
+	disk  allow.FS
 	board string
 	// Inherited says that the application has had the file before.
 	Inherited bool
@@ -53,42 +54,42 @@ func Beside(path string) string {
 }
 
 // Take claims a board, with what earlier epochs kept there. It returns nil for the zero Writer.
-func Take(board string, w Writer) (*Claim, error) {
+func Take(disk allow.FS, board string, w Writer) (*Claim, error) {
 	if w == (Writer{}) {
 		return nil, nil
 	}
-	c := &Claim{Writer: w, board: board}
-	if err := os.MkdirAll(board, 0o777); err != nil {
+	c := &Claim{Writer: w, disk: disk, board: board}
+	if err := disk.MkdirAll(board, 0o777); err != nil {
 		return nil, err
 	}
-	epochs := list(board)[w.Owner]
+	epochs := list(disk, board)[w.Owner]
 	c.Inherited = len(epochs) > 0
 	switch {
 	case !c.Inherited:
-		if err := os.Mkdir(c.Dir(), 0o777); err != nil {
+		if err := disk.Mkdir(c.Dir(), 0o777); err != nil {
 			return nil, err
 		}
 	case slices.Max(epochs) < w.Epoch:
-		if err := os.Rename(dirOf(board, w.Owner, slices.Max(epochs)), c.Dir()); err != nil {
+		if err := disk.Rename(dirOf(board, w.Owner, slices.Max(epochs)), c.Dir()); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrTaken, err)
 		}
 	}
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	for _, epoch := range list(board)[w.Owner] {
+	for _, epoch := range list(disk, board)[w.Owner] {
 		if epoch < w.Epoch {
-			_ = os.RemoveAll(dirOf(board, w.Owner, epoch)) // Its writer made it again, after it was replaced.
+			_ = disk.RemoveAll(dirOf(board, w.Owner, epoch)) // Its writer made it again, after it was replaced.
 		}
 	}
-	_ = statefile.SyncDir(board) // Not every file system can.
+	disk.SyncDir(board)
 	return c, nil
 }
 
 // list returns the epochs of each owner.
-func list(board string) map[string][]uint64 {
+func list(disk allow.FS, board string) map[string][]uint64 {
 	epochs := map[string][]uint64{}
-	entries, _ := os.ReadDir(board) // A board that is not there has none.
+	entries, _ := disk.ReadDir(board) // A board that is not there has none.
 	for _, entry := range entries {
 		owner, digits, _ := strings.Cut(entry.Name(), "-")
 		if epoch, err := strconv.ParseUint(digits, 10, 64); err == nil {
@@ -103,8 +104,8 @@ func dirOf(board, owner string, epoch uint64) string {
 }
 
 // Dirs returns the folder of each claim that holds.
-func Dirs(board string) (dirs []string) {
-	for owner, epochs := range list(board) {
+func Dirs(disk allow.FS, board string) (dirs []string) {
+	for owner, epochs := range list(disk, board) {
 		dirs = append(dirs, dirOf(board, owner, slices.Max(epochs)))
 	}
 	return dirs
@@ -114,8 +115,8 @@ func Dirs(board string) (dirs []string) {
 func (c *Claim) Dir() string { return dirOf(c.board, c.Owner, c.Epoch) }
 
 // Check returns [ErrTaken] if a later epoch has claimed the board.
-func Check(board string, w Writer) error {
-	if w != (Writer{}) && slices.ContainsFunc(list(board)[w.Owner], func(epoch uint64) bool { return epoch > w.Epoch }) {
+func Check(disk allow.FS, board string, w Writer) error {
+	if w != (Writer{}) && slices.ContainsFunc(list(disk, board)[w.Owner], func(epoch uint64) bool { return epoch > w.Epoch }) {
 		return fmt.Errorf("%w, as %s says", ErrTaken, board)
 	}
 	return nil
@@ -126,15 +127,15 @@ func (c *Claim) Check() error {
 	if c == nil {
 		return nil
 	}
-	return Check(c.board, c.Writer)
+	return Check(c.disk, c.board, c.Writer)
 }
 
 // Open opens and locks a file. seized says that an earlier epoch still had it, and was left with a file that has no name.
-func (c *Claim) Open(ctx context.Context, path string, flag int, perm fs.FileMode) (file *os.File, seized bool, err error) {
+func (c *Claim) Open(ctx context.Context, disk allow.FS, path string, flag int, perm fs.FileMode) (file *os.File, seized bool, err error) {
 	if c != nil && c.Inherited {
 		brief, cancel := context.WithTimeout(ctx, closing)
 		defer cancel()
-		file, err = c.openLocked(brief, path, flag, perm)
+		file, err = c.openLocked(brief, disk, path, flag, perm)
 		if !errors.Is(err, context.DeadlineExceeded) {
 			return file, false, err
 		}
@@ -143,12 +144,12 @@ func (c *Claim) Open(ctx context.Context, path string, flag int, perm fs.FileMod
 		}
 		seized = true
 	}
-	file, err = c.openLocked(ctx, path, flag, perm)
+	file, err = c.openLocked(ctx, disk, path, flag, perm)
 	return file, seized, err
 }
 
-func (c *Claim) openLocked(ctx context.Context, path string, flag int, perm fs.FileMode) (*os.File, error) {
-	file, err := os.OpenFile(path, flag, perm)
+func (c *Claim) openLocked(ctx context.Context, disk allow.FS, path string, flag int, perm fs.FileMode) (*os.File, error) {
+	file, err := disk.OpenFile(path, flag, perm)
 	if err != nil {
 		return nil, err
 	}
@@ -170,19 +171,19 @@ func (c *Claim) Replace(path string) error {
 		return err
 	}
 	spare := filepath.Join(c.Dir(), fmt.Sprint("copy-", c.Epoch))
-	if err := copyFile(path, spare); err != nil {
-		_ = os.Remove(spare)
+	if err := copyFile(c.disk, path, spare); err != nil {
+		_ = c.disk.Remove(spare)
 		return errors.Join(c.Check(), err)
 	}
-	if err := os.Rename(spare, path); err != nil {
+	if err := c.disk.Rename(spare, path); err != nil {
 		return fmt.Errorf("%w: %w", ErrTaken, err)
 	}
-	_ = statefile.SyncDir(filepath.Dir(path)) // Not every file system can.
+	c.disk.SyncDir(filepath.Dir(path))
 	return nil
 }
 
-func copyFile(from, to string) error {
-	in, err := os.Open(from)
+func copyFile(disk allow.FS, from, to string) error {
+	in, err := disk.Open(from)
 	if err != nil {
 		return err
 	}
@@ -191,7 +192,7 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	out, err := disk.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,9 @@ package files
 import (
 	"bytes"
 	"errors"
-	"os"
 	"slices"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 )
 
@@ -29,15 +29,15 @@ func (f *follower) update(log *followedLog, all []listed, candidates []candidate
 	}
 	for _, c := range candidates {
 		ignored := !c.matched && (f.starting || inPlace && !slices.Contains(log.wereEmpty, c.ID))
-		if ignored || c.current || !isBeingCopied(c, all, candidates) {
+		if ignored || c.current || !isBeingCopied(f.env.FS, c, all, candidates) {
 			f.adopt(log, c, ignored)
 		}
 	}
 }
 
-func candidatesOf(unknown []listed) (candidates []candidate, _ error) {
+func candidatesOf(disk allow.FS, unknown []listed) (candidates []candidate, _ error) {
 	for _, now := range unknown {
-		head, err := readHead(now)
+		head, err := readHead(disk, now)
 		switch {
 		case errors.Is(err, errMoved) || err != nil && now.current:
 			return nil, err
@@ -79,7 +79,7 @@ func (f *follower) takeIgnoredCopy(log *followedLog, file *logFile) (candidate, 
 			continue
 		}
 		c := candidate{listed: listed{path: string(other.Path), stamp: other.stamp}}
-		c.head, _ = readHead(c.listed) // then it is no copy
+		c.head, _ = readHead(f.env.FS, c.listed) // then it is no copy
 		if file.isCopiedTo(c) {
 			f.lose(log, other)
 			return c, true
@@ -95,11 +95,11 @@ func (f *follower) isElsewhere(log *followedLog, file *logFile) bool {
 	}
 	now := listed{path: string(file.Path), stamp: file.stamp}
 	found := false
-	if info, err := os.Stat(now.path); err == nil && idOf(info) == file.ID {
+	if info, err := f.env.FS.Stat(now.path); err == nil && idOf(info) == file.ID {
 		now.stamp = stampOf(info)
 		found = true
 	} else if !file.Rotated && (log.listed || f.pattern == nil) {
-		now, found = findRenamed(now.path, file.ID)
+		now, found = findRenamed(f.env.FS, now.path, file.ID)
 	}
 	return found && f.isStill(file, now)
 }
@@ -117,7 +117,7 @@ func (file *logFile) isCopiedTo(c candidate) bool {
 }
 
 // isBeingCopied reports whether a rotated file may be a copy of one that is still there, which is about to be truncated or deleted.
-func isBeingCopied(c candidate, all []listed, candidates []candidate) bool {
+func isBeingCopied(disk allow.FS, c candidate, all []listed, candidates []candidate) bool {
 	for _, other := range all {
 		if other.Size == 0 || !other.current && (decode.Uncompressed(c.path) == c.path || decode.Uncompressed(other.path) != other.path) {
 			continue
@@ -127,7 +127,7 @@ func isBeingCopied(c candidate, all []listed, candidates []candidate) bool {
 		if i := slices.IndexFunc(candidates, func(c candidate) bool { return c.ID == other.ID }); i >= 0 {
 			head = candidates[i].head // by which it will be known, whatever has become of it since
 		} else {
-			head, err = readHead(other)
+			head, err = readHead(disk, other)
 		}
 		if errors.Is(err, errMoved) || len(c.head) > 0 && bytes.HasPrefix(head, c.head) {
 			return true

@@ -5,7 +5,6 @@ import (
 	"hash/fnv"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 	"syscall"
 
@@ -17,7 +16,7 @@ func isDiskFull(err error) bool {
 }
 
 // truncate goes by the path, since a file that is open for appending may not be cut. No other can take its place meanwhile.
-func (f *fileOutput) truncate(size int64) error { return os.Truncate(f.path, size) }
+func (f *fileOutput) truncate(size int64) error { return f.disk.Truncate(f.path, size) }
 
 // fileID tells the files of a log apart. An open file cannot be renamed, so one that was is known by its content.
 type fileID [2]uint64

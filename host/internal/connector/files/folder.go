@@ -246,7 +246,7 @@ func (f *folder) Sync(ctx context.Context) (connector.Mark, error) {
 	f.completeAll(ctx, f.old)
 	for path := range f.unsynced {
 		if f.err == nil {
-			f.err = syncPath(path)
+			f.err = syncPath(f.env.FS, path)
 		}
 	}
 	clear(f.unsynced)

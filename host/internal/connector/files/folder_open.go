@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/filelock"
@@ -39,7 +40,7 @@ func (o FolderSink) Open(ctx context.Context, env connector.Env, from connector.
 	if f.packer, err = o.part("").compression().newPacker(); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(o.Folder, 0o777); err != nil {
+	if err := env.FS.MkdirAll(o.Folder, 0o777); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", o, err)
 	}
 	if err = explainLock(o.Folder, f.take(ctx)); err == nil && mark != nil {
@@ -56,13 +57,13 @@ func (o FolderSink) Open(ctx context.Context, env connector.Env, from connector.
 
 // take keeps other sinks, and earlier epochs of this one, from the folder.
 func (f *folder) take(ctx context.Context) (err error) {
-	f.staging = staging{folder: f.Folder, within: f.Folder}
-	dir, err := os.Open(f.Folder)
+	f.staging = staging{disk: f.env.FS, folder: f.Folder, within: f.Folder}
+	dir, err := f.env.FS.Open(f.Folder)
 	if err != nil {
 		return err
 	}
 	f.locks = append(f.locks, dir)
-	f.claim, err = claim.Take(boardOf(f.Folder), f.env.Writer)
+	f.claim, err = claim.Take(f.env.FS, boardOf(f.Folder), f.env.Writer)
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (f *folder) take(ctx context.Context) (err error) {
 		return filelock.Lock(ctx, dir)
 	}
 	// A network disk locks only files.
-	lock, seized, err := f.claim.Open(ctx, filepath.Join(boardOf(f.Folder), "lock"), os.O_RDWR|os.O_CREATE, 0o666)
+	lock, seized, err := f.claim.Open(ctx, f.disk, filepath.Join(boardOf(f.Folder), "lock"), os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return err
 	}
@@ -86,12 +87,12 @@ func (f *folder) take(ctx context.Context) (err error) {
 
 func (f *folder) begin() error {
 	keeps := f.Append || f.env.Feed.Lasting || f.env.KeepOld
-	for _, left := range stagingsOf(f.Folder) {
+	for _, left := range stagingsOf(f.env.FS, f.Folder) {
 		var err error
-		if keeps && !exists(filepath.Join(left.root(), draftFile)) {
+		if keeps && !exists(f.env.FS, filepath.Join(left.root(), draftFile)) {
 			err = left.finish()
 		} else {
-			err = os.RemoveAll(left.root())
+			err = f.env.FS.RemoveAll(left.root())
 		}
 		if err != nil {
 			return err
@@ -99,7 +100,7 @@ func (f *folder) begin() error {
 	}
 	f.run = strings.Replace(time.Now().UTC().Format("20060102T150405.000"), ".", "", 1)
 	f.mark = folderMark{Version: folderMarkVersion, Run: f.run, Next: 1}
-	if err := os.Mkdir(f.root(), 0o777); err != nil {
+	if err := f.env.FS.Mkdir(f.root(), 0o777); err != nil {
 		return err
 	}
 	f.unsynced[f.within] = true
@@ -107,7 +108,7 @@ func (f *folder) begin() error {
 	case err != nil:
 		return err
 	case f.Format == decode.Bytes && !keeps:
-		info, err := os.Stat(f.root())
+		info, err := f.env.FS.Stat(f.root())
 		if err == nil {
 			f.mark.Replaces = info.ModTime() // by the file system's clock
 		}
@@ -115,7 +116,7 @@ func (f *folder) begin() error {
 	case f.Format == decode.Bytes || len(earlier) == 0 || f.Append:
 		return nil
 	case f.env.KeepOld:
-		kept := stamped(realPath(f.Folder), "old")
+		kept := stamped(f.env.FS, allow.RealPath(f.Folder), "old")
 		f.env.Log.Info(fmt.Sprintf("what %s held is kept in %s", f.Folder, kept))
 		return f.dropEarlier(kept)
 	case keeps:
@@ -123,7 +124,7 @@ func (f *folder) begin() error {
 	case f.env.Feed.Finite:
 		f.mark.Draft = true
 		f.unsynced[f.root()] = true
-		return os.WriteFile(filepath.Join(f.root(), draftFile), nil, 0o666)
+		return f.env.FS.WriteFile(filepath.Join(f.root(), draftFile), nil, 0o666)
 	}
 	return f.dropEarlier("")
 }
@@ -132,22 +133,22 @@ func (f *folder) begin() error {
 func (f *folder) resume(mark folderMark) error {
 	f.run = mark.Run
 	f.mark = mark
-	for _, left := range stagingsOf(f.Folder) {
+	for _, left := range stagingsOf(f.env.FS, f.Folder) {
 		if left.run != f.run || left.within == f.within {
 			continue
 		}
 		// The sink has gained or lost its list of hosts.
-		if err := os.Rename(left.root(), f.root()); err != nil {
+		if err := f.env.FS.Rename(left.root(), f.root()); err != nil {
 			return err
 		}
 		f.unsynced[f.within] = true
 	}
-	if err := os.MkdirAll(f.root(), 0o777); err != nil {
+	if err := f.env.FS.MkdirAll(f.root(), 0o777); err != nil {
 		return err
 	}
 	if mark.Draft && !f.env.Feed.Finite { // The application was changed, and now has no end to wait for.
 		f.mark.Draft = false
-		if err := errors.Join(f.dropEarlier(""), ignoreMissing(os.Remove(filepath.Join(f.root(), draftFile)))); err != nil {
+		if err := errors.Join(f.dropEarlier(""), ignoreMissing(f.env.FS.Remove(filepath.Join(f.root(), draftFile)))); err != nil {
 			return err
 		}
 	}
@@ -167,12 +168,12 @@ func (f *folder) resume(mark folderMark) error {
 			// The next mark takes it for complete.
 			f.mark.Next = max(f.mark.Next, file.number+1)
 			f.unsynced[f.path(file)] = true
-			_, err = trimTorn(f.path(file))
+			_, err = trimTorn(f.env.FS, f.path(file))
 		case isOpen:
 			err = f.cutBack(f.path(file), was.Size)
 			f.parts[was.Dir] = f.newPart(was)
 		default:
-			err = os.Remove(f.path(file))
+			err = f.env.FS.Remove(f.path(file))
 		}
 	}
 	return err
@@ -184,5 +185,5 @@ func (f *folder) cutBack(path string, size int64) error {
 			return err
 		}
 	}
-	return os.Truncate(path, size)
+	return f.env.FS.Truncate(path, size)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/internal/strict"
@@ -109,15 +110,15 @@ func (o FolderSink) NamesByInput() bool {
 func (o FolderSink) Feeds(source SourceOptions) bool {
 	if o.Format == decode.Bytes {
 		name, _ := o.fileName(filepath.Base(source.File), 1)
-		return realPath(filepath.Dir(source.File)) == realPath(o.Folder) || source.Reads(filepath.Join(o.Folder, name))
+		return allow.RealPath(filepath.Dir(source.File)) == allow.RealPath(o.Folder) || source.Reads(filepath.Join(o.Folder, name))
 	}
 	dir := o.Folder
 	for _, name := range o.By {
 		dir = filepath.Join(dir, escape(name)+"=x")
 	}
-	paths, _ := source.Files() // What cannot be listed is not read.
+	paths, _ := source.Files(allow.FS{}) // What cannot be listed is not read.
 	return source.Reads(filepath.Join(dir, partName("0", 1)+o.extension())) || slices.ContainsFunc(paths, func(path string) bool {
-		return isPart(filepath.Base(path)) && strings.HasPrefix(realPath(path), realPath(o.Folder)+string(filepath.Separator))
+		return isPart(filepath.Base(path)) && strings.HasPrefix(allow.RealPath(path), allow.RealPath(o.Folder)+string(filepath.Separator))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 )
 
@@ -56,11 +57,11 @@ func (s *stagedOutput) writeAt(path string, data []byte) error {
 	flags := os.O_WRONLY
 	if s.size == 0 {
 		flags |= os.O_CREATE
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		if err := s.folder.env.FS.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return err
 		}
 	}
-	file, err := os.OpenFile(path, flags, 0o666)
+	file, err := s.folder.env.FS.OpenFile(path, flags, 0o666)
 	if err != nil {
 		return err
 	}
@@ -74,12 +75,12 @@ func (s *stagedOutput) writeAt(path string, data []byte) error {
 func (*stagedOutput) sync(context.Context) (sinkMark, error) { return sinkMark{}, nil }
 func (*stagedOutput) close() error                           { return nil }
 
-func syncPath(path string) error {
-	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		syncFolder(path)
+func syncPath(disk allow.FS, path string) error {
+	if info, err := disk.Stat(path); err != nil || info.IsDir() {
+		disk.SyncDir(path)
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	file, err := disk.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}

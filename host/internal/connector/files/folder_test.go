@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/testwait"
 	"github.com/weir/weir/internal/strict"
@@ -60,8 +61,8 @@ func byFolder(t *testing.T, dir string) (list []string) {
 
 func finish(t *testing.T, f *folder) {
 	t.Helper()
-	must(t, f.End(context.Background()), f.Close(), Settlement{Folder: f.Folder, Ended: true, Whole: true}.Settle())
-	if left := stagingsOf(f.Folder); len(left) > 0 {
+	must(t, f.End(context.Background()), f.Close(), Settlement{Folder: f.Folder, Ended: true, Whole: true}.Settle(allow.FS{}))
+	if left := stagingsOf(allow.FS{}, f.Folder); len(left) > 0 {
 		t.Errorf("%v is left", left)
 	}
 }
@@ -85,7 +86,7 @@ func TestAFolderHasEachRecordOnceThroughCrashesAndNoVisibleFileChanges(t *testin
 			case fate < 3:
 				stored, storedAt = syncMark(t, f), n+1
 				if fate > 0 { // Else the news is lost.
-					must(t, Settlement{Folder: o.Folder, Mark: stored}.Settle())
+					must(t, Settlement{Folder: o.Folder, Mark: stored}.Settle(allow.FS{}))
 				}
 			case fate < 5:
 				if fate == 3 { // This mark is never stored.
@@ -103,7 +104,7 @@ func TestAFolderHasEachRecordOnceThroughCrashesAndNoVisibleFileChanges(t *testin
 			seen = now
 		}
 		must(t, f.End(t.Context()))
-		must(t, Settlement{Folder: o.Folder, Mark: syncMark(t, f), Ended: true, Whole: true}.Settle())
+		must(t, Settlement{Folder: o.Folder, Mark: syncMark(t, f), Ended: true, Whole: true}.Settle(allow.FS{}))
 		got := strings.Fields(strings.Join(slices.Collect(maps.Values(visible(t, o.Folder))), "\n"))
 		wantList(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))...)
 	}
@@ -187,7 +188,7 @@ func TestAnIdleFolderRollsOnceACheckpointCoversItsFile(t *testing.T) {
 	f.mu.Unlock()
 	f.roll(t.Context())
 	wantList(t, byFolder(t, o.Folder))
-	must(t, Settlement{Folder: o.Folder, Mark: mark}.Settle())
+	must(t, Settlement{Folder: o.Folder, Mark: mark}.Settle(allow.FS{}))
 	f.roll(t.Context())
 	wantList(t, byFolder(t, o.Folder), ".: 1\n")
 
@@ -220,6 +221,6 @@ func TestADraftThatIsNotWholeNeverJoinsTheEarlierFiles(t *testing.T) {
 	put(t, o.Folder, "part-20240701T080000123-000001.jsonl", "{\"n\":1}\n")
 	f := openFolder(t, o, connector.Env{Feed: connector.Feed{Finite: true}}, nil)
 	send(t, f, `{"n":2}`)
-	must(t, f.End(t.Context()), f.Close(), Settlement{Folder: o.Folder, Ended: true}.Settle())
+	must(t, f.End(t.Context()), f.Close(), Settlement{Folder: o.Folder, Ended: true}.Settle(allow.FS{}))
 	wantList(t, byFolder(t, o.Folder), ".: {\"n\":1}\n")
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,8 +68,8 @@ func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, at
 	f.starting = at.mark == nil
 	f.newMark = f.starting
 	f.newInputs = true
-	if _, err := os.Stat(opts.File); err != nil && isPattern(opts.File) {
-		f.pattern = new(splitPattern(opts.File))
+	if _, err := env.FS.Stat(opts.File); err != nil && isPattern(env.FS, opts.File) {
+		f.pattern = new(splitPattern(env.FS, opts.File))
 	}
 	err := opts.checkFollowable(env)
 	if err != nil {
@@ -95,8 +94,8 @@ func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, at
 
 // checkFollowable reports what is wrong with the source's path, unless that is only that its files are yet to come.
 func (o SourceOptions) checkFollowable(env connector.Env) error {
-	_, err := o.Files()
-	_, noFolder := os.Stat(filepath.Dir(o.File))
+	_, err := o.Files(env.FS)
+	_, noFolder := env.FS.Stat(filepath.Dir(o.File))
 	if errors.Is(err, errNoMatch) || errors.Is(err, fs.ErrNotExist) && noFolder == nil {
 		env.Log.Warn(fmt.Sprintf("%s does not exist; waiting for it", o))
 		return nil

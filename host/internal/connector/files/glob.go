@@ -9,28 +9,28 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/internal/spelling"
 )
 
 // Files lists the files that the source would read now, in order. A stream has none.
-func (o SourceOptions) Files() ([]string, error) {
+func (o SourceOptions) Files(disk allow.FS) ([]string, error) {
 	if streamName(o.File, o.Stream) != "" {
 		return nil, nil
 	}
-	info, err := os.Stat(o.File)
+	info, err := disk.Stat(o.File)
 	switch {
 	case err == nil && info.IsDir():
 		return nil, fmt.Errorf("%s is a folder; to read its files, use a pattern such as %s", o.File, filepath.Join(o.File, "*.csv"))
 	case err == nil:
 		return []string{o.File}, nil
-	case !isPattern(o.File):
-		return nil, explainMissing(o.File, err)
+	case errors.Is(err, allow.ErrOutside) || !isPattern(disk, o.File):
+		return nil, explainMissing(disk, o.File, err)
 	}
-	paths, err := splitPattern(o.File).expand()
+	paths, err := splitPattern(disk, o.File).expand()
 	if err == nil && len(paths) == 0 {
 		err = fmt.Errorf("%w %s", errNoMatch, o.File)
 	}
@@ -42,49 +42,41 @@ var errNoMatch = errors.New("no file matches")
 // Reads reports whether the source reads the file at path, or would once it
 // exists. Links and other spellings of a path are seen through.
 func (o SourceOptions) Reads(path string) bool {
+	var disk allow.FS // The answer only keeps an application from a file.
 	if path == "" || streamName(o.File, o.Stream) != "" {
 		return false
 	}
-	if target, err := os.Stat(path); err == nil {
-		paths, _ := o.Files() // what cannot be listed is not read
+	if target, err := disk.Stat(path); err == nil {
+		paths, _ := o.Files(disk) // what cannot be listed is not read
 		return target.Mode()&fs.ModeCharDevice == 0 && slices.ContainsFunc(paths, func(path string) bool {
-			info, err := os.Stat(path)
+			info, err := disk.Stat(path)
 			return err == nil && os.SameFile(info, target)
 		})
 	}
-	p := splitPattern(o.File)
-	p.root = realPath(p.root)
-	return p.matches(realPath(path))
-}
-
-// realPath resolves the links in the part of a path that exists.
-func realPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(realPath(dir), filepath.Base(path))
-	}
-	return path
+	p := splitPattern(disk, o.File)
+	p.root = allow.RealPath(p.root)
+	return p.matches(allow.RealPath(path))
 }
 
 // pattern is a folder, and what to match below it, with slashes between the names.
-type pattern struct{ root, below string }
+type pattern struct {
+	disk        allow.FS
+	root, below string
+}
 
 // isPattern reports whether the part of a path that does not exist has wildcards.
-func isPattern(path string) bool { return strings.ContainsAny(splitPattern(path).below, "*?[{") }
+func isPattern(disk allow.FS, path string) bool {
+	return strings.ContainsAny(splitPattern(disk, path).below, "*?[{")
+}
 
 // splitPattern takes the deepest folder that exists as written for the root, so that brackets in its name are not wildcards.
-func splitPattern(written string) pattern {
-	for p := (pattern{root: filepath.Clean(written)}); ; {
+func splitPattern(disk allow.FS, written string) pattern {
+	for p := (pattern{disk: disk, root: filepath.Clean(written)}); ; {
 		dir := filepath.Dir(p.root)
-		if info, err := os.Stat(p.root); dir == p.root || err == nil && info.IsDir() {
+		if info, err := disk.Stat(p.root); dir == p.root || err == nil && info.IsDir() {
 			return p
 		}
-		p = pattern{dir, path.Join(filepath.Base(p.root), p.below)}
+		p = pattern{disk, dir, path.Join(filepath.Base(p.root), p.below)}
 	}
 }
 
@@ -94,14 +86,14 @@ func (p pattern) expand() ([]string, error) {
 	if strings.Contains(p.below, "**") {
 		options = append(options, doublestar.WithNoFollow()) // or a link to a folder would give its files twice
 	}
-	names, err := doublestar.Glob(folderFS(p.root), p.below, options...)
+	names, err := doublestar.Glob(p.disk.Dir(p.root), p.below, options...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(p.root, p.below), err)
 	}
 	var paths []string
 	for _, name := range names {
 		path := filepath.Join(p.root, name)
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if info, err := p.disk.Stat(path); err == nil && info.Mode().IsRegular() {
 			paths = append(paths, path)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -122,25 +114,11 @@ func (p pattern) matches(path string) bool {
 	return below == p.below || !hidden && doublestar.MatchUnvalidated(p.below, below)
 }
 
-// folderFS is os.DirFS, but also for names that are not UTF-8.
-type folderFS string
-
-func (f folderFS) Open(name string) (fs.File, error) { return os.Open(filepath.Join(string(f), name)) }
-
-// Stat does not open a file, which would wait if that is a FIFO. A file has nothing below it.
-func (f folderFS) Stat(name string) (fs.FileInfo, error) {
-	info, err := os.Stat(filepath.Join(string(f), name))
-	if errors.Is(err, syscall.ENOTDIR) {
-		err = fs.ErrNotExist
-	}
-	return info, err
-}
-
-func explainMissing(path string, err error) error {
+func explainMissing(disk allow.FS, path string, err error) error {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	entries, _ := os.ReadDir(filepath.Dir(path)) // only for a hint
+	entries, _ := disk.ReadDir(filepath.Dir(path)) // only for a hint
 	// An extension that many files share must not make their names seem near.
 	name, ext := filepath.Base(path), filepath.Ext(path)
 	var stems []string

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 )
 
@@ -16,8 +17,8 @@ import (
 var errMoved = errors.New("the file was moved")
 
 // openFile opens the file that has an id, at a path where it was found.
-func openFile(path string, id fileID) (*os.File, error) {
-	file, err := os.Open(path)
+func openFile(disk allow.FS, path string, id fileID) (*os.File, error) {
+	file, err := disk.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errMoved
 	} else if err != nil {
@@ -30,8 +31,8 @@ func openFile(path string, id fileID) (*os.File, error) {
 }
 
 // readHead returns the start of a file's content, by which it is known after it was copied or compressed.
-func readHead(from listed) ([]byte, error) {
-	file, err := openFile(from.path, from.ID)
+func readHead(disk allow.FS, from listed) ([]byte, error) {
+	file, err := openFile(disk, from.path, from.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -113,7 +112,7 @@ func (in *inbox) read(chunk *connector.Chunk) error {
 }
 
 func (in *inbox) list() (paths []string, found map[string]stamp, err error) {
-	paths, err = in.opts.Files()
+	paths, err = in.opts.Files(in.env.FS)
 	if err != nil && !errors.Is(err, errNoMatch) && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
@@ -121,7 +120,7 @@ func (in *inbox) list() (paths []string, found map[string]stamp, err error) {
 	for _, path := range paths {
 		suffix := filepath.Ext(path)
 		unfinished := slices.Contains(unfinishedSuffixes, strings.ToLower(suffix)) && !strings.HasSuffix(in.opts.File, suffix)
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !unfinished {
+		if info, err := in.env.FS.Stat(path); err == nil && info.Mode().IsRegular() && !unfinished {
 			found[path] = stampOf(info)
 		}
 	}
@@ -216,7 +215,7 @@ func (in *inbox) take(path string, chunk *connector.Chunk) bool {
 
 // readComplete reports false if the file may have more to come. The chunk is then of no use.
 func (in *inbox) readComplete(path string, seen sighting, chunk *connector.Chunk) (bool, error) {
-	file, err := openFile(path, seen.ID)
+	file, err := openFile(in.env.FS, path, seen.ID)
 	if err != nil {
 		return false, err
 	}

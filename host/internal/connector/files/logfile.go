@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 )
 
@@ -177,7 +177,7 @@ func (f *follower) rest(log *followedLog, file *logFile, chunk *connector.Chunk,
 		return f.readFile(log, file, chunk, limit, now)
 	case file.Rotated && quiet > linger:
 		f.park(file)
-	case !file.Rotated && f.pattern == nil && !isAt(log.name, file.ID):
+	case !file.Rotated && f.pattern == nil && !isAt(f.env.FS, log.name, file.ID):
 		f.hurryScan()
 	}
 	f.setUnread(file, unended)
@@ -190,8 +190,8 @@ func (f *follower) isDelivered(file *logFile, quiet time.Duration) bool {
 	return f.pattern != nil && quiet > deliveredAfter && file.tail.offset%writerBlock != 0
 }
 
-func isAt(path string, id fileID) bool {
-	info, err := os.Stat(path)
+func isAt(disk allow.FS, path string, id fileID) bool {
+	info, err := disk.Stat(path)
 	return err == nil && idOf(info) == id
 }
 
@@ -210,12 +210,12 @@ func (f *follower) unpark(file *logFile) error {
 	if f.opened >= maxOpenFiles && !f.parkQuietest() {
 		return errTooManyOpen
 	}
-	opened, err := openFile(string(file.Path), file.ID)
+	opened, err := openFile(f.env.FS, string(file.Path), file.ID)
 	if err != nil {
 		f.hurryScan()
 		return err
 	}
-	head, err := readHead(listed{path: string(file.Path), stamp: file.stamp})
+	head, err := readHead(f.env.FS, listed{path: string(file.Path), stamp: file.stamp})
 	if err != nil || !file.Head.starts(head) {
 		f.hurryScan()
 		return errors.Join(cmp.Or(err, errMoved), opened.Close())

@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"os"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 )
 
@@ -81,8 +81,8 @@ func (p *storedPath) UnmarshalText(text []byte) error {
 }
 
 // migrateState returns the State in a file for one of version 1, or decode.ErrChanged.
-func migrateState(old decode.State1, path string, opts decode.Options) (decode.State, error) {
-	file, err := os.Open(path)
+func migrateState(disk allow.FS, old decode.State1, path string, opts decode.Options) (decode.State, error) {
+	file, err := disk.Open(path)
 	if err != nil {
 		return decode.State{}, err
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/filelock"
 )
@@ -30,13 +31,15 @@ func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *si
 		}
 		return &streamOutput{name: o.String(), out: env.Outputs[name], used: used}, nil
 	}
-	switch info, err := os.Stat(o.File); {
+	switch info, err := env.FS.Stat(o.File); {
+	case errors.Is(err, allow.ErrOutside):
+		return nil, err
 	case o.File == "/dev/stderr":
 		return &streamOutput{name: o.File, out: os.Stderr, used: used}, nil
 	case err == nil && info.IsDir():
 		return nil, folderError(o.File)
 	case err == nil && !info.Mode().IsRegular():
-		return openDevice(ctx, o.File, info.Mode(), used, env.Faults)
+		return openDevice(ctx, env.FS, o.File, info.Mode(), used, env.Faults)
 	}
 	// The shell that opened a descriptor has emptied its file, if that was wanted.
 	o.Append = o.Append || strings.HasPrefix(o.File, "/dev/fd/")
@@ -54,6 +57,7 @@ type diskFile interface {
 
 // fileOutput is the regular file that a path names. Others may append to it, and rotate it.
 type fileOutput struct {
+	disk        allow.FS
 	path        string
 	compression compression
 	patient     bool
@@ -76,7 +80,7 @@ type fileOutput struct {
 }
 
 func (f *fileOutput) open(ctx context.Context) error {
-	file, seized, err := f.claim.Open(ctx, f.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	file, seized, err := f.claim.Open(ctx, f.disk, f.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return explainLock(f.path, err)
 	}
@@ -107,7 +111,7 @@ func (f *fileOutput) look(ctx context.Context) error {
 	if err := f.claim.Check(); err != nil {
 		return err
 	}
-	info, err := os.Stat(f.path)
+	info, err := f.disk.Stat(f.path)
 	switch {
 	case f.file != nil && err == nil && os.SameFile(info, f.info):
 		f.journal.resize(f.size, info.Size())
@@ -244,7 +248,7 @@ func (f *fileOutput) sync(ctx context.Context) (sinkMark, error) {
 	}
 	if !f.listed {
 		f.listed = true
-		syncFolder(filepath.Dir(f.path))
+		f.disk.SyncDir(filepath.Dir(f.path))
 	}
 	f.journal.marked(f.size)
 	sum, _ := f.sum(witness(f.size)) // If it has just been emptied, the mark fits no file, which is true.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/filelock"
 )
 
@@ -49,14 +50,15 @@ func (*streamOutput) close() error                           { return nil }
 // deviceOutput is a FIFO or a device such as /dev/null.
 type deviceOutput struct {
 	streamOutput
+	disk   allow.FS
 	fifo   bool
 	faults *connector.Faults
 	// file is nil until a FIFO has a reader.
 	file *os.File
 }
 
-func openDevice(ctx context.Context, path string, mode fs.FileMode, used bool, faults *connector.Faults) (output, error) {
-	d := &deviceOutput{streamOutput: streamOutput{name: path, used: used}, fifo: mode&fs.ModeNamedPipe != 0, faults: faults}
+func openDevice(ctx context.Context, disk allow.FS, path string, mode fs.FileMode, used bool, faults *connector.Faults) (output, error) {
+	d := &deviceOutput{disk: disk, streamOutput: streamOutput{name: path, used: used}, fifo: mode&fs.ModeNamedPipe != 0, faults: faults}
 	if err := d.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -65,7 +67,7 @@ func openDevice(ctx context.Context, path string, mode fs.FileMode, used bool, f
 
 // connect opens the file, unless it is a FIFO that nobody reads yet.
 func (d *deviceOutput) connect(ctx context.Context) error {
-	file, err := os.OpenFile(d.name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	file, err := d.disk.OpenFile(d.name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if d.fifo && errors.Is(err, syscall.ENXIO) {
 		return nil
 	}

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/claim"
-	"github.com/weir/weir/host/internal/statefile"
 )
 
 // A sink destroys only what its input can make again. This file decides what becomes of an earlier output.
@@ -20,14 +19,15 @@ import (
 type otherForm struct{ error }
 
 func (o SinkOptions) openRegular(ctx context.Context, env connector.Env, mark *sinkMark) (*fileOutput, error) {
-	if err := os.MkdirAll(filepath.Dir(o.File), 0o777); err != nil {
+	if err := env.FS.MkdirAll(filepath.Dir(o.File), 0o777); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", o, err)
 	}
-	claimed, err := claim.Take(claim.Beside(o.File), env.Writer)
+	claimed, err := claim.Take(env.FS, claim.Beside(o.File), env.Writer)
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", o, err)
 	}
-	f := &fileOutput{claim: claimed, path: o.File, compression: o.compression(), patient: env.Patient, log: env.Log, faults: env.Faults}
+	f := &fileOutput{
+		disk: env.FS, claim: claimed, path: o.File, compression: o.compression(), patient: env.Patient, log: env.Log, faults: env.Faults}
 	if env.Recovers {
 		f.journal.path = journalPath(env.Dir, o.File)
 	}
@@ -52,15 +52,15 @@ func (o SinkOptions) prepare(ctx context.Context, f *fileOutput, env connector.E
 	draft, _ := draftOf(o.File)
 	if mark != nil && mark.Draft {
 		switch {
-		case !exists(draft) && mark.Size == 0:
+		case !exists(env.FS, draft) && mark.Size == 0:
 			mark = nil
-		case !exists(draft): // It was published just before a crash.
+		case !exists(env.FS, draft): // It was published just before a crash.
 		case env.Feed.Finite:
 			if err := f.switchTo(ctx, draft); err != nil {
 				return err
 			}
 		default: // The application was changed, and now has no end to wait for.
-			if err := f.replaceBy(ctx, func() error { return Publish(o.File) }); err != nil {
+			if err := f.replaceBy(ctx, func() error { return Publish(env.FS, o.File) }); err != nil {
 				return err
 			}
 		}
@@ -68,7 +68,7 @@ func (o SinkOptions) prepare(ctx context.Context, f *fileOutput, env connector.E
 	if mark != nil {
 		return f.resume(ctx, *mark, env.Feed)
 	}
-	if err := os.Remove(draft); err != nil && exists(draft) {
+	if err := env.FS.Remove(draft); err != nil && exists(env.FS, draft) {
 		return err
 	}
 	switch {
@@ -108,8 +108,8 @@ func (f *fileOutput) replaceBy(ctx context.Context, change func() error) error {
 
 func (f *fileOutput) moveAside() error {
 	_, target := draftOf(f.path)
-	kept := stamped(target, "old")
-	if err := os.Rename(target, kept); err != nil {
+	kept := stamped(f.disk, target, "old")
+	if err := f.disk.Rename(target, kept); err != nil {
 		return err
 	}
 	f.log.Info(fmt.Sprintf("what %s held is kept as %s", f.path, kept))
@@ -125,7 +125,7 @@ func (f *fileOutput) switchTo(ctx context.Context, draft string) error {
 	if err := f.open(ctx); err != nil {
 		return fmt.Errorf("the new output is written beside the earlier one until it is whole: %w", err)
 	}
-	_ = os.Chmod(draft, mode) // Not every file system has permissions.
+	_ = f.disk.Chmod(draft, mode) // Not every file system has permissions.
 	return nil
 }
 
@@ -138,32 +138,29 @@ func draftOf(path string) (draft, target string) {
 }
 
 // Publish puts the draft of a sink's file in its place, if there is one.
-func Publish(path string) error {
+func Publish(disk allow.FS, path string) error {
 	draft, target := draftOf(path)
-	if !exists(draft) {
+	if !exists(disk, draft) {
 		return nil
 	}
-	if err := os.Rename(draft, target); err != nil {
+	if err := disk.Rename(draft, target); err != nil {
 		return err
 	}
-	syncFolder(filepath.Dir(target))
+	disk.SyncDir(filepath.Dir(target))
 	return nil
 }
 
 // stamped returns a free name for a file that keeps what path held.
-func stamped(path, why string) string {
+func stamped(disk allow.FS, path, why string) string {
 	for at := time.Now().UTC(); ; at = at.Add(time.Millisecond) {
 		name := fmt.Sprintf("%s.%s-%s", path, why, at.Format("20060102-150405.000"))
-		if _, err := os.Lstat(name); err != nil {
+		if _, err := disk.Lstat(name); err != nil {
 			return name
 		}
 	}
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+func exists(disk allow.FS, path string) bool {
+	_, err := disk.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, allow.ErrOutside)
 }
-
-// syncFolder makes a folder's entries durable. Users' outputs may be on a file system that cannot, which is no failure.
-func syncFolder(dir string) { _ = statefile.SyncDir(dir) }

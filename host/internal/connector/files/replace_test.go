@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 )
 
 // beside returns what the files named after path hold.
@@ -66,7 +67,7 @@ func TestADraftOutlivesCrashesAndThenTakesItsPlace(t *testing.T) {
 		wantFile(t, target, published)
 		s = startWriting(t, opts, env, mark)
 		send(t, s, "two")
-		must(t, s.Close(), Publish(opts.File))
+		must(t, s.Close(), Publish(allow.FS{}, opts.File))
 		wantFile(t, target, "one\ntwo\n")
 	}
 	info, err := os.Stat(target)
@@ -84,7 +85,7 @@ func TestAFailedRunsDraftIsNeverPublished(t *testing.T) {
 	must(t, s.Close(), os.Remove(opts.File))
 	s = startWriting(t, opts, env, nil)
 	send(t, s, "whole")
-	must(t, s.Close(), Publish(opts.File))
+	must(t, s.Close(), Publish(allow.FS{}, opts.File))
 	wantFile(t, opts.File, "whole\n")
 }
 

@@ -68,20 +68,20 @@ func (f *fileOutput) rewind(mark int64, piped bool) error {
 // cutKeeping cuts the file at size, and then appends the parts that were kept. All that
 // it cuts is in a copy meanwhile, which stays unless the rest is sure to be the sink's own.
 func (f *fileOutput) cutKeeping(size int64, kept []span, sure bool) error {
-	name := stamped(f.path, "cut")
-	spare, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, f.info.Mode().Perm())
+	name := stamped(f.disk, f.path, "cut")
+	spare, err := f.disk.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, f.info.Mode().Perm())
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(spare, span{size, f.size}.of(f.file))
 	if err = errors.Join(err, spare.Sync()); err != nil {
-		return errors.Join(err, spare.Close(), os.Remove(name))
+		return errors.Join(err, spare.Close(), f.disk.Remove(name))
 	}
 	if err := errors.Join(f.refill(size, spare, kept), spare.Close()); err != nil {
 		return fmt.Errorf("%w; what it held after the checkpoint is in %s", err, name)
 	}
 	if sure {
-		return os.Remove(name)
+		return f.disk.Remove(name)
 	}
 	f.log.Warn(fmt.Sprintf("%s went back to its checkpoint; in case another program wrote some of what was cut, that is kept in %s", f.path, name))
 	return nil

@@ -3,13 +3,13 @@ package files
 import (
 	"cmp"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 )
 
@@ -72,6 +72,7 @@ func rotations(name string) (found []rotation) {
 
 // lister gathers a listing.
 type lister struct {
+	disk allow.FS
 	// logs maps the paths that logs have, and those of their links' targets, to the logs.
 	logs    map[string]string
 	matched map[string]bool
@@ -83,8 +84,8 @@ type lister struct {
 
 // listLogs lists the logs that a pattern has matched, and those that are known but may be absent.
 // It looks for rotated files beside them, beside the targets of links, and in one more folder.
-func listLogs(matched, known []string, folder string, wanted func(string) bool) listing {
-	l := lister{logs: map[string]string{}, matched: map[string]bool{}, wanted: wanted, found: listing{}, seen: map[fileID]bool{}}
+func listLogs(disk allow.FS, matched, known []string, folder string, wanted func(string) bool) listing {
+	l := lister{disk: disk, logs: map[string]string{}, matched: map[string]bool{}, wanted: wanted, found: listing{}, seen: map[fileID]bool{}}
 	for _, path := range slices.Concat(matched, known) {
 		l.logs[path] = path
 	}
@@ -98,8 +99,8 @@ func listLogs(matched, known []string, folder string, wanted func(string) bool) 
 			continue
 		}
 		target := path
-		if _, err := os.Readlink(path); err == nil {
-			target = realPath(path)
+		if info, err := disk.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			target = allow.RealPath(path)
 			l.logs[target] = cmp.Or(l.logs[target], path)
 			folders = append(folders, filepath.Dir(target))
 		}
@@ -107,7 +108,7 @@ func listLogs(matched, known []string, folder string, wanted func(string) bool) 
 	}
 	slices.Sort(folders)
 	for _, folder := range slices.Compact(folders) {
-		names, _ := os.ReadDir(folder) // then none are known
+		names, _ := disk.ReadDir(folder) // then none are known
 		for _, name := range names {
 			path := filepath.Join(folder, name.Name())
 			if r, rotated := l.logOf(path); rotated {
@@ -143,7 +144,7 @@ func (l *lister) logOf(path string) (rotation, bool) {
 
 // add lists a regular file, unless it is listed under another name.
 func (l *lister) add(log string, file listed) {
-	info, err := os.Stat(file.path)
+	info, err := l.disk.Stat(file.path)
 	if err != nil || !info.Mode().IsRegular() {
 		return
 	}
@@ -174,9 +175,9 @@ func sameFiles(a, b []listed) bool {
 }
 
 // findRenamed looks in the folder of a path for a file that was there, under any name.
-func findRenamed(path string, id fileID) (listed, bool) {
+func findRenamed(disk allow.FS, path string, id fileID) (listed, bool) {
 	dir := filepath.Dir(path)
-	names, _ := os.ReadDir(dir) // then it is not found
+	names, _ := disk.ReadDir(dir) // then it is not found
 	for _, name := range names {
 		if info, err := name.Info(); err == nil && info.Mode().IsRegular() && idOf(info) == id {
 			return listed{path: filepath.Join(dir, name.Name()), stamp: stampOf(info)}, true

@@ -28,14 +28,14 @@ func (f *follower) hurryScan() {
 
 func (f *follower) list() (listing, error) {
 	if f.pattern == nil {
-		return listLogs([]string{f.opts.File}, nil, filepath.Dir(f.opts.File), func(string) bool { return false }), nil
+		return listLogs(f.env.FS, []string{f.opts.File}, nil, filepath.Dir(f.opts.File), func(string) bool { return false }), nil
 	}
 	matched, err := f.pattern.expand()
 	known := make([]string, len(f.logs))
 	for i, log := range f.logs {
 		known[i] = log.name
 	}
-	return listLogs(matched, known, f.pattern.root, f.pattern.matches), err
+	return listLogs(f.env.FS, matched, known, f.pattern.root, f.pattern.matches), err
 }
 
 // scan brings the follower's files up to date with the disk.
@@ -48,7 +48,7 @@ func (f *follower) scan() error {
 	unknown, missing := f.recognise(found)
 	candidates, moved := map[string][]candidate{}, map[string]bool{}
 	for name, files := range unknown {
-		candidates[name], err = candidatesOf(files)
+		candidates[name], err = candidatesOf(f.env.FS, files)
 		moved[name] = errors.Is(err, errMoved)
 		if err != nil && !moved[name] {
 			return err
@@ -125,7 +125,7 @@ func (f *follower) isStill(file *logFile, now listed) bool {
 		f.place(file, now, nil)
 		return true
 	}
-	head, err := readHead(now)
+	head, err := readHead(f.env.FS, now)
 	switch {
 	case err != nil:
 		file.Unread = true // so that a read reports it, if it lasts
@@ -245,14 +245,14 @@ func (f *follower) migrate(old decode.State1) error {
 	f.starting = false
 	log, all := f.log(f.opts.File), found[f.opts.File]
 	for i, now := range slices.Backward(all) {
-		state, err := migrateState(old, now.path, f.opts.Options)
+		state, err := migrateState(f.env.FS, old, now.path, f.opts.Options)
 		if errors.Is(err, decode.ErrChanged) {
 			continue
 		} else if err != nil {
 			return err
 		}
 		for j, earlier := range all[:i+1] {
-			head, _ := readHead(earlier) // the next scan tells
+			head, _ := readHead(f.env.FS, earlier) // the next scan tells
 			if file := f.adopt(log, candidate{earlier, head}, j < i); j == i {
 				file.State = &state
 				f.save(file)

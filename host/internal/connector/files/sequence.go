@@ -35,13 +35,13 @@ type sequence struct {
 }
 
 func openSequence(ctx context.Context, opts SourceOptions, env connector.Env, at startAt) (connector.Source, error) {
-	paths, err := opts.Files()
+	paths, err := opts.Files(env.FS)
 	if err != nil {
 		return nil, err
 	}
 	s := &sequence{control: newControl(ctx), opts: opts, env: env, paths: paths, sizes: map[string]int64{}}
 	for _, path := range paths {
-		info, err := os.Stat(path)
+		info, err := env.FS.Stat(path)
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +121,7 @@ func (s *sequence) migrate(old *sourceMark1) error {
 			s.ledger.set(storedPath(path), finishedFile)
 			continue
 		}
-		state, err := migrateState(old.State, path, s.opts.Options)
+		state, err := migrateState(s.env.FS, old.State, path, s.opts.Options)
 		if err != nil {
 			return fmt.Errorf("cannot resume after line %d of %s: %w", old.State.Lines, path, err)
 		}
@@ -134,7 +134,7 @@ func (s *sequence) migrate(old *sourceMark1) error {
 var finishedFile = json.RawMessage("true")
 
 func (s *sequence) openFile(log *slog.Logger) error {
-	file, err := os.Open(s.paths[s.index])
+	file, err := s.env.FS.Open(s.paths[s.index])
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -65,7 +66,7 @@ func (s sharedSink) end(epoch uint64, mark connector.Mark) (text string, cuts in
 	s.t.Helper()
 	_, err := s.open(epoch, mark)
 	if err == nil && s.kind == "folder" {
-		err = Settlement{Folder: s.dir, Mark: mark, Ended: true}.Settle()
+		err = Settlement{Folder: s.dir, Mark: mark, Ended: true}.Settle(allow.FS{})
 	}
 	entries, listing := os.ReadDir(s.dir)
 	if err != nil || listing != nil {

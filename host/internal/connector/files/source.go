@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -34,7 +33,7 @@ func (o SourceOptions) Open(ctx context.Context, env connector.Env, from connect
 		}
 		return openStream(o, env, in)
 	}
-	if info, err := os.Stat(o.File); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+	if info, err := env.FS.Stat(o.File); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return openFIFO(o, env)
 	}
 	at, err := parseSourceMark(from)

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/internal/strict"
@@ -116,7 +117,7 @@ func TestChunksNameTheirFiles(t *testing.T) {
 func TestAFarFileNameGetsNoGuess(t *testing.T) {
 	dir := t.TempDir()
 	put(t, dir, "out.jsonl", "")
-	if _, err := (SourceOptions{File: filepath.Join(dir, "in.jsonl")}).Files(); err == nil || strings.Contains(err.Error(), "mean") {
+	if _, err := (SourceOptions{File: filepath.Join(dir, "in.jsonl")}).Files(allow.FS{}); err == nil || strings.Contains(err.Error(), "mean") {
 		t.Fatal(err)
 	}
 }
@@ -166,7 +167,7 @@ func TestFilesAndReads(t *testing.T) {
 	put(t, dir, "in/.hidden/d.csv", "")
 	_ = os.Symlink(filepath.Dir(deep), dir+"/in/latest") // where there are links
 	opts := SourceOptions{File: filepath.Join(dir, "in/**/*.csv")}
-	paths, err := opts.Files()
+	paths, err := opts.Files(allow.FS{})
 	must(t, err)
 	wantList(t, paths, deep, top)
 	reads := map[string]bool{top: true, other: false, "": false, dir + "/in/new/out.csv": true, dir + "/in/out.jsonl": false, dir + "/out.csv": false, dir + "/in/.draft.csv": false}

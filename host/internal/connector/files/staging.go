@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/claim"
 )
 
@@ -74,6 +75,7 @@ var isPart = regexp.MustCompile(`^part-\d{8}T\d{9}-\d{6,}\.\w+(\.gz)?$`).MatchSt
 
 // staging is the hidden folder of one run.
 type staging struct {
+	disk        allow.FS
 	folder, run string
 	// within is the sink's folder or, if hosts share that, the folder of its claim.
 	within string
@@ -94,12 +96,12 @@ func (s staging) path(f staged) string {
 	return filepath.Join(s.root(), f.dir, fmt.Sprintf("%d-%s%s", f.number, f.name, stagedSuffix))
 }
 
-func stagingsOf(folder string) (all []staging) {
-	for _, within := range append(claim.Dirs(boardOf(folder)), folder) {
-		entries, _ := os.ReadDir(within) // A folder that is not there has none.
+func stagingsOf(disk allow.FS, folder string) (all []staging) {
+	for _, within := range append(claim.Dirs(disk, boardOf(folder)), folder) {
+		entries, _ := disk.ReadDir(within) // A folder that is not there has none.
 		for _, entry := range entries {
 			if run, is := strings.CutPrefix(entry.Name(), stagingPrefix); is && entry.IsDir() {
-				all = append(all, staging{folder, run, within})
+				all = append(all, staging{disk, folder, run, within})
 			}
 		}
 	}
@@ -108,14 +110,14 @@ func stagingsOf(folder string) (all []staging) {
 
 // list returns the files in the order in which they were begun.
 func (s staging) list() (files []staged, err error) {
-	err = filepath.WalkDir(s.root(), func(path string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(s.disk.Dir(s.root()), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return ignoreMissing(err)
 		}
 		rest, is := strings.CutSuffix(entry.Name(), stagedSuffix)
 		digits, name, _ := strings.Cut(rest, "-")
 		if number, notNumber := strconv.ParseInt(digits, 10, 64); is && notNumber == nil && !entry.IsDir() {
-			files = append(files, staged{filepath.Dir(path)[len(s.root()):], number, name})
+			files = append(files, staged{filepath.Dir(filepath.Join(s.root(), path))[len(s.root()):], number, name})
 		}
 		return nil
 	})
@@ -132,13 +134,13 @@ func (s staging) publish(f staged, replaces time.Time) error {
 	naming.Lock()
 	defer naming.Unlock()
 	dir := filepath.Join(s.folder, f.dir)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := s.disk.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	for name, ext := f.name, filepath.Ext(f.name); ; name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(name, ext), f.number, ext) {
-		info, err := os.Lstat(filepath.Join(dir, name))
+		info, err := s.disk.Lstat(filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && info.ModTime().Before(replaces) {
-			return ignoreMissing(os.Rename(s.path(f), filepath.Join(dir, name)))
+			return ignoreMissing(s.disk.Rename(s.path(f), filepath.Join(dir, name)))
 		} else if err != nil {
 			return err
 		}
@@ -163,12 +165,12 @@ func (s staging) settle(m *folderMark) error {
 	if err != nil {
 		return err
 	}
-	return ignoreMissing(os.WriteFile(filepath.Join(s.root(), storedFile), strconv.AppendInt(nil, m.Serial, 10), 0o666))
+	return ignoreMissing(s.disk.WriteFile(filepath.Join(s.root(), storedFile), strconv.AppendInt(nil, m.Serial, 10), 0o666))
 }
 
 // stored returns the Serial of a mark that is stored, or 0.
 func (s staging) stored() int64 {
-	text, _ := os.ReadFile(filepath.Join(s.root(), storedFile))
+	text, _ := s.disk.ReadFile(filepath.Join(s.root(), storedFile))
 	serial, _ := strconv.ParseInt(string(text), 10, 64) // While it is being written it is empty, or less.
 	return serial
 }
@@ -181,20 +183,20 @@ func (s staging) finish() error {
 			continue
 		}
 		var size int64
-		if size, err = trimTorn(s.path(f)); err == nil && size > 0 {
+		if size, err = trimTorn(s.disk, s.path(f)); err == nil && size > 0 {
 			err = s.publish(f, time.Time{})
 		}
 	}
 	if err != nil {
 		return err
 	}
-	syncFolder(s.folder)
-	return os.RemoveAll(s.root())
+	s.disk.SyncDir(s.folder)
+	return s.disk.RemoveAll(s.root())
 }
 
 // trimTorn cuts an unfinished line off a file, unless that is compressed, and returns its size.
-func trimTorn(path string) (size int64, err error) {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
+func trimTorn(disk allow.FS, path string) (size int64, err error) {
+	file, err := disk.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return 0, err
 	}
@@ -223,7 +225,7 @@ func trimTorn(path string) (size int64, err error) {
 
 // earlierParts lists the files of other runs, relative to the sink's folder.
 func (s staging) earlierParts() (paths []string, err error) {
-	err = fs.WalkDir(os.DirFS(s.folder), ".", func(path string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(s.disk.Dir(s.folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -246,12 +248,12 @@ func (s staging) dropEarlier(keepIn string) error {
 		}
 		from, to := filepath.Join(s.folder, path), filepath.Join(keepIn, path)
 		if keepIn == "" {
-			err = os.Remove(from)
-		} else if err = os.MkdirAll(filepath.Dir(to), 0o777); err == nil {
-			err = os.Rename(from, to)
+			err = s.disk.Remove(from)
+		} else if err = s.disk.MkdirAll(filepath.Dir(to), 0o777); err == nil {
+			err = s.disk.Rename(from, to)
 		}
 		for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
-			_ = os.Remove(filepath.Join(s.folder, dir)) // It stays unless it is empty.
+			_ = s.disk.Remove(filepath.Join(s.folder, dir)) // It stays unless it is empty.
 		}
 	}
 	return err
@@ -268,13 +270,13 @@ type Settlement struct {
 }
 
 // Settle publishes what a Settlement allows. It may be repeated.
-func (t Settlement) Settle() error {
+func (t Settlement) Settle(disk allow.FS) error {
 	mark, err := parseFolderMark(t.Mark)
 	if err != nil {
 		return err
 	}
-	for _, s := range stagingsOf(t.Folder) {
-		draft := exists(filepath.Join(s.root(), draftFile))
+	for _, s := range stagingsOf(disk, t.Folder) {
+		draft := exists(disk, filepath.Join(s.root(), draftFile))
 		if mark != nil && mark.Run != s.run || draft && !t.Whole {
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 )
 
@@ -68,7 +69,7 @@ func openFIFO(opts SourceOptions, env connector.Env) (connector.Source, error) {
 	if opts.Repeat.again(1) || opts.Follow {
 		return nil, fmt.Errorf("%s is a pipe or a device, and follow and repeat need a regular file", opts)
 	}
-	fifo := &fifoReader{path: opts.File}
+	fifo := &fifoReader{disk: env.FS, path: opts.File}
 	s := openPipe(opts, env, fifo)
 	s.release = fifo.close
 	return s, nil
@@ -172,6 +173,7 @@ func (p *pipeReader) awaitLast(read <-chan connector.Read) []byte {
 
 // fifoReader opens its file at the first read, since opening a FIFO waits for a writer.
 type fifoReader struct {
+	disk            allow.FS
 	path            string
 	mu              sync.Mutex
 	file            *os.File
@@ -195,7 +197,7 @@ func (f *fifoReader) open() error {
 	if closed {
 		return os.ErrClosed
 	}
-	file, err := os.Open(f.path)
+	file, err := f.disk.Open(f.path)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.opening = false; err == nil && f.closed {
@@ -217,7 +219,7 @@ func (f *fifoReader) close() error {
 	}
 	if f.opening {
 		// A writer that comes and goes lets the open return.
-		if writer, err := os.OpenFile(f.path, os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+		if writer, err := f.disk.OpenFile(f.path, os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
 			return writer.Close()
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/internal/strict"
 )
@@ -87,11 +89,11 @@ var (
 )
 
 // login reads the secrets and certificates.
-func (s *Server) login() ([]nats.Option, error) {
-	config, tlsErr := s.TLS.Client()
-	password, passwordErr := s.Password.Read()
-	token, tokenErr := s.Token.Read()
-	credentials, credentialsErr := s.Credentials.Read()
+func (s *Server) login(disk allow.FS) ([]nats.Option, error) {
+	config, tlsErr := s.TLS.Client(disk)
+	password, passwordErr := s.Password.Read(disk)
+	token, tokenErr := s.Token.Read(disk)
+	credentials, credentialsErr := s.Credentials.Read(disk)
 	if err := cmp.Or(tlsErr, passwordErr, tokenErr, credentialsErr); err != nil {
 		return nil, err
 	}
@@ -112,15 +114,15 @@ func (s *Server) login() ([]nats.Option, error) {
 
 // session runs use on one connection. The context that use gets ends when the connection fails.
 // The library's own reconnection is off: after any break, use starts again from what it knows.
-func (s *Server) session(ctx context.Context, app string, use func(context.Context, *nats.Conn) error) error {
-	options, err := s.login()
+func (s *Server) session(ctx context.Context, env connector.Env, use func(context.Context, *nats.Conn) error) error {
+	options, err := s.login(env.FS)
 	if err != nil {
 		return err
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	conn, err := nats.Connect(strings.Join(s.URL, ","), append(options,
-		nats.Name("weir-"+app), nats.NoReconnect(), nats.SetCustomDialer(dialer{ctx}),
+		nats.Name("weir-"+env.App), nats.NoReconnect(), nats.SetCustomDialer(dialer{ctx}),
 		nats.Timeout(remote.Timeout), nats.FlusherTimeout(remote.Timeout), nats.PingInterval(pingEvery),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { end(err) }),
 		nats.ClosedHandler(func(conn *nats.Conn) { end(cmp.Or(conn.LastError(), nats.ErrConnectionClosed)) }),

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
 )
 
@@ -55,7 +56,7 @@ func TestLogsInWithATokenOrCredentials(t *testing.T) {
 	} {
 		logIn := func(value string) error {
 			t.Setenv(secret.Env, value)
-			return c.server.session(t.Context(), "app", func(_ context.Context, conn *nats.Conn) error { return conn.FlushTimeout(time.Minute) })
+			return c.server.session(t.Context(), connector.Env{App: "app"}, func(_ context.Context, conn *nats.Conn) error { return conn.FlushTimeout(time.Minute) })
 		}
 		if err := logIn(c.right); err != nil {
 			t.Error(err)

@@ -35,12 +35,12 @@ func (o *SinkOptions) String() string { return o.Server.String() + " " + o.Subje
 // Open does not wait for the server.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
 	peer := remote.NewPeer(o.String(), env)
-	if _, err := o.login(); err != nil {
+	if _, err := o.login(env.FS); err != nil {
 		return nil, peer.Wrap(err)
 	}
 	return remote.NewOutbox(1, func(ctx context.Context, outbox *remote.Outbox) error {
 		p := &publisher{subject: o.Subject, id: rand.Text() + "-", self: env.Self, Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
-		return peer.Retry(ctx, func() error { return o.session(ctx, env.App, p.publish) })
+		return peer.Retry(ctx, func() error { return o.session(ctx, env, p.publish) })
 	}), nil
 }
 

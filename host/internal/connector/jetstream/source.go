@@ -64,7 +64,7 @@ func (m *message) weight() int {
 func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
 	peer := remote.NewPeer(o.String(), env)
 	var resume mark
-	_, loginErr := o.login()
+	_, loginErr := o.login(env.FS)
 	if err := cmp.Or(remote.ParseMark(from, &resume, &resume.Version, markVersion), loginErr); err != nil {
 		return nil, peer.Wrap(err)
 	}
@@ -125,10 +125,10 @@ func (s *source) run(ctx context.Context) error {
 		}
 	}
 	return s.peer.Retry(ctx, func() error {
-		err := s.options.session(ctx, s.env.App, s.consume)
+		err := s.options.session(ctx, s.env, s.consume)
 		if !s.mute && errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), ".CONSUMER.CREATE.") {
 			s.mute = true
-			return s.options.session(ctx, s.env.App, s.consume)
+			return s.options.session(ctx, s.env, s.consume)
 		}
 		return err
 	})

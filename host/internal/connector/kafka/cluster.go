@@ -21,6 +21,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/internal/strict"
 )
@@ -100,23 +102,25 @@ func (c *Cluster) Resolve(dir string) {
 func (c *Cluster) String() string { return "kafka " + strings.Join(c.Brokers, ",") + " " + c.Topic }
 
 // newClient does not connect.
-func (c *Cluster) newClient(app string, options ...kgo.Opt) (*kgo.Client, error) {
+func (c *Cluster) newClient(env connector.Env, options ...kgo.Opt) (*kgo.Client, error) {
 	options = append(options,
-		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("weir-"+app), kgo.Dialer(c.dial), kgo.DisableClientMetrics(),
+		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("weir-"+env.App), kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			return c.dial(ctx, env.FS, network, address)
+		}), kgo.DisableClientMetrics(),
 		kgo.RetryBackoffFn(remote.Backoff), kgo.RequestRetries(len(c.Brokers)), kgo.MetadataMinAge(metadataMinAge),
 		kgo.AlwaysRetryEOF(), // a broker that is restarting drops connections, like one that wants TLS
 	)
 	if c.SASL != "" {
-		options = append(options, kgo.SASL(c.mechanism()))
+		options = append(options, kgo.SASL(c.mechanism(env.FS)))
 	}
 	return kgo.NewClient(options...)
 }
 
-func (c *Cluster) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (c *Cluster) dial(ctx context.Context, disk allow.FS, network, address string) (net.Conn, error) {
 	if err := c.checkClear(address); err != nil && c.Guarded {
 		return nil, remote.Final(err)
 	}
-	config, err := c.TLS.Client()
+	config, err := c.TLS.Client(disk)
 	if err != nil {
 		return nil, err
 	}
@@ -127,9 +131,9 @@ func (c *Cluster) dial(ctx context.Context, network, address string) (net.Conn, 
 	return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
 }
 
-func (c *Cluster) mechanism() sasl.Mechanism {
+func (c *Cluster) mechanism(disk allow.FS) sasl.Mechanism {
 	scramAuth := func(context.Context) (scram.Auth, error) {
-		password, err := c.Password.Read()
+		password, err := c.Password.Read(disk)
 		return scram.Auth{User: c.Username, Pass: password}, err
 	}
 	switch c.SASL {
@@ -139,7 +143,7 @@ func (c *Cluster) mechanism() sasl.Mechanism {
 		return scram.Sha512(scramAuth)
 	}
 	return plain.Plain(func(context.Context) (plain.Auth, error) {
-		password, err := c.Password.Read()
+		password, err := c.Password.Read(disk)
 		return plain.Auth{User: c.Username, Pass: password}, err
 	})
 }

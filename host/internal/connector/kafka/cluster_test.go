@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/host/internal/connector/allow"
 )
 
 func TestAPasswordDoesNotFollowALocalBrokerElsewhereInClear(t *testing.T) {
@@ -14,7 +16,7 @@ func TestAPasswordDoesNotFollowALocalBrokerElsewhereInClear(t *testing.T) {
 	parsed := stored
 	parsed.Resolve("")
 	for _, c := range []Cluster{stored, parsed} {
-		if _, err := c.dial(ended, "no network", "192.0.2.1:1"); strings.Contains(err.Error(), "in clear") != c.Guarded || !parsed.Guarded {
+		if _, err := c.dial(ended, allow.FS{}, "no network", "192.0.2.1:1"); strings.Contains(err.Error(), "in clear") != c.Guarded || !parsed.Guarded {
 			t.Errorf("guarded is %v, and got %v", c.Guarded, err)
 		}
 	}

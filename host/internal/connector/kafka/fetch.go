@@ -24,7 +24,7 @@ func (s *source) startFetcher(ctx context.Context, next offsets) error {
 		s.stopFetcher = func() {}
 		return nil
 	}
-	client, err := s.options.newClient(s.env.App,
+	client, err := s.options.newClient(s.env,
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{s.options.Topic: partitions}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxWait(fetchWait))
 	if err != nil {

@@ -25,9 +25,9 @@ type SinkOptions struct {
 
 // Open does not wait for the cluster.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
-	p := &producer{options: *o, app: env.App, peer: remote.NewPeer(o.String(), env)}
+	p := &producer{options: *o, env: env, peer: remote.NewPeer(o.String(), env)}
 	p.refusals.peer = remote.NewPeer("writes to "+o.String(), env)
-	if err := o.Check(); err != nil {
+	if err := o.Check(env.FS); err != nil {
 		return nil, p.peer.Wrap(err)
 	}
 	return remote.NewOutbox(1, p.run), nil
@@ -35,7 +35,7 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 
 type producer struct {
 	options  SinkOptions
-	app      string
+	env      connector.Env
 	peer     *remote.Peer
 	refusals refusals
 
@@ -59,7 +59,7 @@ func (p *producer) produce(ctx context.Context, outbox *remote.Outbox) error {
 	if err != nil {
 		return err
 	}
-	client, err := p.options.newClient(p.app, kgo.DefaultProduceTopic(p.options.Topic), kgo.UnknownTopicRetries(-1),
+	client, err := p.options.newClient(p.env, kgo.DefaultProduceTopic(p.options.Topic), kgo.UnknownTopicRetries(-1),
 		kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedRecords(maxInFlight), kgo.ProducerLinger(0),
 		kgo.WithLogger(&p.refusals), kgo.WithHooks(&p.refusals))
 	if err != nil {
@@ -120,7 +120,7 @@ func (p *producer) watch(ctx context.Context, client *kgo.Client) error {
 
 // awaitTopic returns the size of the largest batch that the topic takes.
 func (p *producer) awaitTopic(ctx context.Context) (int, error) {
-	client, err := p.options.newClient(p.app)
+	client, err := p.options.newClient(p.env)
 	if err != nil {
 		return 0, p.peer.Wrap(err)
 	}

@@ -40,10 +40,10 @@ func (o *SourceOptions) Leaves(app string) string {
 func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
 	s := &source{options: *o, env: env, paused: map[int32]bool{}, peer: remote.NewPeer(o.String(), env)}
 	s.options.Start = cmp.Or(o.Start, remote.Earliest)
-	if err := cmp.Or(remote.ParseMark(from, &s.at, &s.at.Version, markVersion), o.Check()); err != nil {
+	if err := cmp.Or(remote.ParseMark(from, &s.at, &s.at.Version, markVersion), o.Check(env.FS)); err != nil {
 		return nil, s.peer.Wrap(err)
 	}
-	client, err := o.newClient(env.App)
+	client, err := o.newClient(env)
 	if err != nil {
 		return nil, s.peer.Wrap(err)
 	}

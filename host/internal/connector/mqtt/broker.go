@@ -16,6 +16,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 	"github.com/eclipse/paho.golang/paho/session/state"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/internal/strict"
 )
@@ -67,9 +68,9 @@ func validString(text string) bool {
 	return text != "" && len(text) <= maxString && utf8.ValidString(text) && !strings.ContainsRune(text, 0)
 }
 
-func (b *Broker) dial(ctx context.Context) (net.Conn, error) {
+func (b *Broker) dial(ctx context.Context, disk allow.FS) (net.Conn, error) {
 	u, urlErr := remote.ParseServer(b.URL, schemes...)
-	config, tlsErr := b.TLS.Client()
+	config, tlsErr := b.TLS.Client(disk)
 	if err := cmp.Or(urlErr, tlsErr); err != nil {
 		return nil, err
 	}
@@ -96,15 +97,15 @@ func (silentState) Ack(*packets.Publish) error { return nil }
 
 // session runs use on one connection. The context that use gets ends when the connection fails.
 // The inbox is nil for a client that only publishes.
-func (b *Broker) session(ctx context.Context, hello paho.Connect, box *inbox, use func(context.Context, *link) error) error {
-	password, err := b.Password.Read()
+func (b *Broker) session(ctx context.Context, disk allow.FS, hello paho.Connect, box *inbox, use func(context.Context, *link) error) error {
+	password, err := b.Password.Read(disk)
 	if err != nil {
 		return err
 	}
 	hello.KeepAlive = keepAliveSeconds
 	hello.Username, hello.UsernameFlag = b.Username, b.Username != ""
 	hello.Password, hello.PasswordFlag = []byte(password), password != ""
-	raw, err := b.dial(ctx)
+	raw, err := b.dial(ctx, disk)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (o *SinkOptions) String() string { return o.URL + " " + o.Topic }
 // Open does not wait for the broker.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
 	peer := remote.NewPeer(o.String(), env)
-	if err := o.Check(); err != nil {
+	if err := o.Check(env.FS); err != nil {
 		return nil, peer.Wrap(err)
 	}
 	return remote.NewOutbox(cmp.Or(o.Connections, 1), func(ctx context.Context, outbox *remote.Outbox) error {
@@ -53,7 +53,7 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 		hello := paho.Connect{ClientID: cmp.Or(o.ClientID, "weir-"+env.App+"-"+rand.Text()[:10]), CleanStart: true}
 		return peer.Retry(ctx, func() error {
 			for {
-				if err := o.session(ctx, hello, nil, p.publish); !errors.Is(err, remote.ErrTooLarge) || !p.RefuseLargest() {
+				if err := o.session(ctx, env.FS, hello, nil, p.publish); !errors.Is(err, remote.ErrTooLarge) || !p.RefuseLargest() {
 					return err
 				}
 			}

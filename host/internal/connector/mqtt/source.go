@@ -101,7 +101,7 @@ func (o *SourceOptions) hello(app string) paho.Connect {
 // Open recovers the spool and starts to subscribe. It does not wait for the broker.
 func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
 	peer := remote.NewPeer(o.String(), env)
-	if err := o.Check(); err != nil {
+	if err := o.Check(env.FS); err != nil {
 		return nil, peer.Wrap(err)
 	}
 	store, err := spool.Open(filepath.Join(env.Dir, "mqtt"), o.String(), o.Spool, from, peer.Log())
@@ -120,7 +120,7 @@ func (o *SourceOptions) Open(_ context.Context, env connector.Env, from connecto
 		hangUp()
 	})
 	s.running.Go(func() {
-		err := peer.Retry(connected, func() error { return o.session(connected, o.hello(env.App), &s.box, s.subscribe) })
+		err := peer.Retry(connected, func() error { return o.session(connected, env.FS, o.hello(env.App), &s.box, s.subscribe) })
 		if connected.Err() != nil {
 			err = nil
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -98,10 +99,10 @@ func (o Options) String() string {
 	return fmt.Sprintf("paced at %g a second", o.Rate)
 }
 
-func (o Options) steps() ([]Step, error) {
+func (o Options) steps(disk allow.FS) ([]Step, error) {
 	switch {
 	case o.Trace != "":
-		return o.readTrace()
+		return o.readTrace(disk)
 	case len(o.Steps) > 0:
 		return o.Steps, nil
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -53,7 +54,7 @@ func open(text string, inner *counter, from connector.Mark) (connector.Source, e
 	if err := strict.Decode("pace", []byte(text), &options); err != nil {
 		return nil, err
 	}
-	return options.Open(from, func(from connector.Mark) (connector.Source, error) {
+	return options.Open(allow.FS{}, from, func(from connector.Mark) (connector.Source, error) {
 		inner.next, _ = strconv.Atoi(string(from))
 		return inner, nil
 	})

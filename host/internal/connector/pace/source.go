@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 )
 
 const markVersion = 1
@@ -51,7 +52,7 @@ func (o Options) checksum() uint32 {
 }
 
 // Open paces the source that open returns. Time spent closed is not made up for, and a changed schedule starts from its beginning.
-func (o Options) Open(from connector.Mark, open func(from connector.Mark) (connector.Source, error)) (connector.Source, error) {
+func (o Options) Open(disk allow.FS, from connector.Mark, open func(from connector.Mark) (connector.Source, error)) (connector.Source, error) {
 	place, err := parseMark(from)
 	if err != nil {
 		return nil, err
@@ -60,7 +61,7 @@ func (o Options) Open(from connector.Mark, open func(from connector.Mark) (conne
 	if place.Schedule != 0 && place.Schedule != checksum {
 		place = mark{Source: place.Source}
 	}
-	steps, err := o.steps()
+	steps, err := o.steps(disk)
 	if err != nil {
 		return nil, err
 	}

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/internal/strict"
@@ -19,8 +19,8 @@ import (
 )
 
 // readTrace turns each row of the trace into a step.
-func (o Options) readTrace() ([]Step, error) {
-	rows, err := o.openTrace()
+func (o Options) readTrace(disk allow.FS) ([]Step, error) {
+	rows, err := o.openTrace(disk)
 	if err != nil {
 		return nil, fmt.Errorf("pace: %w", err)
 	}
@@ -56,8 +56,8 @@ func (o Options) readTrace() ([]Step, error) {
 }
 
 // openTrace reads the trace as a source would. It has no header if its first row ends in a number.
-func (o Options) openTrace() (*decode.Reader, error) {
-	file, err := os.Open(o.Trace)
+func (o Options) openTrace(disk allow.FS) (*decode.Reader, error) {
+	file, err := disk.Open(o.Trace)
 	if err != nil {
 		return nil, err
 	}

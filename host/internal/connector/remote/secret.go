@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/internal/text"
 )
@@ -46,17 +46,19 @@ func (s *Secret) Resolve(dir string) {
 }
 
 // Read returns the value without a final line end. That of a nil Secret is "".
-func (s *Secret) Read() (string, error) {
+func (s *Secret) Read(disk allow.FS) (string, error) {
 	if s == nil {
 		return "", nil
 	}
 	if s.Env != "" {
-		if value := strings.TrimRight(os.Getenv(s.Env), "\r\n"); value != "" {
-			return value, nil
+		value, err := disk.Getenv(s.Env)
+		value = strings.TrimRight(value, "\r\n")
+		if value != "" || err != nil {
+			return value, err
 		}
 		return "", fmt.Errorf("the environment variable %s is not set on this host", s.Env)
 	}
-	data, err := readSmall(s.File)
+	data, err := readSmall(disk, s.File)
 	value := strings.TrimRight(string(text.Decode(data)), "\r\n")
 	if err == nil && value == "" {
 		err = fmt.Errorf("%s is empty", s.File)
@@ -64,8 +66,8 @@ func (s *Secret) Read() (string, error) {
 	return value, err
 }
 
-func readSmall(path string) ([]byte, error) {
-	file, err := os.Open(path)
+func readSmall(disk allow.FS, path string) ([]byte, error) {
+	file, err := disk.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +101,8 @@ func (a *Access) Resolve(dir string) {
 }
 
 // Check reports a secret or certificate that this host cannot read.
-func (a *Access) Check() error {
-	_, passwordErr := a.Password.Read()
-	_, tlsErr := a.TLS.Client()
+func (a *Access) Check(disk allow.FS) error {
+	_, passwordErr := a.Password.Read(disk)
+	_, tlsErr := a.TLS.Client(disk)
 	return errors.Join(passwordErr, tlsErr)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -46,13 +47,13 @@ func (t *TLS) Resolve(dir string) {
 }
 
 // Client loads a client's configuration, which is nil without TLS.
-func (t *TLS) Client() (*tls.Config, error) {
+func (t *TLS) Client(disk allow.FS) (*tls.Config, error) {
 	if !t.On() {
 		return nil, nil
 	}
 	config := &tls.Config{ServerName: t.ServerName, MinVersion: tls.VersionTLS12}
 	if t.CA != "" {
-		pem, err := readSmall(t.CA)
+		pem, err := readSmall(disk, t.CA)
 		if err != nil {
 			return nil, fmt.Errorf("tls: ca: %w", err)
 		}
@@ -61,7 +62,7 @@ func (t *TLS) Client() (*tls.Config, error) {
 		}
 	}
 	if t.Cert != "" {
-		pair, err := t.keyPair()
+		pair, err := t.keyPair(disk)
 		if err != nil {
 			return nil, fmt.Errorf("tls: %s and its key: %w", t.Cert, err)
 		}
@@ -71,17 +72,17 @@ func (t *TLS) Client() (*tls.Config, error) {
 }
 
 // Server loads a listener's configuration, which is nil without TLS.
-func (t *TLS) Server() (*tls.Config, error) {
-	config, err := t.Client()
+func (t *TLS) Server(disk allow.FS) (*tls.Config, error) {
+	config, err := t.Client(disk)
 	if config != nil && config.RootCAs != nil {
 		config.ClientCAs, config.ClientAuth = config.RootCAs, tls.RequireAndVerifyClientCert
 	}
 	return config, err
 }
 
-func (t *TLS) keyPair() (tls.Certificate, error) {
-	cert, certErr := readSmall(t.Cert)
-	key, keyErr := t.Key.Read()
+func (t *TLS) keyPair(disk allow.FS) (tls.Certificate, error) {
+	cert, certErr := readSmall(disk, t.Cert)
+	key, keyErr := t.Key.Read(disk)
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return tls.Certificate{}, err
 	}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/sdk/abi"
@@ -25,9 +26,9 @@ import (
 
 // Open starts the senders. It makes no request.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mark) (connector.Sink, error) {
-	s := &sink{options: *o, peer: remote.NewPeer(o.String(), env), batch: cmp.Or(o.Batch, defaultBatch)}
-	to, targetErr := o.target()
-	config, tlsErr := o.TLS.Client()
+	s := &sink{options: *o, disk: env.FS, peer: remote.NewPeer(o.String(), env), batch: cmp.Or(o.Batch, defaultBatch)}
+	to, targetErr := o.target(env.FS)
+	config, tlsErr := o.TLS.Client(env.FS)
 	if err := cmp.Or(targetErr, tlsErr); err != nil {
 		return nil, s.peer.Wrap(err)
 	}
@@ -57,6 +58,7 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 type sink struct {
 	*remote.Outbox
 	options SinkOptions
+	disk    allow.FS
 	peer    *remote.Peer
 	client  *http.Client
 	batch   int
@@ -217,7 +219,7 @@ func (s *sink) attempt(ctx context.Context, p *post) (answer, error) {
 	switch status := a.status; {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired,
 		status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
-		if fresh, err := s.options.target(); err == nil {
+		if fresh, err := s.options.target(s.disk); err == nil {
 			s.target.Store(fresh)
 		}
 		return a, remote.Denied(a)

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/host/internal/connector/spool"
@@ -98,11 +99,11 @@ func (o *SourceOptions) url(address string) string {
 // Open recovers the spool and starts to listen.
 func (o *SourceOptions) Open(ctx context.Context, env connector.Env, from connector.Mark) (connector.Source, error) {
 	peer := remote.NewPeer(o.String(), env)
-	token, err := o.Token.Read()
+	token, err := o.Token.Read(env.FS)
 	if err != nil {
 		return nil, peer.Wrap(err)
 	}
-	listener, err := o.listen(ctx)
+	listener, err := o.listen(ctx, env.FS)
 	if err != nil {
 		return nil, peer.Wrap(err)
 	}
@@ -128,8 +129,8 @@ func (o *SourceOptions) Open(ctx context.Context, env connector.Env, from connec
 	return s, nil
 }
 
-func (o *SourceOptions) listen(ctx context.Context) (net.Listener, error) {
-	config, err := o.TLS.Server()
+func (o *SourceOptions) listen(ctx context.Context, disk allow.FS) (net.Listener, error) {
+	config, err := o.TLS.Server(disk)
 	if err != nil {
 		return nil, err
 	}

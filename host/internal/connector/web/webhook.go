@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/internal/strict"
 )
@@ -163,10 +164,10 @@ type target struct {
 }
 
 // target reads the secrets. Its errors never quote one.
-func (o *SinkOptions) target() (*target, error) {
-	secretURL, urlErr := o.SecretURL.Read()
-	token, tokenErr := o.Token.Read()
-	password, passwordErr := o.Password.Read()
+func (o *SinkOptions) target(disk allow.FS) (*target, error) {
+	secretURL, urlErr := o.SecretURL.Read(disk)
+	token, tokenErr := o.Token.Read(disk)
+	password, passwordErr := o.Password.Read(disk)
 	if err := cmp.Or(urlErr, tokenErr, passwordErr); err != nil {
 		return nil, err
 	}
@@ -194,7 +195,7 @@ func (o *SinkOptions) target() (*target, error) {
 		t.header.Set(name, value)
 	}
 	for name, secret := range o.SecretHeaders {
-		value, err := secret.Read()
+		value, err := secret.Read(disk)
 		if err != nil {
 			return nil, err
 		}

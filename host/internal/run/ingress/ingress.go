@@ -90,7 +90,7 @@ func Start(config Config, d *deployment.Deployment) *Ingress {
 	_, _ = rand.Read(core.Seed[:]) // It never fails.
 	in := &Ingress{
 		Config: config, name: d.Flow(core.Shard), done: make(chan struct{}), wake: make(chan struct{}, 1),
-		core: flow.New(core, d), alarm: time.NewTimer(time.Hour), rejects: &rejectsFile{path: config.RejectedFile, shared: !config.Env.Patient},
+		core: flow.New(core, d), alarm: time.NewTimer(time.Hour), rejects: &rejectsFile{allowed: config.Env.FS, own: config.RejectedFile, path: config.RejectedFile, shared: !config.Env.Patient},
 	}
 	in.ctx, in.cancel = context.WithCancel(context.Background())
 	in.answer(func() flow.Event { return in.open(d) })

@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/status"
@@ -34,6 +35,10 @@ type rejectsFile struct {
 	// finished is closed when the last job is, and cancel interrupts that job.
 	finished chan struct{}
 	cancel   context.CancelFunc
+
+	// allowed is what the application may use. own is the file that the host has chosen for it, which is in no such place.
+	allowed allow.FS
+	own     string
 
 	path string
 	file atomic.Pointer[os.File] // nil until there is something to write
@@ -91,6 +96,17 @@ func (r *rejectsFile) closeFile() {
 	}
 }
 
+// disk returns the way to the file.
+func (r *rejectsFile) disk() allow.FS {
+	if r.isOwn(r.path) {
+		return allow.FS{}
+	}
+	return r.allowed
+}
+
+// isOwn also holds for the file of an earlier start, whose name has another time.
+func (r *rejectsFile) isOwn(path string) bool { return filepath.Dir(path) == filepath.Dir(r.own) }
+
 // device reports whether the path is one such as /dev/stderr, which may lead to a file that is not ours to cut.
 func (r *rejectsFile) device() bool {
 	return strings.HasPrefix(r.path, "/dev/") && !strings.HasPrefix(r.path, "/dev/shm/")
@@ -98,10 +114,15 @@ func (r *rejectsFile) device() bool {
 
 // takeBack forgets what was written after a mark. A file that its user has removed or emptied starts again.
 func (r *rejectsFile) takeBack(e flow.TakeBack) error {
+	if e.Named != "" {
+		if err := r.allowed.Check(e.Named); err != nil {
+			return err
+		}
+	}
 	if path := cmp.Or(e.Named, e.Mark.Path, r.path); path != r.path {
 		r.closeFile()
 		r.path = path
-		r.base = sizeOf(path)
+		r.base = sizeOf(r.disk(), path)
 		r.used = false
 		r.present = nil
 	}
@@ -112,7 +133,7 @@ func (r *rejectsFile) takeBack(e flow.TakeBack) error {
 	unchanged := r.used && r.size == want
 	mayHaveOthers := r.shared && !r.used && e.Named != ""
 	r.used = true
-	r.size = sizeOf(r.path)
+	r.size = sizeOf(r.disk(), r.path)
 	if r.size <= want || unchanged || e.Keep || r.device() {
 		return nil
 	}
@@ -120,12 +141,12 @@ func (r *rejectsFile) takeBack(e flow.TakeBack) error {
 		return r.notePresent(want)
 	}
 	r.size = want
-	return os.Truncate(r.path, want)
+	return r.disk().Truncate(r.path, want)
 }
 
 // notePresent reads the lines from an offset on, and cuts off a last one that is torn.
 func (r *rejectsFile) notePresent(from int64) error {
-	file, err := os.Open(r.path)
+	file, err := r.disk().Open(r.path)
 	if err != nil {
 		return err
 	}
@@ -143,7 +164,7 @@ func (r *rejectsFile) notePresent(from int64) error {
 			return nil
 		default:
 			r.size -= int64(len(line))
-			return os.Truncate(r.path, r.size)
+			return r.disk().Truncate(r.path, r.size)
 		}
 	}
 }
@@ -162,8 +183,8 @@ func (r *rejectsFile) crossOff(line []byte) bool {
 }
 
 // sizeOf returns 0 for what is not a regular file.
-func sizeOf(path string) int64 {
-	info, err := os.Stat(path)
+func sizeOf(disk allow.FS, path string) int64 {
+	info, err := disk.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return 0
 	}
@@ -183,7 +204,7 @@ func (r *rejectsFile) write(ctx context.Context, rejections []status.Rejection) 
 			lines.Truncate(start)
 		}
 	}
-	if r.path == "/dev/stderr" { // Opened again, a redirected stderr would write over these lines.
+	if r.path == "/dev/stderr" && !r.allowed.Confined() { // Opened again, a redirected stderr would write over these lines.
 		_, err := os.Stderr.Write(lines.Bytes())
 		return err
 	}
@@ -206,15 +227,15 @@ func (r *rejectsFile) write(ctx context.Context, rejections []status.Rejection) 
 
 // open waits for a FIFO to have a reader.
 func (r *rejectsFile) open(ctx context.Context) (*os.File, error) {
-	listed, _ := os.Stat(r.path)
+	listed, _ := r.disk().Stat(r.path)
 	if file := r.file.Load(); file != nil {
 		if held, _ := file.Stat(); r.device() || os.SameFile(held, listed) {
 			return file, nil
 		}
 		r.closeFile() // Its user has removed or renamed it.
 	}
-	r.size = sizeOf(r.path)
-	if err := os.MkdirAll(filepath.Dir(r.path), 0o750); err != nil {
+	r.size = sizeOf(r.disk(), r.path)
+	if err := r.disk().MkdirAll(filepath.Dir(r.path), 0o750); err != nil && listed == nil {
 		return nil, err
 	}
 	flags, fifo := os.O_WRONLY|os.O_CREATE|os.O_APPEND, listed != nil && listed.Mode()&fs.ModeNamedPipe != 0
@@ -222,7 +243,7 @@ func (r *rejectsFile) open(ctx context.Context) (*os.File, error) {
 		flags |= syscall.O_NONBLOCK
 	}
 	for {
-		file, err := os.OpenFile(r.path, flags, 0o600)
+		file, err := r.disk().OpenFile(r.path, flags, 0o600)
 		if !fifo || !errors.Is(err, syscall.ENXIO) {
 			r.file.Store(file)
 			return file, err
