@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/cachedir"
 	"github.com/weir/weir/host/internal/cluster/admin"
@@ -83,6 +82,7 @@ func Start(ctx context.Context, config Config) (*Host, error) {
 	h.loops.Go(func() { reporter.Run(running) })
 	h.loops.Go(func() { h.followCatalog(running) })
 	h.loops.Go(func() { h.keepHouse(running) })
+	h.loops.Go(func() { h.supervisor.Tend(running) })
 	stored := h.catalog.State()
 	h.loops.Go(func() { h.admin.RenewBuiltins(running, stored) })
 	return h, nil
@@ -137,9 +137,7 @@ func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 	h.worker = worker.New(worker.Config{
 		Node: h.node, Links: h.links, Pool: pool, Costs: h.costs, Module: h.node.Blob, Env: h.supervisor.Env,
 		Scratch: space, Store: h.supervisor.Store,
-		Outdated: func(d *deployment.Deployment, shard int, ingress string) bool {
-			return h.catalog.State().Outdated(catalog.Seat{App: d.Name, Generation: d.Generation, Shard: shard, Host: ingress})
-		},
+		Outdated: h.supervisor.Outdated,
 	})
 	h.leader, h.agent = control.NewLeader(h.node, c.Policy), fit.New(h.node, c.Log)
 	h.admin = admin.Serve(h.supervisor, h.leader, h.costs)
@@ -164,12 +162,12 @@ func (h *Host) Reopen() { h.supervisor.Reopen.Call() }
 // Failed delivers an error if the host can no longer be a member. It should then be closed.
 func (h *Host) Failed() <-chan error { return h.node.Failed() }
 
-// Shutdown hands work over to other hosts, brings the applications that enter
-// here to a checkpoint, and closes the host. If ctx ends first it closes at once.
+// Shutdown hands work over to other hosts, brings the applications that cannot
+// leave to a checkpoint, and closes the host. If ctx ends first it closes at once.
 func (h *Host) Shutdown(ctx context.Context) error {
-	h.links.SetDraining(true)
+	h.admin.Leave(ctx)
 	suspended := h.supervisor.Suspend(ctx)
-	pinned, drained := h.admin.DrainSelf(ctx)
+	pinned, drained := h.admin.AwaitVacated(ctx)
 	for _, what := range pinned {
 		h.config.Log.Warn("this can run nowhere else, and waits for the host to return", slog.String("what", what))
 	}

@@ -61,6 +61,10 @@ func (n *Node) Leader() string {
 	return leader.Name
 }
 
+// HurryElection has a new leader chosen at once if most voters have not heard from the last for a second.
+// It is for a caller that cannot wait for raft's own timeout, and does nothing while this host hears from a leader.
+func (n *Node) HurryElection(ctx context.Context) { n.log.Hurry(ctx) }
+
 // Forget removes a member that has left or crashed; one that is running gives ErrAlive.
 // If a forgotten host is started again, it joins again.
 func (n *Node) Forget(ctx context.Context, name string) error {

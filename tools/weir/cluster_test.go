@@ -178,7 +178,7 @@ func TestManagingACluster(t *testing.T) {
 	if err := json.Unmarshal([]byte(planned.Stdout), &plan); err != nil || len(plan.Apps) != 1 || !(plan.Apps[0].MaxRate > 0 && plan.Apps[0].MaxRate < 1e12) {
 		t.Errorf("the cost table is no scenario: %+v", planned)
 	}
-	if drained := c.Try("h1", "drain", "h2"); drained.Status != 0 || !strings.Contains(drained.Stderr, "its source") {
+	if drained := c.Try("h1", "drain", "h2"); drained.Status != 1 || !strings.Contains(drained.Stderr, "app: its source") {
 		t.Errorf("draining the ingress: %+v", drained)
 	}
 

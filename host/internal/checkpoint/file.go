@@ -168,5 +168,13 @@ func chunksOf(c saved.Checkpoint) (chunks []saved.Chunk) {
 	for _, step := range c.Steps {
 		chunks = append(chunks, step.Snapshot...)
 	}
-	return chunks
+	return append(chunks, carriedChunks(c)...)
+}
+
+// Size returns the bytes of a checkpoint's chunks.
+func Size(c saved.Checkpoint) (size int64) {
+	for _, name := range chunksOf(c) {
+		size += int64(name.Size)
+	}
+	return size
 }

@@ -38,6 +38,8 @@ type Store struct {
 	current, draft *index
 	// unlisted says that a draft was renamed, and that its folder is yet to be synced.
 	unlisted bool
+	// carried has the chunks of the last checkpoint's files, which the next is likely to keep.
+	carried []saved.Chunk
 
 	// reading guards what Read uses, which a slow Gather must not hold up.
 	reading sync.RWMutex
@@ -52,7 +54,7 @@ type Fetch func(missing []saved.Chunk, keep func(name saved.Chunk, packed []byte
 
 // Open returns the store at path and its checkpoint, if it has one. It leaves that file as it is.
 func Open(path string) (s *Store, c saved.Checkpoint, found bool, err error) {
-	s = &Store{path: path, durable: true, open: openFile}
+	s = Over(path)
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, c, false, nil
@@ -75,8 +77,17 @@ func Open(path string) (s *Store, c saved.Checkpoint, found bool, err error) {
 		return nil, c, false, fmt.Errorf("%s: %w", path, err)
 	}
 	s.stored = maps.Clone(s.current.offsets)
+	s.carried = carriedChunks(c)
 	_ = os.Remove(path + draftSuffix) // A crash may have left one.
 	return s, c, true, nil
+}
+
+// Over returns an empty store, whose first Write replaces whatever is at path.
+func Over(path string) *Store { return &Store{path: path, durable: true, open: openFile} }
+
+// Remove deletes the store at path.
+func Remove(path string) error {
+	return errors.Join(os.RemoveAll(path), os.RemoveAll(path+draftSuffix))
 }
 
 // Temporary returns a store that only hands state from one epoch to the next.
@@ -125,7 +136,7 @@ func (s *Store) readAt(name saved.Chunk, offset int64) ([]byte, error) {
 func (s *Store) Gather(wanted []saved.Chunk, fetch Fetch) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	_, file, err := s.fill(wanted, fetch)
+	_, file, err := s.fill(slices.Concat(wanted, s.carried), fetch)
 	if err != nil {
 		return err
 	}
@@ -134,15 +145,22 @@ func (s *Store) Gather(wanted []saved.Chunk, fetch Fetch) error {
 
 // Write makes c the store's checkpoint. Each of its chunks is in the last checkpoint, or was in the latest Gather.
 func (s *Store) Write(c saved.Checkpoint) error {
+	return s.Copy(c, func(missing []saved.Chunk, _ func(saved.Chunk, []byte) error) error { return s.lost(missing[0]) })
+}
+
+func (s *Store) lost(name saved.Chunk) error {
+	return fmt.Errorf("%s has lost chunk %x", s.path, name.ID[:6])
+}
+
+// Copy is Write for a checkpoint whose other chunks can be fetched.
+func (s *Store) Copy(c saved.Checkpoint, fetch Fetch) error {
 	wanted := chunksOf(c)
 	if !s.durable && len(wanted) == 0 {
 		return nil
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	x, file, err := s.fill(wanted, func(missing []saved.Chunk, _ func(saved.Chunk, []byte) error) error {
-		return fmt.Errorf("%s has lost chunk %x", s.path, missing[0].ID[:6])
-	})
+	x, file, err := s.fill(wanted, fetch)
 	if err != nil {
 		return err
 	}
@@ -172,6 +190,7 @@ func (s *Store) publish(x *index, m manifest) error {
 	x.offsets = maps.Clone(m.Offsets)
 	s.stored = m.Offsets
 	s.migrated = nil
+	s.carried = carriedChunks(m.Checkpoint)
 	if !s.unlisted {
 		return nil
 	}

@@ -13,8 +13,6 @@ type app struct {
 	ids          []string
 	roots, sinks []int
 	stateful     bool
-	// shared has the stages that several hosts may run.
-	shared []deployment.Step
 	// afterState says of each step whether a stateful stage leads to it.
 	afterState []bool
 }
@@ -23,9 +21,6 @@ func newApp(d *deployment.Deployment) app {
 	a := app{Deployment: d, ids: d.IDs(), roots: d.Children(planner.Ingress), sinks: d.Sinks(), stateful: d.Stateful()}
 	for _, step := range d.Steps {
 		a.afterState = append(a.afterState, step.Parent != planner.Ingress && (d.Steps[step.Parent].Stateful || a.afterState[step.Parent]))
-		if !step.Ordered() || step.Keyed != nil {
-			a.shared = append(a.shared, step)
-		}
 	}
 	return a
 }

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/weir/weir/host/internal/app/deployment"
 )
 
 // crew is the hosts of one epoch: which could take each step, and which are prepared to.
@@ -192,13 +194,22 @@ func (c *crew) engage(now time.Time, named []string, prepare Prepare) {
 	}
 }
 
-// warm has the other candidates compile their modules, which would otherwise hold up a re-plan.
+// warm has hosts compile the modules that they may come to run, which would otherwise hold up a re-plan or a move.
 func (c *crew) warm() {
 	for _, m := range c.members {
-		if !m.wanted && !m.warmed && m.fitness == fit && len(m.steps) > 0 {
-			m.warmed = true
-			host, _ := c.host(m.name)
-			c.emit(Warm{Host: m.name, Modules: host.Modules(c.app.shared)})
+		if m.warmed || m.fitness != fit {
+			continue
+		}
+		m.warmed = true
+		var spare []deployment.Step
+		for i, step := range c.app.Steps {
+			if !m.wanted || !slices.Contains(m.steps, i) {
+				spare = append(spare, step)
+			}
+		}
+		host, _ := c.host(m.name)
+		if modules := host.Modules(spare); len(modules) > 0 {
+			c.emit(Warm{Host: m.name, Modules: modules})
 		}
 	}
 }

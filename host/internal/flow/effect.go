@@ -44,7 +44,8 @@ type (
 		Named string
 		Mark  saved.Rejects
 		// Keep spares what the file has after the mark, since those records will not come again.
-		Keep bool
+		Keep       bool
+		Deployment *deployment.Deployment
 	}
 	// SetAside appends to the file of rejected records.
 	SetAside struct {
@@ -61,11 +62,10 @@ type (
 		Checkpoint saved.Checkpoint
 		Deployment *deployment.Deployment
 	}
-	// Commit tells the sources that a stored checkpoint has these positions.
+	// Commit tells the sources, and the sinks that hold files back, of a checkpoint that counts.
 	Commit struct {
-		Positions []saved.Position
-		// Last says that the flow is done, so that no other follows.
-		Last bool
+		Checkpoint saved.Checkpoint
+		Deployment *deployment.Deployment
 	}
 	// Reopen closes the sources, which have ended, and opens them with another revision's options.
 	Reopen struct {

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"slices"
@@ -21,6 +22,8 @@ type epoch struct {
 	revision   *deployment.Deployment
 	revisedAt  time.Time
 	recoveries int64
+	// leavingAt is when this host was first seen to drain, while it had holders.
+	leavingAt time.Time
 
 	// surveyedAt is zero if the hosts are to be surveyed at once, and surveying says that they are being.
 	surveyedAt time.Time
@@ -78,8 +81,11 @@ func (f *Flow) survey(now time.Time, seen Surveyed) {
 	if f.epoch.crew != nil {
 		f.checkHomes(now)
 	}
-	if f.phase == placing {
+	f.saver.copies.follow(now)
+	if f.phase == placing && f.saver.secured() {
 		f.beginEpoch()
+	} else if f.phase == placing {
+		f.wait(f.saver.obstacleToEpoch())
 	}
 	f.epoch.surveyedAt = now
 	crew := f.epoch.crew
@@ -101,9 +107,9 @@ func (f *Flow) survey(now time.Time, seen Surveyed) {
 	if routed := len(f.router.routes) > 0; lacking != "" {
 		f.wait(lacking)
 	} else if routed {
-		f.wait(f.rejects.obstacle(now))
+		f.wait(cmp.Or(f.rejects.obstacle(now), f.saver.obstacleToEpoch()))
 	}
-	if f.phase == preparing && len(f.router.routes) > 0 && f.rejects.idle() && f.saver.settled() {
+	if f.phase == preparing && len(f.router.routes) > 0 && f.rejects.idle() && f.saver.secured() {
 		f.beginFlow(now)
 	}
 	if f.phase.sending() {
@@ -127,18 +133,28 @@ func (f *Flow) checkHomes(now time.Time) {
 		f.giveUp("nothing is being delivered, and a change is waiting")
 	default:
 		cause, leaving := e.crew.checkHomes(f.saver.last.Steps, f.Durable || f.phase == preparing)
-		e.handover = e.handover || leaving
+		e.handover = e.handover || leaving && !f.aboutToLeave(now)
 		if cause != "" {
 			f.giveUp(cause)
 		}
 	}
 }
 
+// aboutToLeave reports whether the ingress is likely to hand over its seat, which ends the epoch with one pause in place of two.
+func (f *Flow) aboutToLeave(now time.Time) bool {
+	if self, _ := f.host(f.Self); !self.Draining || len(f.saver.copies.wanted) == 0 {
+		f.epoch.leavingAt = time.Time{}
+		return false
+	}
+	f.epoch.leavingAt = cmp.Or(f.epoch.leavingAt, now)
+	return now.Sub(f.epoch.leavingAt) < f.Timers.Retry
+}
+
 // revisionStuck reports whether a change waits for a checkpoint that does not come. The change may well be the mend.
 func (f *Flow) revisionStuck(now time.Time) bool {
-	patience := f.Timers.Lost
+	patience := 3 * f.Timers.Lost
 	if f.waiting == "" {
-		patience = max(2*f.Timers.Lost, 4*f.window.latency)
+		patience = max(6*f.Timers.Lost, 4*f.window.latency)
 	}
 	return f.epoch.revision != nil && f.Durable && now.Sub(latest(f.epoch.revisedAt, f.window.deliveredAt)) >= patience
 }

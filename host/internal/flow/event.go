@@ -108,7 +108,11 @@ type (
 		Err       error
 	}
 	// Stored answers a [Store]. After an error the disk may hold that checkpoint or the one before.
-	Stored struct{ Err error }
+	Stored struct {
+		// Files are those that it carries.
+		Files []saved.File
+		Err   error
+	}
 	// Committed answers a [Commit], whether or not the sources took it.
 	Committed struct{}
 )

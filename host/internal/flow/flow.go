@@ -88,7 +88,7 @@ func New(config Config, d *deployment.Deployment) *Flow {
 	f.allotment = allotment{setting: s, router: &f.router, costs: &f.costs, arrivals: &f.intake.rate, window: &f.window}
 	f.ledger = ledger{setting: s}
 	f.rejects = rejects{setting: s}
-	f.saver = saver{setting: s}
+	f.saver = newSaver(s)
 	f.adopt(d)
 	return f
 }
@@ -137,7 +137,13 @@ func (f *Flow) handle(now time.Time, event Event) {
 	case Gathered:
 		f.saver.gathered(now, e)
 	case Stored:
-		f.stored(now, e.Err)
+		f.stored(now, e)
+	case Copied:
+		f.saver.copies.answered(now, e)
+		f.copiesChanged()
+	case Held:
+		f.saver.copies.held(now, e)
+		f.copiesChanged()
 	case Committed:
 		f.saver.committed()
 	case Paused:
@@ -200,14 +206,18 @@ func (f *Flow) advance(now time.Time) {
 	if f.phase == rewinding {
 		f.rewind()
 	}
+	if f.phase == finishing {
+		f.wait(f.saver.copies.obstacle())
+	}
 	switch {
-	case f.phase == finishing && !f.saver.committing:
+	case f.phase == finishing && f.saver.finished():
 		f.finish()
 	case f.pause == suspending && f.waiting != "" && !f.saver.working() && f.intake.replayable():
 		// A flow that is held up cannot reach a checkpoint, and loses nothing by going back to the last.
 		f.exit(halted)
 	case f.phase != opening && !f.phase.over():
 		f.saver.retry(now)
+		f.saver.copies.advance(now)
 		f.scheduleSurvey(now)
 		if !f.onHold() {
 			f.intake.grant(f.sizer.limit(), f.sizer.fileBytes(), f.shedder.deferral())

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/host/internal/flow/saved"
 )
@@ -21,7 +22,7 @@ func (c *crew) checkHomes(were map[string]saved.Step, recovers bool) (cause stri
 		if m.standing == lost || m.restarted(host) {
 			return fmt.Sprintf("%s, the home of %s, has restarted", home, c.app.Describe(step)), leaving
 		}
-		gone := !listed || host.Silence >= c.Timers.Lost
+		gone := !listed || host.Silence >= c.patience(were[c.app.ids[step]])
 		if !gone && !host.Draining {
 			continue
 		}
@@ -34,6 +35,15 @@ func (c *crew) checkHomes(were map[string]saved.Step, recovers bool) (cause stri
 		leaving = leaving || !gone
 	}
 	return "", leaving
+}
+
+// patience is the silence after which a home is left. Large state is dear to move, so it is worth a longer wait.
+func (s *setting) patience(step saved.Step) time.Duration {
+	size := 0
+	for _, chunk := range step.Snapshot {
+		size += chunk.Size
+	}
+	return s.Timers.Lost * time.Duration(min(longestStay, 1+size/dearState))
 }
 
 func (c *crew) homeHosts() []string {
@@ -68,11 +78,19 @@ func (s *setting) chooseHome(index int, homes []string, were map[string]saved.St
 	// State stays where it was, or else beside the stateful stage that feeds it.
 	near := were[s.app.ids[index]].Home
 	for _, above := range s.app.Path(index)[1:] {
-		near = cmp.Or(near, homes[above])
+		if step.Sink == nil {
+			near = cmp.Or(near, homes[above])
+		}
+	}
+	listed := func(h Host) int {
+		if step.Sink == nil {
+			return 0 // Only a sink's hosts are in the order of preference.
+		}
+		return slices.Index(step.Hosts, h.Name)
 	}
 	return slices.MinFunc(candidates, func(a, b Host) int {
 		return cmp.Or(
-			prefer(!a.Draining, !b.Draining), prefer(a.Name == near, b.Name == near),
+			prefer(!a.Draining, !b.Draining), prefer(a.Name == near, b.Name == near), cmp.Compare(listed(a), listed(b)),
 			cmp.Compare(s.crowding(a), s.crowding(b)), prefer(a.Name == s.Self, b.Name == s.Self),
 			cmp.Compare(s.tieBreak(a), s.tieBreak(b)))
 	}).Name

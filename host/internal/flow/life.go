@@ -33,7 +33,7 @@ func (f *Flow) restore(c saved.Checkpoint) {
 	f.window.clock = c.Clock
 	f.intake.arrived = c.Totals.Counts
 	f.rejects.mark = c.Rejects
-	if c.Done {
+	if c.Done && !f.copied() {
 		f.exit(done)
 	}
 }
@@ -42,6 +42,13 @@ func (f *Flow) open(e Opened) {
 	last := f.saver.last
 	if e.Term > 0 {
 		f.setPaused(Paused{Is: e.Deployment.Paused, Index: e.Term})
+		f.saver.open(e.Deployment, e.Term)
+	}
+	if last.Done {
+		// Its holders may not know, and may be too few.
+		f.adopt(e.Deployment)
+		f.enter(finishing)
+		return
 	}
 	if last.Next > 0 && !f.intake.started {
 		f.logf(slog.LevelInfo, "resuming from the checkpoint after %d records", last.Totals.Read)

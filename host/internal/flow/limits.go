@@ -9,7 +9,7 @@ import (
 type Timers struct {
 	// Tick is how often hosts are surveyed while batches are out.
 	Tick time.Duration
-	// A host is routed round after Silent, and a stateful stage leaves it after Lost.
+	// A host is routed round after Silent, and its homes, copies and seats go to others after Lost.
 	Silent, Lost time.Duration
 	// Shun is how long a host that another could not reach is avoided.
 	Shun time.Duration
@@ -25,7 +25,7 @@ func (t Timers) orDefaults() Timers {
 	return Timers{
 		Tick:       cmp.Or(t.Tick, 50*time.Millisecond),
 		Silent:     cmp.Or(t.Silent, 400*time.Millisecond),
-		Lost:       cmp.Or(t.Lost, 4*time.Second),
+		Lost:       cmp.Or(t.Lost, 1400*time.Millisecond),
 		Shun:       cmp.Or(t.Shun, 5*time.Second),
 		Resend:     cmp.Or(t.Resend, 3*time.Second),
 		Retry:      cmp.Or(t.Retry, time.Second),
@@ -76,6 +76,8 @@ const (
 
 // Faults.
 const (
+	// A home gets Lost once more for each dearState bytes of its snapshot, up to longestStay times in all.
+	dearState, longestStay = 128 << 20, 3
 	// clockSlack is how far the machine's clock may be set back with no warning.
 	clockSlack = 2 * time.Second
 	// epochBits count the epochs of one start of an ingress.
@@ -90,6 +92,8 @@ const (
 	snapshotBudget = 0.03
 	// A flow is quiet until it has cut busyRecords or busyBytes since its last checkpoint.
 	busyRecords, busyBytes = 256, 64 << 10
+	// maxHolders other hosts keep a copy. One that fails copyAttempts times in a row is shunned.
+	maxHolders, copyAttempts = 2, 3
 	// idleBatches empty batches are worth a checkpoint.
 	idleBatches = 600
 )

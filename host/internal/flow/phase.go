@@ -11,7 +11,7 @@ type phase int
 const (
 	// opening waits for the checkpoint, the catalog and the sources. Nothing is read or held.
 	opening phase = iota
-	// placing looks for homes. There is no epoch and no checkpoint under way,
+	// placing looks for homes, once the holders have what they must. There is no epoch and no new checkpoint under way,
 	// and the window starts at the last checkpoint with nothing sent.
 	placing
 	// preparing waits until every step has a host and the marks at which files start are stored.
@@ -23,7 +23,7 @@ const (
 	closing
 	// rewinding follows an epoch that was given up. It waits for a checkpoint that is being stored.
 	rewinding
-	// finishing has stored the checkpoint at which its sources ended, holds no batch, and waits for the sources to be told.
+	// finishing has stored the checkpoint at which its sources ended, holds no batch, and waits for that to count and the sources to be told.
 	finishing
 	// done, failed and halted are final, and hold nothing. A halted flow goes on from its checkpoint in a later ingress.
 	done
@@ -35,7 +35,7 @@ var phaseNames = [...]string{"opening", "placing", "preparing", "flowing", "clos
 
 // successors lists where each phase may lead, besides failed and halted.
 var successors = [...][]phase{
-	opening:   {placing, done},
+	opening:   {placing, finishing, done},
 	placing:   {preparing},
 	preparing: {flowing, closing, rewinding},
 	flowing:   {closing, rewinding},
@@ -67,7 +67,8 @@ func (f *Flow) Check() error {
 	}{
 		{true, (f.epoch.crew != nil) == (p == preparing || p.sending()), "hosts are engaged just while there is an epoch"},
 		{p == opening || p >= finishing, len(w.flights) == 0, "no batch is in flight"},
-		{p == placing, s.stage == resting, "no checkpoint is under way"},
+		{p == placing, s.stage == resting || s.next.Next == s.last.Next, "no new checkpoint is under way"},
+		{p.sending(), !s.vital, "every holder has the marks at which files start"},
 		{unstarted, w.low == s.last.Next && w.unsent == len(w.flights), "the window starts at the checkpoint, with nothing sent"},
 		{p.sending() && f.Durable, w.low-uint64(len(w.retained)) == s.last.Next, "every batch since the checkpoint is held"},
 		{p.sending(), !s.stale, "the disk has the marks at which the epoch began"},

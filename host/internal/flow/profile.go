@@ -111,19 +111,21 @@ func (f *Flow) Moves(plan planner.AppPlan) bool {
 }
 
 // Holds says what the flow still has on a host that was last seen draining: whether work
-// is on its way off it, and what can go nowhere else.
+// is on its way off it, and which steps can go nowhere else.
 func (f *Flow) Holds(host string) (moving bool, pinned []string) {
 	if f.phase == opening || f.phase.over() {
 		return false, nil
 	}
-	if host == f.Self {
-		pinned = append(pinned, "its source")
-	}
-	moving = f.waiting == "" && (f.epoch.handover || !f.phase.sending())
+	copies := &f.saver.copies
+	moving = f.waiting == "" && (f.epoch.handover || !f.phase.sending()) || slices.Contains(copies.bound, host) && copies.changing()
 	if f.epoch.crew == nil {
 		return moving, pinned
 	}
 	for step, candidates := range f.epoch.crew.candidates {
+		if home := f.epoch.crew.homes[step]; home == host && !f.epoch.handover && f.chooseHome(step, f.epoch.crew.homes, nil) != host {
+			moving = moving || f.waiting == ""
+			continue
+		}
 		if slices.Contains(candidates, host) {
 			pinned = append(pinned, f.app.Describe(step))
 			continue

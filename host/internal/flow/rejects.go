@@ -57,7 +57,7 @@ func (r *rejects) takeBack(epoch uint64, mark saved.Rejects, keep bool) {
 		recent = nil
 	}
 	*r = rejects{setting: r.setting, epoch: epoch, mark: mark, state: rejectsTakingBack, recent: recent}
-	r.emit(TakeBack{Epoch: epoch, Named: r.app.RejectedFile(r.Shard), Mark: mark, Keep: keep})
+	r.emit(TakeBack{Epoch: epoch, Named: r.app.RejectedFile(r.Shard), Mark: mark, Keep: keep, Deployment: r.app.Deployment})
 }
 
 // written reports whether the lowest batch's rejected records are in the file, and if not sees to that.

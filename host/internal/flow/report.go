@@ -34,6 +34,7 @@ func (f *Flow) Report(now time.Time) Report {
 	r.Latency.Merge(profiler.Histogram(t.Latency))
 	r.App.Owner = f.app.Owner
 	r.App.Paused = f.paused.Is
+	f.reportCopies(&r.App)
 	if t.Rejected > 0 {
 		r.App.RejectedFile = f.rejects.mark.Path
 	}
@@ -69,8 +70,10 @@ func (f *Flow) reportSteps(now time.Time, r *Report) {
 		total := f.ledger.steps[i]
 		if step.Sink != nil {
 			sink := status.Sink{To: step.Sink.String(), Host: f.Self, Parent: stageOf[step.Parent], Written: int64(total.Out)}
-			if len(step.Hosts) > 0 {
-				sink.Host = step.Hosts[0]
+			if f.epoch.crew != nil {
+				sink.Host = f.epoch.crew.homes[i]
+			} else if len(step.Hosts) > 0 {
+				sink.Host = cmp.Or(f.saver.last.Steps[step.ID].Home, step.Hosts[0])
 			}
 			r.App.Sinks = append(r.App.Sinks, sink)
 			continue

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/flow/saved"
 )
 
-// saver decides when checkpoints are taken, and sees one at a time to the disk and then to the sources.
+// saver decides when checkpoints are taken, and sees one at a time to the disk, the holders and then the sources.
 type saver struct {
 	*setting
 	stage saverStage
@@ -36,8 +38,13 @@ type saver struct {
 	// committing says that the sources are being told of the checkpoint after telling records. They know of told.
 	committing    bool
 	telling, told int64
-	// untold says that a later checkpoint waits for that.
-	untold bool
+	// toldOf is the serial of the last checkpoint that they were sent.
+	toldOf uint64
+
+	copies copies
+	// vital says that no sink may be touched until the holders have the last checkpoint. At the start theirs may be one
+	// that this ingress is about to cut back beyond, and later on they may not know where a new sink's file starts.
+	vital bool
 }
 
 type saverStage int
@@ -53,9 +60,16 @@ const (
 	storing
 )
 
+func newSaver(s *setting) saver { return saver{setting: s, copies: copies{setting: s}} }
+
 func (s *saver) restore(c saved.Checkpoint) {
 	s.last = c
 	s.told = c.Totals.Read
+}
+
+func (s *saver) open(d *deployment.Deployment, term uint64) {
+	s.copies.open(d, term)
+	s.vital = true
 }
 
 // note takes a batch that was cut.
@@ -75,7 +89,7 @@ func (s *saver) due(now time.Time, urgent bool, retained int, midChunk bool) boo
 		wait = max(wait, s.quiet)
 	}
 	worthwhile := s.changed || retained >= idleBatches
-	if s.stage != resting || !urgent && (!worthwhile || !s.reached(now, s.storedAt.Add(wait))) {
+	if s.stage != resting || !urgent && (!worthwhile || !s.reached(now, s.storedAt.Add(wait)) || s.copies.busy(now)) {
 		return false
 	}
 	if s.wantedAt.IsZero() {
@@ -117,6 +131,7 @@ func (s *saver) attempt(stage saverStage) {
 	if stage == gathering {
 		s.emit(s.gather)
 	} else {
+		s.next.Stamp = s.copies.stamp()
 		s.emit(Store{Checkpoint: s.next, Deployment: s.app.Deployment})
 	}
 }
@@ -164,9 +179,9 @@ func (s *saver) gathered(now time.Time, e Gathered) {
 }
 
 // stored takes the outcome of a write, and reports whether it succeeded.
-func (s *saver) stored(now time.Time, err error) bool {
-	if err != nil {
-		s.failed(now, err)
+func (s *saver) stored(now time.Time, e Stored) bool {
+	if e.Err != nil {
+		s.failed(now, e.Err)
 		return false
 	}
 	if s.next.Next > s.last.Next {
@@ -174,8 +189,9 @@ func (s *saver) stored(now time.Time, err error) bool {
 	}
 	s.rest()
 	s.last = s.next
+	s.last.Files = e.Files
 	s.stale = false
-	s.untold = s.Durable || s.last.Done
+	s.copies.stored(s.last)
 	s.commit()
 	return true
 }
@@ -198,6 +214,7 @@ func (s *saver) noteMark(id string, mark []byte) {
 	if len(mark) == 0 || bytes.Equal(mark, step.Mark) {
 		return
 	}
+	s.vital = s.vital || len(step.Mark) == 0
 	steps := map[string]saved.Step{}
 	maps.Copy(steps, s.last.Steps)
 	step.Mark = mark
@@ -214,19 +231,44 @@ func (s *saver) noteRejects(mark saved.Rejects) {
 
 // settled reports whether the disk has all that was noted, and if not sees to that.
 func (s *saver) settled() bool {
-	if s.stage == resting && s.stale {
+	if s.stage == resting && (s.stale || s.copies.unstamped()) {
 		s.next = s.last
 		s.attempt(storing)
 	}
 	return s.stage == resting
 }
 
+// secured is settled, and also reports whether the holders have all that they need before a sink is opened or written.
+func (s *saver) secured() bool {
+	// A folder sink that is opened brings the files of its mark into view.
+	s.vital = s.vital || slices.ContainsFunc(s.app.sinks, func(i int) bool { return s.app.Steps[i].Sink.Kind == deployment.Folder })
+	if !s.settled() || s.vital && !s.copies.current() {
+		return false
+	}
+	s.vital = false
+	return true
+}
+
+// obstacleToEpoch says what keeps the flow from being secured, if that may last.
+func (s *saver) obstacleToEpoch() string {
+	if !s.vital {
+		return ""
+	}
+	return s.copies.obstacle()
+}
+
+// finished reports whether the last checkpoint needs nothing more. One that ends the flow is left with all its holders.
+func (s *saver) finished() bool {
+	return s.settled() && s.copies.current() && !s.committing && (!s.last.Done || !s.copies.changing())
+}
+
 func (s *saver) commit() {
-	if s.untold && !s.committing {
-		s.untold = false
+	c := s.copies.counted
+	if !s.committing && c.Stamp.Serial > s.toldOf && (s.Durable || c.Done) {
 		s.committing = true
-		s.telling = s.last.Totals.Read
-		s.emit(Commit{Positions: s.last.Positions, Last: s.last.Done})
+		s.toldOf = c.Stamp.Serial
+		s.telling = c.Totals.Read
+		s.emit(Commit{Checkpoint: c, Deployment: s.app.Deployment})
 	}
 }
 

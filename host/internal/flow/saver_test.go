@@ -19,7 +19,7 @@ func TestCheckpointsAreSpacedByWhatArrivesAndWhatTheyCost(t *testing.T) {
 		"quiet":          {10, 0, []int{0, 1, 4, 13, 22}},
 		"dear snapshots": {1000, 90 * ms, []int{0, 3, 6, 9, 12}},
 	} {
-		s := saver{setting: testSetting(chain(1))}
+		s := newSaver(testSetting(chain(1)))
 		var got []int
 		for second := 0; len(got) < len(c.want); second++ {
 			now := at(time.Duration(second) * time.Second)
@@ -29,7 +29,7 @@ func TestCheckpointsAreSpacedByWhatArrivesAndWhatTheyCost(t *testing.T) {
 				s.begin()
 				s.store(saved.Checkpoint{Next: s.last.Next + 1, Steps: map[string]saved.Step{}}, Gather{Snapshots: []Snapshot{{}}}, endsNothing)
 				s.gathered(now, Gathered{Snapshots: make([][]saved.Chunk, 1), Cost: c.cost})
-				s.stored(now, nil)
+				s.stored(now, Stored{})
 			}
 		}
 		if !slices.Equal(got, c.want) {
@@ -39,9 +39,9 @@ func TestCheckpointsAreSpacedByWhatArrivesAndWhatTheyCost(t *testing.T) {
 }
 
 func TestSourcesAreToldOnlyOfWhatIsStored(t *testing.T) {
-	s := saver{setting: testSetting(chain(1))}
+	s := newSaver(testSetting(chain(1)))
 	s.store(saved.Checkpoint{Next: 1}, Gather{}, endsNothing)
-	s.stored(zero, errors.New("the disk is full"))
+	s.stored(zero, Stored{Err: errors.New("the disk is full")})
 	s.cancel()
 	if told := emitted[Commit](s.setting); len(told) > 0 {
 		t.Errorf("told %v", told)
@@ -50,7 +50,7 @@ func TestSourcesAreToldOnlyOfWhatIsStored(t *testing.T) {
 	if again := emitted[Store](s.setting); len(again) != 1 {
 		t.Fatalf("a write that failed was given up, or repeated %d times", len(again))
 	}
-	s.stored(zero, nil)
+	s.stored(zero, Stored{})
 	if told := emitted[Commit](s.setting); len(told) != 1 {
 		t.Errorf("told %v", told)
 	}

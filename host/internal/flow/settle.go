@@ -73,7 +73,7 @@ func (f *Flow) rejectsWritten(now time.Time, e RejectsWritten) {
 func (f *Flow) storeAfter(b *flight, trail []message.Visit) {
 	c := saved.Checkpoint{
 		Generation: f.app.Generation, Next: b.seq + 1, Clock: b.header.Clock,
-		Done: b.endsInput(), Stopped: b.header.Flags&abi.Stopped != 0, Positions: b.positions, Rejects: f.rejects.mark,
+		Done: b.endsInput(), Stopped: b.header.Flags&abi.Stopped != 0, Positions: b.positions, Rejects: f.rejects.mark, Files: f.saver.last.Files,
 	}
 	f.ledger.save(&c)
 	gather := Gather{ID: f.id(b.seq)}
@@ -91,9 +91,17 @@ func (f *Flow) storeAfter(b *flight, trail []message.Visit) {
 	f.saver.store(c, gather, b.ends)
 }
 
-func (f *Flow) stored(now time.Time, err error) {
+// copiesChanged follows an answer that may have made a checkpoint count.
+func (f *Flow) copiesChanged() {
+	f.saver.commit()
+	if !f.phase.sending() {
+		f.epoch.surveySoon()
+	}
+}
+
+func (f *Flow) stored(now time.Time, e Stored) {
 	ends := f.saver.ends
-	if !f.saver.stored(now, err) {
+	if !f.saver.stored(now, e) {
 		return
 	}
 	f.window.release(f.saver.last.Next)
@@ -104,7 +112,7 @@ func (f *Flow) stored(now time.Time, err error) {
 	case ends == endsEpoch && f.phase == closing:
 		f.dismiss()
 		f.enter(placing)
-	case f.phase == preparing:
+	case !f.phase.sending():
 		f.epoch.surveySoon()
 	}
 }

@@ -126,6 +126,7 @@ func (w *world) deploy(roots []*node) {
 	for _, root := range roots {
 		w.addSteps(root, planner.Ingress)
 	}
+	w.enrol()
 }
 
 func (w *world) addSteps(n *node, parent int) {

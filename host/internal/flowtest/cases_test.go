@@ -19,6 +19,7 @@ func newScript(t *testing.T, hosts int) script {
 	t.Parallel()
 	s := script{newWorld(1, nil), t}
 	s.calm(hosts)
+	s.scripted = true
 	return s
 }
 
@@ -33,7 +34,7 @@ func stage(op operator, hosts []string, children ...*node) *node {
 
 func (s script) start(roots ...*node) {
 	s.deploy(roots)
-	s.hosts[0].startIngress()
+	s.boot()
 }
 
 func (s script) wait(span time.Duration) status.App {
@@ -78,7 +79,7 @@ func remoteState(t *testing.T) (script, *host) {
 	return s, s.named(s.wait(3 * time.Second).Stages[1].Home)
 }
 
-func TestAHomeThatIsLostIsLeftAfterFourSeconds(t *testing.T) {
+func TestAHomeThatIsLostIsLeftWithinTwoSeconds(t *testing.T) {
 	for name, lose := range map[string]func(*host){
 		"crashed": (*host).crash,
 		"cut off": func(h *host) { h.linkTo(h.hosts[0]).stopped = true },
@@ -87,7 +88,7 @@ func TestAHomeThatIsLostIsLeftAfterFourSeconds(t *testing.T) {
 			s, home := remoteState(t)
 			lose(home)
 			pause := s.longestPause(8*time.Second, s.written("out"))
-			if app := s.report(); pause < 4*time.Second || pause > 5*time.Second || app.Recoveries != 1 || app.Stages[1].Home == home.name {
+			if app := s.report(); pause < time.Second || pause > 2*time.Second || app.Recoveries != 1 || app.Stages[1].Home == home.name {
 				t.Errorf("after a pause of %v: %+v", pause, app)
 			}
 			home.linkTo(s.hosts[0]).mend() // What it had to say is stale.
@@ -99,7 +100,7 @@ func TestAHomeThatIsLostIsLeftAfterFourSeconds(t *testing.T) {
 func TestAHomeThatFreezesBrieflyKeepsItsState(t *testing.T) {
 	s, home := remoteState(t)
 	home.frozen = true
-	s.wait(3 * time.Second)
+	s.wait(time.Second)
 	home.thaw()
 	if app := s.end(); app.Recoveries != 0 {
 		t.Errorf("%d returns to a checkpoint", app.Recoveries)

@@ -21,6 +21,8 @@ var faults = []fault{
 		return h.restart
 	}},
 	{"shutdown", true, (*host).shutDown},
+	{"lost disk", true, (*host).wipe},
+	{"isolation", false, (*host).isolate},
 	{"freeze", false, func(h *host) func() {
 		h.frozen = true
 		return h.thaw
@@ -53,9 +55,6 @@ var faults = []fault{
 	}},
 	{"redeploy", false, func(h *host) func() {
 		h.deploy(h.app.roots)
-		if in := h.ingress; in != nil {
-			in.answer(h.upTo(100*ms), flow.Revised{Deployment: h.app.Deployment})
-		}
 		return nil
 	}},
 }
@@ -66,11 +65,12 @@ func (w *world) disturb() {
 	every := oneOf(w, 200*ms, time.Second, 3*time.Second)
 	for at := w.upTo(every); at < w.span && len(kinds) > 0; at += w.upTo(2 * every) {
 		f, h := oneOf(w, kinds...), oneOf(w, w.hosts...)
-		if w.chance(0.2) {
-			h = w.hosts[0]
-		}
+		atIngress := w.chance(0.3)
 		lasts := w.upTo(min(w.span, oneOf(w, 50*ms, time.Second, 6*time.Second)))
 		w.after(at, func() {
+			if atIngress {
+				h = w.named(w.latest().Ingresses[0])
+			}
 			w.note(f.name, h.name, lasts)
 			if mend := f.strike(h); mend != nil {
 				w.after(lasts, mend)
@@ -79,15 +79,18 @@ func (w *world) disturb() {
 	}
 }
 
-// shutDown gives the ingress some time to reach a checkpoint.
+// shutDown gives the ingress some time to hand over, or to reach a checkpoint.
 func (h *host) shutDown() func() {
 	if h.down {
 		return nil
 	}
 	h.draining = true
-	if in := h.ingress; in != nil && h.index == 0 {
-		in.answer(0, flow.Suspend{})
-	}
+	h.later(2*tendInterval, func() {
+		h.stopping = true
+		if in := h.own; in != nil {
+			in.step(flow.Suspend{})
+		}
+	})
 	life := h.life
 	return func() {
 		if h.life == life {

@@ -7,7 +7,7 @@ import (
 	"github.com/weir/weir/host/internal/flow/message"
 )
 
-// host is a machine. The first has the ingress.
+// host is a machine. The first has the ingress at the start.
 type host struct {
 	*world
 	name  string
@@ -22,6 +22,15 @@ type host struct {
 	diskDelay time.Duration
 	diskFull  bool
 	worker    *worker
+	// own is its ingress, if it runs one, and store its data folder.
+	own   *ingress
+	store *ingressDisk
+	// applied is how far its catalog is. A crash may set that back, but not before joined.
+	applied, joined int
+	// stopping says that it starts no ingress, and moving that it is taking or passing the seat.
+	stopping, moving bool
+	// unheard is how long each host has not answered its pings.
+	unheard [maxHosts]time.Duration
 	// brokenAt is when it last noticed, or will notice, that its stream to each host broke.
 	brokenAt [maxHosts]time.Duration
 }
@@ -62,14 +71,17 @@ func (h *host) crash() {
 	h.worker = nil
 	h.thaw()
 	for _, step := range h.app.Steps {
-		if step.Sink != nil && step.Hosts[0] == h.name {
+		if step.Sink != nil && h.outputs[step.ID].writer == h {
 			h.files[step.ID].crash(h.world)
 		}
 	}
-	if h.index == 0 {
-		h.ingress = nil
-		h.disk.rejects.crash(h.world)
-	}
+	h.own = nil
+	h.stopping = false
+	h.moving = false
+	h.unheard = [maxHosts]time.Duration{}
+	h.applied = max(h.joined, h.applied-h.IntN(4))
+	h.store.rejects.crash(h.world)
+	h.followSeat()
 }
 
 func (h *host) restart() {
@@ -77,14 +89,13 @@ func (h *host) restart() {
 		return
 	}
 	h.down = false
-	if h.index == 0 {
-		h.startIngress()
-	}
+	h.learn(h.applied)
+	h.tend()
 }
 
 func (h *host) receive(from *host, m message.Message) {
-	if _, isBatch := m.(*message.Batch); !isBatch && h.index == 0 && h.ingress != nil {
-		h.ingress.receive(from.name, m)
+	if _, isBatch := m.(*message.Batch); !isBatch && h.own != nil {
+		h.own.receive(from.name, m)
 	}
 	switch m := m.(type) {
 	case *message.Batch:

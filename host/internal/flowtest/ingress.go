@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/message"
@@ -17,10 +18,15 @@ import (
 // ingress performs the effects of one life of the core, as package run/ingress does.
 type ingress struct {
 	*host
-	core    *flow.Flow
-	exited  bool
-	alarm   time.Time // zero if none is set
-	readers []*reader
+	core *flow.Flow
+	// disk is its host's.
+	disk *ingressDisk
+	// revision is the latest that it was given.
+	term, revision uint64
+	// deposed says that it has exited, and starts again if the seat is still its host's.
+	exited, deposed bool
+	alarm           time.Time // zero if none is set
+	readers         []*reader
 	// seen is what pings have told of each host, as of seenAt.
 	seen   [maxHosts]flow.Host
 	seenAt time.Duration
@@ -39,21 +45,38 @@ type ingressDisk struct {
 }
 
 func (h *host) startIngress() {
-	config := h.config
+	config, d := h.config, h.known()
+	config.Self = h.name
 	binary.LittleEndian.PutUint64(config.Seed[:], h.Uint64())
-	in := &ingress{host: h, core: flow.New(config, h.app.Deployment), sent: map[uint64]uint64{}, seenAt: h.now}
-	h.ingress = in
-	last := h.disk.checkpoint
+	in := &ingress{host: h, disk: h.store, revision: d.Revision, core: flow.New(config, d), sent: map[uint64]uint64{}, seenAt: h.now}
+	h.own = in
+	h.followSeat()
+	last := in.disk.checkpoint
 	last.Generation = 1
+	if from := last.Stamp.Host; from != "" && from != h.name {
+		in.disk.rejects = file[string]{items: slices.Clone(h.carried[last.Stamp]), synced: len(h.carried[last.Stamp])}
+	}
 	if slices.ContainsFunc(last.Positions, func(p saved.Position) bool { return len(p.Skip) > 0 }) {
 		h.note("a start skipped records")
 	}
 	in.step(flow.Restored{Checkpoint: last})
-	h.term++
-	if !last.Done {
-		in.open(flow.Opened{Deployment: h.app.Deployment, Term: h.term}, last.Positions)
+	if in.exited {
+		return
 	}
+	in.confirm(func(d *deployment.Deployment, term uint64) {
+		in.term = term
+		switch opened := (flow.Opened{Deployment: d, Term: term}); {
+		case last.Stamp.Term == 0 && (d.Stored || len(d.Custody.Holders) > 0):
+			in.cede(d)
+		case last.Done:
+			in.step(opened)
+		default:
+			in.open(opened, last.Positions)
+		}
+	})
 }
+
+func (in *ingress) close() { in.step(flow.Closed{}) }
 
 func (in *ingress) open(opened flow.Opened, positions []saved.Position) {
 	in.readers = nil
@@ -62,7 +85,7 @@ func (in *ingress) open(opened flow.Opened, positions []saved.Position) {
 		if i < len(positions) {
 			from = positions[i]
 		}
-		in.readers = append(in.readers, in.openSource(s, from.Mark))
+		in.readers = append(in.readers, in.openSource(s, from.Mark, in.term != in.latest().Custody.Term))
 		opened.Inputs = append(opened.Inputs, s.Input)
 	}
 	in.answer(in.upTo(100*time.Millisecond), opened)
@@ -101,6 +124,7 @@ func (in *ingress) step(event flow.Event) {
 }
 
 func (in *ingress) tell(event flow.Event, effects []flow.Effect) {
+	fmt.Fprint(in.story, in.name, " ")
 	if received, ok := event.(flow.Received); ok {
 		fmt.Fprintf(in.story, "%v from %s %T%.120v\n", in.now, received.From, received.Message, fmt.Sprint(received.Message))
 	} else {
@@ -150,8 +174,13 @@ func (in *ingress) perform(effect flow.Effect) {
 		in.later(in.upTo(time.Millisecond), in.cancelGather)
 	case flow.Store:
 		in.store(e.Checkpoint)
+	case flow.Copy:
+		in.copy(e)
+	case flow.Hold:
+		in.hold(e)
 	case flow.Commit:
-		in.commit(e.Positions)
+		in.settle(e.Checkpoint)
+		in.commit(e.Checkpoint.Positions)
 	case flow.Log:
 		in.record(uint64(crc32.ChecksumIEEE([]byte(e.Text))))
 	case flow.Exit:
@@ -282,7 +311,7 @@ func (in *ingress) gather(e flow.Gather) {
 				}
 			})
 		}, func(err error) {
-			if err != nil || over {
+			if err != nil || over || in.exited {
 				finish(err)
 				return
 			}
@@ -305,6 +334,7 @@ func (in *ingress) store(c saved.Checkpoint) {
 		if !in.exited && (err == nil || in.chance(0.3)) {
 			in.disk.rejects.synced = len(in.disk.rejects.items)
 			in.disk.checkpoint = c
+			in.carried[c.Stamp] = slices.Clone(in.disk.rejects.items[:min(int(c.Rejects.Size), len(in.disk.rejects.items))])
 		}
 		if !in.exited && err == nil {
 			in.disk.chunks = slices.DeleteFunc(in.disk.chunks, func(chunk saved.Chunk) bool { return !names(c, chunk) })
@@ -325,7 +355,11 @@ func names(c saved.Checkpoint, chunk saved.Chunk) bool {
 func (in *ingress) commit(positions []saved.Position) {
 	for i, position := range positions {
 		if s := in.sources[i]; s.Live && position.Mark != nil {
-			s.committed = s.positionsAt(position.Mark)
+			told := s.positionsAt(position.Mark)
+			for partition, before := range s.committed {
+				told[partition] = max(told[partition], before)
+			}
+			s.committed = told
 		}
 	}
 	in.answer(in.upTo(in.net.delay), flow.Committed{})

@@ -83,7 +83,11 @@ func (h *host) transmit(to *host, m message.Message) {
 		wait := 100*time.Millisecond + h.upTo(time.Second)
 		h.brokenAt[to.index] = h.now + wait
 		h.later(wait, func() {
-			h.transmit(h.hosts[0], &message.Notice{Topic: message.Broken, Log: message.Log{Text: to.name}})
+			broken := &message.Notice{Topic: message.Broken, Log: message.Log{Text: to.name}}
+			h.transmit(h, broken)
+			if h.worker != nil && h.worker.seat != h {
+				h.transmit(h.worker.seat, broken)
+			}
 		})
 	}
 }

@@ -74,7 +74,7 @@ func (r *reference) input() (input []uint64) {
 func (r *reference) follow(n *node, in []uint64) {
 	if n.operator == "" {
 		r.written += int64(len(in))
-		if got := r.files[n.id].items; !slices.Equal(got, in) {
+		if got := r.files[n.id].items; !r.holds(n.id, in) {
 			r.failf("sink %s has %d records, which are not the reference's %d", n.id, len(got), len(in))
 		}
 		return

@@ -30,11 +30,18 @@ func Run(seed uint64, story io.Writer) Outcome {
 	w := newWorld(seed, story)
 	w.draw()
 	w.disturb()
-	w.hosts[0].startIngress()
+	w.boot()
 	w.replan(oneOf(w, 100*ms, time.Second))
 	w.runUntil(2*w.span+time.Second, func() bool { return w.now > w.span && w.healed() })
 	w.finish()
 	return Outcome{Err: w.failure, Trace: w.trace, Elapsed: w.now, Reached: w.tally}
+}
+
+func (w *world) boot() {
+	for _, h := range w.hosts {
+		h.tend()
+		h.learn(0)
+	}
 }
 
 func (w *world) healed() bool { return w.ingress != nil && w.ingress.exited && w.disk.checkpoint.Done }
@@ -65,15 +72,18 @@ func (w *world) finish() {
 	for _, s := range w.sources {
 		total += int64(s.length * s.partitions)
 	}
-	if slices.ContainsFunc(w.sources, func(s *source) bool { return s.open }) {
+	stop := slices.ContainsFunc(w.sources, func(s *source) bool { return s.open })
+	if stop {
 		w.await("all the input in a checkpoint, with the latest revision", func(app status.App) bool {
 			return app.Read == total && app.Revision == w.app.Revision && (app.Checkpointed == total || !w.config.Durable)
 		})
-		if w.failure == nil {
-			w.ingress.answer(0, flow.Stop{})
-		}
 	}
-	w.await("the end", func(status.App) bool { return false })
+	w.await("the end", func(status.App) bool {
+		if stop && w.ingress != nil {
+			w.ingress.answer(0, flow.Stop{}) // One that has just moved has not heard it.
+		}
+		return false
+	})
 	if w.failure == nil {
 		w.verify(w.report(), total)
 	}

@@ -35,6 +35,12 @@ type scenario struct {
 	queueBytes int
 	// deadSink names a sink that takes nothing.
 	deadSink string
+	// moves says that the ingress may, from the revision listedAt on, to sourceHosts or else to any host.
+	moves       bool
+	listedAt    uint64
+	sourceHosts []string
+	// scripted leaves the sinks as a test has made them.
+	scripted bool
 	// span is how long records arrive and faults happen.
 	span time.Duration
 }
@@ -46,7 +52,7 @@ func (w *world) calm(hosts int) {
 		chunkRecords: 100, recordCost: 10 * time.Microsecond, prepareTime: ms,
 	}
 	for i := range hosts {
-		w.hosts = append(w.hosts, &host{world: w, name: fmt.Sprint("h", i+1), index: i, life: 1, diskDelay: ms})
+		w.hosts = append(w.hosts, &host{world: w, name: fmt.Sprint("h", i+1), index: i, life: 1, store: &ingressDisk{}, diskDelay: ms})
 	}
 }
 
@@ -60,6 +66,7 @@ func (w *world) draw() {
 		w.config.Timers.Checkpoint = oneOf(w, 2*ms, 50*ms, 300*ms)
 		w.config.Timers.Quiet = oneOf(w, w.config.Timers.Checkpoint, 9*w.config.Timers.Checkpoint)
 	}
+	w.drawCustody()
 	w.sheds = w.chance(0.2)
 	w.chunkRecords = oneOf(w, 5, 30, 200)
 	w.clumping = oneOf(w, 50*ms, 200*ms, time.Second)
@@ -119,7 +126,7 @@ func (w *world) ordered() bool {
 func (w *world) replan(every time.Duration) {
 	w.after(w.upTo(2*every), func() { w.replan(every) })
 	in := w.ingress
-	if in == nil || in.frozen {
+	if in == nil || in.frozen || in.exited {
 		return
 	}
 	profile, ok := in.core.Profile()

@@ -60,10 +60,10 @@ type reader struct {
 	waiting *flow.Read
 }
 
-func (w *world) openSource(s *source, mark connector.Mark) *reader {
+func (w *world) openSource(s *source, mark connector.Mark, deposed bool) *reader {
 	r := &reader{source: s, next: s.positionsAt(mark)}
 	for partition, committed := range s.committed {
-		if r.next[partition] < committed {
+		if r.next[partition] < committed && !deposed {
 			w.failf("%s was told to forget %d records, and is now asked for number %d", s.Name, committed, r.next[partition])
 		}
 	}

@@ -27,6 +27,8 @@ const (
 type worker struct {
 	*host
 	flow.Prepare
+	// seat is the host of its ingress.
+	seat    *host
 	gate    *gate.Gate
 	ended   bool
 	running int
@@ -52,7 +54,7 @@ func appendValue(records abi.Records, origin uint32, v uint64, padding int) abi.
 
 // prepare returns the worker of an epoch, and starts it unless it runs.
 func (h *host) prepare(p flow.Prepare) (*worker, error) {
-	if h.worker != nil && h.worker.Epoch > p.Epoch {
+	if h.worker != nil && h.worker.Epoch > p.Epoch || h.outdated(p.Epoch) {
 		return nil, errors.New("the application has moved on to a later epoch")
 	}
 	if k := h.working(p.Epoch); k != nil {
@@ -60,7 +62,8 @@ func (h *host) prepare(p flow.Prepare) (*worker, error) {
 	}
 	n := len(p.Deployment.Steps)
 	k := &worker{host: h, Prepare: p, marks: map[int][]byte{}, states: make([]state, n), snapshots: make([]snapshot, n), holders: make([]*holder, n)}
-	config := gate.Config{Ingress: "h1", Next: p.From.Next, QueueBytes: h.queueBytes}
+	k.seat = h.seats[flow.TermOf(p.Epoch)]
+	config := gate.Config{Ingress: k.seat.name, Next: p.From.Next, QueueBytes: h.queueBytes}
 	for i, step := range p.Deployment.Steps {
 		kind := gate.Stateless
 		switch {
@@ -77,7 +80,7 @@ func (h *host) prepare(p flow.Prepare) (*worker, error) {
 		}
 		config.Steps = append(config.Steps, gate.Step{Kind: kind, Parent: step.Parent})
 		for _, chunk := range p.From.Steps[step.ID].Snapshot {
-			if (kind == gate.Stateful || kind == gate.Keyed) && !slices.Contains(h.disk.chunks, chunk) {
+			if (kind == gate.Stateful || kind == gate.Keyed) && !slices.Contains(k.seat.store.chunks, chunk) {
 				return nil, errors.New("the ingress has no such chunk")
 			}
 			_, _ = binary.Decode(chunk.ID[:], binary.LittleEndian, &k.states[i])
@@ -95,32 +98,16 @@ func (h *host) prepare(p flow.Prepare) (*worker, error) {
 		h.worker.ended = true
 	}
 	for i, step := range config.Steps {
-		if step.Kind == gate.Sink {
-			k.openSink(i)
+		if step.Kind != gate.Sink {
+			continue
+		}
+		if err := k.openSink(i); err != nil {
+			return nil, err
 		}
 	}
 	k.gate = gate.New(config)
 	h.worker = k
 	return k, nil
-}
-
-// openSink returns a file to its mark. With none it is a new sink, which continues its file.
-func (k *worker) openSink(step int) {
-	id := k.Deployment.Steps[step].ID
-	file := k.files[id]
-	if mark := k.From.Steps[id].Mark; mark != nil {
-		if length := int(valueOf(mark)); length <= len(file.items) {
-			file.truncate(length)
-		} else {
-			k.failf("sink %s has %d records, and its checkpoint counts %d", id, len(file.items), length)
-		}
-	}
-	k.marks[step] = syncSink(file)
-}
-
-func syncSink(file *file[uint64]) []byte {
-	file.synced = len(file.items)
-	return binary.LittleEndian.AppendUint64(nil, uint64(file.synced))
 }
 
 // work goes on after a while, unless the epoch has ended.
@@ -146,8 +133,8 @@ func (k *worker) notice(n *message.Notice) {
 		k.apply(k.gate.Progress(n.Seq))
 	case n.Topic == message.Ended:
 		k.ended = true
-	case n.Topic == message.Unprepared && k.index != 0:
-		k.send("h1", n)
+	case n.Topic == message.Unprepared && k.host != k.seat:
+		k.send(k.seat.name, n)
 	}
 }
 
@@ -210,7 +197,7 @@ func (k *worker) snapshot(after message.ID, step int) {
 	_, _ = binary.Encode(k.snapshots[step].chunk.ID[:], binary.LittleEndian, k.states[step])
 	if k.snapshotTime > stallAfter {
 		held := message.ID{Flow: after.Flow, Epoch: after.Epoch, Seq: after.Seq + 1}
-		k.work(stallAfter, func() { k.send("h1", &message.Notice{ID: held, Topic: message.Stalled, Step: step}) })
+		k.work(stallAfter, func() { k.send(k.seat.name, &message.Notice{ID: held, Topic: message.Stalled, Step: step}) })
 	}
 	k.work(k.snapshotTime, func() { k.apply(k.gate.Resume(step)) })
 }
@@ -220,13 +207,13 @@ func (k *worker) write(group []*message.Batch, waited time.Duration) {
 	first := group[0]
 	id := k.Deployment.Steps[first.Step].ID
 	if waited == stallAfter || waited%time.Second == 0 && waited > 0 {
-		k.send("h1", &message.Notice{ID: first.ID, Topic: message.Stalled, Step: first.Step})
+		k.send(k.seat.name, &message.Notice{ID: first.ID, Topic: message.Stalled, Step: first.Step})
 	}
 	if k.diskFull || k.deadSink == id {
 		k.work(stallAfter, func() { k.write(group, waited+stallAfter) })
 		return
 	}
-	file := k.files[id]
+	file := k.fileOf(first.Step)
 	outputs := make([]*message.Batch, len(group))
 	for i, b := range group {
 		visit := message.Visit{Step: b.Step, Host: k.name, CPU: time.Microsecond}
@@ -236,7 +223,7 @@ func (k *worker) write(group []*message.Batch, waited time.Duration) {
 		}
 		visit.Out = visit.In
 		if b.Handling&message.Sync != 0 {
-			visit.Mark = syncSink(file)
+			visit.Mark = k.syncSink(id, file)
 		}
 		b.Buffer.Release()
 		outputs[i] = &message.Batch{ID: b.ID, Step: b.Step, Handling: b.Handling, Route: b.Route, Trail: b.Trail.With(visit)}

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"time"
+
+	"github.com/weir/weir/host/internal/flow/saved"
 )
 
 // world is one simulation. Everything in it happens on one goroutine, in the order of the agenda.
@@ -19,13 +21,17 @@ type world struct {
 	agenda agenda
 	added  uint64
 
-	hosts   []*host
-	net     network
-	ingress *ingress // nil while its host is down
-	// app is the latest revision, and term counts the ingress's starts.
-	app  *application
-	term uint64
-	disk ingressDisk
+	hosts []*host
+	net   network
+	catalog
+	// ingress and disk are those of the host that has the seat. ingress is nil while that runs none.
+	ingress *ingress
+	disk    *ingressDisk
+	// app is the latest revision.
+	app *application
+	// carried has the rejected records that each checkpoint takes along.
+	carried map[saved.Stamp][]string
+	outputs map[string]*output
 	// files has each sink's output, by its ID.
 	files map[string]*file[uint64]
 
@@ -42,7 +48,10 @@ const maxEvents = 500_000
 var origin = time.Unix(1_700_000_000, 0)
 
 func newWorld(seed uint64, story io.Writer) *world {
-	return &world{Rand: rand.New(rand.NewPCG(seed, 0)), story: story, files: map[string]*file[uint64]{}, tally: map[string]int{}}
+	return &world{
+		Rand: rand.New(rand.NewPCG(seed, 0)), story: story, tally: map[string]int{}, catalog: catalog{seats: map[uint64]*host{}},
+		files: map[string]*file[uint64]{}, outputs: map[string]*output{}, carried: map[saved.Stamp][]string{},
+	}
 }
 
 func (w *world) clock() time.Time { return origin.Add(w.now) }

@@ -9,7 +9,9 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -65,6 +67,8 @@ type Log struct {
 	progress    progress
 	reviewing   chan struct{} // a lock that can be given up on
 	settledTerm atomic.Uint64
+	canvassing  sync.Mutex
+	stoodAt     atomic.Pointer[time.Time]
 }
 
 // New returns a log that has not started.
@@ -122,6 +126,8 @@ func (l *Log) serve() {
 	mesh.Handle(l.endpoint, methodPropose, l.acceptProposal)
 	mesh.Handle(l.endpoint, methodDepart, l.release)
 	mesh.Handle(l.endpoint, methodForget, l.expel)
+	mesh.Handle(l.endpoint, methodCanvass, l.stance)
+	mesh.Handle(l.endpoint, methodStand, l.stand)
 }
 
 // observe is an observer's filter, which raft calls at once. It passes nothing on.

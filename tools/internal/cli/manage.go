@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -124,8 +125,8 @@ func canDrain(report status.Report, app status.App) bool {
 func drainCommand() *cli.Command {
 	return remote{
 		name: "drain", usage: "move work off a host", arguments: []string{"NAME"},
-		help: "Stateful stages move with their state. The host keeps running, and takes no work that another\n" +
-			"can take until --undo or its next start.",
+		help: "Stages, and the sources and sinks that can move, go on elsewhere with their state. It fails if something\n" +
+			"must stay. The host keeps running, and takes no work that another can take until --undo or its next start.",
 		example: "weir drain b --host 127.0.0.1:7401",
 		flags:   []cli.Flag{&cli.BoolFlag{Name: "undo", Usage: "let the host take work again"}},
 		action: func(c *cli.Context, client *host.Client) error {
@@ -137,8 +138,12 @@ func drainCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			for _, what := range pinned {
-				fmt.Fprintf(c.App.ErrWriter, "warning: %s can run nowhere else, and stays on %s\n", console.Indented(what), name)
+			if len(pinned) > 0 {
+				for i, what := range pinned {
+					pinned[i] = "\n  " + console.Indented(what)
+				}
+				return fmt.Errorf("%s is not drained: all else has moved, but this would wait for it if it went off:%s\n"+
+					"a source or sink with `host: [A, B]` can move; weir drain %[1]s --undo lets it take work again", name, strings.Join(pinned, ""))
 			}
 			return confirm(c, "drained", nil)
 		},

@@ -39,6 +39,8 @@ func (d *Deployment) Stays() string {
 	switch {
 	case len(d.Ingresses) > 1:
 		return ""
+	case d.Attached:
+		return "its source is on the machine that runs it"
 	case d.Start.Folder != "":
 		return "its host has no data folder"
 	case len(named) == 1 && named[0] == d.Ingresses[0]:

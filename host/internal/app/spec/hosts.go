@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/connector/remote"
 	"github.com/weir/weir/internal/strict"
 )
@@ -156,4 +159,9 @@ func ownAccess(access remote.Access, secrets ...*remote.Secret) string {
 		return "has a certificate of its host"
 	}
 	return ""
+}
+
+// Writer is how an epoch of d claims files. An application that was removed and deployed again is another.
+func Writer(d *deployment.Deployment, epoch uint64) claim.Writer {
+	return claim.Writer{Owner: fmt.Sprintf("%.8x", sha256.Sum256([]byte("claim "+d.Name+" "+d.Secret))), Epoch: epoch}
 }

@@ -34,16 +34,23 @@ func (s *Server) stopOwn(_ context.Context, app string) (None, error) {
 	return None{}, nil
 }
 
+// wait follows an ingress that moves.
 func (s *Server) wait(ctx context.Context, app string) (None, error) {
-	d, err := s.app(ctx, app)
-	if err == nil {
-		_, err = askAll(ctx, s, d.Ingresses, hostAwait, awaited{App: app, Revision: d.Revision, End: true})
+	for {
+		d, err := s.app(ctx, app)
+		if err != nil {
+			return None{}, err
+		}
+		_, err = askAll(ctx, s, d.Ingresses, hostAwait, awaited{App: app, Revision: d.Revision, Index: d.Custody.Term, End: true})
+		if d.Stays() != "" || !s.Durable || ctx.Err() != nil || s.appStatus(ctx, d).State != status.Running || s.Catalog.State().Apps[app] == nil {
+			return None{}, err
+		}
+		time.Sleep(announceTimeout)
 	}
-	return None{}, err
 }
 
 func (s *Server) awaitOwn(ctx context.Context, want awaited) (None, error) {
-	if err := poll(ctx, func() bool { return s.Catalog.State().Index >= want.Revision }); err != nil {
+	if err := poll(ctx, func() bool { return s.Catalog.State().Index >= max(want.Revision, want.Index) }); err != nil {
 		return None{}, err
 	}
 	s.Reconcile()

@@ -190,6 +190,8 @@ type awaited struct {
 	App      string `json:"app"`
 	Revision uint64 `json:"revision"`
 	End      bool   `json:"end"`
+	// Index is one that the host's catalog must have reached too.
+	Index uint64 `json:"index,omitempty"`
 }
 
 type draining struct {

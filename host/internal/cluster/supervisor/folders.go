@@ -99,7 +99,7 @@ func (s *Supervisor) Tidy() {
 			continue
 		}
 		if d := state.Apps[seat.App]; d != nil && d.Generation == seat.Generation && len(d.Ingresses) == 1 {
-			continue // A sink of the application keeps its journal here.
+			continue // It may hold a copy of the checkpoint, or a sink's journal.
 		}
 		if err := os.RemoveAll(filepath.Join(s.Folders.Flows, entry.Name())); err != nil {
 			s.Log.Warn("cannot delete a removed application's folder", slog.String("error", err.Error()))

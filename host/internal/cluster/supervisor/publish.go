@@ -7,15 +7,19 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/spec"
+	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/connector/allow"
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/connector/files"
+	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/overlay"
 )
 
 // These methods bring a sink's files into view, whether or not it is open. They return why they cannot, or "".
 const (
-	// methodPublish takes the path of a file, and methodSettle a files.Settlement.
+	// methodPublish takes a publication, and methodSettle a files.Settlement.
 	methodPublish = "sink.publish/1"
 	methodSettle  = "sink.settle/1"
 )
@@ -36,8 +40,26 @@ func handleFiles[Request any](s *Supervisor, method string, act func(Request, al
 	})
 }
 
+// publication is a file whose draft is whole, unless a later writer than Writer has begun on it.
+type publication struct {
+	Path   string       `json:"path"`
+	App    string       `json:"app"`
+	Writer claim.Writer `json:"writer"`
+}
+
+func (s *Supervisor) publishHere(p publication, disk allow.FS) (string, error) {
+	err := claim.Check(disk, claim.Beside(p.Path), p.Writer)
+	if d := s.Catalog.State().Apps[p.App]; err == nil && d != nil {
+		err = claim.Check(allow.FS{}, claim.Within(s.flowDir(d, 0)), p.Writer)
+	}
+	if err != nil {
+		return "", err
+	}
+	return reason(files.Publish(disk, p.Path)), nil
+}
+
 func (s *Supervisor) handlePublishing() {
-	handleFiles(s, methodPublish, func(path string, disk allow.FS) (string, error) { return reason(files.Publish(disk, path)), nil })
+	handleFiles(s, methodPublish, s.publishHere)
 	handleFiles(s, methodSettle, func(t files.Settlement, disk allow.FS) (string, error) { return reason(t.Settle(disk)), nil })
 }
 
@@ -49,10 +71,11 @@ func reason(err error) string {
 }
 
 // publish has each file that was written beside an earlier output take its place.
-func (s *Supervisor) publish(ctx context.Context, d *deployment.Deployment) error {
+func (s *Supervisor) publish(ctx context.Context, d *deployment.Deployment, c saved.Checkpoint) error {
+	writer := spec.Writer(d, flow.LastEpoch(c.Stamp.Term))
 	for _, i := range d.Sinks() {
 		if sink := d.Steps[i].Sink; sink.Kind == deployment.File {
-			if err := askSinkHost(ctx, s.Node, d, i, methodPublish, sink.Path); err != nil {
+			if err := askSinkHost(ctx, s, d, i, c, methodPublish, publication{Path: sink.Path, App: d.Name, Writer: writer}); err != nil {
 				return err
 			}
 		}
@@ -73,7 +96,7 @@ func (s *Supervisor) settle(ctx context.Context, d *deployment.Deployment, c sav
 		if step.Sink.Kind != deployment.Folder || mark == nil && !c.Done {
 			continue
 		}
-		err := askSinkHost(ctx, s.Node, d, i, methodSettle, files.Settlement{Folder: step.Sink.Path, Mark: mark, Ended: c.Done, Whole: c.Done && !c.Stopped})
+		err := askSinkHost(ctx, s, d, i, c, methodSettle, files.Settlement{Folder: step.Sink.Path, Mark: mark, Ended: c.Done, Whole: c.Done && !c.Stopped})
 		if err != nil && (c.Done || ctx.Err() == nil) {
 			return err
 		}
@@ -89,7 +112,7 @@ func (s *Supervisor) EndFolders(ctx context.Context, old, d *deployment.Deployme
 		sink := old.Steps[i].Sink
 		stays := d != nil && slices.ContainsFunc(d.Steps, func(s deployment.Step) bool { return s.Sink != nil && s.Sink.Path == sink.Path })
 		if sink.Kind == deployment.Folder && !stays {
-			if err := askSinkHost(ctx, s.Node, old, i, methodSettle, files.Settlement{Folder: sink.Path, Ended: true}); err != nil {
+			if err := askSinkHost(ctx, s, old, i, saved.Checkpoint{}, methodSettle, files.Settlement{Folder: sink.Path, Ended: true}); err != nil {
 				return fmt.Errorf("the incomplete files of %s stay hidden there: %w", sink, err)
 			}
 		}
@@ -97,10 +120,21 @@ func (s *Supervisor) EndFolders(ctx context.Context, old, d *deployment.Deployme
 	return nil
 }
 
+// sinkHost returns the host that had a sink at a checkpoint or, if that is gone, another of the sink's.
+func (s *Supervisor) sinkHost(sink deployment.Step, c saved.Checkpoint) string {
+	alive := catalog.Alive(s.Node)
+	for _, host := range append([]string{c.Steps[sink.ID].Home}, sink.Hosts...) {
+		if slices.Contains(sink.Hosts, host) && slices.Contains(alive, host) && s.Links.Watch(host, false).Silence < time.Second {
+			return host
+		}
+	}
+	return sink.Hosts[0]
+}
+
 // askSinkHost waits for a host that does not answer, until ctx ends.
-func askSinkHost[Request string | files.Settlement](ctx context.Context, node *overlay.Node, d *deployment.Deployment, sink int, method string, request Request) error {
+func askSinkHost[Request publication | files.Settlement](ctx context.Context, s *Supervisor, d *deployment.Deployment, sink int, c saved.Checkpoint, method string, request Request) error {
 	for {
-		failure, err := overlay.Call[forUser[Request], string](ctx, node, d.Steps[sink].Hosts[0], method, forUser[Request]{d.ConfinedTo(), request})
+		failure, err := overlay.Call[forUser[Request], string](ctx, s.Node, s.sinkHost(d.Steps[sink], c), method, forUser[Request]{d.ConfinedTo(), request})
 		if failure != "" {
 			return fmt.Errorf("%s: %s", d.Describe(sink), failure)
 		}

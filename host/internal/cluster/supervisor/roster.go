@@ -3,7 +3,6 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -66,7 +65,7 @@ func (s *Supervisor) PlaceShard(taken []string) string {
 	}).Name
 }
 
-// MoveShards gives the shards of dead and draining hosts to others. Only the leader calls it.
+// MoveShards gives the shards of dead hosts to others. Only the leader calls it.
 func (s *Supervisor) MoveShards(ctx context.Context) {
 	for _, d := range s.Catalog.State().Apps {
 		if len(d.Ingresses) == 1 {
@@ -75,19 +74,17 @@ func (s *Supervisor) MoveShards(ctx context.Context) {
 		taken := slices.Clone(d.Ingresses)
 		for shard, from := range d.Ingresses {
 			alive := slices.ContainsFunc(s.roster.hosts(), func(h flow.Host) bool { return h.Name == from && h.Alive })
-			if alive && !s.Links.Watch(from, false).Draining {
+			if alive {
 				continue
 			}
 			to := s.PlaceShard(taken)
 			if to == "" {
 				return
 			}
-			move := catalog.Seat{App: d.Name, Generation: d.Generation, Shard: shard, Host: to}
-			if _, err := catalog.Propose(ctx, s.Node, catalog.Command{Move: &move}); err != nil {
+			if s.pass(ctx, d, shard, to) != nil {
 				return
 			}
 			taken[shard] = to
-			s.Log.Info("a shard has moved", slog.String("app", d.Flow(shard)), slog.String("from", from), slog.String("to", to))
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/host/internal/run/ingress"
 	"github.com/weir/weir/host/internal/run/link"
+	"github.com/weir/weir/host/internal/run/worker"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
 )
@@ -53,6 +54,8 @@ type Flow struct {
 	revision uint64
 	// settle, which acts once, tidies up after the ingress has exited.
 	settle func()
+	// leaving is held through an attempt to hand the seat over.
+	leaving sync.Mutex
 }
 
 // retire closes a flow that this host will not start again.
@@ -74,12 +77,18 @@ type Supervisor struct {
 
 	mu    sync.RWMutex
 	flows map[string]*Flow
+
+	// custody guards vaults, which are filed by generation.
+	custody sync.Mutex
+	vaults  map[uint64]*vault
 }
 
 // New must be called before the node starts.
 func New(config Config) *Supervisor {
-	s := &Supervisor{Config: config, flows: map[string]*Flow{}, roster: roster{node: config.Node, catalog: config.Catalog}}
+	s := &Supervisor{Config: config, flows: map[string]*Flow{}, vaults: map[uint64]*vault{}, roster: roster{node: config.Node, catalog: config.Catalog}}
 	s.handlePublishing()
+	overlay.Handle(s.Node, methodCopy, s.takeCopy)
+	overlay.Handle(s.Node, methodHasCopy, s.ownCopy)
 	return s
 }
 
@@ -103,6 +112,13 @@ func (s *Supervisor) Flows(app string) []*Flow {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return slices.DeleteFunc(slices.Collect(maps.Values(s.flows)), func(f *Flow) bool { return app != "" && f.App != app })
+}
+
+// Outdated reports whether the catalog has ended the term of an assignment's ingress. One that lags behind that term does not know.
+func (s *Supervisor) Outdated(a worker.Assignment) bool {
+	state := s.Catalog.State()
+	return state.Index >= flow.TermOf(a.Epoch) &&
+		state.Outdated(catalog.Seat{App: a.Deployment.Name, Generation: a.Deployment.Generation, Shard: a.Shard, Host: a.Ingress})
 }
 
 // Reconcile starts, changes and closes ingresses to match the catalog.
@@ -152,13 +168,14 @@ func (s *Supervisor) run(d *deployment.Deployment, shard int) {
 func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log) {
 	seat := catalog.Seat{App: d.Name, Generation: d.Generation, Shard: shard, Host: s.Node.Name()}
 	f := &Flow{Seat: seat, Name: d.Flow(shard), revision: d.Revision}
+	s.vault(d).vacate()
 	// The ingress may be asked for its checkpoint as soon as it runs.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.Ingress = ingress.Start(ingress.Config{
 		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger, Timers: s.Timers,
 		Checkpoint: s.checkpointFile(d, shard), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
-		Feed: spec.FeedOf(d.Sources), Publish: s.publish, Settle: s.settle,
+		Feed: spec.FeedOf(d.Sources), Publish: s.publish, Settle: s.settle, Custodian: custodian{s, seat},
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
 			return s.confirm(ctx, seat, stored, log)
 		},

@@ -53,6 +53,9 @@ func Beside(path string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".weir")
 }
 
+// Within returns the board of a flow's folder, which stands for the files that only its host writes.
+func Within(dir string) string { return filepath.Join(dir, "claim") }
+
 // Take claims a board, with what earlier epochs kept there. It returns nil for the zero Writer.
 func Take(disk allow.FS, board string, w Writer) (*Claim, error) {
 	if w == (Writer{}) {

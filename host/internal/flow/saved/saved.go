@@ -23,6 +23,30 @@ type Checkpoint struct {
 	Rejects   Rejects    `json:"rejects,omitzero"`
 	// Steps are filed under the identity that they keep from one revision to the next.
 	Steps map[string]Step `json:"steps,omitempty"`
+	Stamp Stamp           `json:"stamp,omitzero"`
+	// Files are those of the ingress's host that a successor needs.
+	Files []File `json:"files,omitempty"`
+}
+
+// Stamp orders an application's checkpoints, whichever hosts made them.
+type Stamp struct {
+	// Term is that of the ingress, and Serial counts its checkpoints from 1.
+	Term   uint64 `json:"term"`
+	Serial uint64 `json:"serial"`
+	// Host is that of the ingress, if another could go on from the checkpoint.
+	Host string `json:"host,omitempty"`
+}
+
+// File is the start of a file that only grows.
+type File struct {
+	Name   string  `json:"name"`
+	Pieces []Piece `json:"pieces"`
+}
+
+// Piece is Length bytes of a file.
+type Piece struct {
+	Chunk
+	Length int64 `json:"length"`
 }
 
 // Position is where a source goes on: it opens at Mark, or at its start if there is none, and drops what Skip names.

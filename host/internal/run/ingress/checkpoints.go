@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -17,10 +18,17 @@ import (
 func (in *Ingress) open(d *deployment.Deployment) flow.Event {
 	last, found, err := in.openStore()
 	if err != nil {
-		return flow.Failed{Err: unusable(err)}
+		return in.giveUpSeat(d, err)
 	}
 	last.Generation = d.Generation // Its folder says whose it is.
-	if last.Done {
+	if host := last.Stamp.Host; host != "" && host != in.Links.Self() {
+		last, err = in.moveIn(d, last)
+		if err != nil {
+			return in.giveUpSeat(d, err)
+		}
+	}
+	copied := in.Checkpoint != "" && d.Moves() && !in.Feed.Piped
+	if last.Done && !copied {
 		// The host may have crashed before it got to this.
 		if err := in.Settle(in.ctx, d, last); err != nil {
 			return flow.Failed{Err: err}
@@ -32,14 +40,19 @@ func (in *Ingress) open(d *deployment.Deployment) flow.Event {
 	in.told = last.Positions
 	in.ahead.Store(len(last.Positions) > 0)
 	in.step(flow.Restored{Checkpoint: last})
-	if last.Done {
+	if last.Done && !copied {
 		return flow.Closed{}
 	}
-	d, term, err := in.begin(last, found)
-	if err != nil {
+	confirmed, term, err := in.begin(last, found)
+	switch {
+	case errors.Is(err, errMissing):
+		return in.giveUpSeat(confirmed, fmt.Errorf("the checkpoint %s is missing", in.Checkpoint))
+	case err != nil:
 		return flow.Failed{Err: err}
+	case last.Done:
+		return flow.Opened{Deployment: confirmed, Term: term}
 	}
-	return in.openSources(d, term, last.Positions)
+	return in.openSources(confirmed, term, last.Positions)
 }
 
 // sequel begins a new run where one ended that did not get to tell its sources.
@@ -61,6 +74,8 @@ func (in *Ingress) openStore() (last saved.Checkpoint, found bool, err error) {
 	return last, found, err
 }
 
+var errMissing = errors.New("the checkpoint is missing")
+
 func unusable(cause error) error {
 	return fmt.Errorf("%w; restore it, or start again with weir deploy --restart", cause)
 }
@@ -74,7 +89,7 @@ func (in *Ingress) begin(last saved.Checkpoint, found bool) (*deployment.Deploym
 		return d, term, err
 	case d.Stored:
 		in.step(flow.Restored{}) // Nothing is known of the steps.
-		return nil, 0, unusable(fmt.Errorf("the checkpoint %s is missing", in.Checkpoint))
+		return d, 0, errMissing
 	case in.Checkpoint == "":
 		return d, term, nil
 	}
@@ -97,7 +112,7 @@ func (in *Ingress) write(e flow.Store) flow.Event {
 	switch {
 	case !e.Checkpoint.Done || !in.Feed.Finite:
 	case !e.Checkpoint.Stopped:
-		if err := in.Publish(in.ctx, e.Deployment); err != nil {
+		if err := in.Publish(in.ctx, e.Deployment, e.Checkpoint); err != nil {
 			return flow.Failed{Err: err}
 		}
 	case e.Deployment.ReplacesFiles():
@@ -108,13 +123,6 @@ func (in *Ingress) write(e flow.Store) flow.Event {
 			return flow.Stored{Err: err}
 		}
 	}
-	if err := in.Store().Write(e.Checkpoint); err != nil {
-		return flow.Stored{Err: err}
-	}
-	if in.Checkpoint != "" || e.Checkpoint.Done {
-		if err := in.Settle(in.ctx, e.Deployment, e.Checkpoint); err != nil {
-			return flow.Failed{Err: err}
-		}
-	}
-	return flow.Stored{}
+	files, err := in.Store().WriteWith(e.Checkpoint, in.carried(e))
+	return flow.Stored{Files: files, Err: err}
 }

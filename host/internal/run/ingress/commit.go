@@ -21,21 +21,28 @@ const (
 	commitPause = 200 * time.Millisecond
 )
 
-// commit tells the sources of a checkpoint. The last in a data folder goes with
+// commit tells the sinks and the sources of a checkpoint. The last in a data folder goes with
 // its application, so that one waits for a broker that lacks it. A run's folder stays instead.
 func (in *Ingress) commit(readers []*reader, e flow.Commit) flow.Event {
-	moved := !slices.EqualFunc(e.Positions, in.told, func(a, b saved.Position) bool { return bytes.Equal(a.Mark, b.Mark) })
-	insist := e.Last && in.Env.Patient && moved
-	err := in.tell(readers, e.Positions)
+	if err := in.Settle(in.ctx, e.Deployment, e.Checkpoint); err != nil {
+		return flow.Failed{Err: err}
+	}
+	if len(readers) == 0 {
+		return flow.Committed{} // The flow was done before it came here.
+	}
+	positions := e.Checkpoint.Positions
+	moved := !slices.EqualFunc(positions, in.told, func(a, b saved.Position) bool { return bytes.Equal(a.Mark, b.Mark) })
+	insist := e.Checkpoint.Done && in.Env.Patient && moved
+	err := in.tell(readers, positions)
 	if insist && inOutage(err) {
 		in.Log.Printf(slog.LevelWarn, "waiting for the broker to take the last position, without which it would give records again")
 	}
 	for insist && inOutage(err) && in.ctx.Err() == nil {
 		time.Sleep(commitPause)
-		err = in.tell(readers, e.Positions)
+		err = in.tell(readers, positions)
 	}
 	if err == nil {
-		in.told = e.Positions
+		in.told = positions
 	}
 	in.ahead.Store(err != nil)
 	return flow.Committed{}

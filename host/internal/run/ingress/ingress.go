@@ -46,22 +46,24 @@ type Config struct {
 	// Feed describes the input, as the host of the sources finds it.
 	Feed connector.Feed
 	// Publish puts what the sinks made of a finite input in the place of their earlier output. It waits out faults that may pass.
-	Publish func(ctx context.Context, d *deployment.Deployment) error
-	// Settle tells the sinks that hold files back of a checkpoint that is stored, or of the end of a flow that stores none.
-	Settle func(ctx context.Context, d *deployment.Deployment, c saved.Checkpoint) error
+	Publish func(ctx context.Context, d *deployment.Deployment, c saved.Checkpoint) error
+	// Settle tells the sinks that hold files back of a checkpoint that counts, or of the end of a flow that stores none.
+	Settle    func(ctx context.Context, d *deployment.Deployment, c saved.Checkpoint) error
+	Custodian Custodian
 }
 
 // Ingress is safe for concurrent use.
 type Ingress struct {
 	Config
-	name   string
-	ctx    context.Context
-	cancel context.CancelFunc
-	tasks  sync.WaitGroup
-	done   chan struct{}
-	wake   chan struct{}
-	store  atomic.Pointer[checkpoint.Store]
-	ahead  atomic.Bool
+	name    string
+	ctx     context.Context
+	cancel  context.CancelFunc
+	tasks   sync.WaitGroup
+	done    chan struct{}
+	wake    chan struct{}
+	store   atomic.Pointer[checkpoint.Store]
+	ahead   atomic.Bool
+	deposed atomic.Bool
 	// told is what the sources last took, or opened at. It belongs to the one commit that is under way.
 	told []saved.Position
 

@@ -79,7 +79,7 @@ func (in *Ingress) perform(effect flow.Effect) {
 		in.tasks.Go(func() { in.warm(e) })
 	case flow.TakeBack:
 		in.rejects.interrupt()
-		in.rejects.queue(in.ctx, e.Epoch, in.step, func(context.Context) error { return in.rejects.takeBack(e) })
+		in.rejects.queue(in.ctx, e.Epoch, in.step, func(ctx context.Context) error { return in.rejects.takeBack(ctx, e) })
 	case flow.SetAside:
 		in.rejects.queue(in.ctx, e.Epoch, in.step, func(ctx context.Context) error { return in.rejects.write(ctx, e.Rejections) })
 	case flow.Gather:
@@ -93,6 +93,10 @@ func (in *Ingress) perform(effect flow.Effect) {
 		in.cancelGather()
 	case flow.Store:
 		in.answer(func() flow.Event { return in.write(e) })
+	case flow.Copy:
+		in.answer(func() flow.Event { return in.copy(e) })
+	case flow.Hold:
+		in.answer(func() flow.Event { return in.hold(e) })
 	case flow.Commit:
 		readers := in.readers
 		in.answer(func() flow.Event { return in.commit(readers, e) })

@@ -17,7 +17,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/connector/allow"
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/status"
@@ -51,6 +53,8 @@ type rejectsFile struct {
 	// at the start: present counts the lines that follow the mark, and those are not written again.
 	shared  bool
 	present map[[sha256.Size]byte]int
+	// claim is set while the file is one that a successor would write too.
+	claim *claim.Claim
 }
 
 // queue runs a job after the earlier ones, and answers with the file's state.
@@ -108,12 +112,14 @@ func (r *rejectsFile) disk() allow.FS {
 func (r *rejectsFile) isOwn(path string) bool { return filepath.Dir(path) == filepath.Dir(r.own) }
 
 // device reports whether the path is one such as /dev/stderr, which may lead to a file that is not ours to cut.
-func (r *rejectsFile) device() bool {
-	return strings.HasPrefix(r.path, "/dev/") && !strings.HasPrefix(r.path, "/dev/shm/")
+func (r *rejectsFile) device() bool { return isDevice(r.path) }
+
+func isDevice(path string) bool {
+	return strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/")
 }
 
 // takeBack forgets what was written after a mark. A file that its user has removed or emptied starts again.
-func (r *rejectsFile) takeBack(e flow.TakeBack) error {
+func (r *rejectsFile) takeBack(ctx context.Context, e flow.TakeBack) error {
 	if e.Named != "" {
 		if err := r.allowed.Check(e.Named); err != nil {
 			return err
@@ -125,6 +131,12 @@ func (r *rejectsFile) takeBack(e flow.TakeBack) error {
 		r.base = sizeOf(r.disk(), path)
 		r.used = false
 		r.present = nil
+		r.claim = nil
+	}
+	if e.Named != "" && r.claim == nil && !r.device() && e.Deployment.Moves() {
+		if err := r.take(ctx, spec.Writer(e.Deployment, e.Epoch)); err != nil {
+			return err
+		}
 	}
 	want := r.base
 	if e.Mark.Path == r.path {
@@ -141,7 +153,28 @@ func (r *rejectsFile) takeBack(e flow.TakeBack) error {
 		return r.notePresent(want)
 	}
 	r.size = want
-	return r.disk().Truncate(r.path, want)
+	return r.cut()
+}
+
+// take keeps earlier ingresses from the file.
+func (r *rejectsFile) take(ctx context.Context, writer claim.Writer) (err error) {
+	r.closeFile()
+	r.claim, err = claim.Take(r.disk(), claim.Beside(r.path), writer)
+	if err == nil && sizeOf(r.disk(), r.path) > 0 {
+		_, err = r.open(ctx)
+	}
+	return err
+}
+
+// cut drops all after size. It spares a file that a successor has put in the place of this one.
+func (r *rejectsFile) cut() error {
+	if file := r.file.Load(); r.claim != nil && file != nil && file.Truncate(r.size) == nil {
+		return nil
+	}
+	if err := r.claim.Check(); err != nil {
+		return err
+	}
+	return r.disk().Truncate(r.path, r.size)
 }
 
 // notePresent reads the lines from an offset on, and cuts off a last one that is torn.
@@ -164,7 +197,7 @@ func (r *rejectsFile) notePresent(from int64) error {
 			return nil
 		default:
 			r.size -= int64(len(line))
-			return r.disk().Truncate(r.path, r.size)
+			return r.cut()
 		}
 	}
 }
@@ -227,6 +260,9 @@ func (r *rejectsFile) write(ctx context.Context, rejections []status.Rejection) 
 
 // open waits for a FIFO to have a reader.
 func (r *rejectsFile) open(ctx context.Context) (*os.File, error) {
+	if err := r.claim.Check(); err != nil {
+		return nil, err
+	}
 	listed, _ := r.disk().Stat(r.path)
 	if file := r.file.Load(); file != nil {
 		if held, _ := file.Stat(); r.device() || os.SameFile(held, listed) {
@@ -241,6 +277,11 @@ func (r *rejectsFile) open(ctx context.Context) (*os.File, error) {
 	flags, fifo := os.O_WRONLY|os.O_CREATE|os.O_APPEND, listed != nil && listed.Mode()&fs.ModeNamedPipe != 0
 	if fifo {
 		flags |= syscall.O_NONBLOCK
+	} else if r.claim != nil {
+		file, _, err := r.claim.Open(ctx, r.disk(), r.path, flags, 0o600)
+		r.file.Store(file)
+		r.size = sizeOf(r.disk(), r.path)
+		return file, err
 	}
 	for {
 		file, err := r.disk().OpenFile(r.path, flags, 0o600)

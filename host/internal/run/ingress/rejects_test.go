@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/status"
@@ -19,7 +20,7 @@ func TestARunThatGoesOnKeepsWhatOthersSetAsideMeanwhile(t *testing.T) {
 		t.Helper()
 		r := rejectsFile{shared: true}
 		defer r.close()
-		err := r.takeBack(flow.TakeBack{Named: path, Mark: from})
+		err := r.takeBack(t.Context(), flow.TakeBack{Named: path, Mark: from, Deployment: &deployment.Deployment{}})
 		for _, record := range records {
 			err = errors.Join(err, r.write(t.Context(), []status.Rejection{{Record: record}}))
 		}

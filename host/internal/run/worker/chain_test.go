@@ -60,7 +60,7 @@ func startBuiltins(t *testing.T, output io.Writer, stages ...string) *router {
 	r.worker = New(Config{
 		Node: node, Pool: pool, Links: link.New(node, pool, nil, 0, r), Costs: new(profiler.Table),
 		Module:   func(ctx context.Context, _ string) ([]byte, error) { return builtin.Module(ctx, "filter") },
-		Outdated: func(*deployment.Deployment, int, string) bool { return false },
+		Outdated: func(Assignment) bool { return false },
 		Env: func(*deployment.Deployment, int) connector.Env {
 			return connector.Env{Outputs: map[string]io.Writer{"out": output}}
 		},

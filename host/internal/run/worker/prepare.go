@@ -11,6 +11,8 @@ import (
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
+	"github.com/weir/weir/host/internal/connector/claim"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
@@ -105,7 +107,7 @@ func (w *Worker) prepare(ctx context.Context, a Assignment) (Prepared, error) {
 
 // install returns the flow of the assignment's epoch, and starts it unless it is there.
 func (w *Worker) install(a Assignment) (*flow, error) {
-	if a.Deployment == nil || w.Outdated(a.Deployment, a.Shard, a.Ingress) {
+	if a.Deployment == nil || w.Outdated(a) {
 		return nil, errors.New("the application was removed or moved")
 	}
 	w.mu.Lock()
@@ -136,7 +138,7 @@ func (f *flow) open(old *flow) error {
 				continue
 			}
 			if err := f.openStep(step, old); err != nil {
-				if f.ctx.Err() != nil {
+				if f.ctx.Err() != nil || errors.Is(err, claim.ErrTaken) {
 					err = passing{err}
 				}
 				return fmt.Errorf("%s: %w", f.Deployment.Describe(step), err)
@@ -195,6 +197,15 @@ func (f *flow) openSink(c *component, mark []byte) (err error) {
 		f.notify(message.Notice{Topic: message.Logged, Step: c.index, Log: message.Log{Level: level, Text: text}})
 	})
 	env.Faults = connector.NewFaults(func(fault string) { c.fault.Store(&fault) })
+	switch writer := spec.Writer(f.Deployment, f.Epoch); {
+	case len(c.step.Hosts) > 1:
+		env.Writer = writer
+	case c.step.Sink.Path != "" && env.Patient && f.Deployment.Moves():
+		// After a restart only this tells the host that an ingress was replaced, until its catalog has caught up.
+		if _, err := claim.Take(allow.FS{}, claim.Within(env.Dir), writer); err != nil {
+			return err
+		}
+	}
 	options, err := spec.SinkOf(c.step.Sink)
 	if err != nil {
 		return err

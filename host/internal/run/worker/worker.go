@@ -34,8 +34,8 @@ type Config struct {
 	Module func(ctx context.Context, hash string) ([]byte, error)
 	// Env returns the environment of a flow's connectors.
 	Env func(d *deployment.Deployment, shard int) connector.Env
-	// Outdated reports whether the catalog has removed a deployment, or moved its shard from ingress.
-	Outdated func(d *deployment.Deployment, shard int, ingress string) bool
+	// Outdated reports whether the catalog has since removed an assignment's deployment, or moved its ingress.
+	Outdated func(Assignment) bool
 }
 
 // Worker holds the current epoch of each flow.
@@ -117,7 +117,7 @@ func (w *Worker) Broken(peer string) {
 // Sweep drops the flows that the catalog no longer has.
 func (w *Worker) Sweep() {
 	for _, f := range w.all() {
-		if w.Outdated(f.Deployment, f.Shard, f.Ingress) {
+		if w.Outdated(f.Assignment) {
 			f.close()
 			w.mu.Lock()
 			if w.flows[f.Flow] == f {

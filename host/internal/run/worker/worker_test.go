@@ -49,7 +49,7 @@ func TestAFailureIsToldAgainWithEveryBatch(t *testing.T) {
 	pool := cpushare.NewPool(1, []float64{1, 1, 1})
 	w := New(Config{
 		Node: node, Pool: pool, Links: link.New(node, pool, &scratch.Space{}, 0, &told),
-		Outdated: func(*deployment.Deployment, int, string) bool { return false },
+		Outdated: func(Assignment) bool { return false },
 		Env: func(*deployment.Deployment, int) connector.Env {
 			return connector.Env{Outputs: map[string]io.Writer{"out": closed}}
 		},
