@@ -228,26 +228,22 @@ func TestAQuorumIsRegainedWithRecover(t *testing.T) {
 	}
 }
 
-// BenchmarkFailover reports the longest pause of a steady output after a kill -9.
-func BenchmarkFailover(b *testing.B) {
-	victims := map[string]func(*lab) string{"stateless": (*lab).worker, "stateful": func(l *lab) string { return home(l.catchUp()) }}
-	for kind, choose := range victims {
-		b.Run(kind, func(b *testing.B) {
-			l := newLab(b)
-			var worst, total time.Duration
-			for b.Loop() {
-				l.strike(func(status.App) {})
-				victim := choose(l)
-				l.Hosts[victim].Kill()
-				pause := l.longestPause("out.windows")
-				worst, total = max(worst, pause), total+pause
-				l.StartHost(victim)
-			}
-			b.ReportMetric(total.Seconds()/float64(b.N), "s-mean-pause")
-			b.ReportMetric(worst.Seconds(), "s-worst-pause")
-			b.ReportMetric(0, "ns/op")
-		})
+// BenchmarkLostWorker reports the longest pause of a steady output after a host with stateless work is killed.
+func BenchmarkLostWorker(b *testing.B) {
+	l := newLab(b)
+	var worst, total time.Duration
+	for b.Loop() {
+		l.strike(func(status.App) {})
+		victim := l.worker()
+		l.Hosts[victim].Kill()
+		pause := l.longestPause("out.windows")
+		worst = max(worst, pause)
+		total += pause
+		l.StartHost(victim)
 	}
+	b.ReportMetric(total.Seconds()/float64(b.N), "s-mean-pause")
+	b.ReportMetric(worst.Seconds(), "s-worst-pause")
+	b.ReportMetric(0, "ns/op")
 }
 
 // longestPause closes a window every 40 ms until a sink has grown steadily for a second.

@@ -21,6 +21,7 @@ type Cluster struct {
 	Addrs   map[string]string
 	tb      testing.TB
 	flags   []string
+	wiped   map[string]bool
 }
 
 // NewCluster starts hosts h1 to hn, with further flags, and waits for them to have their voters.
@@ -32,7 +33,7 @@ func NewCluster(tb testing.TB, n int, flags ...string) *Cluster {
 // NewClusterOf is NewCluster for any build of weir.
 func NewClusterOf(tb testing.TB, program string, n int, flags ...string) *Cluster {
 	tb.Helper()
-	c := &Cluster{Dir: tb.TempDir(), Program: program, Hosts: map[string]*Process{}, Addrs: map[string]string{}, tb: tb, flags: flags}
+	c := &Cluster{Dir: tb.TempDir(), Program: program, Hosts: map[string]*Process{}, Addrs: map[string]string{}, tb: tb, flags: flags, wiped: map[string]bool{}}
 	c.Append("token", RunProgram(tb, program, c.Dir, "token").Stdout)
 	for i := range n {
 		c.StartHost(fmt.Sprint("h", i+1))
@@ -53,8 +54,24 @@ func (c *Cluster) StartHost(name string) {
 			args = append(args, "--join", c.Addrs["h1"])
 		}
 	}
+	if c.wiped[name] {
+		delete(c.wiped, name)
+		for other, addr := range c.Addrs {
+			if other != name {
+				args = append(args, "--join", addr)
+			}
+		}
+	}
 	c.Hosts[name] = StartProgram(c.tb, c.Program, c.Dir, slices.Concat(args, []string{"--listen", c.Addrs[name]}, c.flags)...)
 	c.Hosts[name].Await("the host is ready")
+}
+
+// Wipe kills a host and deletes its data folder. At its next start it joins again.
+func (c *Cluster) Wipe(name string) {
+	c.tb.Helper()
+	c.Hosts[name].Kill()
+	Check(c.tb, os.RemoveAll(filepath.Join(c.Dir, name)))
+	c.wiped[name] = true
 }
 
 // Try runs a command through a host.
