@@ -32,6 +32,23 @@ func NewNATS(tb testing.TB, topics ...string) Broker {
 	return testbroker.NewNATS(tb, testbroker.Options{Topics: topics})
 }
 
+// Database is a running PostgreSQL server.
+type Database interface {
+	// URL is what a postgres sink needs to reach it.
+	URL() string
+	// Stop is as sudden as a crash.
+	Stop()
+	Start()
+	// Query runs SQL with psql, and returns a line for each row, with | between values.
+	Query(sql string) string
+}
+
+// NewPostgres starts the installed PostgreSQL. Without the program it skips the test, or fails it when CI=true.
+func NewPostgres(tb testing.TB) Database {
+	tb.Helper()
+	return testbroker.NewPostgres(tb)
+}
+
 // NewMosquitto starts the installed mosquitto, and keeps the messages of the topics for Await.
 // Without the program it skips the test, or fails it when CI=true.
 func NewMosquitto(tb testing.TB, topics ...string) Broker {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/host/internal/connector/allow"
@@ -42,6 +43,8 @@ type Env struct {
 	// Self marks the messages that the application publishes, so that its sources can pass over them.
 	// It is empty if it has no source that could meet one.
 	Self string
+	// Lineage is the same for one sink of one application over the same sources, in every run.
+	Lineage string
 	// Feed tells a sink what its records come from, and so what it may destroy.
 	Feed Feed
 	// Recovers tells a sink that it may be opened again at one of its marks.
@@ -57,6 +60,17 @@ type Env struct {
 	// Faults is told what the connector waits out. It may be nil.
 	Faults *Faults
 	Log    *slog.Logger
+}
+
+// PartialField marks the row of a window that a stop closed early.
+const PartialField = "partial"
+
+// WithPartial completes a list of columns, if rows may come that need it.
+func (e Env) WithPartial(columns []string) []string {
+	if !e.Partial || len(columns) == 0 || slices.Contains(columns, PartialField) {
+		return columns
+	}
+	return append(slices.Clip(columns), PartialField)
 }
 
 // Feed is what can be said of an application's input as a whole.
@@ -203,7 +217,10 @@ type Sink interface {
 type Tracer interface{ Trace(provenance.Table) }
 
 // Ender is a sink that has work to do after the last record of the input, before the last Sync.
-type Ender interface{ End(context.Context) error }
+// stopped says that a stop cut the input short.
+type Ender interface {
+	End(ctx context.Context, stopped bool) error
+}
 
 // Refused is a record that a sink set aside.
 type Refused struct {

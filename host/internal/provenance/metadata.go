@@ -74,6 +74,9 @@ func (c *columns) add(origin uint32, source string, m Metadata) {
 	for _, h := range m.Headers {
 		c.set(canonical(headerPrefix+h.Name), []byte(h.Value))
 	}
+	if len(m.Headers) > 0 && slices.Contains(c.wanted, AllHeaders) {
+		c.set(AllHeaders, AppendHeaders(nil, m.Headers))
+	}
 	for _, col := range c.before {
 		if col.row != origin {
 			col.addRun(origin, absent, absent)

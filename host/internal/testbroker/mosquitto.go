@@ -55,7 +55,8 @@ func NewMosquitto(tb testing.TB, options Options) *Mosquitto {
 
 func findProgram(tb testing.TB, name string) string {
 	tb.Helper()
-	for _, candidate := range []string{name, "/usr/sbin/" + name} {
+	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name)
+	for _, candidate := range append(debian, name, "/usr/sbin/"+name) {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}

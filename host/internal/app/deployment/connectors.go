@@ -21,6 +21,7 @@ const (
 	JetStream Kind = "jetstream"
 	MQTT      Kind = "mqtt"
 	HTTP      Kind = "http"
+	Postgres  Kind = "postgres"
 )
 
 // Source is an input. Only Options counts as stored: package spec works out the rest whenever a deployment is read.
@@ -93,6 +94,8 @@ type Sink struct {
 	// Path is the file or folder that is written, or "".
 	Path   string `json:"path,omitempty"`
 	Append bool   `json:"append,omitempty"`
+	// Converts says that the file is made from its records once the input has ended.
+	Converts bool `json:"converts,omitempty"`
 	// Portable says that it means the same on every host.
 	Portable bool `json:"portable,omitempty"`
 }

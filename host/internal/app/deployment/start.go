@@ -27,6 +27,15 @@ func (d *Deployment) Repeatable() bool {
 	return !slices.ContainsFunc(d.Sources, func(s Source) bool { return s.Kind != File || s.Endless })
 }
 
+// Lineage is the same for a sink in every run of the application over the same sources.
+func (d *Deployment) Lineage(sink int) string {
+	parts := []string{d.Name, d.Steps[sink].ID}
+	for _, source := range d.Sources {
+		parts = append(parts, source.Place)
+	}
+	return string(canonical(parts))
+}
+
 // Windowed reports whether the rows that reach a step may be those of windows.
 func (d *Deployment) Windowed(step int) bool {
 	return slices.ContainsFunc(d.Path(step), func(i int) bool {

@@ -87,7 +87,7 @@ type document struct {
 // Validate checks what involves several parts, each of which has checked itself.
 func (d *document) Validate() error {
 	d.resolve(d.dir)
-	for _, check := range []func() error{d.settleName, d.checkHead, d.checkSources, d.checkOrder, d.checkTree, d.checkFiles, d.checkShards, d.checkLoops, d.passBytes} {
+	for _, check := range []func() error{d.settleName, d.checkHead, d.checkSources, d.checkOrder, d.checkTree, d.checkFiles, d.checkShards, d.checkLoops, d.checkParquet, d.passBytes} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -150,7 +150,7 @@ func (a *App) checkShards() error {
 	}
 	return a.walk(nil, func(sink *Sink) error {
 		if sink.isLocal() {
-			return fmt.Errorf("shards cannot share %s: write to kafka, jetstream, mqtt or http", sink)
+			return fmt.Errorf("shards cannot share %s: write to kafka, jetstream, mqtt, http or postgres", sink)
 		}
 		if sink.MQTT != nil && sink.MQTT.ClientID != "" {
 			return strict.At("mqtt", strict.At("client_id", errors.New("shards cannot share one client_id")))

@@ -10,7 +10,6 @@ import (
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/connector/order"
-	"github.com/weir/weir/host/internal/provenance"
 )
 
 // SourceOf reads a stored source's options.
@@ -61,13 +60,8 @@ func Complete(d *deployment.Deployment) error {
 		if step.Sink.Portable && sink.Host == nil {
 			step.Hosts = nil // It goes with the ingress.
 		}
-		step.WantsJSON = sink.WantsJSON()
-		if sink.Folder != "" {
-			step.WantsJSON = sink.folder().WantsJSON()
-		}
-		if sink.folder().NamesByInput() {
-			step.Needs = provenance.Needs{Metadata: []string{"file"}}
-		}
+		step.WantsJSON = sink.wantsJSON()
+		step.Needs = sink.needs()
 	}
 	return nil
 }
@@ -101,7 +95,7 @@ func (s Source) place() (deployment.Kind, string) {
 }
 
 func (s Sink) stored() *deployment.Sink {
-	stored := &deployment.Sink{Options: encode(s), Hosts: s.Host, Portable: s.portable(), Label: s.String(), Encoding: s.Encoding(), Path: s.Path(), Append: s.Append}
+	stored := &deployment.Sink{Options: encode(s), Hosts: s.Host, Portable: s.portable(), Label: s.String(), Encoding: s.Encoding(), Path: s.Path(), Append: s.Append, Converts: s.converts()}
 	if s.Folder != "" {
 		stored.Encoding = s.folder().Encoding()
 	}
@@ -119,6 +113,8 @@ func (s Sink) place() (deployment.Kind, string) {
 		return placeOf(deployment.MQTT, s.MQTT.URL, s.MQTT.Topic)
 	case s.HTTP != nil:
 		return placeOf(deployment.HTTP, s.HTTP.URL, string(encode(s.HTTP.SecretURL)))
+	case s.Postgres != nil:
+		return placeOf(deployment.Postgres, string(encode(s.Postgres.URL)), s.Postgres.Table)
 	case s.Folder != "":
 		return placeOf(deployment.Folder, s.Folder)
 	case s.Path() != "":

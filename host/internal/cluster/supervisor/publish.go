@@ -93,6 +93,11 @@ func (s *Supervisor) settle(ctx context.Context, d *deployment.Deployment, c sav
 	for _, i := range d.Sinks() {
 		step := d.Steps[i]
 		mark := c.Steps[step.ID].Mark
+		if step.Sink.Converts && c.Done {
+			if err := askSinkHost(ctx, s.Node, d, i, methodSettle, files.Settlement{Parquet: step.Sink.Path, Whole: !c.Stopped}); err != nil {
+				return err
+			}
+		}
 		if step.Sink.Kind != deployment.Folder || mark == nil && !c.Done {
 			continue
 		}

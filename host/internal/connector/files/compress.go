@@ -27,13 +27,13 @@ const (
 
 // foreignExtensions promise a form that no sink writes.
 var foreignExtensions = strings.Fields(`.7z .arrow .avro .br .bz2 .db .docx .duckdb .feather .h5 .lz .lz4 .lzma .ods .orc
-	.parquet .pdf .rar .snappy .sqlite .sqlite3 .sz .tar .tgz .xls .xlsb .xlsm .xlsx .xz .z .zip`)
+	.pdf .rar .snappy .sqlite .sqlite3 .sz .tar .tgz .xls .xlsb .xlsm .xlsx .xz .z .zip`)
 
 // CheckName refuses a file whose name promises a form that the sink would not write.
 func (o SinkOptions) CheckName() error {
 	for _, ext := range []string{strings.ToLower(filepath.Ext(o.File)), decode.Extension(o.File)} {
 		if slices.Contains(foreignExtensions, ext) {
-			return strict.At("file", fmt.Errorf("Weir cannot write a %s file; name it .jsonl or .csv, with .gz or .zst to compress it", ext)) //nolint:staticcheck // a name
+			return strict.At("file", fmt.Errorf("Weir cannot write a %s file; name it .parquet, .jsonl or .csv, the last two with .gz or .zst to compress it", ext)) //nolint:staticcheck // a name
 		}
 	}
 	if o.Gzip && strings.EqualFold(filepath.Ext(o.File), ".zst") {

@@ -12,9 +12,6 @@ import (
 	"github.com/weir/weir/sdk/field"
 )
 
-// partialColumn is the field that marks the row of a window which a stop closed early.
-const partialColumn = "partial"
-
 // csvWriter turns JSON objects into rows, which a source reads back as they were.
 type csvWriter struct {
 	delimiter byte
@@ -42,16 +39,8 @@ func newCSVWriter(opts SinkOptions, env connector.Env) *csvWriter {
 			w.delimiter = '\t'
 		}
 	}
-	w.setColumns(w.withPartial(opts.Columns))
+	w.setColumns(w.env.WithPartial(opts.Columns))
 	return w
-}
-
-// withPartial completes a new header, if rows may come that need it.
-func (w *csvWriter) withPartial(columns []string) []string {
-	if !w.env.Partial || len(columns) == 0 || slices.Contains(columns, partialColumn) {
-		return columns
-	}
-	return append(slices.Clip(columns), partialColumn)
 }
 
 func (w *csvWriter) setColumns(columns []string) {
@@ -151,7 +140,7 @@ func (w *csvWriter) takeColumns(object field.Value) (reason string) {
 	if err := columns.Distinct(); err != nil {
 		return "the field " + err.Error()
 	}
-	w.setColumns(w.withPartial(columns))
+	w.setColumns(w.env.WithPartial(columns))
 	return ""
 }
 
@@ -185,7 +174,7 @@ func (w *csvWriter) place(object field.Value) (reason string) {
 
 // leaveOut says why a field that has no column cannot be left out, if it cannot.
 func (w *csvWriter) leaveOut(name []byte, value field.Value) (reason string) {
-	switch partial := string(name) == partialColumn && string(value) == "true"; {
+	switch partial := string(name) == connector.PartialField && string(value) == "true"; {
 	case partial && w.env.Partial:
 		return "the row is of a window that a stop closed early, and the file has no column partial to say so"
 	case w.picks || value.Kind() == field.Null || partial && w.env.Feed.Finite: // whose exit status says so

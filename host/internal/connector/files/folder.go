@@ -159,7 +159,7 @@ func (f *folder) completed(file staged) error {
 		return nil
 	}
 	delete(f.unsynced, f.path(file))
-	return f.publish(file, f.mark.Replaces)
+	return f.publish(f.mark.Replaces, file)
 }
 
 func (f *folder) every() time.Duration {
@@ -207,7 +207,7 @@ func (f *folder) roll(ctx context.Context) {
 	for dir, p := range f.parts {
 		if f.err == nil && f.old(p) && p.synced > 0 && p.synced <= stored() {
 			delete(f.parts, dir)
-			f.err = f.publish(p.file.staged, time.Time{})
+			f.err = f.publish(time.Time{}, p.file.staged)
 		}
 	}
 }
@@ -232,7 +232,7 @@ func (f *folder) flush(ctx context.Context) {
 }
 
 // End implements [connector.Ender].
-func (f *folder) End(ctx context.Context) error {
+func (f *folder) End(ctx context.Context, _ bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.completeAll(ctx, func(*part) bool { return true })

@@ -99,7 +99,8 @@ func (f *folder) begin() error {
 		}
 	}
 	f.run = strings.Replace(time.Now().UTC().Format("20060102T150405.000"), ".", "", 1)
-	f.mark = folderMark{Version: folderMarkVersion, Run: f.run, Next: 1}
+	// The Parquet files of a finite input wait for its end, so that all get the same types.
+	f.mark = folderMark{Version: folderMarkVersion, Run: f.run, Next: 1, Draft: f.Format == parquet && f.env.Feed.Finite}
 	if err := f.env.FS.Mkdir(f.root(), 0o777); err != nil {
 		return err
 	}
@@ -148,6 +149,8 @@ func (f *folder) resume(mark folderMark) error {
 	}
 	if mark.Draft && !f.env.Feed.Finite { // The application was changed, and now has no end to wait for.
 		f.mark.Draft = false
+	}
+	if mark.Draft != f.mark.Draft && exists(f.env.FS, filepath.Join(f.root(), draftFile)) {
 		if err := errors.Join(f.dropEarlier(""), ignoreMissing(f.env.FS.Remove(filepath.Join(f.root(), draftFile)))); err != nil {
 			return err
 		}
@@ -164,6 +167,8 @@ func (f *folder) resume(mark folderMark) error {
 		was, isOpen := open[file.number]
 		switch {
 		case err != nil || !isOpen && file.number < mark.Next:
+		case isPart(file.name) && isConverted(f.env.FS, f.path(file)): // It was about to come into view.
+			err = f.publish(time.Time{}, file)
 		case f.env.Feed.Piped && isPart(file.name):
 			// The next mark takes it for complete.
 			f.mark.Next = max(f.mark.Next, file.number+1)

@@ -57,8 +57,8 @@ func (o FolderSink) Validate() error {
 		return o.validateBytes()
 	}
 	switch {
-	case o.Format != "" && o.Format != decode.JSON && o.Format != decode.CSV:
-		return strict.At("format", fmt.Errorf("a folder's format is jsonl, csv or bytes, not %q", o.Format))
+	case o.Format != "" && o.Format != decode.JSON && o.Format != decode.CSV && o.Format != parquet:
+		return strict.At("format", fmt.Errorf("a folder's format is jsonl, csv, parquet or bytes, not %q", o.Format))
 	case o.Name != "":
 		return strict.At("name", errors.New("name applies to format bytes; other files are numbered"))
 	}
@@ -126,6 +126,7 @@ func (o FolderSink) Feeds(source SourceOptions) bool {
 func (o FolderSink) part(path string) SinkOptions {
 	part := o.SinkOptions
 	part.File = path
+	part.Append = false // It is the folder that is added to.
 	part.Format = cmp.Or(o.Format, decode.JSON)
 	return part
 }

@@ -24,6 +24,9 @@ func (f *folder) newPart(at openPart) *part {
 	options := f.part("part")
 	file := &stagedOutput{folder: f, staged: staged{at.Dir, at.Number, partName(f.run, at.Number) + f.extension()}, size: at.Size}
 	p := &part{sink: &sink{out: file, onlyJSON: options.Format == decode.JSON, packer: f.packer}, file: file, begun: at.Begun, synced: f.mark.Serial}
+	if options.IsParquet() {
+		p.takeRows(f.env.WithPartial(f.Columns))
+	}
 	if options.Format == decode.CSV {
 		// All files get the columns of the first.
 		p.table = newCSVWriter(options, f.env)

@@ -61,7 +61,7 @@ func byFolder(t *testing.T, dir string) (list []string) {
 
 func finish(t *testing.T, f *folder) {
 	t.Helper()
-	must(t, f.End(context.Background()), f.Close(), Settlement{Folder: f.Folder, Ended: true, Whole: true}.Settle(allow.FS{}))
+	must(t, f.End(context.Background(), false), f.Close(), Settlement{Folder: f.Folder, Ended: true, Whole: true}.Settle(allow.FS{}))
 	if left := stagingsOf(allow.FS{}, f.Folder); len(left) > 0 {
 		t.Errorf("%v is left", left)
 	}
@@ -103,7 +103,7 @@ func TestAFolderHasEachRecordOnceThroughCrashesAndNoVisibleFileChanges(t *testin
 			}
 			seen = now
 		}
-		must(t, f.End(t.Context()))
+		must(t, f.End(t.Context(), false))
 		must(t, Settlement{Folder: o.Folder, Mark: syncMark(t, f), Ended: true, Whole: true}.Settle(allow.FS{}))
 		got := strings.Fields(strings.Join(slices.Collect(maps.Values(visible(t, o.Folder))), "\n"))
 		wantList(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))...)
@@ -221,6 +221,6 @@ func TestADraftThatIsNotWholeNeverJoinsTheEarlierFiles(t *testing.T) {
 	put(t, o.Folder, "part-20240701T080000123-000001.jsonl", "{\"n\":1}\n")
 	f := openFolder(t, o, connector.Env{Feed: connector.Feed{Finite: true}}, nil)
 	send(t, f, `{"n":2}`)
-	must(t, f.End(t.Context()), f.Close(), Settlement{Folder: o.Folder, Ended: true}.Settle(allow.FS{}))
+	must(t, f.End(t.Context(), false), f.Close(), Settlement{Folder: o.Folder, Ended: true}.Settle(allow.FS{}))
 	wantList(t, byFolder(t, o.Folder), ".: {\"n\":1}\n")
 }

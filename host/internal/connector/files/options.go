@@ -57,10 +57,10 @@ func (o SourceOptions) String() string { return describe(o.File, o.Stream, "stdi
 type SinkOptions struct {
 	File      string       `json:"file,omitempty" doc:"A file, relative to the application's file. \"-\" is stdout."`
 	Stream    string       `json:"stream,omitempty" doc:"The name of an output stream of the Go program that embeds Weir."`
-	Format    string       `json:"format,omitempty" doc:"lines writes any record, jsonl only JSON, csv a row for each JSON object. A folder or a network sink also takes bytes: each record by itself, as it is. Default: csv for a .csv or .tsv file, else lines."`
+	Format    string       `json:"format,omitempty" doc:"lines writes any record, jsonl only JSON, csv and parquet a row for each JSON object. A folder or a network sink also takes bytes: each record by itself, as it is. Default: as a name in .csv, .tsv or .parquet says, else lines."`
 	Append    bool         `json:"append,omitempty" doc:"Add to the file instead of replacing it."`
 	Gzip      bool         `json:"gzip,omitempty" doc:"Compress with gzip. A file whose name ends in .gz always is."`
-	Columns   decode.Words `json:"columns,omitempty" doc:"CSV: the fields to write, in order. Default: the fields of the first record."`
+	Columns   decode.Words `json:"columns,omitempty" doc:"CSV, Parquet, postgres: the fields to write, in order. Default: all, or for CSV those of the first record."`
 	Delimiter string       `json:"delimiter,omitempty" doc:"CSV: the character between cells, or tab. Default: tab for a .tsv file, else comma."`
 	Guard     *bool        `json:"guard,omitempty" doc:"CSV: false writes no apostrophe before text that a spreadsheet would run. Default: true."`
 }
@@ -72,6 +72,9 @@ func (o SinkOptions) Validate() error {
 	}
 	if o.File != "" && os.IsPathSeparator(o.File[len(o.File)-1]) {
 		return strict.At("file", folderError(o.File))
+	}
+	if o.IsParquet() {
+		return o.validateParquet()
 	}
 	if o.Format == decode.Bytes {
 		return strict.At("format", errors.New("bytes would run together in one file; use folder, which writes a file for each record"))
@@ -104,6 +107,9 @@ func (o SinkOptions) Encoding() string {
 	if o.format() == decode.CSV {
 		encoding = fmt.Sprintf("csv %q %q", o.Delimiter, o.Columns)
 	}
+	if o.IsParquet() {
+		encoding = parquet
+	}
 	if o.compression() == gzipped {
 		encoding += " gzip"
 	}
@@ -111,11 +117,15 @@ func (o SinkOptions) Encoding() string {
 }
 
 // WantsJSON reports whether the sink sets aside what is not JSON.
-func (o SinkOptions) WantsJSON() bool { return o.format() == decode.JSON || o.format() == decode.CSV }
+func (o SinkOptions) WantsJSON() bool {
+	return o.format() != decode.Lines && o.format() != decode.Bytes
+}
 
 func (o SinkOptions) format() string {
 	if ext := decode.Extension(o.File); ext == ".csv" || ext == ".tsv" {
 		return cmp.Or(o.Format, decode.CSV)
+	} else if ext == "."+parquet {
+		return cmp.Or(o.Format, parquet)
 	}
 	return cmp.Or(o.Format, decode.Lines)
 }

@@ -65,8 +65,10 @@ type fileOutput struct {
 	claim       *claim.Claim
 	faults      *connector.Faults
 	// earlier is the output that path, a draft, is to replace.
-	earlier  diskFile
-	unlisten func()
+	earlier diskFile
+	// unfinished says that the file is of no use without all its lines, so it may not be rotated.
+	unfinished bool
+	unlisten   func()
 
 	// mu lets the host reopen the file between two writes.
 	mu   sync.Mutex
@@ -117,7 +119,7 @@ func (f *fileOutput) look(ctx context.Context) error {
 		f.journal.resize(f.size, info.Size())
 		f.size = info.Size()
 		return nil
-	case f.earlier != nil:
+	case f.earlier != nil || f.unfinished:
 		return fmt.Errorf("%s was taken away before it was whole", f.path)
 	case f.file != nil:
 		// What went to the old file has to be as durable as the next mark says.

@@ -189,7 +189,7 @@ func TestZstd(t *testing.T) {
 }
 
 func TestNamesThatPromiseAnotherFormAreRefused(t *testing.T) {
-	for _, name := range []string{"a.xlsx", "a.XLSX", "a.jsonl.bz2", "a.parquet", "a.tar.gz"} {
+	for _, name := range []string{"a.xlsx", "a.XLSX", "a.jsonl.bz2", "a.tar.gz"} {
 		wantError(t, SinkOptions{File: name}.CheckName(), "cannot write a .")
 	}
 	wantError(t, SinkOptions{File: "a.zst", Gzip: true}.CheckName(), "not gzip")

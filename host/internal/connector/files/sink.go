@@ -11,7 +11,9 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
+	"github.com/weir/weir/host/internal/connector/tabular"
 	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/sdk/field"
 )
 
 // sinkMark is how much of a file counts.
@@ -43,8 +45,11 @@ type sink struct {
 	// table is nil unless the format is CSV, and packer unless it is compressed.
 	table    *csvWriter
 	onlyJSON bool
-	shape    decode.Shape
-	packer   packer
+	// onlyObjects and picker are for the rows of a Parquet file.
+	onlyObjects bool
+	picker      *tabular.Picker
+	shape       decode.Shape
+	packer      packer
 	// headed means that the header of a table has left lines.
 	headed bool
 	lines  []byte
@@ -65,6 +70,9 @@ func (o SinkOptions) Open(ctx context.Context, env connector.Env, from connector
 	var mark *sinkMark
 	if err := parseMark(from, sinkMarkVersion, &mark); err != nil {
 		return nil, fmt.Errorf("%s: %w", o, err)
+	}
+	if o.IsParquet() {
+		return o.openParquet(ctx, env, mark)
 	}
 	s, err := o.open(ctx, env, mark)
 	if _, unfit := errors.AsType[otherForm](err); unfit && !o.Append {
@@ -114,7 +122,7 @@ func (s *sink) continueTable(file *fileOutput, o SinkOptions, env connector.Env)
 	if err := s.table.adoptFrom(in, o); err != nil {
 		return otherForm{err}
 	}
-	if env.Partial && !o.Append && s.table.headed && !slices.Contains(s.table.columns, partialColumn) {
+	if env.Partial && !o.Append && s.table.headed && !slices.Contains(s.table.columns, connector.PartialField) {
 		return otherForm{fmt.Errorf("cannot append to %s: it has no column partial, for the rows of windows that a stop closes early", o)}
 	}
 	return nil
@@ -126,7 +134,8 @@ func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refu
 		var origin uint32
 		var record []byte
 		ahead := records[abi.RecordOverhead:]
-		if origin, record, records = records.Next(); s.onlyJSON && s.shape.Match(ahead) == len(record) {
+		origin, record, records = records.Next()
+		if s.onlyJSON && s.shape.Match(ahead) == len(record) {
 			s.lines = append(append(s.lines, record...), '\n')
 		} else if reason := s.add(record); reason != "" {
 			refused = append(refused, connector.Refused{Origin: origin, Bytes: bytes.Clone(record), Reason: reason})
@@ -144,14 +153,19 @@ func (s *sink) add(record []byte) (reason string) {
 		s.lines, reason = s.table.appendRow(s.lines, record)
 		return reason
 	}
-	if s.onlyJSON && !decode.ValidJSON(record) {
+	if s.onlyObjects && field.Parse(record).Kind() != field.Object {
+		return "not a JSON object, so it has no row in a Parquet file"
+	}
+	record = s.picker.Pick(record, "null")
+	if (s.onlyJSON || s.onlyObjects) && !decode.ValidJSON(record) {
 		return "not valid JSON, and the sink's format is jsonl"
 	}
 	line, reason := decode.OneLine(record)
 	if reason != "" {
 		return reason
 	}
-	if s.lines = append(append(s.lines, line...), '\n'); s.onlyJSON {
+	s.lines = append(append(s.lines, line...), '\n')
+	if s.onlyJSON {
 		s.shape.Learn(record)
 	}
 	return ""

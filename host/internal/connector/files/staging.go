@@ -39,7 +39,7 @@ type folderMark struct {
 	Run    string `json:"run"`
 	Serial int64  `json:"serial"`
 	Next   int64  `json:"next"`
-	// Draft holds all files back until the input is whole, when they replace those of earlier runs.
+	// Draft holds all files back until the input ends. If there is a draftFile, that must be whole.
 	Draft bool `json:"draft,omitempty"`
 	// Replaces is set if a file of format bytes may take the place of one that is older than this.
 	Replaces time.Time  `json:"replaces,omitzero"`
@@ -128,9 +128,19 @@ func (s staging) list() (files []staged, err error) {
 // naming makes finding a free name and taking it one step.
 var naming sync.Mutex
 
-// publish moves a file into view, unless that is done. If its name is taken by one
-// that is not older than replaces, it gets its number too.
-func (s staging) publish(f staged, replaces time.Time) error {
+// publish brings complete files into view, unless that is done.
+func (s staging) publish(replaces time.Time, files ...staged) error {
+	err := s.convertStaged(files)
+	for _, f := range files {
+		if err == nil {
+			err = s.move(f, replaces)
+		}
+	}
+	return err
+}
+
+// move gives a file its number too if its name is taken by one that is not older than replaces.
+func (s staging) move(f staged, replaces time.Time) error {
 	naming.Lock()
 	defer naming.Unlock()
 	dir := filepath.Join(s.folder, f.dir)
@@ -157,10 +167,8 @@ func (s staging) settle(m *folderMark) error {
 	for _, part := range m.Open {
 		open[part.Number] = true
 	}
-	for _, f := range files {
-		if err == nil && f.number < m.Next && !open[f.number] {
-			err = s.publish(f, m.Replaces)
-		}
+	if err == nil {
+		err = s.publish(m.Replaces, slices.DeleteFunc(files, func(f staged) bool { return f.number >= m.Next || open[f.number] })...)
 	}
 	if err != nil {
 		return err
@@ -177,15 +185,9 @@ func (s staging) stored() int64 {
 
 // finish publishes all the files of lines, as far as they have whole lines, and deletes the hidden folder.
 func (s staging) finish() error {
-	files, err := s.list()
-	for _, f := range files {
-		if err != nil || !isPart(f.name) {
-			continue
-		}
-		var size int64
-		if size, err = trimTorn(s.disk, s.path(f)); err == nil && size > 0 {
-			err = s.publish(f, time.Time{})
-		}
+	files, err := s.ready()
+	if err == nil {
+		err = s.publish(time.Time{}, files...)
 	}
 	if err != nil {
 		return err
@@ -194,7 +196,25 @@ func (s staging) finish() error {
 	return s.disk.RemoveAll(s.root())
 }
 
-// trimTorn cuts an unfinished line off a file, unless that is compressed, and returns its size.
+// ready makes all the files of lines fit to be seen, and returns those that are not empty.
+func (s staging) ready() (ready []staged, _ error) {
+	files, err := s.list()
+	for _, f := range files {
+		if err != nil || !isPart(f.name) {
+			continue
+		}
+		var size int64
+		if size, err = trimTorn(s.disk, s.path(f)); err == nil && size > 0 {
+			ready = append(ready, f)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ready, s.convertStaged(ready)
+}
+
+// trimTorn cuts an unfinished line off a file, unless that is compressed or converted, and returns its size.
 func trimTorn(disk allow.FS, path string) (size int64, err error) {
 	file, err := disk.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
@@ -205,7 +225,7 @@ func trimTorn(disk allow.FS, path string) (size int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if compressionOf(file) != plain {
+	if compressionOf(file) != plain || isConverted(disk, path) {
 		return info.Size(), nil
 	}
 	block := make([]byte, witnessBytes)
@@ -259,9 +279,11 @@ func (s staging) dropEarlier(keepIn string) error {
 	return err
 }
 
-// Settlement tells a folder sink's host, whether or not the sink is open, how far it may go.
+// Settlement tells a sink's host, whether or not the sink is open, how far it may go.
 type Settlement struct {
-	Folder string `json:"folder"`
+	// Folder is the sink's, unless it writes the one file Parquet.
+	Folder  string `json:"folder,omitempty"`
+	Parquet string `json:"parquet,omitempty"`
 	// Mark is in a stored checkpoint. It is nil if the application keeps none, or no longer has the sink.
 	Mark connector.Mark `json:"mark,omitempty"`
 	// Ended says that the sink will write no more, and Whole that its input is read to the end.
@@ -271,6 +293,9 @@ type Settlement struct {
 
 // Settle publishes what a Settlement allows. It may be repeated.
 func (t Settlement) Settle(disk allow.FS) error {
+	if t.Parquet != "" {
+		return finishParquet(disk, t.Parquet, t.Whole)
+	}
 	mark, err := parseFolderMark(t.Mark)
 	if err != nil {
 		return err
@@ -282,6 +307,9 @@ func (t Settlement) Settle(disk allow.FS) error {
 		}
 		if mark != nil {
 			err = s.settle(mark)
+		}
+		if err == nil && draft {
+			_, err = s.ready() // The earlier files stay if this fails.
 		}
 		if err == nil && draft {
 			err = s.dropEarlier("")

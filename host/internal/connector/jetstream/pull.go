@@ -149,7 +149,7 @@ func (p *puller) receive(m jetstream.Msg) error {
 		p.onServer = int64(meta.NumPending)
 	}
 	held := &message{sequence: sequence, reply: m.Reply(), touched: time.Now()}
-	if self := p.env.Self; self == "" || m.Headers().Get(selfHeader) != self {
+	if self := p.env.Self; self == "" || m.Headers().Get(remote.SelfHeader) != self {
 		held.content = &content{m.Data(), m.Subject(), meta.Timestamp, m.Headers()}
 	} else if !p.toldOfOwn {
 		p.toldOfOwn = true

@@ -40,9 +40,8 @@ const (
 	shardPatience = 100 * time.Millisecond
 	// window is how many records a sink sends ahead of their acknowledgements.
 	window = 8192
-	// headerRoom is kept free in each message for its id, and for the application's mark in selfHeader.
+	// headerRoom is kept free in each message for its id, and for the application's mark in remote.SelfHeader.
 	headerRoom = 128
-	selfHeader = "Weir-App"
 )
 
 // Server is the options that a source and a sink share.

@@ -1,24 +1,29 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/internal/strict"
 )
 
 // SinkOptions describe a subject to publish to.
 type SinkOptions struct {
 	Server
+	remote.Passing
 	Subject string `json:"subject" strict:"required" doc:"The subject, which a stream must capture."`
 }
 
@@ -27,7 +32,7 @@ func (o *SinkOptions) Validate() error {
 	if !subjectName.MatchString(o.Subject) {
 		return strict.At("subject", fmt.Errorf("%q is not a subject without wildcards, such as air.alerts", o.Subject))
 	}
-	return o.Server.Validate()
+	return cmp.Or(o.CheckPass(), o.Server.Validate())
 }
 
 func (o *SinkOptions) String() string { return o.Server.String() + " " + o.Subject }
@@ -38,14 +43,26 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 	if _, err := o.login(env.FS); err != nil {
 		return nil, peer.Wrap(err)
 	}
-	return remote.NewOutbox(1, func(ctx context.Context, outbox *remote.Outbox) error {
-		p := &publisher{subject: o.Subject, id: rand.Text() + "-", self: env.Self, Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
+	outbox := remote.NewOutbox(1, func(ctx context.Context, outbox *remote.Outbox) error {
+		p := &publisher{passing: o.Passing, subject: o.Subject, id: rand.Text() + "-", self: env.Self, Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
 		return peer.Retry(ctx, func() error { return o.session(ctx, env, p.publish) })
-	}), nil
+	})
+	return o.Carry(outbox, unfitHeader), nil
+}
+
+var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+
+// unfitHeader refuses what the client would change or fail on, since headers are lines of text.
+func unfitHeader(h provenance.Header) string {
+	if !headerName.MatchString(h.Name) || strings.ContainsAny(h.Value, "\r\n") || strings.Trim(h.Value, " \t") != h.Value {
+		return "NATS takes a word for a name, and a value of one line with no space at its ends"
+	}
+	return ""
 }
 
 type publisher struct {
 	remote.Pipeline
+	passing remote.Passing
 	subject string
 	// id starts each message's id, by which the stream drops one that is sent again.
 	id   string
@@ -64,9 +81,13 @@ func (p *publisher) publish(ctx context.Context, conn *nats.Conn) error {
 	}
 	p.Outbox.SetLargest(largest - headerRoom)
 	return p.Run(ctx, window, func(ctx context.Context, number int64, record []byte) (func() error, error) {
-		message := &nats.Msg{Subject: p.subject, Data: record}
+		passed := p.passing.Unpack(record)
+		message := &nats.Msg{Subject: p.subject, Data: passed.Payload, Header: nats.Header{}}
+		for _, h := range passed.WithKeyHeader() {
+			message.Header.Add(h.Name, h.Value)
+		}
 		if p.self != "" {
-			message.Header = nats.Header{selfHeader: {p.self}}
+			message.Header.Set(remote.SelfHeader, p.self)
 		}
 		// The library's retries would reorder records.
 		future, err := js.PublishMsgAsync(message, jetstream.WithMsgID(p.id+strconv.FormatInt(number, 10)), jetstream.WithRetryAttempts(0))

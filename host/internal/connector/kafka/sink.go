@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -14,13 +15,23 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/sdk/field"
 )
 
 // SinkOptions describe a topic to write.
 type SinkOptions struct {
 	Cluster
+	remote.Passing
 	Key string `json:"key,omitempty" doc:"The field whose value is the message's key, which picks its partition. a.b nests."`
+}
+
+// Validate implements [strict.Validator].
+func (o *SinkOptions) Validate() error {
+	if o.Key != "" && o.PassesKey() {
+		return strict.At("key", errors.New("the key comes from a field or is passed on, not both"))
+	}
+	return cmp.Or(o.CheckPass(), o.Cluster.Validate())
 }
 
 // Open does not wait for the cluster.
@@ -30,7 +41,7 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 	if err := o.Check(env.FS); err != nil {
 		return nil, p.peer.Wrap(err)
 	}
-	return remote.NewOutbox(1, p.run), nil
+	return o.Carry(remote.NewOutbox(1, p.run), nil), nil
 }
 
 type producer struct {
@@ -73,20 +84,28 @@ func (p *producer) produce(ctx context.Context, outbox *remote.Outbox) error {
 	busy.Go(func() { fail(p.watch(ctx, client)) })
 	keyOf, keyRoom := p.options.keys()
 	outbox.SetLargest(batchBytes - batchOverhead - keyRoom)
-	done := func(message *kgo.Record, err error) {
+	done := func(record []byte, err error) {
 		defer busy.Done()
 		if err == nil {
-			outbox.Delivered(message.Value)
+			outbox.Delivered(record)
 			return
 		}
 		fail(p.peer.Wrap(err))
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.bounced = append(p.bounced, message.Value)
+		p.bounced = append(p.bounced, record)
 	}
 	send := func(record []byte) {
 		busy.Add(1)
-		client.Produce(ctx, &kgo.Record{Key: keyOf(record), Value: record}, done)
+		passed := p.options.Unpack(record)
+		message := &kgo.Record{Key: passed.Key, Value: passed.Payload}
+		if message.Key == nil {
+			message.Key = keyOf(message.Value)
+		}
+		for _, h := range passed.Headers {
+			message.Headers = append(message.Headers, kgo.RecordHeader{Key: h.Name, Value: []byte(h.Value)})
+		}
+		client.Produce(ctx, message, func(_ *kgo.Record, err error) { done(record, err) })
 	}
 	again := p.bounced
 	p.bounced = nil

@@ -32,7 +32,6 @@ const (
 	maxConnections = 64
 	// packetRoom is the most that a PUBLISH packet adds to its topic and payload, and selfRoom what the application's mark does.
 	packetRoom, selfRoom = 16, 32
-	selfProperty         = "weir-app"
 	// maxWord is the longest payload that is taken for a plain value though it is not JSON.
 	maxWord = 1 << 10
 	// maxOld bounds the old subscriptions that one run ends, each twinWait after it is found.

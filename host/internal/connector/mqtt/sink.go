@@ -6,13 +6,16 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/host/internal/provenance"
 	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -20,6 +23,7 @@ import (
 // SinkOptions describe a topic to publish to.
 type SinkOptions struct {
 	Broker
+	remote.Passing
 	Topic       string `json:"topic" strict:"required" doc:"The topic."`
 	Retain      bool   `json:"retain,omitempty" doc:"Have the broker keep the last record for new subscribers."`
 	ClientID    string `json:"client_id,omitempty" doc:"For a broker that demands a certain id. Not with shards. Default: a random one."`
@@ -36,7 +40,7 @@ func (o *SinkOptions) Validate() error {
 	case o.ClientID != "" && (!validString(o.ClientID) || o.Connections > 1):
 		return strict.At("client_id", errors.New("client_id must be valid text, and allows only one connection"))
 	}
-	return o.Broker.Validate()
+	return cmp.Or(o.CheckPass(), o.Broker.Validate())
 }
 
 func (o *SinkOptions) String() string { return o.URL + " " + o.Topic }
@@ -47,7 +51,7 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 	if err := o.Check(env.FS); err != nil {
 		return nil, peer.Wrap(err)
 	}
-	return remote.NewOutbox(cmp.Or(o.Connections, 1), func(ctx context.Context, outbox *remote.Outbox) error {
+	outbox := remote.NewOutbox(cmp.Or(o.Connections, 1), func(ctx context.Context, outbox *remote.Outbox) error {
 		outbox.BeWary() // mosquitto, for one, does not state its message_size_limit
 		p := &publisher{options: *o, self: env.Self, Pipeline: remote.Pipeline{Outbox: outbox, Peer: peer}}
 		hello := paho.Connect{ClientID: cmp.Or(o.ClientID, "weir-"+env.App+"-"+rand.Text()[:10]), CleanStart: true}
@@ -58,7 +62,16 @@ func (o *SinkOptions) Open(_ context.Context, env connector.Env, _ connector.Mar
 				}
 			}
 		})
-	}), nil
+	})
+	return o.Carry(outbox, unfitHeader), nil
+}
+
+// unfitHeader refuses what a broker may hang up over.
+func unfitHeader(h provenance.Header) string {
+	if !validString(h.Name) || h.Value != "" && !validString(h.Value) || strings.ContainsFunc(h.Name+h.Value, unicode.IsControl) {
+		return "MQTT takes only text with no control characters, of up to 64 KiB"
+	}
+	return ""
 }
 
 type publisher struct {
@@ -71,7 +84,7 @@ func (p *publisher) publish(ctx context.Context, l *link) error {
 	largest, room := abi.MaxRecord, len(p.options.Topic)+packetRoom
 	var marks []packets.User
 	if p.self != "" {
-		marks = []packets.User{{Key: selfProperty, Value: p.self}}
+		marks = []packets.User{{Key: remote.SelfHeader, Value: p.self}}
 		room += selfRoom
 	}
 	if limits := l.connack.Properties; limits != nil {
@@ -85,7 +98,11 @@ func (p *publisher) publish(ctx context.Context, l *link) error {
 	p.Outbox.SetLargest(largest)
 	// The client's Publish either waits for the acknowledgement or never tells of it. Its session does both halves.
 	return p.Run(ctx, window, func(ctx context.Context, _ int64, record []byte) (func() error, error) {
-		packet := &packets.Publish{Topic: p.options.Topic, QoS: 1, Retain: p.options.Retain, Payload: record, Properties: &packets.Properties{User: marks}}
+		passed, properties := p.options.Unpack(record), slices.Clip(marks)
+		for _, h := range passed.WithKeyHeader() {
+			properties = append(properties, packets.User{Key: h.Name, Value: h.Value})
+		}
+		packet := &packets.Publish{Topic: p.options.Topic, QoS: 1, Retain: p.options.Retain, Payload: passed.Payload, Properties: &packets.Properties{User: properties}}
 		answer, err := l.state.AddToSession(ctx, packet)
 		if err == nil {
 			_, err = packet.WriteTo(l.conn)

@@ -199,7 +199,7 @@ func (s *source) frames(taken []delivery) iter.Seq[*spool.Frame] {
 }
 
 func (s *source) isOwn(d delivery) bool {
-	if s.env.Self == "" || d.Properties == nil || d.Properties.User.Get(selfProperty) != s.env.Self {
+	if s.env.Self == "" || d.Properties == nil || d.Properties.User.Get(remote.SelfHeader) != s.env.Self {
 		return false
 	}
 	if !s.toldOfOwn {

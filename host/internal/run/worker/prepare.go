@@ -190,6 +190,7 @@ func (f *flow) load(hash string) (*sandbox.Module, error) {
 func (f *flow) openSink(c *component, mark []byte) (err error) {
 	env := f.worker.Env(f.Deployment, f.Shard)
 	env.Feed = f.Feed
+	env.Lineage = f.Deployment.Lineage(c.index)
 	// A sink that is added on the way is not given the records before.
 	env.KeepOld = env.KeepOld || f.Next > 0 && !f.Feed.Lasting
 	env.Partial = !f.Feed.Finite && f.Deployment.Windowed(c.index)

@@ -99,7 +99,7 @@ func (f *flow) write(c *component, b *message.Batch, visit *message.Visit, flush
 		err = c.sink.Flush(f.ctx)
 	}
 	if ender, ends := c.sink.(connector.Ender); err == nil && ends && b.Header.Flags&abi.EndOfInput != 0 {
-		err = ender.End(f.ctx)
+		err = ender.End(f.ctx, b.Header.Flags&abi.Stopped != 0)
 	}
 	if err == nil && b.Handling&message.Sync != 0 {
 		visit.Mark, err = c.sink.Sync(f.ctx)
