@@ -12,6 +12,9 @@ import (
 	"github.com/weir/weir/host/internal/cachedir"
 )
 
+// maxCached leaves room for the built-ins of a few versions of Weir that share a cache.
+const maxCached = 24
+
 // building admits one build at a time: the next then finds the standard library compiled.
 var building = make(chan struct{}, 1)
 
@@ -26,6 +29,7 @@ func load(ctx context.Context, stage string) ([]byte, error) {
 	}
 	path := filepath.Join(dir, source.fileName(stage))
 	if wasm, ok := readCached(path); ok {
+		cachedir.Used(path)
 		return wasm, nil
 	}
 
@@ -43,6 +47,7 @@ func load(ctx context.Context, stage string) ([]byte, error) {
 		return nil, err
 	}
 	_ = writeCached(path, wasm) // a full or read-only cache only costs another build
+	cachedir.Prune(dir, maxCached)
 	return wasm, nil
 }
 

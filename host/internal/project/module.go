@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/weir/weir/host/internal/cachedir"
 	"github.com/weir/weir/host/internal/sandbox"
@@ -16,8 +15,8 @@ import (
 	"github.com/weir/weir/internal/strict"
 )
 
-// keepBuilt is how long the cache keeps a folder's module.
-const keepBuilt = 30 * 24 * time.Hour
+// maxBuilt is how many folders' modules the cache keeps.
+const maxBuilt = 100
 
 // recipe says what a cached module was made from.
 type recipe struct {
@@ -63,6 +62,7 @@ func upToDate(ctx context.Context, dir string) ([]byte, error) {
 	cached := filepath.Join(cache, fmt.Sprintf("%.16x", sha256.Sum256([]byte(j.dir))))
 	if made, blobs, err := builtFormat.Read(cached); err == nil && len(blobs) == 1 {
 		if digest, _ := j.digest(made.Inputs); digest == made.Digest {
+			cachedir.Used(cached)
 			return blobs[0], nil
 		}
 	}
@@ -76,18 +76,9 @@ func upToDate(ctx context.Context, dir string) ([]byte, error) {
 	}
 	if inputs, err := language.inputs(ctx, j); err == nil {
 		if digest, edited := j.digest(inputs); !edited.After(began.ModTime()) {
-			forgetOld(cache)
+			cachedir.Prune(cache, maxBuilt)
 			_ = builtFormat.Write(cached, recipe{inputs, digest}, wasm) // If this fails it is built again.
 		}
 	}
 	return wasm, nil
-}
-
-func forgetOld(cache string) {
-	entries, _ := os.ReadDir(cache) // Then they stay.
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepBuilt {
-			_ = os.Remove(filepath.Join(cache, entry.Name()))
-		}
-	}
 }

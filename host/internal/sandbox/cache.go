@@ -13,8 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
-	"time"
 
 	"github.com/weir/weir/host/internal/cachedir"
 	"github.com/weir/weir/host/internal/sandbox/rewrite"
@@ -89,7 +87,7 @@ func (e entry) load(ctx context.Context) (*program, bool) {
 		p.close()
 		return nil, false
 	}
-	_ = os.Chtimes(e.dir, time.Time{}, time.Now()) // only orders the pruning
+	cachedir.Used(e.dir)
 	return p, true
 }
 
@@ -142,7 +140,7 @@ func (e entry) publish(ctx context.Context, final entry, outline []byte, known f
 	}
 	final.remove()
 	if os.Rename(e.dir, final.dir) == nil {
-		prune(filepath.Dir(final.dir))
+		cachedir.Prune(filepath.Dir(final.dir), maxCached)
 	}
 }
 
@@ -185,20 +183,5 @@ func (e entry) write(outline []byte, known facts) error {
 func (e entry) remove() {
 	if e.dir != "" {
 		_ = os.RemoveAll(e.dir) // what stays is pruned later
-	}
-}
-
-// prune removes all but the maxCached entries used last.
-func prune(root string) {
-	listing, _ := os.ReadDir(root)
-	var entries []fs.FileInfo
-	for _, item := range listing {
-		if info, err := item.Info(); err == nil {
-			entries = append(entries, info)
-		}
-	}
-	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, old := range entries[min(len(entries), maxCached):] {
-		entry{filepath.Join(root, old.Name())}.remove()
 	}
 }
