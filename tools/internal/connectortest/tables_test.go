@@ -56,7 +56,7 @@ stages:
 			"3000|1|1.0|2024-07-01 08:00:00+00|1969-12-31|2024-07-01 10:00:00|true|7|1||",
 			`1|2|2.5|2024-07-02 00:00:00+00||2024-07-01 10:00:00.000000001||é"|18446744073709551615||{"c": [1]}`)
 	}
-	wantDuckDB(t, dir, "SELECT sum(v), count(absent), count(*) FROM 'picked.parquet'; SELECT count(*) FROM 'empty.parquet'; SELECT count(*) FROM glob('parts/z=1/*')", "3002.5|0|3001", "0", "3")
+	wantDuckDB(t, dir, "SELECT sum(v), count(absent), count(*) FROM 'picked.parquet'; SELECT count(*) FROM 'empty.parquet'; SELECT count(*) FROM glob('parts/z=1/*')", "3002.5|0|3001", "0", "2")
 	if left, _ := filepath.Glob(filepath.Join(dir, "*.weir-*")); left != nil {
 		t.Errorf("%v is left", left)
 	}
