@@ -83,7 +83,7 @@ func (s *Supervisor) publish(ctx context.Context, d *deployment.Deployment, c sa
 	return nil
 }
 
-// settle tells folder sinks of a checkpoint.
+// settle tells folder sinks of a checkpoint, and Parquet files of the last.
 func (s *Supervisor) settle(ctx context.Context, d *deployment.Deployment, c saved.Checkpoint) error {
 	if !c.Done {
 		var cancel func()
@@ -94,7 +94,7 @@ func (s *Supervisor) settle(ctx context.Context, d *deployment.Deployment, c sav
 		step := d.Steps[i]
 		mark := c.Steps[step.ID].Mark
 		if step.Sink.Converts && c.Done {
-			if err := askSinkHost(ctx, s.Node, d, i, methodSettle, files.Settlement{Parquet: step.Sink.Path, Whole: !c.Stopped}); err != nil {
+			if err := askSinkHost(ctx, s, d, i, c, methodSettle, files.Settlement{Parquet: step.Sink.Path, Whole: !c.Stopped}); err != nil {
 				return err
 			}
 		}
