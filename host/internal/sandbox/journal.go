@@ -83,7 +83,10 @@ func (j *journal) add(space *scratch.Space, c call) {
 
 // remember journals a successful call.
 func (o *Operator) remember(c call) error {
-	if o.journal.size+len(c.records) > max(minJournal, int(o.Memory())) && !o.module.facts.ChangesReferences {
+	for i, slots := range o.output.keyed.Slots {
+		o.handed.unsaved[i] |= slots
+	}
+	if o.journal.size+len(c.records) > o.journalLimit() && !o.module.facts.ChangesReferences {
 		return o.rebase(false)
 	}
 	if !o.module.readsTable() {
@@ -100,6 +103,7 @@ func (o *Operator) rebase(snapshot bool) error {
 		return err
 	}
 	o.journal.forgetCalls()
+	o.handed.rebased()
 	err = o.journal.base.update(o.guest, head, snapshot)
 	o.journal.cost = -o.meter.used()
 	return err
@@ -110,6 +114,7 @@ func (o *Operator) revive() error {
 	if o.guest != nil {
 		return nil
 	}
+	o.handed.faulted = true
 	began, said := o.meter.used(), o.console.mark()
 	o.output.muted = true
 	defer func() {
@@ -126,24 +131,34 @@ func (o *Operator) revive() error {
 		return err
 	}
 	// Faults come in runs, so a replay that cost more than the start is not repeated.
-	if o.meter.used()-started > started-began && o.journal.size > 0 && !o.module.facts.ChangesReferences {
+	if o.meter.used()-started > started-began && o.journal.size+o.handed.settled > 0 && !o.module.facts.ChangesReferences {
 		return o.rebase(false)
 	}
 	return nil
 }
 
 func (o *Operator) replay() error {
+	if err := o.replayFirst(&o.handed.entries, o.handed.settled); err != nil {
+		return err
+	}
+	return o.replayFirst(&o.journal, o.journal.size)
+}
+
+// replayFirst repeats the calls in the first bytes of a journal.
+func (o *Operator) replayFirst(j *journal, size int) error {
 	var table provenance.Table
-	for _, blob := range o.journal.earlier {
+	for _, blob := range j.earlier {
 		calls, err := blob.Bytes()
 		if err != nil {
 			return err
 		}
+		calls = calls[:min(size, len(calls))]
+		size -= len(calls)
 		if table, err = o.replayCalls(calls, table); err != nil {
 			return err
 		}
 	}
-	_, err := o.replayCalls(o.journal.calls, table)
+	_, err := o.replayCalls(j.calls[:size], table)
 	return err
 }
 

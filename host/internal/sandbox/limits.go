@@ -56,6 +56,9 @@ const (
 	// long, or once it is as large as the guest's memory and minJournal.
 	maxReplay  = 250 * time.Millisecond
 	minJournal = 1 << 20
+	// A keyed operator that has had no fault waits up to maxKeyedReplay for a checkpoint, which empties the journal with no copy.
+	// The entries that then stand for it may reach maxHanded times its limit.
+	maxKeyedReplay, maxHanded = 15 * time.Second, 3
 	// replaySlack multiplies the timeout for calls that have succeeded before.
 	replaySlack = 4
 	// A record that the cursor blames for a hang is tried alone for Timeout/confirmShare.

@@ -54,6 +54,7 @@ type Operator struct {
 	options Options
 	guest   *guest // nil from a fault until the next call
 	journal journal
+	handed  handed
 	table   provenance.Table // of the batch in hand
 	broken  error            // why it can no longer be used
 	before  attemptStart
@@ -188,6 +189,8 @@ func (o *Operator) Close() {
 	}
 	o.journal.reset()
 	o.journal = journal{}
+	o.handed.entries.forgetCalls()
+	o.handed = handed{}
 	o.broken = errClosed
 	o.module.Close()
 }

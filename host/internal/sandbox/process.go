@@ -128,8 +128,7 @@ func (o *Operator) processBatch(in Input) error {
 	if o.module.facts.Command {
 		return o.runCommands(part{records: in.Records, count: total}, in.Proven)
 	}
-	// Large states are slow to copy, so they are allowed a longer replay.
-	if o.journal.cost > maxReplay*time.Duration(1+o.Memory()>>24) {
+	if o.journal.cost > o.replayLimit() {
 		if err := o.rebase(false); err != nil {
 			return err
 		}

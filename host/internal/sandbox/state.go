@@ -128,6 +128,10 @@ func (o *Operator) perform(task keyed.Task, entries abi.Records, s *saving) (key
 	task.TTL = int64(o.options.TTL)
 	head := o.head[:keyed.HeaderSize]
 	task.Put(head)
+	var before int
+	if s != nil {
+		before = len(s.entries)
+	}
 	o.output.saving = s
 	left, err := o.guest.perform(head, entries, replaySlack*max(o.options.Timeout, DefaultTimeout))
 	o.output.saving = nil
@@ -136,10 +140,10 @@ func (o *Operator) perform(task keyed.Task, entries abi.Records, s *saving) (key
 		return left, o.errOutgrown()
 	case err != nil:
 		return left, err
-	case s != nil && !s.any: // Nothing had changed, so nothing has.
-		return left, nil
+	case s != nil:
+		entries = s.entries[before:]
 	}
-	return left, o.remember(call{head: head, records: entries, task: true})
+	return left, o.rememberTask(task, entries, left.More != 0 && len(entries) > 0)
 }
 
 func (g *guest) perform(head []byte, entries abi.Records, timeout time.Duration) (keyed.Task, error) {
@@ -158,7 +162,6 @@ type saving struct {
 	entries abi.Records
 	slot    uint8
 	most    int
-	any     bool
 }
 
 func (s *saving) add(run abi.Records) {
@@ -174,5 +177,4 @@ func (s *saving) add(run abi.Records) {
 		panic(faultf("went on emitting entries past the limit of the task"))
 	}
 	s.entries = append(s.entries, run...)
-	s.any = true
 }
