@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/flow/message"
+	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/host/internal/flow/slots"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/planner"
 )
@@ -34,8 +36,10 @@ type keyedStage struct {
 	step int
 	id   string
 	// news is the home's latest in this epoch.
-	news   message.Keys
-	tidy   bool
+	news message.Keys
+	tidy bool
+	// widest is the most hosts that have had slots at once.
+	widest int
 	shares []message.Share
 	moves  int64
 	recent []status.Move
@@ -62,7 +66,7 @@ func (k *keys) adopt(a app) {
 func (k *keys) beginEpoch() {
 	k.tidying = false
 	for _, s := range k.stages {
-		s.news = message.Keys{Keys: s.news.Keys, Bytes: s.news.Bytes, HomeCPU: s.news.HomeCPU}
+		s.news = message.Keys{Keys: s.news.Keys, Bytes: s.news.Bytes, Room: s.news.Room, HomeCPU: s.news.HomeCPU}
 	}
 }
 
@@ -163,12 +167,22 @@ func (k *keys) hear(seq uint64, trail []message.Visit) {
 		}
 		s := k.stage(visit.Step)
 		s.news = *visit.Keys
+		s.widest = max(s.widest, len(s.news.Holders))
 		s.tidy = s.tidy || s.news.Tidy && seq >= k.tidyFrom
 		for _, m := range s.news.Moved {
 			s.moves++
 			s.recent = append(s.recent, status.Move{Time: time.Unix(0, m.At), Took: m.Took.Seconds(), From: m.From, To: m.To, Slots: m.Slots, Bytes: m.Bytes})
 		}
 		s.recent = s.recent[max(0, len(s.recent)-recentMoves):]
+	}
+}
+
+// save notes how widely each stage has been shared, since its home must then have room to restore all of it.
+func (k *keys) save(c *saved.Checkpoint, last saved.Checkpoint) {
+	for _, s := range k.stages {
+		step := c.Steps[s.id]
+		step.Holders = max(s.widest, last.Steps[s.id].Holders)
+		c.Steps[s.id] = step
 	}
 }
 
@@ -238,7 +252,10 @@ func (f *Flow) profileKeys(step int, stage *planner.Stage) {
 	}
 	stage.Hosts = s.eligible(f.epoch.crew)
 	atHome := min(maxHomeShare, s.news.HomeCPU/max(f.costs.steps[step].Cost().CPU, math.SmallestNonzeroFloat64))
-	stage.Keyed = &planner.Keyed{Home: f.epoch.crew.homes[step], CPU: atHome * stage.CPU, State: float64(s.news.Bytes), Hot: s.news.HotShare}
+	stage.Keyed = &planner.Keyed{
+		Home: f.epoch.crew.homes[step], CPU: atHome * stage.CPU, Hot: s.news.HotShare,
+		State: float64(slots.Size{Keys: s.news.Keys, Bytes: s.news.Bytes}.Memory()), Room: float64(s.news.Room),
+	}
 	stage.CPU -= stage.Keyed.CPU
 }
 

@@ -76,6 +76,7 @@ func (f *Flow) storeAfter(b *flight, trail []message.Visit) {
 		Done: b.endsInput(), Stopped: b.header.Flags&abi.Stopped != 0, Positions: b.positions, Rejects: f.rejects.mark, Files: f.saver.last.Files,
 	}
 	f.ledger.save(&c)
+	f.keys.save(&c, f.saver.last)
 	gather := Gather{ID: f.id(b.seq)}
 	for _, visit := range trail {
 		if len(visit.Mark) > 0 || visit.Snapshot {

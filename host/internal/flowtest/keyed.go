@@ -59,6 +59,7 @@ func (k *worker) openKeyed(step int, ingress string) error {
 	}
 	h.home = &home{holder: h, log: log, core: slots.NewHome(slots.Config{
 		Flow: k.Deployment.Name, Epoch: k.Epoch, Step: step, Self: k.name, Ingress: ingress, Sizes: log.Sizes(), StepBytes: k.stepBytes,
+		Memory: k.keyedMemory,
 	})}
 	head, err := log.Head()
 	if head != nil {

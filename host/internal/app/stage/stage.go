@@ -2,8 +2,10 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/builtin"
@@ -36,6 +38,15 @@ func Start(ctx context.Context, s deployment.Step, secret string, loaded Loaded,
 		options = builtin.Options(s.Service, options)
 	}
 	return loaded.Module.Start(ctx, options)
+}
+
+// Memory returns the limit of an instance of a stage.
+func Memory(s deployment.Step) int64 {
+	options := sandbox.Options{Memory: s.Memory}
+	if s.Builtin {
+		options = builtin.Options(s.Service, options)
+	}
+	return min(cmp.Or(options.Memory, sandbox.DefaultMemory), math.MaxUint32)
 }
 
 // Try checks that the stage can start, in an application of that many shards, and sets its Needs and Keyed.

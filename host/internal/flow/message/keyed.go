@@ -77,6 +77,8 @@ type Answer struct {
 type Keys struct {
 	// Keys and Bytes are as of the last changes that were handed over.
 	Keys, Bytes int64
+	// Room is the memory that one holder's keys should take at most.
+	Room int64
 	// Holders has every host that holds slots, or is being given some.
 	Holders []Holding
 	// Moving counts the slots on their way, and Moved has the moves since the last news.

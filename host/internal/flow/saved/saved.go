@@ -106,8 +106,10 @@ type Step struct {
 	// Mark is how far a sink is.
 	Mark []byte `json:"mark,omitempty"`
 	// Snapshot is a stateful stage's state, oldest chunk first.
-	Snapshot []Chunk    `json:"snapshot,omitempty"`
-	Totals   StepTotals `json:"totals"`
+	Snapshot []Chunk `json:"snapshot,omitempty"`
+	// Holders is the most hosts that have shared a keyed stage.
+	Holders int        `json:"holders,omitempty"`
+	Totals  StepTotals `json:"totals"`
 }
 
 // StepTotals count what a step did.

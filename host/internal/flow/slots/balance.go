@@ -20,6 +20,8 @@ type balance struct {
 	total    float64
 	halvedAt time.Time
 	hot      hotKey
+	// room is the memory that one host may be given, or 0 for any.
+	room int64
 
 	// goal is where the slots should be. unmet says that some were elsewhere at the last review.
 	goal  placement
@@ -85,7 +87,7 @@ func (b *balance) due(now time.Time, shares []message.Share) bool {
 	return now.Sub(b.reviewedAt) >= reviewEvery || !slices.Equal(shares, b.shares)
 }
 
-// review sets a new goal for a clear gain: at once if a host must be left or the holders are behind,
+// review sets a new goal for a clear gain: at once if a host must be left or is overfull, or the holders are behind,
 // and otherwise when the imbalance has cost as much as the moves would.
 func (b *balance) review(now time.Time, shares []message.Share, owners placement, sizes *Sizes) {
 	b.shares = shares
@@ -97,7 +99,7 @@ func (b *balance) review(now time.Time, shares []message.Share, owners placement
 	unplanned := !slices.ContainsFunc(b.shares, func(s message.Share) bool { return s.Fraction > 0 })
 	b.regret += time.Duration(gain * float64(b.spent))
 	switch {
-	case math.IsInf(was, 1):
+	case math.IsInf(was, 1) || b.overfull(shares, &b.goal, sizes) && !b.overfull(shares, &better, sizes):
 		b.goal = better
 		b.regret = 0
 	case unplanned || gain < clearGain:
@@ -170,20 +172,34 @@ func (b *balance) strain(shares []message.Share, p *placement) (worst float64) {
 	return worst
 }
 
+// overfull reports whether a host has too much state. All that have any are among the shares.
+func (b *balance) overfull(shares []message.Share, p *placement, sizes *Sizes) bool {
+	memory := make([]int64, len(shares))
+	for slot, host := range p {
+		i, _ := shareOf(shares, host)
+		memory[i] += sizes[slot].Memory()
+	}
+	return b.room > 0 && float64(slices.Max(memory)) > overfullShare*float64(b.room)
+}
+
 // place leaves as much state where it is as the shares allow. Heavy slots come first, since they decide how even the load can be.
 func (b *balance) place(shares []message.Share, owners placement, sizes *Sizes) (p placement) {
 	if len(shares) == 1 {
 		return placement(slices.Repeat([]string{shares[0].Host}, keyed.Slots))
 	}
-	loads, ceiling := make([]float64, len(shares)), leeway
+	loads, memory, ceiling := make([]float64, len(shares)), make([]int64, len(shares)), leeway
+	// If all together lack the room, none is spared.
+	roomy := b.room > 0 && sizes.total().Memory() <= b.room*int64(len(shares))
+	hasRoom := func(i int, slot uint8) bool { return !roomy || memory[i]+sizes[slot].Memory() <= b.room }
 	strainWith := func(i int, slot uint8) float64 { return (loads[i] + b.load(slot)) / shares[i].Fraction }
 	put := func(i int, slot uint8) {
 		loads[i] += b.load(slot)
+		memory[i] += sizes[slot].Memory()
 		p[slot] = shares[i].Host
 	}
 	stays := func(slot uint8) bool {
 		i, listed := shareOf(shares, owners[slot])
-		fits := listed && strainWith(i, slot) <= ceiling
+		fits := listed && strainWith(i, slot) <= ceiling && hasRoom(i, slot)
 		if fits {
 			put(i, slot)
 		}
@@ -191,7 +207,7 @@ func (b *balance) place(shares []message.Share, owners placement, sizes *Sizes) 
 	}
 	easiest := func(slot uint8) (best int) {
 		for i := range shares {
-			if strainWith(i, slot) < strainWith(best, slot) {
+			if room := hasRoom(i, slot); room && !hasRoom(best, slot) || room == hasRoom(best, slot) && strainWith(i, slot) < strainWith(best, slot) {
 				best = i
 			}
 		}

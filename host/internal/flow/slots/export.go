@@ -12,8 +12,22 @@ import (
 // A checkpoint and the switch of a move both need every change up to one batch, and no batch goes on until they
 // have it. So both first fetch changes in steps between the parts, until hardly any are left.
 
-// Sizes has the keys of each slot, and their bytes.
-type Sizes [keyed.Slots]struct{ Keys, Bytes int64 }
+// Size is some keys, and the bytes of their entries.
+type Size struct{ Keys, Bytes int64 }
+
+// Memory estimates what a guest needs for them, with its tables and as much again of garbage.
+func (s Size) Memory() int64 { return 2 * (s.Bytes + keyMemory*s.Keys) }
+
+// Sizes has that of each slot.
+type Sizes [keyed.Slots]Size
+
+func (s *Sizes) total() (total Size) {
+	for _, size := range s {
+		total.Keys += size.Keys
+		total.Bytes += size.Bytes
+	}
+	return total
+}
 
 // Task is what a Job asks of the log.
 type Task byte

@@ -30,6 +30,8 @@ type Config struct {
 	Self, Ingress string
 	// Sizes are those of the log.
 	Sizes Sizes
+	// Memory is the limit of one instance, or 0 for none.
+	Memory int64
 	// StepBytes is the most state that one step of a move handles, unless one key has more. 0 means 1 MiB.
 	StepBytes int
 }
@@ -110,6 +112,7 @@ func NewHome(config Config) *Home {
 	h := &Home{Config: config, shunned: map[string]time.Time{}, exportStep: first, loadStep: first}
 	h.give(h.holderAt(config.Self), keyed.AllSlots)
 	h.balance.goal = h.owners()
+	h.balance.room = int64(roomShare * float64(config.Memory))
 	return h
 }
 

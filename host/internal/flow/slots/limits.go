@@ -42,6 +42,9 @@ const (
 	leeway, slack = 1.02, 0.01
 	// heavy is the fraction of the load above which a slot is placed before the others.
 	heavy = 1.0 / 32
+	// A key takes about keyMemory besides its entry. A host is given slots up to roomShare of the stage's
+	// memory, and loses some past overfullShare of that.
+	keyMemory, roomShare, overfullShare = 100, 0.7, 1.15
 	// Every slot counts priorRecords more than it has had.
 	priorRecords = 0.25
 	// Counts are halved each halfLife once they reach enoughRecords, and each longHalfLife anyway.

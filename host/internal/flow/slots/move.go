@@ -108,8 +108,7 @@ func (h *Home) begin(from *holder, host string) {
 	m.changes = newChase(m)
 	// The target may have older state of these slots. With none, this order still shows that it is ready.
 	forget := &order{move: m, Order: message.Order{Task: message.Drop}}
-	_, total := h.Sizes.total()
-	room := max(moveSteps*int64(h.StepBytes), total/moveShare)
+	room := max(moveSteps*int64(h.StepBytes), h.Sizes.total().Bytes/moveShare)
 	for _, slot := range wanted {
 		if room <= 0 {
 			break
@@ -205,12 +204,4 @@ func (h *Home) end(m *move) {
 	h.job(Job{Task: Close, Move: m.id})
 	h.moves = slices.DeleteFunc(h.moves, func(other *move) bool { return other == m })
 	h.news.changed = true
-}
-
-func (s *Sizes) total() (keys, bytes int64) {
-	for _, size := range s {
-		keys += size.Keys
-		bytes += size.Bytes
-	}
-	return keys, bytes
 }

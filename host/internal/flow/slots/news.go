@@ -32,8 +32,8 @@ func (h *Home) report(f *flight) *message.Keys {
 	if !n.changed && !tidy && h.now.Sub(n.toldAt) < newsEvery {
 		return nil
 	}
-	keys := &message.Keys{Moved: n.moved, HomeCPU: n.cpu / max(1, n.records), Tidy: tidy}
-	keys.Keys, keys.Bytes = h.Sizes.total()
+	size := h.Sizes.total()
+	keys := &message.Keys{Keys: size.Keys, Bytes: size.Bytes, Room: h.balance.room, Moved: n.moved, HomeCPU: n.cpu / max(1, n.records), Tidy: tidy}
 	for _, holder := range h.holders {
 		keys.Holders = append(keys.Holders, message.Holding{Host: holder.host, Slots: count(holder.owned)})
 	}

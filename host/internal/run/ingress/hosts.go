@@ -45,7 +45,7 @@ func (in *Ingress) prepare(e flow.Prepare) flow.Event {
 	}
 	for _, step := range e.Steps {
 		if from := e.From.Steps[e.Deployment.Steps[step].ID]; e.Homes[step] == e.Host && len(from.Mark)+len(from.Snapshot) > 0 {
-			a.Saved[step] = saved.Step{Mark: from.Mark, Snapshot: from.Snapshot}
+			a.Saved[step] = saved.Step{Mark: from.Mark, Snapshot: from.Snapshot, Holders: from.Holders}
 		}
 	}
 	ctx, cancel := context.WithTimeout(in.ctx, prepareTimeout)

@@ -81,6 +81,7 @@ func (c *coder) keys(k **message.Keys) {
 		c.float(&k.HotShare)
 		c.float(&k.HomeCPU)
 		c.flag(&k.Tidy)
+		number(c, &k.Room)
 	})
 	if c.reading && len(all) > 0 {
 		*k = &all[0]

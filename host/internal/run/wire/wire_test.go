@@ -69,7 +69,7 @@ func keyedSamples() []message.Message {
 	turn := message.Turn{ID: message.ID{Flow: "app", Epoch: 7, Seq: 300}, Step: 1, Tenure: 2, Number: 9}
 	header, records := abi.Header{Flags: abi.Finite, Clock: 5, Seed: 9, Weight: 1}, abi.Records(nil).Append(3, []byte("a"))
 	news := &message.Keys{
-		Keys: 1, Bytes: 2, Holders: []message.Holding{{Host: "h1", Slots: 256}}, Moving: 3, Hot: "1", HotShare: 0.5, HomeCPU: 1e-7, Tidy: true,
+		Keys: 1, Bytes: 2, Room: 8, Holders: []message.Holding{{Host: "h1", Slots: 256}}, Moving: 3, Hot: "1", HotShare: 0.5, HomeCPU: 1e-7, Tidy: true,
 		Moved: []message.Move{{At: 4, Took: 5, From: "h2", To: "h1", Slots: 6, Bytes: 7}},
 	}
 	left := header

@@ -24,9 +24,12 @@ type holder struct {
 	used     bool
 }
 
-// openKeyed starts a keyed stage on a host that may come to hold slots, and gives its home all of them.
+// openKeyed starts a keyed stage on a host that may come to hold slots, and gives its home all of them,
+// with the memory of all the hosts that have had some.
 func (f *flow) openKeyed(c *component, old *flow) error {
-	operator, err := stage.Start(f.ctx, c.step, f.Deployment.Secret, c.loaded(), nil, f.worker.Scratch)
+	step := c.step
+	step.Memory = stage.Memory(step) * int64(max(1, f.Saved[c.index].Holders))
+	operator, err := stage.Start(f.ctx, step, f.Deployment.Secret, c.loaded(), nil, f.worker.Scratch)
 	if err != nil {
 		return err
 	}

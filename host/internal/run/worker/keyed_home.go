@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/checkpoint/chunk"
 	"github.com/weir/weir/host/internal/checkpoint/keylog"
@@ -18,8 +19,13 @@ import (
 	"github.com/weir/weir/sdk/keyed"
 )
 
-// holderTick is how often a home looks at its holders on other hosts.
-const holderTick = 100 * time.Millisecond
+const (
+	// holderTick is how often a home looks at its holders on other hosts.
+	holderTick = 100 * time.Millisecond
+	// The ingress spaces checkpoints by their cost. That of keyed state grows with the wait, so no more
+	// is told than maxSavingCPU for each core, which makes 10 s.
+	maxSavingCPU = 300 * time.Millisecond
+)
 
 // home performs the effects of a slots.Home, on one goroutine. Another keeps the log.
 type home struct {
@@ -57,7 +63,9 @@ func (f *flow) openHome(c *component, operator *sandbox.Operator, chunks chunk.L
 	h.answers.bell = h.bell
 	h.done.bell = h.bell
 	h.jobs.bell = newBell()
-	h.core = slots.NewHome(slots.Config{Flow: f.Flow, Epoch: f.Epoch, Step: c.index, Self: f.worker.Links.Self(), Ingress: f.Ingress, Sizes: log.Sizes()})
+	h.core = slots.NewHome(slots.Config{
+		Flow: f.Flow, Epoch: f.Epoch, Step: c.index, Self: f.worker.Links.Self(), Ingress: f.Ingress, Sizes: log.Sizes(), Memory: stage.Memory(c.step),
+	})
 	head, err := log.Head()
 	if err != nil || head == nil {
 		return err
@@ -172,7 +180,7 @@ func (h *home) keepLog() {
 				saving += cpu
 			}
 			if job.Task == slots.Seal {
-				job.snapshot.CPU = job.CPU + saving
+				job.snapshot.CPU = min(job.CPU+saving, time.Duration(float64(maxSavingCPU)*min(1, h.worker.Pool.Cores())))
 				job.snapshot.err = err
 				close(job.snapshot.ready)
 				saving = 0
