@@ -17,13 +17,15 @@ func burstCommand() *cli.Command {
 		Description: "Draws clusters that can carry twice their base rates, makes applications burst, and reports\n" +
 			"missed records, delay and reaction time for each policy, as tables, CSV files and plots.\n\n" +
 			"Examples:\n  weir experiment burst --parts few --policies barre,frozen --out results\n" +
-			"  weir experiment burst --live --parts all --levels 80 --policies barre,reserve --seeds 2",
+			"  weir experiment burst --live --parts all --levels 80 --policies barre,reserve --seeds 2\n" +
+			"  weir experiment burst --parts keyed,spread    # real hosts and a keyed operator, which needs Go to build",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "live", Usage: "use real hosts in this process, about 10 s a trial, and then simulate the same trials"},
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write CSV files and plots to `DIR`"},
 			&cli.StringFlag{Name: "parts", Value: strings.Join(o.Parts, ","), Usage: "a `LIST` of " + strings.Join(burst.PartNames(), ", ")},
 			&cli.StringFlag{Name: "policies", Value: strings.Join(o.Policies, ","), Usage: "the `LIST` to compare"},
 			&cli.Float64SliceFlag{Name: "levels", Usage: "a `LIST` of burst sizes in percent, in place of each part's own"},
+			&cli.Float64SliceFlag{Name: "state", Value: cli.NewFloat64Slice(o.States...), Usage: "a `LIST` of sizes of keyed state in MB, for the part keyed"},
 			&cli.StringFlag{Name: "traces", Usage: "add the part trace, with counts from the CSV file or folder at `PATH`"},
 			&cli.IntFlag{Name: "apps", Value: o.Apps, Destination: &o.Apps, Usage: "`N` applications"},
 			&cli.IntFlag{Name: "hosts", Value: o.Hosts, Destination: &o.Hosts, Usage: "`N` hosts"},
@@ -48,6 +50,7 @@ func runBurst(c *cli.Context, o burst.Options) error {
 	}
 	o.Parts, o.Policies = strings.Split(c.String("parts"), ","), strings.Split(c.String("policies"), ",")
 	o.Levels, o.Results, o.Log = c.Float64Slice("levels"), c.App.Writer, c.App.ErrWriter
+	o.States = c.Float64Slice("state")
 	if path := c.String("traces"); path != "" {
 		var err error
 		if o.Traces, err = burst.ReadTraces(path); err != nil {

@@ -20,6 +20,7 @@ import (
 // Limits on Options, which keep a run within hours.
 const (
 	maxSize, maxSeeds, maxLevel = 200, 100, 1000
+	maxState                    = 1500
 	maxTime                     = 10 * time.Minute
 )
 
@@ -63,6 +64,8 @@ type Options struct {
 	Policies []string
 	// Levels, unless empty, replace each workload's own sizes of burst.
 	Levels []float64
+	// States are the megabytes of keyed state that the part "keyed" tries.
+	States []float64
 	// Traces are counts over time, which the part "trace" needs.
 	Traces [][]float64
 	// Length is how long a burst lasts. For the others, see sim.Trial.
@@ -73,14 +76,14 @@ type Options struct {
 // Defaults is the paper's setting.
 func Defaults() Options {
 	return Options{
-		Apps: 11, Hosts: 12, Seeds: 5, FirstSeed: 1, Cores: 1, Policies: PolicyNames(),
+		Apps: 11, Hosts: 12, Seeds: 5, FirstSeed: 1, Cores: 1, Policies: PolicyNames(), States: []float64{10},
 		Warmup: 2 * time.Second, Length: 5 * time.Second, Buffer: 250 * time.Millisecond, Deadline: 100 * time.Millisecond,
 		Output: experiment.DefaultOutput("all", "few", "index"),
 	}
 }
 
-// PartNames lists the workloads, and the measurement of the index.
-func PartNames() []string { return []string{"all", "few", "trace", "index"} }
+// PartNames lists the workloads, the measurement of the index, and the parts with a keyed stage.
+func PartNames() []string { return []string{"all", "few", "trace", "index", "keyed", "spread"} }
 
 // PolicyNames lists BARRE and its baselines.
 func PolicyNames() []string {
@@ -106,6 +109,8 @@ func (o *Options) Validate() error {
 		return fmt.Errorf("times must be above 0 and at most %v", maxTime)
 	case slices.ContainsFunc(o.Levels, func(l float64) bool { return math.IsNaN(l) || l < 0 || l > maxLevel }):
 		return fmt.Errorf("levels must be from 0 to %d", maxLevel)
+	case slices.ContainsFunc(o.States, func(mb float64) bool { return !(mb >= 0.1 && mb <= maxState) }):
+		return fmt.Errorf("state must be from 0.1 to %d MB", maxState)
 	case slices.Contains(o.Parts, "trace") && len(o.Traces) == 0:
 		return errors.New(`the part "trace" needs traces`)
 	}
@@ -138,6 +143,9 @@ func Run(ctx context.Context, o Options, runners ...Runner) error {
 		if err := measureIndex(ctx, &o); err != nil {
 			return err
 		}
+	}
+	if slices.Contains(o.Parts, "keyed") || slices.Contains(o.Parts, "spread") {
+		return runKeyed(ctx, &o)
 	}
 	fmt.Fprintf(o.Log, "wrote CSV files and plots to %s\n", o.Dir)
 	return nil

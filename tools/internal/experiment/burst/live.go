@@ -136,10 +136,7 @@ func (t *liveTrial) deploy(ctx context.Context, spin live.Spin) error {
 
 // describe returns an application's file. Its last stage in the problem stands for the sink.
 func (t *liveTrial) describe(app planner.App, s *stream, spin live.Spin) string {
-	var steps, stages []string
-	for _, step := range s.steps {
-		steps = append(steps, fmt.Sprintf("{rate: %f, for: %v}", step.rate, step.length))
-	}
+	var stages []string
 	for i, stage := range app.Stages[:len(app.Stages)-1] {
 		stages = append(stages, fmt.Sprintf("{service: spin, config: {rounds: %d, keep: %v, salt: %d}, hosts: [%s]}",
 			spin.Rounds(time.Duration(stage.CPU*float64(time.Second))), stage.Selectivity, i, strings.Join(stage.Hosts, ", ")))
@@ -149,7 +146,7 @@ rate: %s
 source: {stream: %[1]s, format: jsonl, host: %[3]s, pace: {buffer: %v, steps: [%s]}}
 stages: [%s]
 sink: {stream: %[1]s, host: %[3]s}
-`, app.Name, strconv.FormatFloat(app.Rate, 'f', -1, 64), app.Host, t.Buffer, strings.Join(steps, ", "), strings.Join(stages, ", "))
+`, app.Name, strconv.FormatFloat(app.Rate, 'f', -1, 64), app.Host, t.Buffer, s.describeSteps(), strings.Join(stages, ", "))
 }
 
 // statusAt returns the status at a time of the trial, or now if that has passed.

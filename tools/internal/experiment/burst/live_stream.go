@@ -3,6 +3,7 @@ package burst
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -10,18 +11,19 @@ import (
 	"github.com/weir/weir/tools/internal/sim"
 )
 
-// A record is its number, padded to recordBytes.
+// A record is its number and a pad, which is its key if it has one, in recordBytes.
 const (
 	recordStart  = `{"n":"`
 	numberDigits = 12
+	padDigits    = recordBytes - numberDigits - len(`{"n":"","pad":""}`)
 )
-
-var recordFormat = fmt.Sprintf(`%s%%0%dd","pad":"%0*d"}`+"\n", recordStart, numberDigits, recordBytes-numberDigits-len(`{"n":"","pad":""}`), 0)
 
 // stream is both ends of an application: an endless input for its paced
 // source, and an output that notes when each record came.
 type stream struct {
 	steps []paceStep
+	// Records get so many keys, evenly and in no pattern.
+	keys int
 	// release holds back the first record, with which the pace starts.
 	release <-chan struct{}
 
@@ -69,12 +71,17 @@ func (s *stream) due(number int64) (at time.Duration) {
 	return at
 }
 
+func (s *stream) appendRecord(dst []byte, number int64) []byte {
+	key := rand.NewPCG(uint64(number), 0).Uint64() % uint64(max(1, s.keys))
+	return fmt.Appendf(dst, `%s%0*d","pad":"%0*d"}`+"\n", recordStart, numberDigits, number, padDigits, key)
+}
+
 func (s *stream) Read(p []byte) (int, error) {
 	const recordsAtOnce = 256
 	<-s.release
 	if len(s.unread) == 0 {
 		for range recordsAtOnce {
-			s.unread = fmt.Appendf(s.unread, recordFormat, s.made)
+			s.unread = s.appendRecord(s.unread, s.made)
 			s.made++
 		}
 	}
