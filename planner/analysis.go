@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/region"
 	"github.com/weir/weir/planner/internal/route"
 )
@@ -16,18 +17,54 @@ func MaxRates(p *Problem) ([]float64, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	space, rates := p.Busy().space(), make([]float64, len(p.Apps))
+	space := p.Busy().space()
+	return maxRates(space, space.Rows() <= exactRows)
+}
+
+func maxRates(space *region.Space, exactly bool) ([]float64, error) {
+	rates := make([]float64, len(space.Apps))
 	for q := range rates {
-		if space.Apps[q].Class == region.Stuck {
-			continue
-		}
-		reach, err := space.Alone(q)
+		reach, err := space.Alone(q, exactly)
 		if err != nil {
 			return nil, unsolved(err)
 		}
 		rates[q] = min(reach, Unlimited)
 	}
 	return rates, nil
+}
+
+// Analysis is all that can be said of a problem at its rates.
+type Analysis struct {
+	Plan     *Plan
+	MaxRates []float64
+	// Bottlenecks are as [Bottlenecks] has them if the answer is Exact. Otherwise each CoreGain is only an upper bound.
+	Bottlenecks []Bottleneck
+	Exact       bool
+}
+
+// Analyze is Solve, MaxRates and Bottlenecks in one. With exactly it takes however long an exact answer needs.
+func Analyze(p *Problem, h Headroom, exactly bool) (*Analysis, error) {
+	validate := p.Validate
+	if exactly {
+		validate = p.validateExact
+	}
+	if err := validate(); err != nil {
+		return nil, err
+	}
+	found, err := p.solve(h, exactly)
+	if err != nil {
+		return nil, err
+	}
+	a := &Analysis{Plan: found.plan, Exact: found.estimate == nil}
+	a.Bottlenecks, err = p.bottlenecksOf(found, h)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(p.Apps, func(app App) bool { return app.Linger > 0 }) {
+		found.space = p.Busy().space()
+	}
+	a.MaxRates, err = maxRates(found.space, a.Exact)
+	return a, err
 }
 
 // Bottleneck is a resource that limits the headroom.
@@ -49,12 +86,24 @@ var resourceNames = map[route.Kind]string{
 
 // Bottlenecks lists the resources that limit the exact plan's headroom, weightiest
 // first. It solves the problem again for each, so CoreGain is no extrapolation.
+// For a large cluster it lists those that prove the plan's gap, and CoreGain is the most that a core could add.
 func Bottlenecks(p *Problem, h Headroom) ([]Bottleneck, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	space := p.space()
+	found, err := p.solve(h, false)
+	if err != nil {
+		return nil, err
+	}
+	return p.bottlenecksOf(found, h)
+}
+
+func (p *Problem) bottlenecksOf(found solution, h Headroom) ([]Bottleneck, error) {
+	space := found.space
 	ray, _ := h.ray(p.rates())
+	if found.estimate != nil {
+		return roughBottlenecks(space, *found.estimate), nil
+	}
 	solver := region.NewSolver(space, nil, nil)
 	reach, err := solver.Push(ray)
 	if err != nil {
@@ -73,6 +122,24 @@ func Bottlenecks(p *Problem, h Headroom) ([]Bottleneck, error) {
 		}
 	}
 	return list, nil
+}
+
+// roughBottlenecks leaves out the resources whose prices are next to nothing.
+func roughBottlenecks(space *region.Space, estimate region.Estimate) []Bottleneck {
+	prices := slices.Clone(estimate.Prices)
+	dearest := slices.Max(append(prices, 0))
+	for r, price := range prices {
+		if price < dearest/100 {
+			prices[r] = 0
+		}
+	}
+	list, resources := bottlenecks(space, prices)
+	for i, r := range resources {
+		if resource := space.Net.Resources[r]; (resource.Kind == route.CPU || resource.Kind == route.MachineCPU) && resource.Capacity > 0 {
+			list[i].CoreGain = min(estimate.Bound*(1+prices[r]/resource.Capacity)-estimate.Reach, Unlimited)
+		}
+	}
+	return list
 }
 
 // bottlenecks describes the resources that have a price, and gives their numbers.
@@ -136,7 +203,7 @@ func stageWithoutHost(app *App, tree *route.Tree) string {
 // y axis to the x axis, or nothing if the others alone do not fit. It fails for an
 // application whose rate nothing limits.
 func Boundary(p *Problem, x, y string) ([][2]float64, error) {
-	if err := p.Validate(); err != nil {
+	if err := p.validateExact(); err != nil {
 		return nil, err
 	}
 	space, others := p.space(), p.rates()
@@ -154,7 +221,7 @@ func Boundary(p *Problem, x, y string) ([][2]float64, error) {
 	if x == y {
 		return nil, errors.New("a boundary takes two different applications")
 	}
-	solver := region.NewSolver(space, nil, nil)
+	solver := region.NewSolver(space, nil, &simplex.Meter{Limit: solveWork})
 	reach, err := solver.Push(region.Ray{Slope: others})
 	if err != nil {
 		return nil, unsolved(err)

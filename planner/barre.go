@@ -3,9 +3,11 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/simplex"
 	"github.com/weir/weir/planner/internal/index"
 	"github.com/weir/weir/planner/internal/region"
 	"github.com/weir/weir/planner/internal/watch"
@@ -73,6 +75,7 @@ type barre struct {
 	pending     *event // awaits an exact job
 	solving     bool
 	nextExact   time.Duration
+	nextPrompt  time.Duration // for work on a large cluster within a step
 	nextReview  time.Duration
 	refineUntil time.Duration
 
@@ -124,7 +127,10 @@ func (b *barre) refresh(reshaped, jumped string) string {
 		reshaped = cmp.Or(jumped, "costs changed")
 	}
 	if reshaped != "" {
-		b.shape, b.index, b.nextExact = b.shape+1, nil, 0
+		b.shape++
+		b.index = nil
+		b.nextExact = 0
+		b.nextPrompt = 0
 	}
 	b.space.Complete(b.routing, b.each((*demand).wish))
 	return reshaped
@@ -167,10 +173,10 @@ func (b *barre) each(rate func(*demand) float64) []float64 {
 	return rates
 }
 
-// readArrivals returns the first change that the reports show, if any.
+// readArrivals returns the change that the reports show, if any.
 func (b *barre) readArrivals(reports []Arrivals) *event {
 	var first *event
-	others := 0
+	changed := map[*demand]bool{}
 	for _, a := range reports {
 		d := b.demands[a.App]
 		if d == nil {
@@ -180,16 +186,37 @@ func (b *barre) readArrivals(reports []Arrivals) *event {
 		if ago == 0 && !flipped && !d.drifted(rateDrift) {
 			continue
 		}
-		if first != nil {
-			others++
-			continue
+		changed[d] = true
+		if first == nil {
+			first = &event{began: b.now - max(a.Span, time.Duration(ago*float64(time.Second)))}
 		}
-		first = &event{cause: d.describe(a.App), began: b.now - max(a.Span, time.Duration(ago*float64(time.Second)))}
 	}
-	if others > 0 {
-		first.cause += fmt.Sprintf(", and %d more changed", others)
+	if first != nil {
+		first.cause = b.blame(changed)
 	}
 	return first
+}
+
+// blame names the application whose claim has changed by the most CPU. A burst holds
+// its neighbours back, and their hosts may report that before the burst's own does.
+func (b *barre) blame(changed map[*demand]bool) string {
+	worst, most := 0, -1.0
+	for q, d := range b.apps {
+		cores := math.Abs(d.claim()-d.planned) * b.problem.Apps[q].work()
+		if d.held && d.claim() <= d.planned*backlogFactor*(1+heldDrift) {
+			cores = 0 // It asks for no more than any source that is pushed back on.
+		}
+		if cores > most && (changed[d] || d.claim() > d.planned*(1+rateDrift)) {
+			worst = q
+			most = cores
+		}
+	}
+	cause := b.apps[worst].describe(b.problem.Apps[worst].Name)
+	delete(changed, b.apps[worst])
+	if len(changed) > 0 {
+		cause += fmt.Sprintf(", and %d more changed", len(changed))
+	}
+	return cause
 }
 
 // react answers an event within the step: from the index if there is one, else exactly
@@ -204,6 +231,10 @@ func (b *barre) react(e *event) {
 		b.offer(e, b.index.Lookup(wishes, ray), "index")
 		return
 	}
+	if b.large() {
+		b.reactAtScale(e, ray)
+		return
+	}
 	job := b.newExactJob(e, inlineWork)
 	job.problem = nil
 	if job.Run(); job.err != nil {
@@ -216,8 +247,18 @@ func (b *barre) react(e *event) {
 	}
 }
 
+// reactAtScale balances for a bounded time, and not so often that steps queue up behind it.
+func (b *barre) reactAtScale(e *event, ray region.Ray) {
+	if e.tentative || b.now < b.nextPrompt {
+		return
+	}
+	meter := simplex.Meter{Limit: promptWork}
+	b.offer(e, b.space.Approach(b.routing, ray, &meter).Routing, "balance")
+	b.nextPrompt = b.now + exactPause*workTime(meter, workPerSecond)
+}
+
 func (b *barre) mayShed() bool {
-	return b.options.Solver && slices.ContainsFunc(b.problem.Apps, func(a App) bool { return !a.Lossless })
+	return b.options.Solver && b.rows <= shedRows && slices.ContainsFunc(b.problem.Apps, func(a App) bool { return !a.Lossless })
 }
 
 // worthwhile is the factor by which routes must beat those in force, which reach

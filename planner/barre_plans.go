@@ -79,7 +79,7 @@ func (b *barre) notePlanned() {
 func (b *barre) newExactJob(e *event, work int64) *exactJob {
 	job := &exactJob{
 		shape: b.shape, event: e, space: b.space, known: b.routing, meter: simplex.Meter{Limit: work},
-		claims: b.each((*demand).claim), wishes: b.each((*demand).wish), shedBelow: overloaded,
+		claims: b.each((*demand).claim), wishes: b.each((*demand).wish), shedBelow: overloaded, large: b.large(),
 	}
 	for _, d := range b.apps {
 		job.held = append(job.held, d.held)
@@ -107,7 +107,7 @@ func (b *barre) startExact() {
 
 // startIndex starts a build if there is no index or it has aged, and the last build has been paid for.
 func (b *barre) startIndex() {
-	if b.building || b.solving || len(b.apps) == 0 || b.now < b.nextBuild {
+	if b.building || b.solving || b.large() || len(b.apps) == 0 || b.now < b.nextBuild {
 		return
 	}
 	rates := b.each((*demand).wish)
@@ -163,7 +163,7 @@ func (b *barre) finishExact(job *exactJob) {
 		if job.reach < 1 {
 			b.shedReach = 0 // the solver has failed, and old fractions must not outlive it
 		}
-		b.offer(e, routing, "exact")
+		b.offer(e, routing, job.method())
 	case b.space.Reach(routing, region.Ray{Slope: b.each((*demand).claim)}) >= 1/overloaded:
 		// The overload ended while the job ran.
 	case !e.tentative || math.Abs(job.reach-b.shedReach) > shedDrift*b.shedReach || carriesOtherwise(job.shed, b.inForce):

@@ -376,3 +376,13 @@ func checkRoutes(t *testing.T, p *Problem, plan *Plan) {
 	}
 	checkFeasible(t, p, idle)
 }
+
+func TestABurstIsBlamedOnItsOwnApplication(t *testing.T) {
+	l := newLeader(sharedMiddle(1000, 1000), BARREOptions{})
+	l.run(2 * time.Second)
+	l.rates["one"] = 400
+	l.rates["two"] = 5000
+	if got := causes(l.run(reportSpan)); len(got) != 1 || !strings.Contains(got[0], "burst in two") {
+		t.Errorf("got %v", got)
+	}
+}

@@ -13,6 +13,20 @@ func (a *App) batch() float64 {
 // hopPerRecord spreads HopCPU over a batch at the application's rate.
 func (a *App) hopPerRecord() float64 { return a.HopCPU / a.batch() }
 
+// work is the CPU of an input record, in all stages.
+func (a *App) work() float64 {
+	work, emitted := a.CPU, make([]float64, len(a.Stages))
+	for s, stage := range a.Stages {
+		records := 1.0
+		if stage.Parent != Ingress {
+			records = emitted[stage.Parent]
+		}
+		work += records * stage.CPU
+		emitted[s] = records * stage.Selectivity
+	}
+	return work
+}
+
 // AtRate returns a copy whose CPU costs are those of a record in the batches that its rate gives. It has no BatchCPU.
 func (a *App) AtRate() App {
 	// extra is how much more of a batch's cost falls on a record, where so many arrive for each input record.

@@ -17,6 +17,8 @@ type cluster struct {
 	space   *region.Space
 	levels  []watch.Level // in the order of Problem.measures
 	settled time.Duration
+	// rows is the size of the space's linear program.
+	rows int
 }
 
 // read takes a fresh problem. It returns what changed in its shape, or else what jumped in value, if anything.
@@ -47,7 +49,13 @@ func (c *cluster) settle(now time.Duration, rates []float64) {
 		i++
 	})
 	c.problem, c.space, c.settled = p, p.withRates(rates).space(), now
+	c.rows = c.space.Rows()
 }
+
+// Beyond policyRows a policy approaches the best plan by prices, and keeps no index. Beyond shedRows it leaves shedding to the flows.
+const policyRows, shedRows = 400, 1500
+
+func (c *cluster) large() bool { return c.rows > policyRows }
 
 // measures visits, in a fixed order, every number that is measured and so may be noisy.
 // The cost of a batch has no name: it is rough, and matters only while there is room, so its jumps are no news.
@@ -134,18 +142,34 @@ func (p *Problem) difference(old *Problem) string {
 // that its applications can use, so a host that comes or goes with an application is not the cause.
 func (p *Problem) turnoverSince(old *Problem) string {
 	apps := turnover(old.Apps, p.Apps, func(a App) string { return "application " + a.Name }, "stopped", "started")
-	incidental := func(h Host) bool { return apps != "" && !old.needs(h.Name, p) && !p.needs(h.Name, old) }
+	needed := map[string]bool{}
+	all := apps == "" || old.markNeeded(needed, p) || p.markNeeded(needed, old)
+	incidental := func(h Host) bool { return !all && !needed[h.Name] }
 	was, is := slices.DeleteFunc(slices.Clone(old.Hosts), incidental), slices.DeleteFunc(slices.Clone(p.Hosts), incidental)
 	return cmp.Or(turnover(was, is, func(h Host) string { return "host " + h.Name }, "is no longer usable", "became usable"), apps)
 }
 
-// needs reports whether a host is open to any of p's applications that are also in other.
-func (p *Problem) needs(host string, other *Problem) bool {
-	open := func(s Stage) bool { return s.Hosts == nil || slices.Contains(s.Hosts, host) }
-	return slices.ContainsFunc(p.Apps, func(a App) bool {
-		return (a.Host == host || slices.ContainsFunc(a.Stages, open)) &&
-			slices.ContainsFunc(other.Apps, func(b App) bool { return a.Name == b.Name })
-	})
+// markNeeded marks the hosts that are open to those of p's applications that are also in other. It reports true if any host is.
+func (p *Problem) markNeeded(needed map[string]bool, other *Problem) (all bool) {
+	var last []string
+	for _, a := range p.Apps {
+		if !slices.ContainsFunc(other.Apps, func(b App) bool { return a.Name == b.Name }) {
+			continue
+		}
+		needed[a.Host] = true
+		for _, stage := range a.Stages {
+			if stage.Hosts == nil {
+				return true
+			}
+			if !sameNames(stage.Hosts, last) {
+				last = stage.Hosts
+				for _, host := range last {
+					needed[host] = true
+				}
+			}
+		}
+	}
+	return false
 }
 
 func turnover[T any](old, fresh []T, name func(T) string, gone, come string) string {
@@ -153,15 +177,21 @@ func turnover[T any](old, fresh []T, name func(T) string, gone, come string) str
 	if slices.EqualFunc(old, fresh, same) {
 		return ""
 	}
-	for _, a := range old {
-		if !slices.ContainsFunc(fresh, func(b T) bool { return same(a, b) }) {
-			return name(a) + " " + gone
+	missing := func(from, in []T) string {
+		names := make(map[string]bool, len(in))
+		for _, a := range in {
+			names[name(a)] = true
 		}
+		if i := slices.IndexFunc(from, func(a T) bool { return !names[name(a)] }); i >= 0 {
+			return name(from[i])
+		}
+		return ""
 	}
-	for _, a := range fresh {
-		if !slices.ContainsFunc(old, func(b T) bool { return same(a, b) }) {
-			return name(a) + " " + come
-		}
+	if lost := missing(old, fresh); lost != "" {
+		return lost + " " + gone
+	}
+	if gained := missing(fresh, old); gained != "" {
+		return gained + " " + come
 	}
 	return "the order of the applications changed"
 }

@@ -37,16 +37,48 @@ func (h Headroom) ray(rates []float64) (ray region.Ray, now float64) {
 //
 // An application that no route can carry has PlannedRate 0 and makes Headroom
 // negative, but the others are planned as if it were not there.
+//
+// A large cluster gets a plan that is proven to be within 2% of the highest headroom: see Plan.Gap.
 func Solve(p *Problem, h Headroom) (*Plan, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	space := p.space()
-	point, err := exact(space, h, p.rates(), nil, nil)
-	if err != nil {
-		return nil, unsolved(err)
+	found, err := p.solve(h, false)
+	return found.plan, err
+}
+
+// Solve is exact up to exactRows, unless that takes over solveWork. It then has approachWork.
+const exactRows, solveWork, approachWork = 750, 1e10, 2e11
+
+// solution has an estimate unless it is exact.
+type solution struct {
+	plan     *Plan
+	space    *region.Space
+	estimate *region.Estimate
+}
+
+func (p *Problem) solve(h Headroom, exactly bool) (solution, error) {
+	space, rates, meter := p.space(), p.rates(), simplex.Meter{Limit: solveWork}
+	if exactly {
+		meter.Limit = 0
 	}
-	return p.plan(space, h, point), nil
+	if exactly || space.Rows() <= exactRows {
+		point, err := exact(space, h, rates, nil, &meter)
+		if err != nil && !meter.Spent() {
+			return solution{}, unsolved(err)
+		} else if !meter.Spent() {
+			return solution{plan: p.plan(space, h, point), space: space}, nil
+		}
+	}
+	ray, _ := h.ray(rates)
+	routing := make(region.Routing, len(rates))
+	space.Complete(routing, rates)
+	estimate := space.Approach(routing, ray, &simplex.Meter{Limit: approachWork})
+	point := space.Along(space.House(estimate.Routing, ray), ray)
+	estimate.Reach = point.Reach
+	plan := p.plan(space, h, point)
+	plan.Gap = estimate.Gap()
+	return solution{plan, space, &estimate}, nil
 }
 
 // exact finds the Pareto point for the rates. With an error, it is feasible but may not be the best.
@@ -62,6 +94,9 @@ func exact(space *region.Space, h Headroom, rates []float64, known region.Routin
 }
 
 func unsolved(err error) error {
+	if errors.Is(err, simplex.ErrBudget) {
+		return fmt.Errorf("there are too many hosts and applications to work this out exactly: %w", err)
+	}
 	return fmt.Errorf("costs and capacities are too far apart in size to plan exactly: %w", err)
 }
 
@@ -69,7 +104,7 @@ func unsolved(err error) error {
 // fewest hops, and makes no provision for a burst. If they do not fit, it
 // carries the largest common fraction of them.
 func Cheapest(p *Problem) (*Plan, error) {
-	if err := p.Validate(); err != nil {
+	if err := p.validateExact(); err != nil {
 		return nil, err
 	}
 	space := p.space()

@@ -210,7 +210,7 @@ func TestValidateNamesTheFault(t *testing.T) {
 		`application "one": rate is +Inf`:           func(p *Problem) { p.Apps[0].Rate = math.Inf(1) },
 		`its parent must be`:                        func(p *Problem) { p.Apps[0].Stages[0].Parent = 0 },
 		`two hosts are named "a"`:                   func(p *Problem) { p.Hosts[1].Name = "a" },
-		`that can be planned`:                       func(p *Problem) { p.Apps = make([]App, MaxRows) },
+		`that can be planned`:                       func(p *Problem) { p.Apps = make([]App, MaxSize) },
 	} {
 		p := sharedMiddle(1, 1)
 		spoil(p)

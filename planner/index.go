@@ -19,6 +19,8 @@ const (
 	exactWork = 2e10
 	// inlineWork is what a policy may spend on an exact plan within a step.
 	inlineWork = 1e7
+	// promptWork is what it may spend there on a large cluster.
+	promptWork = 2e8
 	// idleWork is the work a second that a policy may average on jobs that no event asked for.
 	idleWork = 1e8
 )
@@ -35,7 +37,7 @@ type Index struct {
 // NewIndex builds an index that is densest around the problem's rates, in about
 // two seconds at most. It keeps p.
 func NewIndex(p *Problem, h Headroom) (*Index, error) {
-	if err := p.Validate(); err != nil {
+	if err := p.validateExact(); err != nil {
 		return nil, err
 	}
 	space := p.space()

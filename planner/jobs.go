@@ -25,6 +25,8 @@ type exactJob struct {
 	claims []float64
 	wishes []float64
 	held   []bool
+	// large says that the plan is only approached.
+	large bool
 	// problem has the claims for rates. It is nil unless the job may shed, which it does below shedBelow.
 	problem   *Problem
 	shedBelow float64
@@ -38,9 +40,23 @@ type exactJob struct {
 }
 
 func (j *exactJob) Run() {
+	j.spare = make([]float64, len(j.claims))
+	reached := true
+	if j.large {
+		j.approach()
+	} else {
+		reached = j.solve()
+	}
+	if j.problem != nil && reached && j.reach < j.shedBelow {
+		// Should this fail, the latency controllers still shed, only not by worth.
+		j.shed, _ = SolveShedding(j.problem)
+	}
+}
+
+// solve reports whether it has found the true reach.
+func (j *exactJob) solve() bool {
 	solver := region.NewSolver(j.space, j.known, &j.meter)
 	var errs [4]error
-	j.spare = make([]float64, len(j.claims))
 	j.reach, errs[0] = solver.Push(region.Ray{Slope: j.claims})
 	if slices.Contains(j.held, true) {
 		errs[1] = j.shareSpare(solver.Beyond(reserve))
@@ -48,10 +64,29 @@ func (j *exactJob) Run() {
 	}
 	j.point, errs[3] = solver.Pareto()
 	j.err = errors.Join(errs[:]...)
-	if j.problem != nil && errs[0] == nil && j.reach < j.shedBelow {
-		// Should this fail, the latency controllers still shed, only not by worth.
-		j.shed, _ = SolveShedding(j.problem)
+	return errs[0] == nil
+}
+
+func (j *exactJob) approach() {
+	found := j.space.Approach(j.known, region.Ray{Slope: j.claims}, &j.meter)
+	j.reach = found.Reach
+	if slices.Contains(j.held, true) {
+		beyond := region.Ray{Slope: j.spareSlope(), Lag: make([]float64, len(j.claims))}
+		for q, claim := range j.claims {
+			beyond.Lag[q] = -claim * min(reserve, j.reach)
+		}
+		found = j.space.Approach(found.Routing, beyond, &j.meter)
+		j.takeSpare(beyond.Slope, j.space.Along(found.Routing, beyond))
+		found = j.space.Approach(found.Routing, region.Ray{Slope: j.wishes}, &j.meter)
 	}
+	j.point = j.space.Along(found.Routing, region.Ray{Slope: j.wishes})
+}
+
+func (j *exactJob) method() string {
+	if j.large {
+		return "near-exact"
+	}
+	return "exact"
 }
 
 // Cost estimates the CPU time that Run took, for a simulator to charge.
@@ -59,6 +94,14 @@ func (j *exactJob) Cost() time.Duration { return workTime(j.meter, workPerSecond
 
 // shareSpare finds what is left for the sources that are held back, giving each the same CPU as far as possible.
 func (j *exactJob) shareSpare(solver *region.Solver) error {
+	slope := j.spareSlope()
+	_, pushed := solver.Push(region.Ray{Slope: slope})
+	point, err := solver.Pareto()
+	j.takeSpare(slope, point)
+	return errors.Join(pushed, err)
+}
+
+func (j *exactJob) spareSlope() []float64 {
 	slope := make([]float64, len(j.held))
 	for q, held := range j.held {
 		if app := &j.space.Apps[q]; held && app.Class == region.Limited {
@@ -68,15 +111,16 @@ func (j *exactJob) shareSpare(solver *region.Solver) error {
 			}
 		}
 	}
-	_, pushed := solver.Push(region.Ray{Slope: slope})
-	point, err := solver.Pareto()
+	return slope
+}
+
+func (j *exactJob) takeSpare(slope []float64, point region.Point) {
 	for q := range slope {
 		if slope[q] > 0 {
 			j.spare[q] = point.Rates[q]
 			j.wishes[q] = max(j.claims[q], j.spare[q], j.space.Apps[q].Unit/100)
 		}
 	}
-	return errors.Join(pushed, err)
 }
 
 // indexJob builds an index around a moment's costs and rates.

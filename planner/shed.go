@@ -57,7 +57,7 @@ func SolveShedding(p *Problem) (*Plan, error) {
 
 // validateShedding adds to Validate the checks of what only shedding reads.
 func (p *Problem) validateShedding() error {
-	if err := p.Validate(); err != nil {
+	if err := p.validateExact(); err != nil {
 		return err
 	}
 	for q := range p.Apps {

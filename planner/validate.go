@@ -6,8 +6,10 @@ import (
 )
 
 const (
-	// MaxRows bounds a problem: it has a row for each application, serial stage, machine and host, and
-	// two more for a host with limited Net. The solver's memory grows as their square.
+	// MaxSize bounds the hosts and applications of a problem together.
+	MaxSize = 20_000
+	// MaxRows bounds what takes the simplex method, whose memory grows as their square: an exact plan, an index, a boundary
+	// and shedding. There is a row for each application, stateful instance, machine and host, and two more for a host with limited Net.
 	MaxRows = 4000
 	// MaxValue bounds every rate, cost, size and capacity, which keeps their products within floating point.
 	MaxValue = 1e15
@@ -36,14 +38,10 @@ func (p *Problem) Validate() error {
 }
 
 func (p *Problem) validateHosts() error {
-	rows, seen := len(p.Apps)+len(p.Machines), make(map[string]bool, len(p.Hosts))
-	for _, app := range p.Apps {
-		for _, stage := range app.Stages {
-			if stage.Serial {
-				rows++
-			}
-		}
+	if size := len(p.Hosts) + len(p.Apps); size > MaxSize {
+		return fmt.Errorf("%d hosts and applications are more than the %d that can be planned", size, MaxSize)
 	}
+	seen := make(map[string]bool, len(p.Hosts))
 	for _, h := range p.Hosts {
 		if seen[h.Name] {
 			return fmt.Errorf("two hosts are named %q", h.Name)
@@ -54,12 +52,17 @@ func (p *Problem) validateHosts() error {
 		if err != nil {
 			return fmt.Errorf("host %q: %w", h.Name, err)
 		}
-		if rows++; h.Net > 0 {
-			rows += 2
-		}
 	}
-	if rows > MaxRows {
-		return fmt.Errorf("%d applications and host resources are more than the %d that can be planned", rows, MaxRows)
+	return nil
+}
+
+// validateExact adds to Validate that the problem is small enough for the simplex method.
+func (p *Problem) validateExact() error {
+	if err := p.Validate(); err != nil {
+		return err
+	}
+	if net, _ := p.compile(); len(p.Apps)+len(net.Resources) > MaxRows {
+		return fmt.Errorf("%d applications and host resources are more than the %d that can be planned exactly", len(p.Apps)+len(net.Resources), MaxRows)
 	}
 	return nil
 }

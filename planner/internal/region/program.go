@@ -67,9 +67,15 @@ func newProgram(s *Space, ray Ray, known Routing, meter *simplex.Meter) *program
 	return p
 }
 
+// Rows is the size of the space's linear program. The simplex method takes memory for its square.
+func (s *Space) Rows() int {
+	return len(s.Apps) + len(slices.DeleteFunc(s.reachable(), func(reached bool) bool { return !reached }))
+}
+
 // reachable marks the resources that some route could use.
 func (s *Space) reachable() []bool {
 	hosts, resources := make([]bool, len(s.Net.Hosts)), make([]bool, len(s.Net.Resources))
+	seen := map[*int]bool{}
 	for q := range s.Apps {
 		if h := s.Apps[q].Ingress; h != route.None {
 			hosts[h] = true
@@ -78,8 +84,11 @@ func (s *Space) reachable() []bool {
 			for core := range stage.AllCores() {
 				resources[core] = true
 			}
-			for _, h := range stage.Hosts {
-				hosts[h] = true
+			if len(stage.Hosts) > 0 && !seen[&stage.Hosts[0]] {
+				seen[&stage.Hosts[0]] = true
+				for _, h := range stage.Hosts {
+					hosts[h] = true
+				}
 			}
 			if k := stage.Keyed; k != nil {
 				hosts[k.Home] = true

@@ -249,10 +249,9 @@ func (s *Space) Confine(point *Point) {
 	}
 }
 
-// Complete gives each application that has no path the one that disturbs the others least.
+// Complete gives each application that has no path one that disturbs the others little.
 func (s *Space) Complete(routing Routing, rates []float64) {
-	var pricer *route.Pricer
-	var load, prices []float64
+	var first *firstFit
 	for q := range s.Apps {
 		app := &s.Apps[q]
 		if len(routing[q]) > 0 || app.Lightest == nil {
@@ -260,31 +259,13 @@ func (s *Space) Complete(routing Routing, rates []float64) {
 		}
 		path := app.Lightest
 		if app.Class == Limited {
-			if pricer == nil {
-				pricer, load = route.NewPricer(s.Net), s.Load(routing, rates)
-				prices = make([]float64, len(load))
+			if first == nil {
+				first = newFirstFit(s, s.Load(routing, rates))
 			}
-			pricer.SetPrices(Congestion(prices, load, 8))
-			hosts := make([]int, len(app.Stages))
-			pricer.Cheapest(&app.Tree, 0, hosts)
-			path = s.Path(q, hosts)
-			addLoad(load, []Flow{{path, 1}}, rates[q])
+			path = first.place(q, rates[q])
 		}
 		routing[q] = []Flow{{path, 1}}
 	}
-}
-
-// Congestion writes into prices one that is 1 for the fullest resource and falls
-// exponentially with the room that the others have, the faster the sharper.
-func Congestion(prices, load []float64, sharpness float64) []float64 {
-	fullest := math.SmallestNonzeroFloat32
-	for _, l := range load {
-		fullest = max(fullest, l)
-	}
-	for r, l := range load {
-		prices[r] = math.Exp(sharpness * (l/fullest - 1))
-	}
-	return prices
 }
 
 // Beyond returns a solver whose rays, which must have no lag, start at t on the ray of the last Push.

@@ -100,14 +100,14 @@ func largest(use route.Use) float64 {
 	return most
 }
 
-// Ray is a half-line of rates that leaves the origin: at t, application q has
-// the rate max(0, t·Slope[q] − Lag[q]). Lag may be nil.
+// Ray is a half-line of rates: at t, application q has
+// the rate max(0, t·Slope[q] − Lag[q]). Lag may be nil. The simplex method takes none that is negative.
 type Ray struct{ Slope, Lag []float64 }
 
 // Rate is the rate of application q at t.
 func (r Ray) Rate(q int, t float64) float64 {
 	if r.Slope[q] == 0 {
-		return 0
+		return max(0, -r.lag(q))
 	}
 	return max(0, t*r.Slope[q]-r.lag(q))
 }
@@ -177,7 +177,7 @@ func (s *Space) Reach(routing Routing, ray Ray) float64 {
 		t := math.Inf(1)
 		for r, g := range growth {
 			if g > 0 {
-				t = min(t, (1+credit[r])/g)
+				t = min(t, max(0, 1+credit[r])/g)
 			}
 		}
 		// An application whose rate would be negative at t frees nothing: try again without it.
@@ -201,12 +201,14 @@ func (s *Space) Fill(routing Routing, rates []float64) {
 		if s.Apps[q].Class != Limited {
 			continue
 		}
-		clear(each)
 		addLoad(each, flows, 1)
 		more := math.Inf(1)
-		for r, use := range each {
-			if use > 0 {
-				more = min(more, max(0, 1-load[r])/use)
+		for _, f := range flows {
+			for _, e := range f.Use {
+				if each[e.Row] > 0 {
+					more = min(more, max(0, 1-load[e.Row])/each[e.Row])
+				}
+				each[e.Row] = 0
 			}
 		}
 		rates[q] += more
