@@ -1,12 +1,14 @@
 package kit
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/project"
+	"github.com/weir/weir/host/internal/sandbox"
 )
 
 // Outline is what planning needs to know of an application, besides its costs.
@@ -15,6 +17,8 @@ type Outline struct {
 	// Rate is the one that the file declares, or 0.
 	Rate   float64
 	Shards int
+	// Finite says that the input is files, read to their end as fast as they can be.
+	Finite bool
 	// Host reads the sources. It is empty if the file names none.
 	Host string
 	// Steps are listed depth first.
@@ -29,6 +33,8 @@ type OutlineStep struct {
 	Parent int
 	// Hosts is where the step may run, if the file says.
 	Hosts []string
+	// Memory is the limit of each of a stage's instances, in bytes.
+	Memory int64
 }
 
 // OutlineApp reads the application in a file. It needs none of its modules or input.
@@ -42,13 +48,16 @@ func OutlineApp(file string) (Outline, error) {
 		return Outline{}, err
 	}
 	outline, taken := Outline{Name: d.Name, Rate: d.Rate, Shards: len(d.Ingresses), Host: app.Sources[0].Host.First()}, map[string]bool{}
+	outline.Finite = spec.FeedOf(d.Sources).Finite
 	for _, step := range d.Steps {
 		row := step.Service
 		for n := 2; step.Sink == nil && taken[row]; n++ {
 			row = fmt.Sprintf("%s-%d", step.Service, n)
 		}
 		taken[row] = true
-		outline.Steps = append(outline.Steps, OutlineStep{Service: step.Service, Row: row, Parent: step.Parent, Hosts: step.Hosts})
+		outline.Steps = append(outline.Steps, OutlineStep{
+			Service: step.Service, Row: row, Parent: step.Parent, Hosts: step.Hosts, Memory: cmp.Or(step.Memory, sandbox.DefaultMemory),
+		})
 	}
 	return outline, nil
 }

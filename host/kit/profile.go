@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/kit/internal/costs"
 	"github.com/weir/weir/host/kit/internal/trial"
@@ -22,7 +23,7 @@ func Profile(ctx context.Context, services []Service, input Input, options Profi
 	for _, service := range services {
 		split.Split = append(split.Split, spec.Branch{Stages: []spec.Stage{service.stage()}})
 	}
-	return profile(ctx, input.appOf(split), input, options)
+	return profile(ctx, input.appOf(split), nil, input, options)
 }
 
 // ProfileApp measures each stage of the application in a file, depth first, on
@@ -33,14 +34,18 @@ func ProfileApp(ctx context.Context, file string, input Input, options ProfileOp
 	if err != nil {
 		return nil, err
 	}
-	rows, err := profile(ctx, app, input, options)
+	d, err := spec.Compile(app, namedSteps)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := profile(ctx, app, d.Steps, input, options)
 	if err == nil && len(rows) == 0 {
 		err = fmt.Errorf("%s has no stages to profile", file)
 	}
 	return rows, err
 }
 
-func profile(ctx context.Context, app *spec.App, input Input, options ProfileOptions) ([]Cost, error) {
+func profile(ctx context.Context, app *spec.App, layout []deployment.Step, input Input, options ProfileOptions) ([]Cost, error) {
 	reading, err := input.reading(app)
 	if err != nil {
 		return nil, err
@@ -53,7 +58,7 @@ func profile(ctx context.Context, app *spec.App, input Input, options ProfileOpt
 	if options.Pprof != nil {
 		costs.SampleFunctions(tree)
 	}
-	rows, err := costs.Profile(ctx, tree, reading, options)
+	rows, err := costs.Profile(ctx, tree, layout, reading, options)
 	if err == nil && options.Pprof != nil {
 		err = costs.WriteFunctions(options.Pprof, tree)
 	}

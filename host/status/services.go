@@ -7,7 +7,20 @@ type Service struct {
 	Version  int    `json:"version,omitempty"`
 	Hash     string `json:"hash,omitempty"`
 	Stateful bool   `json:"stateful"`
+	// Keyed says that hosts share it by key. Home, CPUHome, State, Room and Hot are then those of a scenario.
+	Keyed   bool    `json:"keyed,omitempty"`
+	Home    string  `json:"home,omitempty"`
+	CPUHome float64 `json:"cpu_home,omitempty"`
+	State   float64 `json:"state,omitempty"`
+	Room    float64 `json:"room,omitempty"`
+	Hot     float64 `json:"hot,omitempty"`
 	Cost
+	// BytesIn is the size of an input record. If their sizes differ enough to tell, one of
+	// n bytes costs CPUBase + n × CPUPerByte, and Fit is the R² of that line.
+	BytesIn    float64 `json:"bytes_in,omitempty"`
+	CPUBase    float64 `json:"cpu_base,omitempty"`
+	CPUPerByte float64 `json:"cpu_per_byte,omitempty"`
+	Fit        float64 `json:"fit,omitempty"`
 	// Apps are those that run the module with this config. Each further config in use is a service of its own, as in spin-2.
 	Apps []string `json:"apps,omitempty"`
 	// Hosts gives the cost on each host that has run the service.

@@ -2,13 +2,26 @@
 // much for a batch, for each of its records and for each of their bytes.
 package cost
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
-// A batch is full when it takes BatchWork, or holds BatchBytes. That is many hops' worth, yet short enough to balance.
 const (
+	// A batch is full when it takes BatchWork, or holds BatchBytes. That is many hops' worth, yet short enough to balance.
 	BatchWork  = 5 * time.Millisecond
 	BatchBytes = 64 << 10
+	// LocalBytes fill a batch of a file that stays on one host. It crosses no link, and so holds up nothing there.
+	LocalBytes = 448 << 10
+	// stepWork for each step raises BatchWork in a long chain, since every step pays a price for each batch.
+	stepWork = 500 * time.Microsecond
 )
+
+// Work returns the seconds of CPU that fill a batch for so many steps.
+func Work(steps int) float64 { return max(BatchWork, stepWork*time.Duration(steps)).Seconds() }
+
+// Fitting returns how many records of a size make a batch of so many bytes. The last may reach beyond them.
+func Fitting(batchBytes, size float64) float64 { return math.Ceil(batchBytes / max(1, size)) }
 
 // Model is in seconds.
 type Model struct{ PerBatch, PerRecord, PerByte float64 }
@@ -27,5 +40,5 @@ func (m Model) Record(bytes, batch float64) float64 {
 
 // FullBatch returns the records in a full batch, given the CPU and the bytes of each.
 func FullBatch(cpu, bytes float64) float64 {
-	return max(1, min(BatchWork.Seconds()/cpu, BatchBytes/max(1, bytes)))
+	return max(1, min(BatchWork.Seconds()/cpu, Fitting(BatchBytes, bytes)))
 }

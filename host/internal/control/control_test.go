@@ -114,3 +114,14 @@ func TestRoutineReplansStayOutOfTheHostsLog(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIngressThatFallsSilentIsNamed(t *testing.T) {
+	now := time.Now()
+	gone := now.Add(-2 * reportAge)
+	term := term{reports: map[string]*report{
+		"idle": {at: gone}, "ada": {at: gone, Profiles: map[string]flow.Profile{"air": {}}}, "bob": {at: now, Profiles: map[string]flow.Profile{"wind": {}}},
+	}}
+	if got := term.dropSilent(now); got != "host ada, the ingress of air, does not answer" || len(term.reports) != 1 {
+		t.Errorf("got %q, and %d reports are left", got, len(term.reports))
+	}
+}

@@ -3,8 +3,10 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -132,9 +134,9 @@ func sameShape(a, b flow.Profile) bool {
 }
 
 func (l *Leader) step(t *term, seen planner.Observation) {
-	now := time.Now()
+	now, lost := time.Now(), ""
 	if t.reshaped || now.Sub(t.problemAt) >= costInterval {
-		maps.DeleteFunc(t.reports, func(_ string, r *report) bool { return now.Sub(r.at) > reportAge })
+		lost = t.dropSilent(now)
 		problem := buildProblem(catalog.Members(l.node), t.reports)
 		if len(problem.Apps) > 0 || t.problem != nil && len(t.problem.Apps) > 0 {
 			seen.Problem = problem
@@ -144,6 +146,7 @@ func (l *Leader) step(t *term, seen planner.Observation) {
 	seen.Now = now.Sub(t.began)
 	decision := t.policy.Step(seen)
 	if decision.Plan != nil {
+		decision.Cause = cmp.Or(lost, decision.Cause)
 		t.adopt(now, decision)
 	}
 	for _, job := range decision.Jobs {
@@ -156,6 +159,20 @@ func (l *Leader) step(t *term, seen planner.Observation) {
 			}
 		}()
 	}
+}
+
+// dropSilent forgets the hosts that no longer report. If one had a flow it says so, since that flow did not just stop.
+func (t *term) dropSilent(now time.Time) (cause string) {
+	for host, r := range t.reports {
+		if now.Sub(r.at) <= reportAge {
+			continue
+		}
+		delete(t.reports, host)
+		if len(r.Profiles) > 0 {
+			cause = fmt.Sprintf("host %s, the ingress of %s, does not answer", host, slices.Min(slices.Collect(maps.Keys(r.Profiles))))
+		}
+	}
+	return cause
 }
 
 func (t *term) adopt(now time.Time, d planner.Decision) {

@@ -87,7 +87,10 @@ func knownProfiles(reports map[string]*report, members map[string]catalog.Member
 // fitSpeeds explains each component's CPU as its stage's cost divided by its
 // machine's speed. It returns the speeds and sets the costs to those at speed 1.
 func fitSpeeds(profiles []flow.Profile, machineOf func(host string) string) map[string]float64 {
-	speeds := map[string]float64{}
+	speeds, reported := map[string]float64{}, make([][]planner.Stage, len(profiles))
+	for i, p := range profiles {
+		reported[i] = slices.Clone(p.App.Stages)
+	}
 	for range speedRounds {
 		expected, spent := map[string]float64{}, map[string]float64{}
 		for _, p := range profiles {
@@ -106,6 +109,11 @@ func fitSpeeds(profiles []flow.Profile, machineOf func(host string) string) map[
 		}
 		for machine := range spent {
 			speeds[machine] = (expected[machine] + speedPrior) / (spent[machine] + speedPrior)
+		}
+	}
+	for i, p := range profiles {
+		for _, s := range p.Rehearsed {
+			p.App.Stages[s].CPU = reported[i][s].CPU * cmp.Or(speeds[machineOf(p.App.Host)], 1)
 		}
 	}
 	return speeds

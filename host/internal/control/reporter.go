@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/run/cpushare"
+	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )
@@ -216,6 +217,7 @@ func replanLevel(age time.Duration, live bool, shift float64) slog.Level {
 }
 
 // warnOfShortfall names the bottleneck of a live flow that does not fit, once for each overload.
+// A plan that does not fit is short for all flows, but hosts share their CPU fairly, so a modest one may well keep up.
 func (r *Reporter) warnOfShortfall(now time.Time, flow *supervisor.Flow, t *tracked) {
 	short := t.app.PlannedRate < t.app.Rate && r.plan.Bottleneck != "" && (flow.Live() || r.profiles[flow.Name].App.Rate > t.app.PlannedRate)
 	switch {
@@ -224,6 +226,10 @@ func (r *Reporter) warnOfShortfall(now time.Time, flow *supervisor.Flow, t *trac
 	case t.shortSince.IsZero():
 		t.shortSince = now
 	case !t.warned && now.Sub(t.shortSince) >= shortfallAfter:
+		if flow.Live() && flow.Report().App.Health == status.Healthy {
+			t.shortSince = t.shortSince.Add(costInterval)
+			return
+		}
 		t.warned = true
 		flow.Log.Printf(slog.LevelWarn, "does not fit: the hosts can carry about %.0f of its records a second; the bottleneck is %s",
 			t.app.PlannedRate, r.plan.Bottleneck)

@@ -7,7 +7,6 @@ import (
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
-	"github.com/weir/weir/internal/cost"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -24,7 +23,17 @@ type costs struct {
 	inflow []float64
 	// perRecord is the CPU of all steps for one input record, or 0 before the first is delivered.
 	perRecord float64
+	// grown is what perRecord would be if batches grew by the factor growth.
+	grown float64
+
+	rehearser rehearser
+	// rehearsal is the last, made when an input record had rehearsedSize.
+	rehearsal     Rehearsed
+	rehearsedSize float64
 }
+
+// growth bounds how far the line through recent batches is trusted to size the next.
+const growth = 4
 
 type hostSums struct {
 	host string
@@ -55,15 +64,17 @@ func (c *costs) deliver(now time.Time, records int, trail []message.Visit) {
 			c.add(visit.Step, visit.Host, fade, profiler.Of(visit))
 		}
 	}
-	total := 1e-9
+	total, grown := 1e-9, 1e-9
 	for i, step := range c.d.Steps {
 		if step.Parent != planner.Ingress {
 			c.inflow[i] = c.inflow[step.Parent] * c.steps[step.Parent].Cost().Selectivity
 		}
 		total += c.perInput(i)
+		grown += c.inflow[i] * c.steps[i].InBatchesOf(growth*c.steps[i].In/max(1, c.steps[i].Batches))
 	}
 	if records > 0 {
 		c.perRecord = total
+		c.grown = grown
 	}
 }
 
@@ -83,12 +94,3 @@ func (c *costs) add(step int, host string, fade float64, sums profiler.Sums) {
 
 // perInput returns a step's CPU for one input record.
 func (c *costs) perInput(step int) float64 { return c.inflow[step] * c.steps[step].Cost().CPU }
-
-// busyPerRecord returns what perRecord would be in full batches.
-func (c *costs) busyPerRecord() float64 {
-	total := 1e-9
-	for i, sums := range c.steps {
-		total += c.inflow[i] * sums.InBatchesOf(c.inflow[i]*cost.FullBatch(c.perRecord, c.source.Cost().Bytes))
-	}
-	return total
-}

@@ -32,6 +32,8 @@ type Config struct {
 	// Linger fixes the time between batches that are not full, unless it is 0.
 	Linger time.Duration
 	Timers Timers
+	// Rehearses says that a [Rehearse] will be answered.
+	Rehearses bool
 	// Seed decides which records are shed, and the seeds of the batches.
 	Seed [32]byte
 }
@@ -128,6 +130,8 @@ func (f *Flow) handle(now time.Time, event Event) {
 		f.survey(now, e)
 	case Prepared:
 		f.prepared(now, e)
+	case Rehearsed:
+		f.rehearsed(now, e)
 	case Planned:
 		f.plan(e.Plan)
 	case Revised:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/internal/cost"
 )
 
 func openIntake(from []saved.Position, inputs ...Input) *intake {
@@ -107,7 +108,7 @@ func TestFilesAreReadInTurnAndLiveSourcesAtOnce(t *testing.T) {
 	in := openIntake(nil, Input{}, Input{Endless: true}, Input{Live: true}, Input{})
 	wantReads := func(want ...int) {
 		t.Helper()
-		in.grant(10, localBytes, 0)
+		in.grant(10, cost.LocalBytes, 0)
 		var got []int
 		for _, read := range emitted[Read](in.setting) {
 			got = append(got, read.Input)
@@ -127,7 +128,7 @@ func TestFilesAreReadInTurnAndLiveSourcesAtOnce(t *testing.T) {
 
 func TestOnlyAFileThatCrossesNoLinkIsReadInLargeChunks(t *testing.T) {
 	const usual = connector.ChunkBytes
-	for hops, want := range map[float64][]int{0: {usual, usual, localBytes}, 0.1: {usual, usual, usual}} {
+	for hops, want := range map[float64][]int{0: {usual, usual, cost.LocalBytes}, 0.1: {usual, usual, usual}} {
 		in := openIntake(nil, Input{Live: true}, Input{Endless: true}, Input{})
 		in.grant(10, (&sizer{router: &router{hops: hops}}).fileBytes(), 0)
 		var got []int
@@ -157,7 +158,7 @@ func TestAPacedSourceThatWaitsForRoomKeepsItsRate(t *testing.T) {
 	read(0, 0)
 	read(1, rate)
 	wantRate(time.Second, time.Second)
-	in.grant(1, localBytes, 0)
+	in.grant(1, cost.LocalBytes, 0)
 	wantRate(11*time.Second, 0)
 	read(11, 1)
 	wantRate(11*time.Second, 10*time.Second)

@@ -39,8 +39,6 @@ const longWait = 10
 
 // Batches.
 const (
-	// stepWork for each step raises cost.BatchWork in a long chain, since every step pays a price for each batch.
-	stepWork = 500 * time.Microsecond
 	// A live source's records linger between these times for a batch to fill.
 	minLinger, maxLinger = time.Millisecond, 25 * time.Millisecond
 	// hopBudget is the share of a host's CPU that a flow's small batches may spend on hops, and of a full batch's work.
@@ -51,8 +49,6 @@ const (
 	headerBudget, headerBytes = 0.01, 128
 	// idleInterval is how often an idle flow sends an empty batch, so that stateful stages see time pass.
 	idleInterval = 100 * time.Millisecond
-	// localBytes is the size of a batch from a file that stays on one host.
-	localBytes = 448 << 10
 	// liveRead is the limit on one read of a source that is never pushed back on.
 	liveRead = 1 << 16
 )

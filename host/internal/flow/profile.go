@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/host/internal/connector"
-	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/planner"
 )
 
@@ -14,6 +12,8 @@ import (
 type Profile struct {
 	App        planner.App `json:"app"`
 	Components []Component `json:"components"`
+	// Rehearsed lists the stages whose CPU is at the speed of the ingress, wherever they run.
+	Rehearsed []int `json:"rehearsed,omitempty"`
 }
 
 // Component is the recent work of one stage on one host, with the CPU that it would have taken in full batches.
@@ -30,14 +30,15 @@ func (f *Flow) Profile() (Profile, bool) {
 	if f.epoch.crew == nil || c.perRecord == 0 || len(f.router.routes) == 0 {
 		return Profile{}, false
 	}
-	size := c.source.Cost().Bytes
 	p := Profile{App: planner.App{
-		Name: f.name, Rate: d.Rate / float64(len(d.Ingresses)), Host: f.Self, Bytes: size,
+		Name: f.name, Rate: d.Rate / float64(len(d.Ingresses)), Host: f.Self, Bytes: c.source.Cost().Bytes,
 		HopCPU: f.seen.Hop.PerMessage, Lossless: f.shedder == nil, Stages: make([]planner.Stage, 0, len(d.Steps)),
 		// Under load batches grow to their limits, so those are what the cost of a batch is spread over.
-		Batch: min(float64(f.sizer.limitAt(c.busyPerRecord())), connector.ChunkBytes/max(1, size)),
+		Batch: f.fullBatch(),
 	}}
-	p.App.CPU, p.App.BatchCPU = f.busyCost(c.source, p.App.Batch)
+	source, steps := f.busyCosts(p.App.Batch)
+	p.App.CPU = source.cpu
+	p.App.BatchCPU = source.perBatch
 	if f.Live() {
 		p.App.Linger = cmp.Or(f.Linger, maxLinger).Seconds()
 	}
@@ -45,11 +46,14 @@ func (f *Flow) Profile() (Profile, bool) {
 		p.App.MinShare = d.Shed.MinShare
 	}
 	for i, step := range d.Steps {
-		means := c.steps[i].Cost()
+		full := steps[i]
 		stage := planner.Stage{
-			Name: step.Service, Parent: step.Parent, Serial: step.Stateful, Selectivity: means.Selectivity, Bytes: means.Bytes, Hosts: f.epoch.crew.candidates[i],
+			Name: step.Service, Parent: step.Parent, Serial: step.Stateful, Hosts: f.epoch.crew.candidates[i],
+			CPU: full.cpu, BatchCPU: full.perBatch, Selectivity: full.selectivity, Bytes: full.bytes,
 		}
-		stage.CPU, stage.BatchCPU = f.busyCost(c.steps[i], c.inflow[i]*p.App.Batch)
+		if full.rehearsed {
+			p.Rehearsed = append(p.Rehearsed, i)
+		}
 		if step.Sink != nil {
 			stage.Name = "sink"
 			stage.Worth = step.Worth
@@ -69,13 +73,17 @@ func (f *Flow) Profile() (Profile, bool) {
 	return p, true
 }
 
-// busyCost returns the CPU of a record in full batches of so many, and that of a batch.
-// The batches of a flow that is shedding will grow no further.
-func (f *Flow) busyCost(sums profiler.Sums, full float64) (perRecord, perBatch float64) {
-	if f.shedder != nil && f.shedder.active {
-		return sums.Cost().CPU, 0
+// busyCosts returns the costs in full batches of so many records. Those of a flow that is shedding will grow no further.
+func (f *Flow) busyCosts(full float64) (source fullCost, steps []fullCost) {
+	if f.shedder == nil || !f.shedder.active {
+		return f.costs.inBatchesOf(full)
 	}
-	return sums.InBatchesOf(full), sums.Model().PerBatch
+	source, steps = f.costs.inBatchesOf(0)
+	source.perBatch = 0
+	for i := range steps {
+		steps[i].perBatch = 0
+	}
+	return source, steps
 }
 
 // TakeArrivals returns what was offered since the last call. It changes no decision of the flow's.

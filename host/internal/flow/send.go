@@ -8,6 +8,7 @@ import (
 )
 
 func (f *Flow) launch(now time.Time, b *flight) {
+	f.rehearse(now, b)
 	f.window.push(b)
 	f.sendWaiting(now)
 }

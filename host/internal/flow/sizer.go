@@ -3,7 +3,6 @@ package flow
 import (
 	"time"
 
-	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/internal/cost"
 )
 
@@ -16,14 +15,14 @@ type sizer struct {
 }
 
 // limit is the records that make a batch's work, which is more on a route of many steps or hops.
-// It is 1 until something is measured.
-func (s *sizer) limit() int { return s.limitAt(s.costs.perRecord) }
+// The cost of a batch counts as it would in larger ones. It is 1 until something is measured.
+func (s *sizer) limit() int { return s.limitAt(s.costs.grown) }
 
 // limitAt is limit if an input record takes so much CPU.
 func (s *sizer) limitAt(cpu float64) int {
 	limit := 1
 	if cpu > 0 {
-		work := max(cost.BatchWork, stepWork*time.Duration(len(s.app.Steps))).Seconds()
+		work := cost.Work(len(s.app.Steps))
 		limit = int(max(1, min(liveRead, max(work, s.hopInterval(hopBudget).Seconds()*s.Cores)/cpu)))
 	}
 	if s.MaxBatch > 0 {
@@ -35,9 +34,9 @@ func (s *sizer) limitAt(cpu float64) int {
 // fileBytes is how much of a file makes a batch. One that crosses no link holds up nothing else there, so it may be larger.
 func (s *sizer) fileBytes() int {
 	if s.router.hops > 0 {
-		return connector.ChunkBytes
+		return cost.BatchBytes
 	}
-	return localBytes
+	return cost.LocalBytes
 }
 
 // linger is the least time between batches that are not full, given how long they take. A

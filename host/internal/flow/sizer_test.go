@@ -19,7 +19,7 @@ func TestOnlyALightFlowSpendsMoreOnHops(t *testing.T) {
 // Every step pays a price for each batch, so smaller batches would make each step of a long chain dearer.
 func TestALongChainHasBatchesAsLargeAsAShortOnes(t *testing.T) {
 	limit := func(stages int) int {
-		s := sizer{setting: testSetting(chain(stages)), router: &router{}, costs: &costs{perRecord: 300e-9 * float64(stages)}}
+		s := sizer{setting: testSetting(chain(stages)), router: &router{}, costs: &costs{grown: 300e-9 * float64(stages)}}
 		return s.limit()
 	}
 	if short, long := limit(25), limit(256); long < short*9/10 {

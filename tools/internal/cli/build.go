@@ -59,7 +59,7 @@ func buildOperator(c *cli.Context) error {
 		return err
 	}
 	fmt.Fprintf(c.App.ErrWriter, "Built %s: %s, %s, %s, sha256 %.12s\n", output,
-		module.Language, costtable.Kind(module.Stateful), console.Size(int64(len(module.Wasm))), module.Hash)
+		module.Language, costtable.Kind(module.Stateful, module.Keyed), console.Size(int64(len(module.Wasm))), module.Hash)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/tools/internal/console"
+	"github.com/weir/weir/tools/internal/costtable"
 )
 
 func init() {
@@ -28,10 +29,7 @@ func registerCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			kind := "stateless"
-			if service.Stateful {
-				kind = "stateful"
-			}
+			kind := costtable.Kind(service.Stateful, service.Keyed)
 			_, err = fmt.Fprintf(c.App.Writer, "%s: registered, %s, module %s, version %d\n", service.Name, kind, service.Hash, service.Version)
 			return err
 		},

@@ -35,7 +35,7 @@ func scenarioFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "rates", Usage: "replace some of the file's rates, as in `a=100,b=250`"},
 		&cli.StringFlag{Name: "headroom", Value: "relative", Usage: "`KIND` of growth: relative, to rate·(1 + c), or absolute, to rate + c"},
-		&cli.StringFlag{Name: "method", Value: "exact", Usage: "`HOW` to plan: exact, or index, which is built for the file's rates and answers --rates"},
+		&cli.StringFlag{Name: "method", Value: "auto", Usage: "`HOW` to plan: auto, which is within 2% for a large cluster; exact, however long that takes; or index, which is built for the file's rates and answers --rates"},
 	}
 }
 
@@ -50,9 +50,9 @@ func runPlan(c *cli.Context) error {
 		return planHosts(c)
 	case !known:
 		return usageError("--headroom is relative or absolute, not %q", c.String("headroom"))
-	case method != "exact" && method != "index":
-		return usageError("--method is exact or index, not %q", method)
-	case c.IsSet("shed") && method != "exact":
+	case method != "auto" && method != "exact" && method != "index":
+		return usageError("--method is auto, exact or index, not %q", method)
+	case c.IsSet("shed") && method == "index":
 		return usageError("--shed cannot be combined with --method index")
 	}
 	declared, err := readScenario(c)
@@ -69,7 +69,7 @@ func runPlan(c *cli.Context) error {
 	if firstSet(c, shedFlags) != "" {
 		return planShed(c, asked)
 	}
-	answer, err := answerPlan(declared, asked, kind, c.String("method") == "index")
+	answer, err := answerPlan(declared, asked, kind, c.String("method"))
 	if err != nil {
 		return err
 	}
@@ -120,11 +120,15 @@ func withRates(p *planner.Problem, flag string) (*planner.Problem, error) {
 }
 
 type planAnswer struct {
-	Headroom float64     `json:"headroom"`
-	Apps     []appAnswer `json:"apps"`
+	Headroom float64 `json:"headroom"`
+	// Gap is the fraction by which the rates at that headroom may fall short of the best plan's. The index proves none.
+	Gap  *float64    `json:"gap,omitempty"`
+	Apps []appAnswer `json:"apps"`
 	// Bottlenecks belong to the exact plan, so an answer from the index has none.
 	Bottlenecks []planner.Bottleneck `json:"bottlenecks,omitempty"`
 	IndexPoints int                  `json:"index_points,omitempty"`
+	// Approximate says that limits may be up to 2% low, and that the gains of a core are upper bounds.
+	Approximate bool `json:"approximate,omitempty"`
 }
 
 type appAnswer struct {
@@ -135,21 +139,25 @@ type appAnswer struct {
 	Routes      []planner.Route `json:"routes"`
 }
 
-func answerPlan(declared, asked *planner.Problem, kind planner.Headroom, fromIndex bool) (*planAnswer, error) {
-	answer := &planAnswer{Apps: []appAnswer{}}
-	limits, err := planner.MaxRates(asked)
-	if err != nil {
-		return nil, err
-	}
-	var plan *planner.Plan
-	if fromIndex {
-		plan, answer.IndexPoints, err = planFromIndex(declared, asked, kind)
-	} else if plan, err = planner.Solve(asked, kind); err == nil {
-		answer.Bottlenecks, err = planner.Bottlenecks(asked, kind)
+func answerPlan(declared, asked *planner.Problem, kind planner.Headroom, method string) (_ *planAnswer, err error) {
+	answer, found := &planAnswer{Apps: []appAnswer{}}, &planner.Analysis{}
+	if method == "index" {
+		found.Plan, answer.IndexPoints, err = planFromIndex(declared, asked, kind)
+		if err == nil {
+			found.MaxRates, err = planner.MaxRates(asked)
+		}
+	} else {
+		found, err = planner.Analyze(asked, kind, method == "exact")
 	}
 	if err != nil {
 		return nil, err
 	}
+	plan, limits := found.Plan, found.MaxRates
+	if method != "index" {
+		answer.Gap = &plan.Gap
+		answer.Approximate = !found.Exact
+	}
+	answer.Bottlenecks = found.Bottlenecks
 	answer.Headroom = plan.Headroom
 	for q, app := range plan.Apps {
 		routes := []planner.Route{}

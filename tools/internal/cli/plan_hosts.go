@@ -19,6 +19,7 @@ func sizingFlags() []cli.Flag {
 		&cli.Float64Flag{Name: "rate", Usage: "for an application, the `N` records a second to carry", DefaultText: "its file's rate"},
 		&cli.Float64Flag{Name: "host-cpu", Value: 1, Usage: "for an application, the `CORES` that each host lends"},
 		&cli.Float64Flag{Name: "bytes", Usage: "for an application, the `SIZE` of an input record", DefaultText: "as profiled"},
+		&cli.Float64Flag{Name: "state", Usage: "for an application, the `BYTES` of state that each keyed stage saves", DefaultText: "too few to matter"},
 	}
 }
 
@@ -76,6 +77,9 @@ func planHosts(c *cli.Context) error {
 	model, err := sizing.New(outline, costs, c.Float64("host-cpu"), c.Float64("bytes"))
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.String("costs"), err)
+	}
+	if c.IsSet("state") && !model.HoldState(c.Float64("state")) {
+		return usageError("--state is for keyed stages, and %s has none", file)
 	}
 	for _, warning := range model.Warnings {
 		fmt.Fprintln(c.App.ErrWriter, "warning:", warning)

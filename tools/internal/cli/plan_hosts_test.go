@@ -11,13 +11,15 @@ import (
 	"github.com/weir/weir/tools/internal/weirtest"
 )
 
-const sizingCosts = `name,host,cpu,selectivity,bytes,bytes_in,cpu_base,cpu_per_byte,fit,stateful
-dear,,0.01,1,100,100,0.005,0.00005,1,false
-dear-2,,0.002,1,100,100,0.002,0,0,false
-cheap,,1e-8,1,100,100,1e-8,0,0,false
-count,,0.001,0.01,20,100,0.001,0,0,TRUE
-mixed,fast,0.001,1,0,0,0,0,0,false
-mixed,slow,0.004,1,0,0,0,0,0,false
+const sizingCosts = `name,host,cpu,selectivity,bytes,bytes_in,cpu_base,cpu_per_byte,fit,stateful,keyed,cpu_home,cpu_local
+dear,,0.01,1,100,100,0.005,0.00005,1,false,,0,0
+dear-2,,0.002,1,100,100,0.002,0,0,false,,0,0
+cheap,,1e-8,1,100,100,1e-8,0,0,false,,0,0
+count,,0.001,0.01,20,100,0.001,0,0,TRUE,,0,0
+tally,,0.01,1,20,100,0.01,0,0,true,true,0.001,0
+fold,,0.001,0.01,20,100,0.001,0,0,true,,0,0.0005
+mixed,fast,0.001,1,0,0,0,0,0,false,,0,0
+mixed,slow,0.004,1,0,0,0,0,0,false,,0,0
 `
 
 // sizingFiles returns the arguments that plan an application of these stages.
@@ -46,6 +48,11 @@ func TestPlanSaysHowManyHostsAnApplicationTakes(t *testing.T) {
 		{"[{service: cheap}]", "--rate 1e9", 0, "ingress", 0},
 		{"[{service: count}]", "--rate 400 --host-cpu 0.5", 1, "count", 500},
 		{"[{service: count}]", "--rate 1500 --host-cpu 8", 0, "count", 1000},
+		{"[{service: fold}]", "--rate 1500", 1, "fold", 2000},
+		{"[{service: tally}]", "--rate 350", 4, "tally", 0},
+		{"[{service: tally}]", "--rate 350 --host-cpu 8", 4, "tally", 1000},
+		{"[{service: tally}]", "--rate 50 --state 4e8", 6, "tally", 0},
+		{"[{service: tally, hosts: [a, b]}]", "--rate 50 --state 4e8", 0, "the memory of tally", 0},
 	} {
 		got := planJSON[sizing.Answer](t, "", append(sizingFiles(t, c.stages), strings.Fields(c.flags)...)...)
 		hosts := 0

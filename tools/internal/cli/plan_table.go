@@ -19,6 +19,9 @@ const listedBottlenecks = 12
 func (a *planAnswer) print(w io.Writer, p *planner.Problem, kind planner.Headroom) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, a.verdict(kind))
+	if a.Approximate {
+		fmt.Fprintf(table, "The proven gap is %.2f%%: the plan's rates are within that much of the best possible.\n", math.Ceil(*a.Gap*1e4)/100)
+	}
 	if a.IndexPoints > 0 {
 		fmt.Fprintf(table, "Answered from an index of %d points; the exact plan may do better.\n", a.IndexPoints)
 	}
@@ -64,6 +67,9 @@ func (a *planAnswer) printBottlenecks(w io.Writer, kind planner.Headroom) {
 		gain := "nothing"
 		if b.CoreGain > 0 {
 			gain = "+" + planGrowth(b.CoreGain, kind)
+		}
+		if b.CoreGain > 0 && a.Approximate {
+			gain = "at most " + gain
 		}
 		fmt.Fprintf(w, "%s\t%s\t%.1f%%\t%s\n", b.Host, b.Resource, 100*b.Weight, gain)
 	}

@@ -107,7 +107,9 @@ func Services(w io.Writer, services []status.Service) error {
 			continue // A stage of the scenario, which weir status shows.
 		}
 		module := cmp.Or(s.Hash[:min(len(s.Hash), 12)], "built-in")
-		if s.Stateful {
+		if s.Keyed {
+			module += " (keyed)"
+		} else if s.Stateful {
 			module += " (stateful)"
 		}
 		if len(s.Hosts) == 0 {

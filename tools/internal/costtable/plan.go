@@ -27,7 +27,8 @@ func (t Table) Costs() (costs []scenario.Cost, _ error) {
 		if i < 0 {
 			i = len(costs)
 			costs = append(costs, scenario.Cost{
-				Name: row.Name, Selectivity: row.Selectivity, Bytes: row.Bytes, BytesIn: row.BytesIn, Stateful: row.Stateful, Hosts: map[string]float64{},
+				Name: row.Name, Selectivity: row.Selectivity, Bytes: row.Bytes, BytesIn: row.BytesIn, Hosts: map[string]float64{},
+				Stateful: row.Stateful, Keyed: keyedOf(row), Write: row.CPUWrite, Local: row.CPULocal, Hop: cost.Model{PerBatch: row.HopCPU, PerByte: row.HopCPUPerByte},
 			})
 		} else if _, twice := costs[i].Hosts[row.Host]; twice {
 			return nil, fmt.Errorf("two services are named %q", label(row))
@@ -40,6 +41,14 @@ func (t Table) Costs() (costs []scenario.Cost, _ error) {
 		c.Hosts[row.Host] = row.CPU
 	}
 	return costs, nil
+}
+
+// keyedOf returns nil unless the service is keyed.
+func keyedOf(row kit.Cost) *planner.Keyed {
+	if !row.Keyed {
+		return nil
+	}
+	return &planner.Keyed{CPU: row.CPUHome}
 }
 
 func check(row kit.Cost) error {

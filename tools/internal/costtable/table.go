@@ -40,7 +40,7 @@ func (t Table) WriteText(w io.Writer) error {
 		cell  func(kit.Cost) string
 	}{
 		{"service", label},
-		{"kind", func(c kit.Cost) string { return Kind(c.Stateful) }},
+		{"kind", func(c kit.Cost) string { return Kind(c.Stateful, c.Keyed) }},
 		{"CPU per record", func(c kit.Cost) string { return console.Seconds(c.CPU) }},
 		{"  95% interval", func(c kit.Cost) string { return console.Seconds(c.CPULow) + " to " + console.Seconds(c.CPUHigh) }},
 		{"  spread of batches", func(c kit.Cost) string { return console.Percent(c.Spread) }},
@@ -78,9 +78,12 @@ func describeLine(c kit.Cost) string {
 	return fmt.Sprintf("%s + %s/KiB, R² %.2f", console.Seconds(c.CPUBase), console.Seconds(1024*c.CPUPerByte), c.Fit)
 }
 
-// Kind is the word for whether a service remembers.
-func Kind(stateful bool) string {
-	if stateful {
+// Kind is the word for whether a service remembers, and how.
+func Kind(stateful, keyed bool) string {
+	switch {
+	case keyed:
+		return "keyed"
+	case stateful:
 		return "stateful"
 	}
 	return "stateless"
@@ -92,6 +95,7 @@ type column struct {
 	text   *string
 	number *float64
 	count  *int64
+	flag   *bool
 }
 
 func columns(c *kit.Cost) []column {
@@ -110,7 +114,9 @@ func columns(c *kit.Cost) []column {
 func laterColumns(c *kit.Cost) []column {
 	return []column{
 		{name: "cpu_base", number: &c.CPUBase}, {name: "cpu_per_byte", number: &c.CPUPerByte}, {name: "fit", number: &c.Fit},
-		{name: "cpu_read", number: &c.CPURead}, {name: "host", text: &c.Host},
+		{name: "cpu_read", number: &c.CPURead}, {name: "host", text: &c.Host}, {name: "keyed", flag: &c.Keyed}, {name: "cpu_home", number: &c.CPUHome},
+		{name: "cpu_write", number: &c.CPUWrite}, {name: "cpu_local", number: &c.CPULocal},
+		{name: "hop_cpu", number: &c.HopCPU}, {name: "hop_cpu_per_byte", number: &c.HopCPUPerByte},
 	}
 }
 
@@ -118,6 +124,8 @@ func (c column) String() string {
 	switch {
 	case c.text != nil:
 		return *c.text
+	case c.flag != nil:
+		return strconv.FormatBool(*c.flag)
 	case c.count != nil:
 		return strconv.FormatInt(*c.count, 10)
 	default:
@@ -129,6 +137,8 @@ func (c column) set(cell string) (err error) {
 	switch {
 	case c.text != nil:
 		*c.text = cell
+	case c.flag != nil:
+		*c.flag = strings.EqualFold(cell, "true") // A spreadsheet saves TRUE.
 	case c.count != nil:
 		*c.count, err = strconv.ParseInt(cell, 10, 64)
 	default:
@@ -190,6 +200,7 @@ func parseJSON(data []byte) (Table, error) {
 		Version  int
 		Services []json.RawMessage
 		Apps     []status.ScenarioApp
+		PerByte  float64 `json:"hop_cpu_per_byte"`
 	}
 	if err := json.Unmarshal(data, &file); err != nil {
 		return Table{}, err
@@ -203,10 +214,29 @@ func parseJSON(data []byte) (Table, error) {
 		if i := slices.IndexFunc(file.Apps, func(a status.ScenarioApp) bool { return strings.HasPrefix(row.Name, a.Name+"/1:") }); i >= 0 {
 			row.BytesIn = file.Apps[i].Bytes
 			row.CPURead = file.Apps[i].CPU
+			row.HopCPU = file.Apps[i].HopCPU
+			row.HopCPUPerByte = file.PerByte
+		}
+		for _, app := range file.Apps {
+			row.CPUWrite += written(app.ScenarioBranch, "", row.Name)
 		}
 		t.Services = append(t.Services, row)
 	}
 	return t, nil
+}
+
+// written is what the sinks of a branch, which feeder feeds, spend on an output record of a service.
+func written(branch status.ScenarioBranch, feeder, service string) (cpu float64) {
+	for _, stage := range branch.Stages {
+		for _, inner := range stage.Split {
+			cpu += written(inner, feeder, service)
+		}
+		feeder = stage.Service
+	}
+	if branch.Sink != nil && feeder == service {
+		cpu += branch.Sink.CPU
+	}
+	return cpu
 }
 
 func parseCSV(data []byte) (t Table, err error) {
@@ -222,14 +252,13 @@ func parseCSV(data []byte) (t Table, err error) {
 	for i, row := range rows[1:] {
 		cost := &t.Services[i]
 		cost.Selectivity = 1
-		var stateful, warnings string
-		others := []column{{name: "version", count: &stated}, {name: "stateful", text: &stateful}, {name: "warnings", text: &warnings}}
+		var warnings string
+		others := []column{{name: "version", count: &stated}, {name: "stateful", flag: &cost.Stateful}, {name: "warnings", text: &warnings}}
 		for _, c := range slices.Concat(columns(cost), laterColumns(cost), others) {
 			if at := slices.Index(rows[0], c.name); at >= 0 && c.set(row[at]) != nil {
 				return t, fmt.Errorf("row %d: %s is %q, not a number", i+2, c.name, row[at])
 			}
 		}
-		cost.Stateful = strings.EqualFold(stateful, "true") // A spreadsheet saves TRUE.
 		if warnings != "" {
 			cost.Warnings = strings.Split(warnings, " | ")
 		}

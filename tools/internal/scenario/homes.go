@@ -7,7 +7,7 @@ import (
 	"github.com/weir/weir/planner"
 )
 
-// ChooseHomes leaves each serial stage one host, as a cluster would: beside the stateful
+// ChooseHomes leaves each serial stage one host, and gives each keyed one a home, as a cluster would: beside the stateful
 // stage that feeds it, or else where there are fewest applications for each core, its ingress first.
 func ChooseHomes(p *planner.Problem) {
 	apps := map[string]float64{}
@@ -21,16 +21,22 @@ func ChooseHomes(p *planner.Problem) {
 			if stage.Parent != planner.Ingress {
 				near[s] = near[stage.Parent]
 			}
-			if !stage.Serial {
+			switch {
+			case stage.Keyed != nil && stage.Keyed.Home != "":
+				near[s] = stage.Keyed.Home
+			case stage.Keyed == nil && !stage.Serial:
 				continue
-			}
-			if !slices.Contains(stage.Hosts, near[s]) {
+			case !slices.Contains(stage.Hosts, near[s]):
 				near[s] = leastCrowded(p.Hosts, stage.Hosts, app.Host, apps)
 				if app.Host == "" {
 					apps[near[s]]++ // It may as well enter there.
 				}
 			}
-			stage.Hosts = []string{near[s]}
+			if stage.Keyed != nil {
+				stage.Keyed.Home = near[s]
+			} else {
+				stage.Hosts = []string{near[s]}
+			}
 		}
 	}
 }
@@ -44,7 +50,14 @@ func leastCrowded(hosts []planner.Host, allowed []string, ingress string, apps m
 		return 1
 	}
 	crowding := func(h planner.Host) float64 { return (apps[h.Name] + visitor(h)) / h.CPU }
-	candidates := slices.DeleteFunc(slices.Clone(hosts), func(h planner.Host) bool { return !slices.Contains(allowed, h.Name) })
+	candidates := hosts
+	if len(allowed) < len(hosts) {
+		open := make(map[string]bool, len(allowed))
+		for _, name := range allowed {
+			open[name] = true
+		}
+		candidates = slices.DeleteFunc(slices.Clone(hosts), func(h planner.Host) bool { return !open[h.Name] })
+	}
 	return slices.MinFunc(candidates, func(a, b planner.Host) int {
 		return cmp.Or(cmp.Compare(crowding(a), crowding(b)), cmp.Compare(visitor(a), visitor(b)), cmp.Compare(b.Speed, a.Speed))
 	}).Name

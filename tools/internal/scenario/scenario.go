@@ -2,14 +2,15 @@
 package scenario
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/internal/text"
 	"github.com/weir/weir/planner"
 )
 
@@ -51,7 +52,18 @@ type service struct {
 	CPUBase     number  `json:"cpu_base" doc:"Seconds per input record, apart from its bytes."`
 	CPUPerByte  number  `json:"cpu_per_byte" doc:"Seconds per byte of input."`
 	BytesIn     number  `json:"bytes_in" doc:"The size of the input records that were measured."`
+	keys
 	information
+}
+
+// keys describes a keyed service.
+type keys struct {
+	Keyed   bool   `json:"keyed" doc:"Whether hosts share it by key, each with one core, round a home."`
+	Home    string `json:"home" doc:"Keyed: the host that splits and merges. Default: where a stateful service would be."`
+	CPUHome number `json:"cpu_home" doc:"Keyed: the part of cpu that its home spends."`
+	State   number `json:"state" doc:"Keyed: the bytes of all keys."`
+	Room    number `json:"room" doc:"Keyed: the bytes that one host may hold. Default: no limit."`
+	Hot     number `json:"hot" doc:"Keyed: the share of the records that have the hottest key."`
 }
 
 // information is what 'weir profile' and 'weir services' print beside the costs.
@@ -61,6 +73,10 @@ type information struct {
 	CPUHigh        json.RawMessage `json:"cpu_high" doc:"Ignored."`
 	Spread         json.RawMessage `json:"spread" doc:"Ignored."`
 	CPURead        json.RawMessage `json:"cpu_read" doc:"Ignored."`
+	CPUWrite       json.RawMessage `json:"cpu_write" doc:"Ignored."`
+	CPULocal       json.RawMessage `json:"cpu_local" doc:"Ignored."`
+	HopCPU         json.RawMessage `json:"hop_cpu" doc:"Ignored."`
+	HopCPUPerByte  json.RawMessage `json:"hop_cpu_per_byte" doc:"Ignored."`
 	Fit            json.RawMessage `json:"fit" doc:"Ignored."`
 	Memory         json.RawMessage `json:"memory" doc:"Ignored."`
 	Startup        json.RawMessage `json:"startup" doc:"Ignored."`
@@ -144,47 +160,44 @@ func IsApplication(path string) bool {
 	}
 	var keys map[string]json.RawMessage
 	data, err := os.ReadFile(path)
-	return err == nil && strict.Decode(path, data, &keys) == nil && keys["source"] != nil
+	// A large scenario is not worth parsing twice.
+	return err == nil && bytes.Contains(text.Decode(data), []byte("source")) && strict.Decode(path, data, &keys) == nil && keys["source"] != nil
 }
 
 // offer is a service and the hosts that offer it.
 type offer struct {
 	*service
 	hosts []string
+	// opened is how many of the hosts that offer everything it has so far.
+	opened int
 }
 
+// offers gives the services that every host offers one list to share.
 func (f *file) offers() map[string]*offer {
 	offers := make(map[string]*offer, len(f.Services))
 	for i := range f.Services {
 		offers[f.Services[i].Name] = &offer{service: &f.Services[i]}
 	}
-	for _, a := range f.Apps {
-		a.eachService(func(name string) {
-			if o := offers[name]; o != nil && o.hosts == nil {
-				o.hosts = f.offering(name)
+	var open []string
+	for _, h := range f.Hosts {
+		if h.Services == nil {
+			open = append(open, h.Name)
+		}
+		for _, name := range h.Services {
+			if o := offers[name]; o != nil && (len(o.hosts) == 0 || o.hosts[len(o.hosts)-1] != h.Name) {
+				o.hosts = append(append(o.hosts, open[o.opened:]...), h.Name)
+				o.opened = len(open)
 			}
-		})
+		}
+	}
+	for _, o := range offers {
+		if o.hosts == nil {
+			o.hosts = open
+		} else {
+			o.hosts = append(o.hosts, open[o.opened:]...)
+		}
 	}
 	return offers
-}
-
-func (f *file) offering(service string) []string {
-	hosts := []string{}
-	for _, h := range f.Hosts {
-		if h.Services == nil || slices.Contains(h.Services, service) {
-			hosts = append(hosts, h.Name)
-		}
-	}
-	return hosts
-}
-
-func (b *branch) eachService(visit func(string)) {
-	for _, s := range b.Stages {
-		visit(s.Service)
-		for i := range s.Split {
-			s.Split[i].eachService(visit)
-		}
-	}
 }
 
 func (f *file) problem() *planner.Problem {

@@ -45,7 +45,11 @@ func (h *host) Validate() error {
 
 func (s *service) Validate() error {
 	err := cmp.Or(named(s.Name), amount("selectivity", s.Selectivity), amount("bytes", s.Bytes),
-		amount("cpu_base", s.CPUBase), amount("cpu_per_byte", s.CPUPerByte), amount("bytes_in", s.BytesIn))
+		amount("cpu_base", s.CPUBase), amount("cpu_per_byte", s.CPUPerByte), amount("bytes_in", s.BytesIn),
+		amount("cpu_home", s.CPUHome), amount("state", s.State), amount("room", s.Room), amount("hot", s.Hot))
+	if s.Hot > 1 {
+		err = cmp.Or(err, strict.At("hot", fmt.Errorf("hot is %v, but is a share, and so at most 1", s.Hot)))
+	}
 	if s.CPU != nil {
 		err = cmp.Or(err, amount("cpu", *s.CPU))
 	}
@@ -62,8 +66,8 @@ func (f *file) Validate() error {
 	if f.Version < 0 || f.Version > Version {
 		return strict.At("version", fmt.Errorf("version %d is not known: this program reads version %d", f.Version, Version))
 	}
-	if n := len(f.Hosts) + len(f.Apps); n > planner.MaxRows {
-		return fmt.Errorf("%d hosts and applications are more than the %d that can be planned", n, planner.MaxRows)
+	if n := len(f.Hosts) + len(f.Apps); n > planner.MaxSize {
+		return fmt.Errorf("%d hosts and applications are more than the %d that can be planned", n, planner.MaxSize)
 	}
 	err := cmp.Or(
 		unique("hosts", f.Hosts, func(h host) string { return h.Name }),
@@ -84,6 +88,11 @@ func (f *file) Validate() error {
 			if offers[name] == nil {
 				return at("hosts", i, of("host", h.Name, at("services", j, unknownService(name, offers))))
 			}
+		}
+	}
+	for _, s := range f.Services {
+		if s.Home != "" && !slices.Contains(hosts, s.Home) {
+			return strict.At("services", of("service", s.Name, Unknown("home", s.Home, hosts)))
 		}
 	}
 	for i, a := range f.Apps {

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/cost"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/sdk/abi"
+	"github.com/weir/weir/sdk/keyed"
 	"github.com/weir/weir/tools/internal/scenario"
 )
 
@@ -35,6 +36,8 @@ type Model struct {
 	app planner.App
 	// named are the hosts that the file names.
 	named []string
+	rows  []scenario.Cost // by step
+	hop   cost.Model
 }
 
 // New takes the cores that each host lends, and the size of an input record or 0 for that of the sample.
@@ -48,6 +51,8 @@ func New(outline kit.Outline, costs []scenario.Cost, cores, bytes float64) (*Mod
 	if i := slices.IndexFunc(outline.Steps, func(s kit.OutlineStep) bool { return s.Service != "" }); i >= 0 {
 		first = rows[i]
 	}
+	m.rows = rows
+	m.hop = cmp.Or(first.Hop, cost.Hop)
 	size := cmp.Or(bytes, first.BytesIn)
 	stages := []planner.Stage{{Name: Ingress, Parent: planner.Ingress, Selectivity: 1, Bytes: size, Serial: outline.Shards == 1}}
 	for i, step := range outline.Steps {
@@ -64,7 +69,7 @@ func New(outline kit.Outline, costs []scenario.Cost, cores, bytes float64) (*Mod
 		m.named = append(m.named, step.Hosts...)
 	}
 	m.named = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(m.named))), func(name string) bool { return name == "" })
-	m.app = planner.App{Name: outline.Name, Rate: 1, HopCPU: cost.Hop.PerBatch, Stages: stages}
+	m.app = planner.App{Name: outline.Name, Rate: 1, HopCPU: m.hop.PerBatch, Stages: stages}
 	m.priceConnectors(first)
 	return m, nil
 }
@@ -112,19 +117,34 @@ func (m *Model) priceConnectors(first scenario.Cost) {
 	for s, records := range m.reaching() {
 		work += records * stages[s].CPU
 	}
-	m.app.Batch = cost.FullBatch(work, stages[0].Bytes+abi.RecordOverhead)
+	m.app.Batch = max(1, min(cost.Work(len(m.outline.Steps))/work, cost.Fitting(cost.BatchBytes, stages[0].Bytes+abi.RecordOverhead)))
 	stages[0].CPU = cost.Source.Record(stages[0].Bytes, m.app.Batch)
 	if first.Read > 0 {
 		stages[0].CPU = first.Read * max(1, stages[0].Bytes) / max(1, first.BytesIn)
 	}
 	for s, records := range m.reaching() {
 		if m.isSink(s) {
-			stages[s].CPU = cost.Sink.Record(stages[stages[s].Parent].Bytes, records*m.app.Batch)
+			stages[s].CPU = m.sinkCost(stages[s].Parent, records)
 		}
 	}
 	for s := range stages {
 		stages[s].Bytes += abi.RecordOverhead
 	}
+}
+
+// sinkCost is that of a record from a stage. The sinks that it feeds share what they were measured to cost together.
+func (m *Model) sinkCost(parent int, records float64) float64 {
+	bytes, sinks := m.app.Stages[parent].Bytes, 0.0
+	if parent == 0 || m.rows[parent-1].Write == 0 {
+		return cost.Sink.Record(bytes, records*m.app.Batch)
+	}
+	for s, stage := range m.app.Stages {
+		if stage.Parent == parent && m.isSink(s) {
+			sinks++
+		}
+	}
+	row := m.rows[parent-1]
+	return row.Write / sinks * max(1, bytes) / max(1, row.Bytes)
 }
 
 func (m *Model) isSink(stage int) bool { return stage > 0 && m.outline.Steps[stage-1].Service == "" }
@@ -154,6 +174,11 @@ func (m *Model) problem(hosts int) *planner.Problem {
 	app.Stages = slices.Clone(app.Stages)
 	for s := range app.Stages {
 		switch stage := &app.Stages[s]; {
+		case stage.Keyed != nil:
+			stage.Keyed = new(*stage.Keyed)
+			if len(stage.Hosts) == 0 {
+				stage.Keyed.Home = ingress
+			}
 		case len(stage.Hosts) > 0:
 		case s == 0 || m.isSink(s):
 			stage.Hosts = []string{ingress}
@@ -161,7 +186,7 @@ func (m *Model) problem(hosts int) *planner.Problem {
 			stage.Hosts = singles
 		}
 	}
-	p := &planner.Problem{Apps: []planner.App{app}, HopCPU: cost.Hop.PerByte}
+	p := &planner.Problem{Apps: []planner.App{app}, HopCPU: m.hop.PerByte}
 	spare := hosts - len(singles)
 	moreShards := min(spare, m.outline.Shards-1)
 	for _, name := range singles {
@@ -169,19 +194,62 @@ func (m *Model) problem(hosts int) *planner.Problem {
 	}
 	p.Hosts[slices.Index(singles, ingress)].CPU += float64(moreShards) * m.cores
 	if spare > moreShards {
-		p.Hosts = append(p.Hosts, planner.Host{Name: others, CPU: float64(spare-moreShards) * m.cores})
+		p.Hosts = append(p.Hosts, planner.Host{Name: others, CPU: float64(spare-moreShards) * m.cores, Count: spare - moreShards})
 	}
 	scenario.ChooseHomes(p)
 	return p.Tidy()
 }
 
+// roomShare of an instance's memory may be keyed state, as it is saved. The rest is for its tables and garbage.
+const roomShare = 0.25
+
+// HoldState has each keyed stage hold so many bytes. It reports false if there is none.
+func (m *Model) HoldState(bytes float64) (some bool) {
+	for s, stage := range m.app.Stages {
+		if stage.Keyed != nil {
+			stage.Keyed.State = bytes
+			stage.Keyed.Room = roomShare * float64(m.outline.Steps[s-1].Memory)
+			some = true
+		}
+	}
+	return some
+}
+
+// holders is the fewest hosts that have room for the state. full names a stage for which no number has.
+func (m *Model) holders() (hosts int, full string) {
+	for _, stage := range m.app.Stages {
+		if k := stage.Keyed; k != nil && k.State > 0 {
+			needed := math.Ceil(k.State / k.Room)
+			if needed > float64(cmp.Or(len(stage.Hosts), keyed.Slots)) {
+				return 0, stage.Name
+			}
+			hosts = max(hosts, int(needed))
+		}
+	}
+	return hosts, ""
+}
+
 // MaxRate returns the highest rate on so many hosts, which are at least those that the file names.
 func (m *Model) MaxRate(hosts int) (float64, error) {
-	rates, err := planner.MaxRates(m.problem(hosts))
-	if err != nil {
-		return 0, err
+	p := m.problem(hosts)
+	rates, err := planner.MaxRates(p)
+	if err != nil || !m.outline.Finite {
+		return slices.Max(append(rates, 0)), err
 	}
-	return rates[0], nil
+	// A file that stays at its ingress has larger batches.
+	app := &p.Apps[0]
+	for s := range app.Stages {
+		stage := &app.Stages[s]
+		if stage.Hosts != nil && !slices.Contains(stage.Hosts, app.Host) {
+			return rates[0], nil
+		}
+		stage.Hosts = []string{app.Host}
+		if s > 0 && m.rows[s-1].Local > 0 {
+			stage.CPU *= m.rows[s-1].Local / m.rows[s-1].CPU
+		}
+	}
+	local, err := planner.MaxRates(p)
+	return slices.Max(append(local, rates[0])), err
 }
 
 // Answer is what it takes to carry Rate.
@@ -205,7 +273,11 @@ func (m *Model) Hosts(rate float64) (Answer, error) {
 		failure = cmp.Or(failure, err)
 		return most
 	}
-	least, plenty := max(1, len(m.named)), len(m.named)+m.outline.Shards+1
+	holders, full := m.holders()
+	if full != "" {
+		return Answer{Rate: rate, HostCPU: m.cores, Limit: "the memory of " + full}, nil
+	}
+	least, plenty := max(1, len(m.named), holders), len(m.named)+holders+m.outline.Shards+1
 	for plenty < math.MaxInt32/4 && carried(2*plenty) > slack*carried(plenty) {
 		plenty *= 2
 	}
@@ -235,6 +307,10 @@ func (m *Model) limit(p *planner.Problem, rate float64) (string, error) {
 	}
 	for s, records := range m.reaching() {
 		stage := app.Stages[s]
+		if k := stage.Keyed; k != nil && len(stage.Hosts) == 0 {
+			stage.CPU = k.CPU
+			stage.Hosts = []string{k.Home}
+		}
 		if cores := rate * records * stage.CPU; cores > most && slices.Contains(stage.Hosts, full[0].Host) {
 			name = stage.Name
 			most = cores

@@ -8,13 +8,14 @@ import (
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/planner"
 )
 
 // addScenario writes out the leader's problem, so that weir plan solves the same one. What a stage costs
 // and where it may run depend on its application, so each stage is a service of its own.
-func addScenario(out *status.Services, state *catalog.State, report status.Report, problem *planner.Problem) {
+func addScenario(out *status.Services, state *catalog.State, report status.Report, problem *planner.Problem, measured []*variant) {
 	out.HopCPUPerByte = problem.HopCPU
 	out.Machines = problem.Machines
 	steps := map[string]deployment.Step{}
@@ -27,7 +28,7 @@ func addScenario(out *status.Services, state *catalog.State, report status.Repor
 			continue
 		}
 		for _, flow := range flowsOf(d, app, problem) {
-			maps.Copy(steps, addFlow(out, d, app, flow))
+			maps.Copy(steps, addFlow(out, d, app, flow, measured))
 		}
 	}
 	for _, host := range report.Hosts {
@@ -69,8 +70,12 @@ func flowsOf(d *deployment.Deployment, app status.App, problem *planner.Problem)
 		}
 		stage := stages[0]
 		stages = stages[1:]
-		whole.Stages[i] = planner.Stage{CPU: stage.CPU, BatchCPU: stage.CPUPerBatch, Selectivity: stage.Selectivity, Bytes: stage.Bytes, Hosts: step.Hosts}
-		if stage.Home != "" {
+		whole.Stages[i] = planner.Stage{
+			Parent: step.Parent, CPU: stage.CPU, BatchCPU: stage.CPUPerBatch, Selectivity: stage.Selectivity, Bytes: stage.Bytes, Hosts: step.Hosts,
+		}
+		if step.Keyed != nil {
+			whole.Stages[i].Keyed = &planner.Keyed{}
+		} else if stage.Home != "" {
 			whole.Stages[i].Hosts = []string{stage.Home}
 		}
 	}
@@ -78,7 +83,7 @@ func flowsOf(d *deployment.Deployment, app status.App, problem *planner.Problem)
 }
 
 // addFlow returns the flow's stages by their names as services.
-func addFlow(out *status.Services, d *deployment.Deployment, app status.App, flow planner.App) map[string]deployment.Step {
+func addFlow(out *status.Services, d *deployment.Deployment, app status.App, flow planner.App, measured []*variant) map[string]deployment.Step {
 	names, steps := map[int]string{}, map[string]deployment.Step{}
 	for i, step := range d.Steps {
 		if step.Sink != nil {
@@ -88,9 +93,13 @@ func addFlow(out *status.Services, d *deployment.Deployment, app status.App, flo
 		names[i] = fmt.Sprintf("%s/%d:%s", flow.Name, len(steps)+1, step.Service)
 		step.Hosts = stage.Hosts
 		steps[names[i]] = step
-		out.Services = append(out.Services, status.Service{Name: names[i], Stateful: step.Stateful, Cost: status.Cost{
-			CPU: stage.CPU, CPUPerBatch: stage.BatchCPU, Selectivity: stage.Selectivity, Bytes: stage.Bytes, Records: records,
-		}})
+		row := stageRow(names[i], step, stage, records)
+		if v := variantOf(measured, d, step); v != nil && stage.Parent == planner.Ingress {
+			v.addLine(&row, flow.Bytes)
+		} else if v != nil {
+			v.addLine(&row, flow.Stages[stage.Parent].Bytes)
+		}
+		out.Services = append(out.Services, row)
 	}
 	// An idle application's rate only fades, and its headroom would mean nothing.
 	const idleRate = 1e-6
@@ -106,6 +115,64 @@ func addFlow(out *status.Services, d *deployment.Deployment, app status.App, flo
 		ScenarioBranch: scenarioBranch(d, flow, d.Children(planner.Ingress), names),
 	})
 	return steps
+}
+
+func stageRow(name string, step deployment.Step, stage planner.Stage, records int64) status.Service {
+	row := status.Service{Name: name, Stateful: step.Stateful, Cost: status.Cost{
+		CPU: stageCPU(stage), CPUPerBatch: stage.BatchCPU, Selectivity: stage.Selectivity, Bytes: stage.Bytes, Records: records,
+	}}
+	if k := stage.Keyed; k != nil {
+		row.Keyed = true
+		row.Home = k.Home
+		row.CPUHome = k.CPU
+		row.State = k.State
+		row.Room = k.Room
+		row.Hot = min(1, k.Hot)
+	}
+	return row
+}
+
+// stageCPU includes what the home of a keyed stage spends, as every table does.
+func stageCPU(stage planner.Stage) float64 {
+	if stage.Keyed != nil {
+		return stage.CPU + stage.Keyed.CPU
+	}
+	return stage.CPU
+}
+
+// variantOf returns what has been measured of a stage that is in use, or nil.
+func variantOf(measured []*variant, d *deployment.Deployment, step deployment.Step) *variant {
+	use := profiler.UseOf(d, step)
+	for _, v := range measured {
+		use.Generation = v.Generation
+		if v.Use == use && slices.Contains(v.apps, d.Name) {
+			return v
+		}
+	}
+	return nil
+}
+
+// takePlanned gives the variants the leader's costs, which hold for full batches however light the flows are.
+func takePlanned(measured []*variant, apps map[string]*deployment.Deployment, problem *planner.Problem) {
+	oldestFirst := func(a, b *deployment.Deployment) int { return cmp.Compare(a.Generation, b.Generation) }
+	for _, d := range slices.SortedFunc(maps.Values(apps), oldestFirst) {
+		at := slices.IndexFunc(problem.Apps, func(a planner.App) bool { return a.Name == d.Flow(0) && len(a.Stages) == len(d.Steps) })
+		for i := 0; at >= 0 && i < len(d.Steps); i++ {
+			if v := variantOf(measured, d, d.Steps[i]); v != nil && v.planned == nil && problem.Apps[at].Stages[i].CPU > 0 {
+				v.planned = &problem.Apps[at].Stages[i]
+			}
+		}
+	}
+}
+
+// addLine divides a row's CPU, which is for records of a size, between each record and its bytes.
+func (v *variant) addLine(row *status.Service, size float64) {
+	row.BytesIn = size
+	if share, fit := v.ByBytes(); share > 0 && size > 0 {
+		row.CPUBase = row.CPU * (1 - share)
+		row.CPUPerByte = row.CPU * share / size
+		row.Fit = fit
+	}
 }
 
 // scenarioBranch describes the steps from heads on, which share a parent.

@@ -33,19 +33,22 @@ func (s *Server) register(ctx context.Context, r Registration) (status.Service, 
 	version := catalog.Version{Module: r.Module, Stateful: module.Stateful()}
 	_, err = catalog.Propose(ctx, s.Node, catalog.Command{Register: &catalog.Registration{Name: r.Name, Version: version}})
 	number := s.Catalog.State().Services[r.Name].Running(deployment.Step{Module: r.Module}).Number
-	return status.Service{Name: r.Name, Version: number, Hash: r.Module, Stateful: version.Stateful}, err
+	return status.Service{Name: r.Name, Version: number, Hash: r.Module, Stateful: version.Stateful, Keyed: module.Keyed()}, err
 }
 
 func (s *Server) services(ctx context.Context, _ None) (status.Services, error) {
 	s.tryCatchUp(ctx)
 	state := s.Catalog.State()
-	out := status.Services{Version: status.Version, Apps: []status.ScenarioApp{}, Services: costTable(state, askAlive(ctx, s, hostCosts, None{}))}
+	out := status.Services{Version: status.Version, Apps: []status.ScenarioApp{}}
+	measured := variants(state.Apps, askAlive(ctx, s, hostCosts, None{}))
 	report, _ := s.status(ctx, None{})
 	problem, err := s.problem(ctx, None{})
 	if err != nil {
 		problem = &planner.Problem{} // The table is worth having without a leader.
 	}
-	addScenario(&out, state, report, problem)
+	takePlanned(measured, state.Apps, problem)
+	out.Services = costTable(state, measured)
+	addScenario(&out, state, report, problem, measured)
 	return out, nil
 }
 
@@ -55,10 +58,12 @@ type variant struct {
 	profiler.Entry
 	hosts map[string]profiler.Entry
 	apps  []string
+	// planned is what the leader plans with for the oldest of them, or nil.
+	planned *planner.Stage
 }
 
 // costTable has a row for each service, and one more for each further config that is in use.
-func costTable(state *catalog.State, tables map[string][]profiler.Entry) (rows []status.Service) {
+func costTable(state *catalog.State, measured []*variant) (rows []status.Service) {
 	known := map[string]status.Service{}
 	for _, name := range builtin.AllStages() {
 		known[name] = status.Service{Name: name}
@@ -66,7 +71,6 @@ func costTable(state *catalog.State, tables map[string][]profiler.Entry) (rows [
 	for name, service := range state.Services {
 		known[name] = status.Service{Name: name, Hash: service.Newest().Module, Stateful: service.Newest().Stateful}
 	}
-	measured := variants(state.Apps, tables)
 	for _, v := range measured {
 		if _, found := known[v.Service]; !found {
 			known[v.Service] = status.Service{Name: v.Service}
@@ -143,6 +147,14 @@ func (v *variant) row(name string) status.Service {
 		Name: name, Hash: v.Module, Stateful: v.Stateful, Cost: v.Recent.Cost(), Apps: slices.Sorted(slices.Values(v.apps)), Hosts: map[string]status.Cost{},
 	}
 	row.CPU = v.Recent.InBatchesOf(cost.FullBatch(v.Recent.Model().PerRecord, v.InBytes/max(1, v.Recent.In)))
+	if v.planned != nil {
+		row.CPU = stageCPU(*v.planned)
+		row.CPUPerBatch = v.planned.BatchCPU
+		row.Selectivity = v.planned.Selectivity
+		row.Bytes = v.planned.Bytes
+	}
+	row.Keyed = v.Keyed
+	v.addLine(&row, v.InBytes/max(1, v.Recent.In))
 	row.Records = v.Records
 	for host, part := range v.hosts {
 		there, slowness := part.Recent.Cost(), v.Recent.Slowness(part.Recent)

@@ -35,7 +35,7 @@ func TestEqualHostsShowOneCostWhateverTheirBatchesAndPast(t *testing.T) {
 
 	want := func(apps map[string]*deployment.Deployment, name string, cpu float64, hosts int, users ...string) {
 		t.Helper()
-		rows := costTable(&catalog.State{Apps: apps}, tables)
+		rows := costTable(&catalog.State{Apps: apps}, variants(apps, tables))
 		row := rows[slices.IndexFunc(rows, func(s status.Service) bool { return s.Name == name })]
 		if len(row.Hosts) != hosts || !slices.Equal(row.Apps, users) {
 			t.Errorf("got %+v", row)

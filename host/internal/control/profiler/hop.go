@@ -51,9 +51,27 @@ type Meter struct {
 	metered, bytes, messages, batches atomic.Int64
 
 	mu     sync.Mutex
+	hosts  int
 	filter filter
 	at     time.Time
 	cpu    time.Duration
+}
+
+// Join counts a host that starts, and returns what to call once it has stopped. What
+// was learnt goes with the last host, since the next may have another network.
+func (m *Meter) Join() (leave func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.hosts++
+	return sync.OnceFunc(func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.hosts--
+		if m.hosts == 0 {
+			m.filter = newFilter()
+			m.at = time.Time{}
+		}
+	})
 }
 
 // Metered records CPU that a thread clock has accounted for.

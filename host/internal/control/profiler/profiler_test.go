@@ -164,3 +164,30 @@ func TestATableOfTheFirstVersionOpens(t *testing.T) {
 		t.Errorf("%+v became %+v", old, now)
 	}
 }
+
+func TestBatchesTellTheCostOfAByte(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	entry := func(perByte time.Duration, full func(records, bytes int) bool) Entry {
+		var table Table
+		for range 500 {
+			records, bytes := 0, 0
+			for records == 0 || !full(records, bytes) {
+				records++
+				bytes += 100 + random.IntN(1800)
+			}
+			cpu := float64(time.Duration(20+10*records)*time.Microsecond + time.Duration(bytes)*perByte)
+			table.Add(Use{}, message.Visit{In: records, CPU: time.Duration(cpu * (1 + 0.02*random.NormFloat64()))}, bytes)
+		}
+		return table.Entries()[0]
+	}
+	for name, full := range map[string]func(records, bytes int) bool{
+		"small batches":        func(int, int) bool { return random.IntN(3) == 0 },
+		"batches cut by bytes": func(_, bytes int) bool { return bytes >= 64<<10 },
+	} {
+		share, _ := entry(30, full).ByBytes()
+		wantWithin(t, "the share of the bytes in "+name, share, 0.75, 0.1)
+		if share, _ := entry(0, full).ByBytes(); share > 0.1 {
+			t.Errorf("in %s bytes that cost nothing have the share %v", name, share)
+		}
+	}
+}

@@ -28,6 +28,7 @@ type Use struct {
 	Service  string `json:"service"`
 	Module   string `json:"module"`
 	Stateful bool   `json:"stateful"`
+	Keyed    bool   `json:"keyed,omitempty"`
 	// Config is a digest, which also covers files and arguments.
 	Config string `json:"config,omitempty"`
 	// Generation is the application's. It is higher for one that started later.
@@ -37,7 +38,10 @@ type Use struct {
 // UseOf returns the use that a stage of d is.
 func UseOf(d *deployment.Deployment, stage deployment.Step) Use {
 	digest := sha256.Sum256([]byte(stage.Settings()))
-	return Use{Service: stage.Service, Module: stage.Module, Stateful: stage.Stateful, Config: hex.EncodeToString(digest[:8]), Generation: d.Generation}
+	return Use{
+		Service: stage.Service, Module: stage.Module, Stateful: stage.Stateful, Keyed: stage.Keyed != nil,
+		Config: hex.EncodeToString(digest[:8]), Generation: d.Generation,
+	}
 }
 
 // Entry is what a use has cost on one host.
@@ -45,15 +49,14 @@ type Entry struct {
 	Use
 	Records int64 `json:"records"`
 	Recent  Sums  `json:"recent"`
-	// InBytes is the input of the Recent batches.
-	InBytes float64 `json:"in_bytes,omitempty"`
+	Sizes
 }
 
 // Add adds o's measurements, first scaling the recent ones by fade.
 func (e *Entry) Add(fade float64, o Entry) {
 	e.Records += o.Records
 	e.Recent.Add(fade, o.Recent)
-	e.InBytes = fade*e.InBytes + o.InBytes
+	e.Sizes.add(fade, o.Sizes)
 }
 
 // Table is a host's cost table.
@@ -80,7 +83,7 @@ func (t *Table) Add(use Use, v message.Visit, inBytes int) {
 		entry = Entry{Use: use, Records: t.entries[pooled].Records}
 		delete(t.entries, pooled)
 	}
-	entry.Add(max(0.5, 1-v.CPU.Seconds()/tableMemory), Entry{Records: int64(v.In), Recent: Of(v), InBytes: float64(inBytes)})
+	entry.Add(max(0.5, 1-v.CPU.Seconds()/tableMemory), Entry{Records: int64(v.In), Recent: Of(v), Sizes: sizesOf(Of(v), float64(inBytes))})
 	t.entries[use] = entry
 	t.changed = true
 }

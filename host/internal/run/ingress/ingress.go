@@ -87,7 +87,7 @@ func Start(config Config, d *deployment.Deployment) *Ingress {
 	core := flow.Config{
 		Self: config.Links.Self(), Cores: config.Pool.Cores(), Shard: config.Env.Shard,
 		Durable: config.Checkpoint != "", Patient: config.Env.Patient, Feed: config.Feed,
-		MaxBatch: config.MaxBatch, Linger: config.Linger, Timers: config.Timers,
+		MaxBatch: config.MaxBatch, Linger: config.Linger, Timers: config.Timers, Rehearses: true,
 	}
 	_, _ = rand.Read(core.Seed[:]) // It never fails.
 	in := &Ingress{

@@ -75,6 +75,8 @@ func (in *Ingress) perform(effect flow.Effect) {
 		in.survey(e.Busy)
 	case flow.Prepare:
 		in.answer(func() flow.Event { return in.prepare(e) })
+	case flow.Rehearse:
+		in.answer(func() flow.Event { return in.rehearse(e) })
 	case flow.Warm:
 		in.tasks.Go(func() { in.warm(e) })
 	case flow.TakeBack:

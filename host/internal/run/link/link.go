@@ -64,6 +64,7 @@ func New(node *overlay.Node, pool *cpushare.Pool, space *scratch.Space, net floa
 	l := &Links{node: node, pool: pool, scratch: space, receiver: receiver, net: newBandwidth(net), incarnation: rand.Uint64() | 1, peers: map[string]*peer{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	node.HandleStream(wire.Protocol, l.serve)
+	context.AfterFunc(l.ctx, profiler.Process.Join())
 	l.running.Go(l.pingWatched)
 	return l
 }

@@ -73,10 +73,33 @@ func (b *bench) timeRecords(ctx context.Context) error {
 	if b.row.CPU > 0 {
 		b.row.RecordsPerCore = 1 / b.row.CPU
 	}
+	tolerate("its keys could not be timed", b.timeKeys(ctx))
 	sizes, err := b.timeSizes(ctx)
 	tolerate("it failed when given the sample in order of size", err)
 	b.row.fitLine(sizes)
 	return ctx.Err()
+}
+
+// timeKeys finds the part of a keyed stage's cost that stays at its home.
+func (b *bench) timeKeys(ctx context.Context) error {
+	if !b.row.Keyed {
+		return nil
+	}
+	operator, err := b.start(ctx)
+	if err != nil {
+		return err
+	}
+	defer operator.Close()
+	var stamped abi.Records
+	var timings round
+	for _, in := range b.tally.sample[:min(len(b.tally.sample), emptyBatches)] {
+		began := cpuclock.Thread()
+		stamped = operator.Stamper.Stamp(in.Header, in.Records, in.Table, stamped[:0]).Records
+		count, _ := in.Records.Count()
+		timings = append(timings, timing{cpuclock.Thread() - began, count})
+	}
+	b.row.CPUHome = min(b.row.CPU, timings.warm().sum().perRecord())
+	return nil
 }
 
 // restarts reports whether the stage is timed on new instances, rather than by cycle.

@@ -39,6 +39,11 @@ const (
 	minSizeRatio, minSizeRange = 1.5, 32
 	// It fits badly if it may be off by the fraction maxMiss, within the sample or at farSize times the mean size.
 	maxMiss, farSize = 0.15, 4
+	// Groups that cost the same differ by the fraction leastNoise, however often they are timed.
+	leastNoise = 0.01
+
+	// An application's steps are timed together on rehearsedBatches.
+	rehearsedBatches = 8
 
 	// freshInstances share the sample in the check that a stage is stateless.
 	freshInstances = 16

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/kit/internal/trial"
 )
 
@@ -26,6 +27,13 @@ type Service struct {
 	Fit        float64 `json:"fit"`
 	// CPURead is the cost of reading a record, for a service that took the input itself and enough of it to tell.
 	CPURead float64 `json:"cpu_read"`
+	// CPUWrite is what the sinks that it feeds spend on an output record, if they are files or streams.
+	CPUWrite float64 `json:"cpu_write"`
+	// CPULocal stands for CPU in the larger batches of a file that stays on one host, or is 0 if those are no larger.
+	CPULocal float64 `json:"cpu_local"`
+	// HopCPU and HopCPUPerByte are what each end of a hop spends on a batch and on a byte. Only an application's profile has them.
+	HopCPU        float64 `json:"hop_cpu"`
+	HopCPUPerByte float64 `json:"hop_cpu_per_byte"`
 	// Selectivity is output records per input record.
 	Selectivity float64 `json:"selectivity"`
 	// Bytes is the mean size of an output record.
@@ -48,8 +56,12 @@ type Service struct {
 	// Records is how many of the sample reached the service.
 	Records int64 `json:"records"`
 	// Hash is the SHA-256 of the module.
-	Hash     string   `json:"hash"`
-	Stateful bool     `json:"stateful"`
+	Hash     string `json:"hash"`
+	Stateful bool   `json:"stateful"`
+	// Keyed says that its state can be divided among hosts.
+	Keyed bool `json:"keyed"`
+	// CPUHome is the part of CPU that a keyed service's home spends to find the keys.
+	CPUHome  float64  `json:"cpu_home"`
 	Warnings []string `json:"warnings"`
 }
 
@@ -68,7 +80,8 @@ type Options struct {
 }
 
 // Profile measures each stage of the tree on what the stages before it make of the input.
-func Profile(ctx context.Context, tree trial.Tree, input trial.Input, options Options) ([]Service, error) {
+// If the stages are one application's, layout has its steps, and its sinks and hops are measured too.
+func Profile(ctx context.Context, tree trial.Tree, layout []deployment.Step, input trial.Input, options Options) ([]Service, error) {
 	if options.Duration < 0 || options.Records < 0 {
 		return nil, errors.New("the duration and the number of records cannot be negative")
 	}
@@ -82,6 +95,10 @@ func Profile(ctx context.Context, tree trial.Tree, input trial.Input, options Op
 		return nil, errors.New("the input has no records" + s.unread.example())
 	}
 	services := make([]Service, len(tree))
+	var whole *together
+	if layout != nil && len(tree) > 0 {
+		whole = newTogether(layout, tree, services, s.tallies[0].sample)
+	}
 	for i, stage := range tree {
 		services[i] = s.tallies[i].describe(stage)
 		if stage.Feeder == trial.FromSource {
@@ -94,5 +111,18 @@ func Profile(ctx context.Context, tree trial.Tree, input trial.Input, options Op
 		}
 		s.tallies[i] = tally{} // frees its sample
 	}
-	return services, nil
+	if whole != nil {
+		whole.measure(ctx)
+		runtime.UnlockOSThread() // A locked thread would make every wake-up dearer.
+		defer runtime.LockOSThread()
+		hop, err := timeHop(ctx)
+		if err != nil {
+			services[0].warn("a hop could not be measured, so plans take a typical one: %v", err)
+		}
+		for i := range services {
+			services[i].HopCPU = hop.PerBatch
+			services[i].HopCPUPerByte = hop.PerByte
+		}
+	}
+	return services, ctx.Err()
 }

@@ -23,7 +23,11 @@ func (s Service) FollowsSize() bool {
 }
 
 // bySize is the mean bytes and CPU of a record in each group, smallest first.
-type bySize struct{ bytes, cpu []float64 }
+type bySize struct {
+	bytes, cpu []float64
+	// noise is the standard error of a group's CPU, as a fraction.
+	noise float64
+}
 
 // sizeBatches divides the sample into equal groups by size, and returns a full batch of each with its mean size.
 func (b *bench) sizeBatches() (batches []sandbox.Input, sizes []float64) {
@@ -76,12 +80,37 @@ func (b *bench) timeSizes(ctx context.Context) (bySize, error) {
 			records[g] = t.records
 		}
 	}
-	timed := bySize{bytes: sizes}
-	for g := range batches {
-		timed.cpu = append(timed.cpu, medianSeconds(times[g])/float64(max(1, records[g])))
-	}
-	return timed, nil
+	return summarize(sizes, records, times), nil
 }
+
+// summarize judges each time against the others of its round, since a slow spell of the machine falls on all of them.
+func summarize(sizes []float64, records []int, times [][]time.Duration) bySize {
+	rounds := len(times[0])
+	totals := make([]float64, rounds)
+	for _, group := range times {
+		for r, cpu := range group {
+			totals[r] += max(cpu, 1).Seconds()
+		}
+	}
+	timed, typical := bySize{bytes: sizes}, median(totals)
+	var deviations []float64
+	for g, group := range times {
+		shares := make([]float64, rounds)
+		for r, cpu := range group {
+			shares[r] = max(cpu, 1).Seconds() / totals[r]
+		}
+		share := median(shares)
+		for _, other := range shares {
+			deviations = append(deviations, math.Abs(other/share-1))
+		}
+		timed.cpu = append(timed.cpu, share*typical/float64(max(1, records[g])))
+	}
+	// A median's standard error is about 1.9 median deviations over the root of the count.
+	timed.noise = 1.9 * median(deviations) / math.Sqrt(float64(rounds))
+	return timed
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // line returns the least-squares line that has no negative term.
 func (s bySize) line() cost.Model {
@@ -110,13 +139,16 @@ func (s bySize) miss(line cost.Model, far float64) float64 {
 	chance := 2 * scatter * math.Sqrt((1+(far-mean)*(far-mean)/variance)/n)
 
 	// A bend shows in the chord from the middle group to the largest, and is taken to go on as much again.
+	// The chord magnifies noise, so only what exceeds that is a bend.
 	bend := 0.0
 	middle, last := len(s.bytes)/2, len(s.bytes)-1
 	for middle > 0 && s.bytes[last] < minSizeRatio*s.bytes[middle] {
 		middle--
 	}
 	if run := s.bytes[last] - s.bytes[middle]; run > 0 {
-		bend = 2 * math.Abs(s.cpu[last]+(far-s.bytes[last])*(s.cpu[last]-s.cpu[middle])/run-promised)
+		lever := (far - s.bytes[last]) / run
+		noise := 2 * max(s.noise, leastNoise) * math.Hypot((1+lever)*s.cpu[last], lever*s.cpu[middle])
+		bend = 2 * max(0, math.Abs(s.cpu[last]+lever*(s.cpu[last]-s.cpu[middle])-promised)-noise)
 	}
 	return max(scatter/stat.Mean(s.cpu, nil), chance/promised, bend/promised)
 }

@@ -3,7 +3,9 @@ package costs
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/stat"
 )
@@ -45,5 +47,23 @@ func TestRecordsOfOneSizeGiveNoLine(t *testing.T) {
 	row.fitLine(bySize{})
 	if row.CPUBase != 3 || row.CPUPerByte != 0 || row.FollowsSize() || len(row.Warnings) > 0 {
 		t.Errorf("got %+v", row)
+	}
+}
+
+func TestASlowSpellDoesNotMakeAFlatCostFitBadly(t *testing.T) {
+	random, sizes := rand.New(rand.NewPCG(1, 2)), []float64{100, 350, 600, 850, 1100, 1350, 1600, 1850}
+	for range 50 {
+		times := make([][]time.Duration, len(sizes))
+		for range 12 {
+			spell := 1 + random.Float64()
+			for g := range times {
+				times[g] = append(times[g], time.Duration(5e6*spell*(1+0.03*random.NormFloat64())))
+			}
+		}
+		row := Service{CPU: 50e-6, BytesIn: stat.Mean(sizes, nil)}
+		row.fitLine(summarize(sizes, slices.Repeat([]int{100}, len(sizes)), times))
+		if len(row.Warnings) > 0 {
+			t.Fatalf("got %+v", row)
+		}
 	}
 }

@@ -146,7 +146,7 @@ func (t *tally) count(v trial.Visit) abi.Records {
 func (t *tally) describe(stage trial.Stage) Service {
 	row := Service{
 		Name: stage.Name, Selectivity: 1, Records: t.in, Memory: t.memory,
-		Hash: stage.Module.Hash(), Stateful: stage.Module.Stateful(), Warnings: []string{},
+		Hash: stage.Module.Hash(), Stateful: stage.Module.Stateful(), Keyed: stage.Module.Keyed(), Warnings: []string{},
 	}
 	if t.in > 0 {
 		row.Selectivity, row.BytesIn = float64(t.out)/float64(t.in), float64(t.bytesIn)/float64(t.in)

@@ -105,14 +105,6 @@ func (t *trial) run(ctx context.Context) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.cluster, err = host.StartLocal(ctx, t.hosts, func(_ int, config *host.Config) {
-		config.CPU = t.CPU / float64(t.hosts)
-		config.Outputs = map[string]io.Writer{"out": io.Discard}
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer t.cluster.Close()
 	measured, got, err := t.highest(ctx)
 	if err != nil {
 		return nil, err
@@ -126,7 +118,7 @@ func (t *trial) fromProfile(ctx context.Context) (float64, error) {
 	if err := os.WriteFile(t.file, t.application("profiled", 0), 0o600); err != nil {
 		return 0, err
 	}
-	rows, err := kit.ProfileApp(ctx, t.file, kit.Input{}, kit.ProfileOptions{Duration: t.Hold / 6, Records: 20_000})
+	rows, err := kit.ProfileApp(ctx, t.file, kit.Input{}, kit.ProfileOptions{Duration: t.Hold / 6})
 	if err != nil {
 		return 0, err
 	}
@@ -140,6 +132,15 @@ func (t *trial) fromProfile(ctx context.Context) (float64, error) {
 		return 0, err
 	}
 	return model.MaxRate(t.hosts)
+}
+
+// newCluster starts hosts that have measured nothing yet.
+func (t *trial) newCluster(ctx context.Context) (err error) {
+	t.cluster, err = host.StartLocal(ctx, t.hosts, func(_ int, config *host.Config) {
+		config.CPU = t.CPU / float64(t.hosts)
+		config.Outputs = map[string]io.Writer{"out": io.Discard}
+	})
+	return err
 }
 
 // start deploys the application, and waits until records come through and for it to settle.
@@ -190,6 +191,10 @@ func (t *trial) beyond(ctx context.Context, before progress) (progress, error) {
 
 // highest measures the rate of a source that is read as fast as it can be.
 func (t *trial) highest(ctx context.Context) (rate, got float64, err error) {
+	if err := t.newCluster(ctx); err != nil {
+		return 0, 0, err
+	}
+	defer t.cluster.Close()
 	if err := t.start(ctx, "full", 0); err != nil {
 		return 0, 0, err
 	}
@@ -201,15 +206,19 @@ func (t *trial) highest(ctx context.Context) (rate, got float64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	return float64(to.records-from.records) / to.at.Sub(from.at).Seconds(), to.got, t.cluster.Remove(ctx, "full", true)
+	return float64(to.records-from.records) / to.at.Sub(from.at).Seconds(), to.got, nil
 }
 
 // fromLive does what weir services would while the application runs at a rate.
 func (t *trial) fromLive(ctx context.Context, rate float64) (float64, error) {
+	if err := t.newCluster(ctx); err != nil {
+		return 0, err
+	}
+	defer t.cluster.Close()
 	if err := t.start(ctx, "light", rate); err != nil {
 		return 0, err
 	}
-	if err := live.Sleep(ctx, t.Hold); err != nil {
+	if err := live.Sleep(ctx, t.Hold/2); err != nil {
 		return 0, err
 	}
 	services, err := t.cluster.Services(ctx)
