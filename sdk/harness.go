@@ -22,6 +22,7 @@ type Harness struct {
 
 	instance *instance
 	recorder recorder
+	input    abi.Records
 	// Of a keyed operator:
 	keyed, eventTime bool
 	now              int64
@@ -105,11 +106,11 @@ func (h *Harness) Process(b Batch) (Result, error) {
 		h.instance.out.keyed = header
 		return h.process(b, records)
 	}
-	var records abi.Records
+	h.input = h.input[:0]
 	for i, record := range b.Records {
-		records = records.Append(uint32(i), bytesOf(record))
+		h.input = h.input.Append(uint32(i), bytesOf(record))
 	}
-	return h.process(b, records)
+	return h.process(b, h.input)
 }
 
 func (h *Harness) process(b Batch, records abi.Records) (Result, error) {

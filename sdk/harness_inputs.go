@@ -32,7 +32,9 @@ func (r *recorder) inputs(buffer []byte) int {
 		if from.CSV {
 			span.Flags = abi.CSV
 		}
-		spans = append(spans, span)
+		if n := len(spans); n == 0 || spans[n-1].Input != span.Input || spans[n-1].Flags != span.Flags {
+			spans = append(spans, span)
+		}
 	}
 	table := abi.AppendInputs(nil, inputs, spans)
 	copy(buffer, table)

@@ -18,7 +18,7 @@ const (
 
 // ClassOf returns the class of a key, whose bytes are the same for equal values.
 func ClassOf(key []byte) Class {
-	hash := uint64(len(key))
+	hash := uint64(0xcbf29ce484222325) // FNV-1a
 	for _, c := range key {
 		hash = (hash ^ uint64(c)) * 0x100000001b3
 	}

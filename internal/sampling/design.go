@@ -65,6 +65,20 @@ func (l *Loss) Join(other Loss) {
 	}
 }
 
+// Thin notes that the records that are not protected had one more chance to meet, and that so many did not.
+func (d *Design) Thin(chance float32, dropped int) {
+	var weights, picks float32
+	for i := range d.Picks {
+		if p := &d.Picks[i]; p.Class&Protected == 0 {
+			p.Weight /= chance
+			p.Paired /= chance
+			weights += p.Weight
+			picks++
+		}
+	}
+	d.Loss.Add(float32(dropped), max(1/chance, weights/max(1, picks)))
+}
+
 // Find returns the pick that a record comes from. A record that comes from none is given the mean weight.
 func (d *Design) Find(origin uint32) (pick Pick, found bool) {
 	at := sort.Search(len(d.Picks), func(i int) bool { return d.Picks[i].Origin >= origin })

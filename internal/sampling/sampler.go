@@ -20,7 +20,7 @@ const (
 // Budget is how many of some arrivals to keep, on average. Both numbers are above 0.
 type Budget struct {
 	Ordinary, Protected float64
-	// Roomy says that the first record of a key is kept even beyond that.
+	// Roomy says that a key which is new keeps a record even beyond that.
 	Roomy bool
 }
 
@@ -55,8 +55,8 @@ type stratum struct {
 	passed float64
 	picked bool
 	picks  uint32
-	// thinnedIn is the last round that dropped a record.
-	thinnedIn uint64
+	// madeIn is its first round, and thinnedIn the last that dropped a record.
+	madeIn, thinnedIn uint64
 }
 
 // NewSampler returns one that draws from random.
@@ -69,17 +69,21 @@ func (s *Sampler) Choose(arrivals []Class, budget Budget) ([]Pick, Loss) {
 	s.round++
 	s.of = s.of[:0]
 	for _, class := range arrivals {
-		s.of = append(s.of, s.tiers[class&Protected].count(class))
+		s.of = append(s.of, s.tiers[class&Protected].count(class, s.round))
 	}
-	s.tiers[0].setLevel(budget.Ordinary, budget.Roomy)
-	s.tiers[Protected].setLevel(budget.Protected, budget.Roomy)
+	s.tiers[0].setLevel(budget.Ordinary)
+	s.tiers[Protected].setLevel(budget.Protected)
 
 	picks := make([]Pick, len(arrivals))
 	var loss Loss
 	anywhere := false
 	for i, class := range arrivals {
 		st := s.of[i]
-		chance := min(1, s.tiers[class&Protected].level/st.frequency)
+		level := s.tiers[class&Protected].level
+		if budget.Roomy && st.madeIn == s.round {
+			level = max(level, 1+1e-9) // so that rounding leaves no stretch short
+		}
+		chance := min(1, level/st.frequency)
 		weight := float32(1 / chance)
 		switch {
 		case chance == 1 || class&Joined != 0 && class.Draw(s.salt) < chance:
@@ -132,14 +136,14 @@ func (s *Sampler) pick(class Class, weight float32) Pick {
 // shared is the stratum of a join's keys, and of those past maxStrata.
 const shared = Joined
 
-func (t *tier) count(class Class) *stratum {
+func (t *tier) count(class Class, round uint64) *stratum {
 	key := class.Key()
 	if class&Joined != 0 || len(t.strata) >= maxStrata && t.strata[key] == nil {
 		key = shared
 	}
 	st := t.strata[key]
 	if st == nil {
-		st = new(stratum)
+		st = &stratum{madeIn: round}
 		t.strata[key] = st
 	}
 	st.frequency++
@@ -149,7 +153,7 @@ func (t *tier) count(class Class) *stratum {
 }
 
 // setLevel finds the level that keeps a budget of the arrivals in hand, if they are like the recent ones.
-func (t *tier) setLevel(budget float64, roomy bool) {
+func (t *tier) setLevel(budget float64) {
 	arriving := t.arriving
 	t.arriving = 0
 	t.recent = t.recent[max(0, len(t.recent)-max(witnesses, arriving)):]
@@ -172,9 +176,6 @@ func (t *tier) setLevel(budget float64, roomy bool) {
 			break
 		}
 		t.level = (wanted - whole) / slope
-	}
-	if roomy {
-		t.level = max(t.level, 1)
 	}
 }
 

@@ -13,6 +13,7 @@ const holdingTimeout, holdingMemory = time.Minute, 3 << 30
 // Options returns those that start a built-in stage, given those that its application sets.
 func Options(stage string, options sandbox.Options) sandbox.Options {
 	options.Args = []string{stage}
+	options.Weighs = true
 	if stage == "aggregate.merge" || stage == "top" {
 		options.Timeout = cmp.Or(options.Timeout, holdingTimeout)
 		options.Memory = cmp.Or(options.Memory, holdingMemory)

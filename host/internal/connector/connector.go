@@ -135,6 +135,12 @@ type Chunk struct {
 	// Records is appended to. A record's origin is its position less Place.First.
 	Records abi.Records
 	Count   int
+	// Dropping is the chance with which the caller would have each record dropped, if they come before Lapses.
+	// A source that does so sets Thinned, and counts those in Shed. They count towards the limit of the read.
+	Dropping float64
+	Lapses   time.Time
+	Thinned  bool
+	Shed     int
 	// Room is set by a caller that would take more than ChunkBytes. A source may ignore it.
 	Room  int
 	Place Place

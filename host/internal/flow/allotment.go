@@ -122,6 +122,45 @@ func (a *allotment) divide(sheds bool) {
 	}
 }
 
+// work returns the CPU of a record that is let in: in the steps that get all of those, and in the others.
+func (a *allotment) work() (full, thinned float64) {
+	if a.kept == nil {
+		return a.costs.perRecord, 0
+	}
+	admitted := max(planner.MinValue, slices.Max(a.kept))
+	for i, kept := range a.kept {
+		if kept >= whole*admitted {
+			full += a.costs.perInput(i)
+		} else {
+			thinned += kept / admitted * a.costs.perInput(i)
+		}
+	}
+	return full, thinned
+}
+
+// spares reports whether the plan lets some branch keep everything, while it thins others that take more.
+func (a *allotment) spares() bool {
+	full, thinned := a.work()
+	return a.allowed == 0 && thinned > full
+}
+
+// trim returns the Keep of each step for which the flow's work is cut to a fraction, and
+// whether that is enough. The cut falls on the branches that the plan thins already.
+func (a *allotment) trim(fraction float64) (keep []float64, enough bool) {
+	full, thinned := a.work()
+	left := fraction*(full+thinned) - full
+	if fraction >= 1 || !a.spares() || left <= 0 {
+		return a.keep, false
+	}
+	keep = slices.Clone(a.keep)
+	for i, step := range a.app.Steps {
+		if keep[i] < 1 && (step.Parent == planner.Ingress || a.kept[step.Parent] >= whole) {
+			keep[i] *= left / thinned
+		}
+	}
+	return keep, true
+}
+
 // boundByNet compares the part of some host's bandwidth that a record takes with the largest part of any host's CPU.
 func (a *allotment) boundByNet() bool {
 	c, bytes, cpu := a.costs, map[string]float64{}, map[string]float64{}

@@ -13,15 +13,15 @@ type app struct {
 	ids          []string
 	roots, sinks []int
 	stateful     bool
-	// afterState says of each step whether a stateful stage leads to it.
-	afterState []bool
+	// sorts says that records are shed by their classes.
+	sorts     bool
+	afterJoin int
 }
 
 func newApp(d *deployment.Deployment) app {
 	a := app{Deployment: d, ids: d.IDs(), roots: d.Children(planner.Ingress), sinks: d.Sinks(), stateful: d.Stateful()}
-	for _, step := range d.Steps {
-		a.afterState = append(a.afterState, step.Parent != planner.Ingress && (d.Steps[step.Parent].Stateful || a.afterState[step.Parent]))
-	}
+	a.sorts = d.Sorts()
+	a.afterJoin = d.AfterJoin()
 	return a
 }
 

@@ -46,7 +46,7 @@ func newCosts(d *deployment.Deployment) costs {
 }
 
 func (c *costs) read(now time.Time, e Arrived) {
-	visit := message.Visit{In: e.Chunk.Count, Out: e.Chunk.Count, OutBytes: len(e.Chunk.Records), CPU: e.CPU}
+	visit := message.Visit{In: e.Chunk.Count + e.Chunk.Shed, Out: e.Chunk.Count, OutBytes: len(e.Chunk.Records), CPU: e.CPU}
 	c.source.Add(profiler.Fade(now.Sub(c.readAt), costHalfLife), profiler.Of(visit))
 	c.readAt = now
 }

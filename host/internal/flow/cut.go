@@ -58,11 +58,12 @@ func (f *Flow) cutSample(now time.Time) bool {
 	if !f.shedder.engage(now, f.mayCut() && f.windowOpen(now)) {
 		return false
 	}
-	for s, admitted := range f.shedder.sample(now, f.mayCut() && f.windowOpen(now)) {
-		b := f.cut(now, s.pieces)
-		b.header.Weight = s.weight
-		b.admitted = admitted
-		f.launch(now, b)
+	switch {
+	case !f.shedder.due(now):
+	case f.app.sorts:
+		f.cutSorted(now)
+	default:
+		f.cutRandom(now)
 	}
 	return f.shedder.persist(now)
 }
@@ -98,10 +99,18 @@ func nextIdleBatch(lastCut, lastRecords time.Time) time.Time {
 
 // cut makes the next batch. All that a replay must repeat is decided here.
 func (f *Flow) cut(now time.Time, pieces []piece) *flight {
+	return f.cutFor(now, pieces, f.allotment.keep)
+}
+
+// cutFor is cut with the part of its parent's output that each step gets.
+func (f *Flow) cutFor(now time.Time, pieces []piece, keep []float64) *flight {
 	b := newFlight(f.window.next(), pieces, &f.intake.tables)
-	b.keep = f.allotment.keep
+	b.keep = keep
 	b.header.Clock = f.clockAt(now)
 	b.table = f.intake.table(b.header.Clock)
+	if f.shedder != nil && f.app.sorts {
+		f.shedder.describe(b, pieces)
+	}
 	b.size += len(b.table)
 	b.header.Seed = f.random.Uint64()
 	if f.shedder != nil {

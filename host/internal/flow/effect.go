@@ -24,6 +24,10 @@ type (
 		Defer time.Duration
 		// Bytes is the size of chunk to aim for.
 		Bytes int
+		// Dropping and Lapses are for the chunk. Sort, if set, has the rule by which its records get classes.
+		Dropping float64
+		Lapses   time.Time
+		Sort     *deployment.Deployment
 	}
 	// Survey asks how the hosts are. Those in Busy hold batches, and should be pinged often.
 	Survey struct{ Busy []string }

@@ -43,7 +43,7 @@ func (f *Flow) adopt(d *deployment.Deployment) {
 	switch {
 	case d.Shed == nil || !f.Live():
 		f.shedder = nil
-		f.intake.halvings = 0
+		f.intake.thinning = thinning{}
 	case f.shedder == nil || old.Latency != d.Shed.Latency:
 		f.shedder = newShedder(f.setting, &f.intake, &f.window, &f.sizer, &f.allotment)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/internal/sampling"
 	"github.com/weir/weir/planner"
 )
 
@@ -71,6 +72,8 @@ type (
 		Chunk  *connector.Chunk
 		Memory *buffer.Buffer
 		CPU    time.Duration
+		// Classes has that of each record, if the read asked for it.
+		Classes []sampling.Class
 	}
 	// Exhausted answers a [Read] of a source that has ended, or has failed with Err.
 	Exhausted struct {

@@ -224,7 +224,7 @@ func (f *Flow) advance(now time.Time) {
 		f.saver.copies.advance(now)
 		f.scheduleSurvey(now)
 		if !f.onHold() {
-			f.intake.grant(f.sizer.limit(), f.sizer.fileBytes(), f.shedder.deferral())
+			f.intake.grant(now, f.sizer.limit(), f.sizer.fileBytes(), f.shedder.deferral())
 		}
 	}
 }

@@ -22,9 +22,8 @@ type intake struct {
 	turns      uint64
 	tables     provenance.Writer
 	// sheds says that live sources are read at their own speed, since the flow may shed.
-	sheds bool
-	// halvings is how often the live queues were thinned to fit. Arrivals are thinned alike.
-	halvings int
+	sheds    bool
+	thinning thinning
 
 	started, stopped bool
 	// resumes says that the sources were stopped to be opened again.
@@ -111,7 +110,7 @@ func (t *intake) start(now time.Time) {
 
 // grant asks for a read of every source that has room. Files are read one after another, so that
 // their order is fixed. One that never ends starts in its turn, and the next does not wait for it.
-func (t *intake) grant(batch, fileBytes int, deferral time.Duration) {
+func (t *intake) grant(now time.Time, batch, fileBytes int, deferral time.Duration) {
 	filesTurn := true
 	for i, in := range t.inputs {
 		if !t.started || in.state == ended || !in.Live && !filesTurn {
@@ -120,16 +119,26 @@ func (t *intake) grant(batch, fileBytes int, deferral time.Duration) {
 		filesTurn = filesTurn && (in.Live || in.Endless)
 		// Such a source is read at its own speed, whatever is dropped for it.
 		drops := in.Live && (t.sheds || in.Buffer > 0)
+		read := Read{Input: i, Limit: batch, Bytes: connector.ChunkBytes}
+		if t.sheds && t.app.sorts {
+			read.Sort = t.app.Deployment
+		}
 		switch {
 		case in.state == reading:
 		case drops && t.live.bytes() < 2*intakeBytes:
 			in.state = reading
-			t.emit(Read{Input: i, Limit: liveRead, Bytes: connector.ChunkBytes, Defer: deferral})
+			read.Limit = liveRead
+			read.Defer = deferral
+			// Records to skip, and those that overrun a buffer, are counted off one by one.
+			if dropping := t.dropChance(now); dropping > 0 && len(in.skip) == 0 && in.Buffer == 0 {
+				read.Dropping = dropping
+				read.Lapses = now.Add(thinningLapses)
+			}
+			t.emit(read)
 		case !drops && in.bytes < intakeBytes/8 && in.count < 4*batch:
 			in.state = reading
-			read := Read{Input: i, Limit: batch, Bytes: fileBytes}
-			if in.Live || in.Endless {
-				read.Bytes = connector.ChunkBytes
+			if !in.Live && !in.Endless {
+				read.Bytes = fileBytes
 			}
 			t.emit(read)
 		default:
@@ -146,11 +155,15 @@ func (t *intake) admit(now time.Time, e Arrived, inFlight int) {
 	t.turns++
 	p := piece{
 		input: e.Input, turn: t.turns, records: chunk.Records, memory: e.Memory, count: chunk.Count, place: chunk.Place,
-		arrived: now, rejected: chunk.Rejected, counts: saved.Counts{Read: int64(chunk.Count + len(chunk.Rejected)), Lost: chunk.Lost},
+		arrived: now, rejected: chunk.Rejected, classes: e.Classes,
+		counts:  saved.Counts{Read: int64(chunk.Count + chunk.Shed + len(chunk.Rejected)), Shed: int64(chunk.Shed), Lost: chunk.Lost},
 		reading: new(chunk.Reading), metadata: chunk.MetadataSize(), inputs: chunk.Inputs,
 	}
 	if !chunk.Arrived.IsZero() {
 		p.arrived = chunk.Arrived
+	}
+	if chunk.Thinned {
+		p.dropping = chunk.Dropping
 	}
 	in.skip = p.skip(in.skip)
 	p.after = saved.Position{Mark: chunk.Mark, Skip: in.skip}
@@ -160,7 +173,7 @@ func (t *intake) admit(now time.Time, e Arrived, inFlight int) {
 	in.caughtUp = chunk.Backlog == 0
 	in.done = max(in.done, chunk.Done)
 
-	offered := float64(chunk.Count)
+	offered := float64(chunk.Count + chunk.Shed)
 	if in.Paced {
 		offered += float64(chunk.Backlog - in.backlog)
 		in.backlog = chunk.Backlog
@@ -171,8 +184,8 @@ func (t *intake) admit(now time.Time, e Arrived, inFlight int) {
 	if in.Buffer > 0 {
 		t.overrun(in, &p, t.count()+inFlight)
 	}
-	if in.Live && t.halvings > 0 {
-		p.keep(func() bool { return t.random.Uint64()&(1<<t.halvings-1) == 0 })
+	if in.Live {
+		t.thin(&p, t.dropChance(now))
 	}
 	t.arrived.Add(p.counts)
 	in.push(p)
@@ -187,16 +200,8 @@ func (t *intake) overrun(in *input, p *piece, held int) {
 	p.count -= missed
 	p.counts.Missed = int64(missed)
 	p.records, _ = p.records.Cut(p.count)
+	p.classes, _ = cutAt(p.classes, p.count)
 	t.warnOnce("missed", "records are overrunning the pace's buffer of %v, and are counted as missed", in.Buffer)
-}
-
-// halve keeps each live record, queued or yet to come, with half the chance that it had. It returns how many it shed.
-func (t *intake) halve() (shed int) {
-	t.halvings++
-	for _, q := range t.live {
-		shed += q.thin(func() bool { return t.random.Uint64()&1 == 0 })
-	}
-	return shed
 }
 
 // end takes the end of a source. What was read before a fault is still delivered.

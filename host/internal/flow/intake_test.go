@@ -108,7 +108,7 @@ func TestFilesAreReadInTurnAndLiveSourcesAtOnce(t *testing.T) {
 	in := openIntake(nil, Input{}, Input{Endless: true}, Input{Live: true}, Input{})
 	wantReads := func(want ...int) {
 		t.Helper()
-		in.grant(10, cost.LocalBytes, 0)
+		in.grant(zero, 10, cost.LocalBytes, 0)
 		var got []int
 		for _, read := range emitted[Read](in.setting) {
 			got = append(got, read.Input)
@@ -130,7 +130,7 @@ func TestOnlyAFileThatCrossesNoLinkIsReadInLargeChunks(t *testing.T) {
 	const usual = connector.ChunkBytes
 	for hops, want := range map[float64][]int{0: {usual, usual, cost.LocalBytes}, 0.1: {usual, usual, usual}} {
 		in := openIntake(nil, Input{Live: true}, Input{Endless: true}, Input{})
-		in.grant(10, (&sizer{router: &router{hops: hops}}).fileBytes(), 0)
+		in.grant(zero, 10, (&sizer{router: &router{hops: hops}}).fileBytes(), 0)
 		var got []int
 		for _, read := range emitted[Read](in.setting) {
 			got = append(got, read.Bytes)
@@ -158,7 +158,7 @@ func TestAPacedSourceThatWaitsForRoomKeepsItsRate(t *testing.T) {
 	read(0, 0)
 	read(1, rate)
 	wantRate(time.Second, time.Second)
-	in.grant(1, cost.LocalBytes, 0)
+	in.grant(zero, 1, cost.LocalBytes, 0)
 	wantRate(11*time.Second, 0)
 	read(11, 1)
 	wantRate(11*time.Second, 10*time.Second)

@@ -16,6 +16,9 @@ import (
 func (p *piece) split(n int) piece {
 	part := piece{input: p.input, turn: p.turn, count: n, place: p.place, arrived: p.arrived, reading: p.reading, partial: true}
 	part.counts.Read = int64(n)
+	part.dropping = p.dropping
+	part.classes, _ = cutAt(p.classes, n)
+	part.picks, _ = cutAt(p.picks, n)
 	part.records = p.drop(n)
 	if p.after.Mark != nil && !p.place.Unordered {
 		part.after.Skip = append(slices.Clip(p.after.Skip), p.gone)
@@ -37,11 +40,21 @@ func (p *piece) drop(n int) abi.Records {
 		p.records = rest
 	}
 	p.gone.Place = p.place.Name
+	_, p.classes = cutAt(p.classes, n)
+	_, p.picks = cutAt(p.picks, n)
 	p.count -= n
 	p.counts.Read -= int64(n)
 	p.memory = nil
 	end := len(all) - len(p.records)
 	return all[:end:end]
+}
+
+// cutAt splits a list that has an element for each record, or is nil.
+func cutAt[T any](list []T, n int) (head, rest []T) {
+	if list == nil {
+		return nil, nil
+	}
+	return list[:n:n], list[n:]
 }
 
 // absorb takes in the next piece of the same input, which has no records.

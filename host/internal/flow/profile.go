@@ -43,7 +43,7 @@ func (f *Flow) Profile() (Profile, bool) {
 		p.App.Linger = cmp.Or(f.Linger, maxLinger).Seconds()
 	}
 	if f.shedder != nil {
-		p.App.MinShare = d.Shed.MinShare
+		p.App.MinShare = f.shedder.minShare()
 	}
 	for i, step := range d.Steps {
 		full := steps[i]
@@ -56,11 +56,8 @@ func (f *Flow) Profile() (Profile, bool) {
 		}
 		if step.Sink != nil {
 			stage.Name = "sink"
+			// An output is worth the input behind it, however little a filter or an aggregate leaves of that.
 			stage.Worth = step.Worth
-			// An aggregate is worth the input behind it, however few rows it has.
-			if !d.afterState[i] {
-				stage.Worth *= c.inflow[i]
-			}
 		} else {
 			for _, component := range c.components[i] {
 				cpu := component.In * stage.CPU * c.steps[i].Slowness(component.Sums)

@@ -1,12 +1,14 @@
 package flow
 
 import (
+	"iter"
 	"time"
 
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/provenance"
+	"github.com/weir/weir/internal/sampling"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -26,6 +28,11 @@ type piece struct {
 	reading  *provenance.Reading
 	metadata int
 	inputs   []provenance.Input
+	// dropping is the chance of a drop that all of the chunk's records have run.
+	dropping float64
+	// classes has that of each record, or is nil. So has picks, once the sampler has chosen them.
+	classes []sampling.Class
+	picks   []sampling.Pick
 	// after is the input's position just after the piece. With no mark in it the input's last mark stands.
 	after saved.Position
 	// gone is the chunk's records that come before the piece.
@@ -98,12 +105,12 @@ func (q *queue) pop(limit int) piece {
 	return p
 }
 
-// thin sheds the records for which wanted is false, and returns how many.
-func (q *queue) thin(wanted func() bool) (shed int) {
+// thin lets drop shed records from each piece, and returns how many it did.
+func (q *queue) thin(drop func(*piece) int) (shed int) {
 	pieces := q.pieces
 	*q = queue{}
 	for _, p := range pieces {
-		shed += p.keep(wanted)
+		shed += drop(&p)
 		q.push(p)
 	}
 	return shed
@@ -120,6 +127,19 @@ func (l lane) first() (oldest *queue) {
 		}
 	}
 	return oldest
+}
+
+// pieces yields them queue by queue.
+func (l lane) pieces() iter.Seq[*piece] {
+	return func(yield func(*piece) bool) {
+		for _, q := range l {
+			for i := range q.pieces {
+				if !yield(&q.pieces[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (l lane) empty() bool { return l.first() == nil }

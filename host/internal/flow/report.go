@@ -52,6 +52,7 @@ func (f *Flow) Report(now time.Time) Report {
 		r.App.Progress = f.intake.progress()
 		r.App.Starting = !f.phase.sending() && f.phase != finishing || f.pause == reopening
 		r.App.Shedding = f.shedder != nil && f.shedder.active
+		r.App.SheddingProtected = r.App.Shedding && f.shedder.crowded
 	}
 	if f.app.Shed != nil {
 		r.App.Target = f.app.Shed.Latency.Seconds()

@@ -2,148 +2,145 @@ package flow
 
 import (
 	"iter"
-	"log/slog"
+	"math"
+	"math/rand/v2"
 	"time"
+
+	"github.com/weir/weir/host/internal/connector"
 )
 
-const (
-	// A sample is drawn from the arrivals of a tenth of the target, within these bounds.
-	minSampleSpan, maxSampleSpan = 5 * time.Millisecond, 50 * time.Millisecond
-	// Where its hops would take over sampleHopBudget of the CPU, a sample stretches to the
-	// target divided by fewestSamples, and its batches grow until each route holds fewestBatches.
-	sampleHopBudget, fewestSamples, fewestBatches = 0.01, 6, 3
-	// longBatch times the usual work may go in a batch of a sample, since it is going to queue anyway.
-	longBatch = 4
-	// maxHalvings keeps the chance of being kept within a word.
-	maxHalvings = 62
-)
+// This file is how a flow sheds records that are all alike.
 
-// admission is what the controller needs to know of how a batch was let in.
-type admission struct {
-	limit   float64
-	dropped bool
+// Sources pass on surplus times the records that a sample is likely to keep, and fewSpare more.
+const surplus, fewSpare = 1.25, 32
+
+// sample is one batch: a simple random sample of a run of arrivals, which is what operators are told and base their intervals on.
+type sample struct {
+	pieces []piece
+	// weight is the arrivals that each record stands for, and shed how many were dropped to make the batch.
+	weight float64
+	shed   int
 }
 
-// sampleSpan is the time whose arrivals make one sample.
-func (s *shedder) sampleSpan() time.Duration {
-	return max(minSampleSpan, min(maxSampleSpan, s.target()/10), min(s.sizer.hopInterval(sampleHopBudget), s.target()/fewestSamples))
-}
-
-// deferral is how long records may stay in a pipe, since they would wait for a sample anyway. s may be nil.
-func (s *shedder) deferral() time.Duration {
-	if s == nil || !s.active {
-		return 0
+// cutRandom empties the live queues into the batches of a sample, if there is room for it.
+func (f *Flow) cutRandom(now time.Time) {
+	s, live := f.shedder, f.intake.live
+	room := s.room(now)
+	if room == 0 || !f.mayCut() || !f.windowOpen(now) {
+		// Reading may be what holds the stages up.
+		f.intake.thinFrom(now, min(1-f.intake.thinning.dropping, s.readChance(now, f.intake.rate.rate(now))))
+		// A ration grows with no event to say so.
+		s.reached(now, now.Add(s.Timers.Tick))
+		return
 	}
-	return min(maxSampleSpan, s.target()/10)
+	s.dropped(now, f.intake.thinTo(1))
+	queued, arrivals := live.count(), live.arrivals()
+	budget := min(room, queued)
+	keep, admitted := budget, s.admit(budget, budget < arrivals)
+	chance := s.readChance(now, min(f.intake.rate.rate(now), float64(arrivals)/max(s.sampleSpan(), now.Sub(s.sampledAt)).Seconds()))
+	branches, enough := f.allotment.trim(float64(room) / float64(max(1, arrivals)))
+	if enough {
+		keep = queued
+		s.droppedAt = now
+	}
+	for part := range live.samples(s.random, keep, s.sampleBatch(), s.probing(now)) {
+		s.dropped(now, part.shed)
+		b := f.cutFor(now, part.pieces, branches)
+		b.header.Weight = part.weight
+		b.admitted = admitted
+		b.admitted.spared = b.count() * (keep - budget) / max(1, keep)
+		f.launch(now, b)
+	}
+	f.intake.thinFrom(now, chance)
+	s.sampled(now)
 }
 
-// sample empties the live queues into the batches of a sample, if one is due and there is room for it.
-// Each must be in the window before the next is asked for.
-func (s *shedder) sample(now time.Time, open bool) iter.Seq2[stratum, admission] {
-	return func(yield func(stratum, admission) bool) {
-		live := s.intake.live
-		if live.bytes() > intakeBytes && live.count() > 1 && s.intake.halvings < maxHalvings {
-			s.dropped(now, s.intake.halve())
+// readChance is the part of so many arrivals a second that is worth reading.
+func (s *shedder) readChance(now time.Time, rate float64) float64 {
+	if s.allotment.spares() {
+		return 1
+	}
+	for _, in := range s.intake.inputs {
+		rate += float64(in.backlog) / s.target().Seconds()
+	}
+	// No more can be kept than this host has time to parse, and to run the stages on if they are here.
+	c := s.sizer.costs
+	cpu := surplus * c.source.CPU / max(1, c.source.Out)
+	if s.sizer.router.hops == 0 {
+		full, thinned := s.allotment.work()
+		cpu += full + thinned
+	}
+	wanted := min(max(s.controller.Limit()/s.target().Seconds(), s.window.throughput.rate(now)), s.Cores/cpu)
+	return min(1, (surplus*wanted+fewSpare/s.sampleSpan().Seconds())/rate)
+}
+
+// samples empties the lane into batches of about size records, which keep keep of
+// them in all, as evenly as whole numbers allow. With probe the first has one record.
+func (l lane) samples(random *rand.Rand, keep, size int, probe bool) iter.Seq[sample] {
+	return func(yield func(sample) bool) {
+		count := max(1, l.count())
+		thinned := max(1, float64(l.arrivals())/float64(count))
+		if l.count() == 0 && l.arrivals() > 0 {
+			thinned++ // so that the batch still tells of a drop
 		}
-		// Waiting from the first arrival, not from the last sample, gathers all of a clump.
-		if live.empty() || !s.reached(now, latest(s.sampledAt, live.first().pieces[0].arrived).Add(s.sampleSpan())) {
-			return
-		}
-		room := s.room(now, open)
-		if room == 0 {
-			// A ration grows with no event to say so.
-			s.reached(now, now.Add(s.Timers.Tick))
-			return
-		}
-		keep := min(room, live.count())
-		admitted := s.admit(now, keep)
-		for batch := range live.strata(s.random, keep, s.sampleBatch(), s.probing(now)) {
-			s.dropped(now, batch.shed)
-			if !yield(batch, admitted) {
+		size = min(size, max(1, connector.ChunkBytes*count/max(1, l.recordBytes())))
+		for ; !l.empty(); probe = false {
+			k := keep / max(1, (keep+size/2)/size)
+			if probe {
+				k = min(1, keep)
+			}
+			n := math.MaxInt
+			if k < keep {
+				n = int(float64(l.count())*float64(k)/float64(keep) + 0.5)
+			}
+			run := l.takeRun(n)
+			s := sample{weight: thinned * float64(max(1, run.count)) / float64(max(1, k))}
+			if run.count > k {
+				s.shed = run.sample(random, k)
+			}
+			s.pieces = run.pieces
+			keep -= k
+			if !yield(s) {
 				return
 			}
 		}
-		s.sampledAt = now
-		s.intake.halvings = 0
-		if s.probing(now) {
-			s.probeAt = now.Add(probeEvery * s.target())
-		}
 	}
 }
 
-// admit takes keep of the queued records from the ration.
-func (s *shedder) admit(now time.Time, keep int) admission {
-	if s.allotment.rationed {
-		s.ration = s.rationAt(now) - float64(keep)
-	} else {
-		s.ration = 0
+// arrivals counts the queued records, and those that were shed from among them.
+func (l lane) arrivals() (records int) {
+	for p := range l.pieces() {
+		records += p.count + int(p.counts.Shed)
 	}
-	a := admission{limit: s.controller.Limit(), dropped: keep < s.intake.live.count() || s.intake.halvings > 0}
-	if a.dropped {
-		// Bytes or a ration may bind before n does.
-		a.limit = min(a.limit, float64(s.window.records+keep+1))
-	}
-	return a
+	return records
 }
 
-// room returns how many of the queued records may be kept, or 0 if the sample should wait.
-func (s *shedder) room(now time.Time, open bool) int {
-	if !open || s.probing(now) && s.window.records > 0 {
-		return 0
+// takeRun removes the first n records, or all if there are fewer.
+func (l lane) takeRun(n int) (run queue) {
+	for q := l.first(); q != nil && run.count < n; q = l.first() {
+		run.push(q.pop(n - run.count))
 	}
-	limit := s.controller.Limit()
-	r := sampleRoom{now: int(limit) - s.window.records, most: int(limit)}
-	if s.allotment.rationed {
-		r = sampleRoom{now: min(r.now, int(s.rationAt(now))), most: min(r.most, int(s.fullRation()))}
-	}
-	// A few records that stood for a whole span would outweigh all others in an estimate, and waste a hop.
-	usual := int(limit * float64(s.sampleSpan()) / float64(s.target()))
-	return r.offer(min(s.intake.live.count(), max(usual/2, s.sampleBatch())))
+	return run
 }
 
-// sampleRoom is the records that may be kept now, and the most that waiting could make that.
-type sampleRoom struct{ now, most int }
-
-// offer returns the room, or 0 while waiting would bring it nearer to wanted.
-func (r sampleRoom) offer(wanted int) int {
-	if r.now < min(wanted, r.most) {
-		return 0
-	}
-	return max(0, r.now)
+// sample keeps k of the queued records, each set of k being as likely as any other. It returns how many it shed.
+func (q *queue) sample(random *rand.Rand, k int) (shed int) {
+	left := q.count
+	return q.thin(func(p *piece) int {
+		return p.keep(func() bool {
+			wanted := random.IntN(left) < k
+			left--
+			if wanted {
+				k--
+			}
+			return wanted
+		})
+	})
 }
 
-func (s *shedder) probing(now time.Time) bool { return !s.probeAt.IsZero() && now.After(s.probeAt) }
-
-func (s *shedder) rationAt(now time.Time) float64 {
-	return min(s.ration+netFill*s.allotment.allowed*now.Sub(s.sampledAt).Seconds(), s.fullRation())
-}
-
-// fullRation lets at most a target's worth of an unused ration be made up for.
-func (s *shedder) fullRation() float64 {
-	return max(1, netFill*s.allotment.allowed*s.target().Seconds())
-}
-
-// sampleBatch is the size of a sample's batches. Several for each route keep all hosts busy and the latency even.
-func (s *shedder) sampleBatch() int {
-	limit, routes := int(s.controller.Limit()), max(1, len(s.sizer.router.routes))
-	size := limit / (batchesPerHost * (1 + routes))
-	if cost := s.sizer.costs.perRecord; cost > 0 {
-		worthHops := s.sizer.hopInterval(sampleHopBudget).Seconds() * s.Cores / cost
-		size = max(size, int(min(worthHops, float64(limit/max(fewestSamples, fewestBatches*routes)))))
+func (l lane) recordBytes() (bytes int) {
+	for p := range l.pieces() {
+		bytes += len(p.records)
 	}
-	if s.MaxBatch > 0 {
-		size = min(size, s.MaxBatch)
-	}
-	return max(1, min(size, longBatch*s.sizer.limit()))
-}
-
-func (s *shedder) dropped(now time.Time, records int) {
-	if records == 0 {
-		return
-	}
-	if s.intake.arrived.Shed == s.shedBefore {
-		s.logf(slog.LevelWarn, "overloaded: shedding records at random to hold the latency at %v", s.target().Round(10*time.Microsecond))
-	}
-	s.intake.arrived.Shed += int64(records)
-	s.droppedAt = now
+	return bytes
 }

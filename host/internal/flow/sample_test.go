@@ -5,25 +5,6 @@ import (
 	"testing"
 )
 
-// A target shorter than a sample's span, or a thin ration, wants more than there will ever be room for.
-func TestASampleWaitsOnlyForRoomThatCanCome(t *testing.T) {
-	for _, c := range []struct {
-		room         sampleRoom
-		wanted, want int
-	}{
-		{sampleRoom{now: 3, most: 20}, 5, 0},
-		{sampleRoom{now: 8, most: 20}, 5, 8},
-		{sampleRoom{now: 19, most: 20}, 50, 0},
-		{sampleRoom{now: 20, most: 20}, 50, 20},
-		{sampleRoom{now: 1, most: 1}, 2, 1},
-		{sampleRoom{now: -4, most: 1}, 1, 0},
-	} {
-		if got := c.room.offer(c.wanted); got != c.want {
-			t.Errorf("%+v offers %d of %d, want %d", c.room, got, c.wanted, c.want)
-		}
-	}
-}
-
 func TestASamplesWeightsAddUpToItsArrivals(t *testing.T) {
 	for _, halvings := range []int{0, 2} {
 		in := openIntake(nil, Input{Live: true}, Input{Live: true})
@@ -32,10 +13,10 @@ func TestASamplesWeightsAddUpToItsArrivals(t *testing.T) {
 		}
 		shed := 0
 		for range halvings {
-			shed += in.halve()
+			shed += in.thinTo(0.5)
 		}
 		kept, weights := 0, 0.0
-		for s := range in.live.strata(in.random, 37, 10, true) {
+		for s := range in.live.samples(in.random, 37, 10, true) {
 			shed += s.shed
 			for _, p := range s.pieces {
 				kept += p.count
@@ -45,5 +26,19 @@ func TestASamplesWeightsAddUpToItsArrivals(t *testing.T) {
 		if kept != 37 || kept+shed != 1000 || math.Abs(weights-1000) > 1e-6 {
 			t.Errorf("after %d halvings %d records stand for %v, and %d were shed", halvings, kept, weights, shed)
 		}
+	}
+}
+
+func TestWhatOneSourceDropsUnreadIsMatchedInTheOthers(t *testing.T) {
+	in := openIntake(nil, Input{Live: true}, Input{Live: true})
+	thinned := lines("a", 0, 20)
+	thinned.Dropping = 0.9
+	thinned.Thinned = true
+	thinned.Shed = 180
+	in.admit(zero, Arrived{Chunk: thinned}, 0)
+	in.admit(zero, Arrived{Input: 1, Chunk: lines("b", 0, 200)}, 0)
+	in.thinTo(1)
+	if a, b := in.inputs[0].count, in.inputs[1].count; a != 20 || b < 8 || b > 35 || in.live.arrivals() != 400 {
+		t.Errorf("%d and %d records are left, of %d", a, b, in.live.arrivals())
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/weir/weir/internal/sampling"
 	"github.com/weir/weir/planner"
 )
 
@@ -30,25 +31,26 @@ type shedder struct {
 
 	active bool
 	// overSince is when the backlog first threatened the target, or zero.
-	overSince, sampledAt, droppedAt time.Time
+	overSince, engagedAt, sampledAt, droppedAt time.Time
 	// probeAt is when the idle latency is next measured, or zero while the target is within reach.
 	probeAt time.Time
-	// ration is the records that a rationed flow may still keep, as of sampledAt.
-	ration float64
 	// followed is the planned rate that the controller last started from.
 	followed float64
-	// shedBefore is the count of shed records when shedding began.
-	shedBefore int64
+	// shedBefore is the count of shed records when shedding began, and shedSeen that at droppedAt.
+	shedBefore, shedSeen int64
+	// told says that the log has this overload.
+	told bool
+	sorter
 }
 
 func newShedder(s *setting, t *intake, w *window, z *sizer, a *allotment) *shedder {
 	controller := planner.NewLatencyController(s.app.Shed.Latency)
-	return &shedder{setting: s, intake: t, window: w, sizer: z, allotment: a, controller: controller}
+	return &shedder{setting: s, intake: t, window: w, sizer: z, allotment: a, controller: controller, sorter: sorter{sampler: sampling.NewSampler(s.random)}}
 }
 
 func (s *shedder) target() time.Duration { return s.controller.Target() }
 
-func (s *shedder) held() float64 { return float64(s.intake.count() + s.window.records) }
+func (s *shedder) held() float64 { return float64(s.intake.count()) + s.inFlight() }
 
 // engage begins shedding if it must, and reports whether the flow is shedding. open says that a batch could leave now.
 func (s *shedder) engage(now time.Time, open bool) bool {
@@ -63,9 +65,11 @@ func (s *shedder) engage(now time.Time, open bool) bool {
 	}
 	s.restart(throughput)
 	s.active = true
+	s.engagedAt = now
 	s.droppedAt = now
 	s.sampledAt = now.Add(-s.sampleSpan())
 	s.shedBefore = s.intake.arrived.Shed
+	s.shedSeen = s.shedBefore
 	return true
 }
 
@@ -80,6 +84,9 @@ func (s *shedder) persist(now time.Time) bool {
 		return true
 	}
 	s.active = false
+	s.told = false
+	s.crowded = false
+	s.intake.thinning = thinning{}
 	s.overSince = time.Time{}
 	if shed := s.intake.arrived.Shed - s.shedBefore; shed > 0 {
 		s.logf(slog.LevelInfo, "the overload is over: shedding has stopped, after %d records", shed)
@@ -87,9 +94,54 @@ func (s *shedder) persist(now time.Time) bool {
 	return false
 }
 
+// due reports whether it is time for a sample. Meanwhile it keeps the queues within their bound.
+func (s *shedder) due(now time.Time) bool {
+	live := s.intake.live
+	if !s.app.sorts && live.bytes() > intakeBytes && live.count() > 1 {
+		s.dropped(now, s.intake.thinTo(0.5))
+	}
+	// Waiting from the first arrival, not from the last sample, gathers all of a clump.
+	due := !live.empty() && s.reached(now, latest(s.sampledAt, live.first().pieces[0].arrived).Add(s.sampleSpan()))
+	return due && (!s.probing(now) || s.window.records == 0)
+}
+
+func (s *shedder) sampled(now time.Time) {
+	s.sampledAt = now
+	if s.probing(now) {
+		s.probeAt = now.Add(probeEvery * s.target())
+	}
+}
+
+func (s *shedder) probing(now time.Time) bool { return !s.probeAt.IsZero() && now.After(s.probeAt) }
+
+// dropped counts records that were shed from the queues.
+func (s *shedder) dropped(now time.Time, records int) {
+	s.intake.arrived.Shed += int64(records)
+	if s.intake.arrived.Shed == s.shedSeen {
+		return
+	}
+	if !s.told {
+		s.told = true
+		s.logf(slog.LevelWarn, "overloaded: shedding records at random to hold the latency at %v", s.target().Round(10*time.Microsecond))
+	}
+	s.shedSeen = s.intake.arrived.Shed
+	s.droppedAt = now
+}
+
+// deferral is how long records may stay in a pipe, since they would wait for a sample anyway. s may be nil.
+func (s *shedder) deferral() time.Duration {
+	if s == nil || !s.active {
+		return 0
+	}
+	return min(maxSampleSpan, s.target()/10)
+}
+
 // mustShed reports whether a backlog threatens the target, and re-routing will not clear it.
 func (s *shedder) mustShed(now time.Time, open bool) bool {
 	a, queued := s.allotment, s.intake.live.count()
+	if first := s.intake.live.first(); first != nil && first.pieces[0].counts.Shed > 0 {
+		return true // A read was thinned just as the last overload ended.
+	}
 	if a.short && queued > 0 && (a.rationed || s.held() > a.allowed*s.target().Seconds()) {
 		return true
 	}

@@ -121,6 +121,9 @@ func (w *world) deploy(roots []*node) {
 	}
 	if w.sheds {
 		d.Shed = &deployment.Shed{Latency: 100 * time.Millisecond}
+		if w.protects {
+			d.Shed.Protect = "rare"
+		}
 	}
 	w.app = &application{Deployment: d, roots: roots}
 	for _, root := range roots {

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
+	"github.com/weir/weir/internal/sampling"
 )
 
 // ingress performs the effects of one life of the core, as package run/ingress does.
@@ -191,6 +192,12 @@ func (in *ingress) perform(effect flow.Effect) {
 func (in *ingress) read(r *reader, ask flow.Read) {
 	event, wait := r.read(in.world, ask.Limit)
 	r.waiting = nil
+	if arrived, ok := event.(flow.Arrived); ok && ask.Sort != nil {
+		for _, record := range arrived.Chunk.Records.All() {
+			arrived.Classes = append(arrived.Classes, sampling.Class(mix(valueOf(record))%32)&^(sampling.Joined|sampling.Right))
+		}
+		event = arrived
+	}
 	if event != nil {
 		in.answer(in.upTo(100*time.Microsecond), event)
 		return

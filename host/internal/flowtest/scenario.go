@@ -14,9 +14,9 @@ const ms = time.Millisecond
 
 // scenario is what a seed draws before the start.
 type scenario struct {
-	config  flow.Config
-	sources []*source
-	sheds   bool
+	config          flow.Config
+	sources         []*source
+	sheds, protects bool
 	// A chunk has up to chunkRecords. Live records come in clumps up to clumping apart.
 	chunkRecords int
 	clumping     time.Duration
@@ -70,6 +70,7 @@ func (w *world) draw() {
 	}
 	w.drawCustody()
 	w.sheds = w.chance(0.2)
+	w.protects = w.sheds && w.chance(0.5)
 	w.chunkRecords = oneOf(w, 5, 30, 200)
 	w.clumping = oneOf(w, 50*ms, 200*ms, time.Second)
 	w.overread = oneOf(w, 0, 200)

@@ -20,6 +20,18 @@ type Metadata struct {
 	Headers []Header
 }
 
+// Values returns all that is known, by name, of records that a source of that name gave.
+func (m *Metadata) Values(source string) map[string]string {
+	c := newColumns([]string{AllMetadata})
+	c.add(0, source, *m)
+	values := make(map[string]string, len(c.list))
+	for _, col := range c.list {
+		value, _ := col.last()
+		values[col.name] = string(value)
+	}
+	return values
+}
+
 // Header is a header of a message or a request. Of two with one name, the later counts.
 type Header struct{ Name, Value string }
 

@@ -38,6 +38,8 @@ type Options struct {
 	Stage  string
 	// TTL is how long a keyed operator keeps an untouched key. The default is for ever.
 	TTL time.Duration
+	// Weighs says that the module, if it reads metadata, finds each record's weight there or needs none.
+	Weighs bool
 	// Sampler, if set, is shown where the CPU goes.
 	Sampler *Sampler
 }
@@ -59,6 +61,8 @@ type Operator struct {
 	broken  error            // why it can no longer be used
 	before  attemptStart
 	head    [maxHead]byte // of the call in hand
+	// estimates says that it has cleared Sampled in a run.
+	estimates bool
 	// lastMemory is what a command's last run had.
 	lastMemory int64
 
@@ -93,6 +97,7 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 		Memory:  cmp.Or(options.Memory, DefaultMemory),
 		Command: options.Command,
 		Files:   options.Files,
+		Weighs:  options.Weighs && m.imports(importMeta),
 		TTL:     options.TTL,
 	}}
 	o.args = options.Args

@@ -28,6 +28,8 @@ type output struct {
 	kept    int
 	// The least and greatest origin in the batch, NoOrigin apart.
 	firstOrigin, lastOrigin uint32
+	// standIn is the origin of an output that has none of those.
+	standIn uint32
 	// reason is the latest, whose memory the next shares if it is the same.
 	reason string
 
@@ -41,6 +43,7 @@ type output struct {
 
 func (o *output) beginBatch(in Input, dst scratch.Spill) {
 	*o = output{result: Result{Header: in.Header}, given: in.Header, keyed: in.Keyed, records: dst, kept: dst.Size(), firstOrigin: abi.NoOrigin}
+	o.standIn = abi.NoOrigin
 	o.result.Header.Late, o.result.Header.Cursor = 0, 0
 }
 
@@ -120,7 +123,7 @@ func (o *output) checkRecord(run []byte) int {
 	if origin == keyed.MarkOrigin && o.keyed.Split && length >= keyed.MarkHead {
 		o.count--
 	} else if origin < o.firstOrigin || origin > o.lastOrigin {
-		le.PutUint32(run[4:], abi.NoOrigin)
+		le.PutUint32(run[4:], o.standIn)
 	}
 	return abi.RecordOverhead + int(length)
 }

@@ -125,18 +125,27 @@ func (o *Operator) processBatch(in Input) error {
 		return err
 	}
 	o.output.result.Header.Count = uint32(total)
+	all := part{records: in.Records, count: total, last: true}
+	if design, found := o.designOf(in); found {
+		return o.feedRuns(all, design, in)
+	}
+	return o.feed(all, in)
+}
+
+// feed gives the operator some records of a batch, in as many calls as that takes.
+func (o *Operator) feed(rest part, in Input) error {
 	if o.module.facts.Command {
-		return o.runCommands(part{records: in.Records, count: total}, in.Proven)
+		return o.runCommands(part{records: rest.records, count: rest.count}, in.Proven)
 	}
 	if o.journal.cost > o.replayLimit() {
 		if err := o.rebase(false); err != nil {
 			return err
 		}
 	}
-	for rest := (part{records: in.Records, count: total, last: true}); ; {
+	for final := rest.last; ; {
 		var next part
 		next, rest = rest.cut(o.callRecords)
-		if o.module.Keyed() && next.last && next.count > 0 && in.Header.Flags&abi.EndOfInput != 0 {
+		if o.module.Keyed() && next.last && next.count > 0 && o.output.given.Flags&abi.EndOfInput != 0 {
 			// The end may visit every key, for which a call with no records has more time.
 			next.last = false
 			rest = part{last: true}
@@ -145,7 +154,7 @@ func (o *Operator) processBatch(in Input) error {
 		if f, ok := errors.AsType[*fault](err); ok {
 			err = o.isolate(next, f, in.Proven)
 		}
-		if err != nil || next.last {
+		if err != nil || next.last || !final && rest.count == 0 {
 			return err
 		}
 	}

@@ -20,7 +20,8 @@ func latencyCommand() *cli.Command {
 		UsageText: "weir experiment latency [FLAGS]",
 		Description: "queries runs more and more queries past capacity, with and without the controller. step sweeps\n" +
 			"overloads and targets beside a lossless application. shares lets applications compete, and\n" +
-			"estimates checks results against the truth. All four take about three minutes on two idle cores.\n\n" +
+			"estimates checks results against the truth. protect and keys shed by value, and cheap overloads the\n" +
+			"reading itself. All take about four minutes on two idle cores.\n\n" +
 			"Example:\n  weir experiment latency --parts step --targets 300ms --loads 2,5",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write CSV files and plots to `DIR`"},

@@ -29,6 +29,8 @@ type shedAnswer struct {
 	FullScore float64         `json:"full_score"`
 	Method    string          `json:"method"`
 	Apps      []shedAppAnswer `json:"apps"`
+	// Headroom is that of the rates with nothing shed.
+	Headroom float64 `json:"headroom"`
 	// Error and Groups are FIT's.
 	Error  *float64           `json:"error,omitempty"`
 	Groups []planner.FITGroup `json:"groups,omitempty"`
@@ -58,6 +60,9 @@ func planShed(c *cli.Context, p *planner.Problem) error {
 	answer.warn(c)
 	if c.Bool("json") {
 		return printJSON(c, answer)
+	}
+	if c.IsSet("headroom") {
+		fmt.Fprintf(c.App.Writer, "%s\n\n", (&planAnswer{Headroom: answer.Headroom}).verdict(headroomKinds[c.String("headroom")]))
 	}
 	return answer.print(c.App.Writer, p)
 }
@@ -92,14 +97,22 @@ func checkShedFlags(c *cli.Context) error {
 const maxFITPasses = 100_000
 
 func (a *shedAnswer) solve(c *cli.Context, p *planner.Problem) (*planner.Plan, error) {
-	if a.Method == "solver" {
+	if a.Method == "solver" && !c.IsSet("headroom") {
 		return planner.SolveShedding(p)
 	}
 	routes, err := planner.Solve(p, headroomKinds[c.String("headroom")])
 	if err != nil {
 		return nil, err
 	}
-	if a.Method == "local" {
+	if a.Method == "solver" && routes.Headroom < 0 {
+		plan, err := planner.SolveShedding(p)
+		if err == nil {
+			plan.Headroom = routes.Headroom
+		}
+		return plan, err
+	}
+	// Where everything fits, those routes are among the solver's best.
+	if a.Method != "fit" {
 		return planner.ShedLocally(p, routes)
 	}
 	options := planner.FITOptions{Error: c.Float64("fit-error"), Size: c.Int("fit-size"), Passes: c.Int("fit-passes")}
@@ -115,6 +128,7 @@ func (a *shedAnswer) solve(c *cli.Context, p *planner.Problem) (*planner.Plan, e
 }
 
 func (a *shedAnswer) describe(p *planner.Problem, plan *planner.Plan) {
+	a.Headroom = plan.Headroom
 	a.Score = planner.ShedScore(p, plan)
 	for q, app := range plan.Apps {
 		routes := []planner.Route{}

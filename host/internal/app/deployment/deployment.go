@@ -51,12 +51,6 @@ type Deployment struct {
 	SinkIDs map[string]string `json:"sink_ids,omitempty"`
 }
 
-// Shed is the consent to shed records.
-type Shed struct {
-	Latency  time.Duration `json:"latency"`
-	MinShare float64       `json:"min_share"`
-}
-
 // Step is a stage or a sink.
 type Step struct {
 	// ID identifies the step across revisions. A checkpoint files its snapshot, mark and counts under it.
@@ -89,7 +83,7 @@ type Step struct {
 	WantsJSON bool `json:"wants_json,omitempty"`
 
 	Sink *Sink `json:"sink,omitempty"`
-	// Worth is that of one record written to the sink.
+	// Worth is that of one input record that is kept for the sink.
 	Worth float64 `json:"worth,omitempty"`
 }
 

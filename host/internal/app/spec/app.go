@@ -41,27 +41,6 @@ type App struct {
 	File string `json:"file,omitempty" strict:"-"`
 }
 
-// Shed is an application's consent to load shedding.
-type Shed struct {
-	Latency  strict.Duration `json:"latency" strict:"required" doc:"The target for the mean time from ingress to sink."`
-	Weight   float64         `json:"weight" doc:"The worth of one output record. Default 1."`
-	MinShare float64         `json:"min_share" doc:"The fraction of the input that other applications may not crowd out. Default 0.01."`
-}
-
-// SetDefaults implements [strict.Defaulter].
-func (s *Shed) SetDefaults() { s.Weight, s.MinShare = 1, 0.01 }
-
-// Validate implements [strict.Validator].
-func (s *Shed) Validate() error {
-	switch {
-	case s.Latency <= 0:
-		return strict.At("latency", errors.New("latency must be above 0"))
-	case s.MinShare < 0 || s.MinShare > 1:
-		return strict.At("min_share", errors.New("min_share is a fraction from 0 to 1"))
-	}
-	return checkWeight(s.Weight)
-}
-
 // Parse reads an application. Its paths are made absolute, taking them as relative to file.
 func Parse(file string, data []byte) (*App, error) {
 	dir, err := filepath.Abs(filepath.Dir(file))

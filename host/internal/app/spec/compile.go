@@ -32,9 +32,12 @@ func Compile(app *App, resolve Resolver) (*deployment.Deployment, error) {
 	root := Branch{Weight: 1, Stages: app.Stages, Sink: app.Sink}
 	if app.Shed != nil {
 		root.Weight = app.Shed.Weight
-		d.Shed = &deployment.Shed{Latency: time.Duration(app.Shed.Latency), MinShare: app.Shed.MinShare}
+		d.Shed = &deployment.Shed{Latency: time.Duration(app.Shed.Latency), MinShare: app.Shed.MinShare, Protect: app.Shed.Protect, By: app.Shed.By}
 	}
 	if err := addBranch(d, root, planner.Ingress, resolve); err != nil {
+		return nil, err
+	}
+	if err := checkShedJoin(d); err != nil {
 		return nil, err
 	}
 	return d, Complete(d)

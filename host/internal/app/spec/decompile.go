@@ -36,7 +36,7 @@ func Decompile(d *deployment.Deployment, versions Versions) (*App, error) {
 	}
 	root, err := branchOf(d, d.Children(planner.Ingress), versions)
 	if d.Shed != nil {
-		app.Shed = &Shed{Latency: strict.Duration(d.Shed.Latency), MinShare: d.Shed.MinShare, Weight: root.Weight}
+		app.Shed = &Shed{Latency: strict.Duration(d.Shed.Latency), MinShare: d.Shed.MinShare, Weight: root.Weight, Protect: d.Shed.Protect, By: d.Shed.By}
 	} else if root.Weight != 1 {
 		root = Branch{Stages: []Stage{{Split: []Branch{root}}}}
 	}

@@ -63,7 +63,7 @@ func TestParseFillsDefaultsAndResolvesPaths(t *testing.T) {
 		{split[0].Sink.File, filepath.Join(dir, "all.csv")},
 		{split[1].Stages[0].Split[0].Sink.String(), "webhook https://127.0.0.1:1"},
 	} {
-		if c.got != c.want {
+		if !reflect.DeepEqual(c.got, c.want) {
 			t.Errorf("got %v, want %v", c.got, c.want)
 		}
 	}

@@ -119,7 +119,7 @@ func (s *Stage) Command() deployment.Command {
 
 // Branch is one arm of a split.
 type Branch struct {
-	Weight float64 `json:"weight" doc:"The worth of the branch's outputs when records are shed. Default 1."`
+	Weight float64 `json:"weight" doc:"The worth of an input record that is kept for this branch when records are shed. Default 1."`
 	Stages []Stage `json:"stages,omitempty" doc:"The services of this branch, in order."`
 	Sink   *Sink   `json:"sink,omitempty" doc:"Where the branch's records go, unless its last stage is a split."`
 }

@@ -24,7 +24,7 @@ func Joins(s, next deployment.Step) bool {
 // StartChain makes one instance of built-ins, each of which Joins the next. It reads each record
 // once, and writes none between the stages. A *sandbox.ConfigError says that these cannot run so.
 func StartChain(ctx context.Context, steps []deployment.Step, module *sandbox.Module, space *scratch.Space) (*sandbox.Operator, error) {
-	options := sandbox.Options{Scratch: space}
+	options := sandbox.Options{Scratch: space, Weighs: true}
 	var configs [][]byte
 	for _, s := range steps {
 		options.Args = append(options.Args, s.Service)

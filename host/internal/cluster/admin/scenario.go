@@ -180,7 +180,11 @@ func scenarioBranch(d *deployment.Deployment, flow planner.App, heads []int, nam
 	branch := status.ScenarioBranch{Weight: 1, Stages: []status.ScenarioStage{}}
 	for len(heads) == 1 {
 		if step, planned := d.Steps[heads[0]], flow.Stages[heads[0]]; step.Sink != nil {
+			// A scenario weighs an output's records, and a host the input behind them.
 			branch.Weight = step.Worth
+			for _, i := range d.Path(step.Parent) {
+				branch.Weight /= cmp.Or(flow.Stages[i].Selectivity, 1)
+			}
 			if len(planned.Hosts) > 0 {
 				branch.Sink = &status.ScenarioSink{Host: planned.Hosts[0], CPU: planned.CPU}
 			}

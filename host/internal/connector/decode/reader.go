@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/sdk/abi"
@@ -67,6 +68,8 @@ type Reader struct {
 	step func() bool
 	// takeMany consumes, within some room, the ordinary records at hand. It is a shortcut for many steps.
 	takeMany func(room)
+	// skippable says of a line of CSV whether it can be dropped unread.
+	skippable func(line []byte) bool
 	// err is why the reader cannot go on.
 	err error
 	// undecided means that a live input failed, or was stopped, before it had shown its layout.
@@ -137,6 +140,7 @@ func (r *Reader) begin() error {
 		t := newTable(r)
 		r.step = t.step
 		r.takeMany = t.takePlain
+		r.skippable = t.isWholeRow
 	default:
 		return r.wrap(fmt.Errorf("unknown format %q", r.state.Format))
 	}
@@ -165,6 +169,10 @@ func (r *Reader) Read(chunk *connector.Chunk, limit int) error {
 	w.hurried = r.in.Live
 	if w.hurried {
 		full += full / 4 // so that one read of a pipe makes one chunk, not one and a sliver
+	}
+	if chunk.Dropping > 0 && chunk.Count <= 1 && time.Now().Before(chunk.Lapses) {
+		r.readThinned(limit, full)
+		return nil
 	}
 	r.reserve(min(limit, full), full)
 	stop := w.offset() + int64(full)
@@ -206,7 +214,7 @@ func (r *Reader) next() bool {
 	return r.step()
 }
 
-func (r *Reader) empty() bool { return r.chunk.Count == 0 && len(r.chunk.Rejected) == 0 }
+func (r *Reader) empty() bool { return r.chunk.Count+r.chunk.Shed == 0 && len(r.chunk.Rejected) == 0 }
 
 func (r *Reader) end() error {
 	switch {

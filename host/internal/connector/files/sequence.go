@@ -159,7 +159,7 @@ func (s *sequence) Read(ctx context.Context, chunk *connector.Chunk, limit int) 
 		return err
 	}
 	path, state := s.paths[s.index], s.reader.State()
-	s.fruitful = s.fruitful || chunk.Count > 0
+	s.fruitful = s.fruitful || chunk.Count+chunk.Shed > 0
 	chunk.Done = s.done()
 	describeFile(chunk, s.env, path)
 	if len(s.paths) > 1 {

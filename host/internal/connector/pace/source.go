@@ -123,7 +123,7 @@ func (s *source) Read(ctx context.Context, chunk *connector.Chunk, limit int) er
 	// A replay is one input, whose files arrive one after another.
 	chunk.Input = ""
 	chunk.Inputs = nil
-	s.sent += int64(chunk.Count + len(chunk.Rejected))
+	s.sent += int64(chunk.Count + chunk.Shed + len(chunk.Rejected))
 	now := time.Since(s.start)
 	if !draining {
 		chunk.Arrived = s.start.Add(first)

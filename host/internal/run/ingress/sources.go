@@ -56,7 +56,7 @@ func (in *Ingress) envOf(d *deployment.Deployment, source int) connector.Env {
 	in.step(flow.Troubled{Source: source}) // What an earlier source waited out went with it.
 	env.Faults = connector.NewFaults(func(fault string) { in.step(flow.Troubled{Source: source, Fault: fault}) })
 	env.WantsJSON = d.WantsJSON()
-	env.Metadata = len(d.Needs().Metadata) > 0
+	env.Metadata = len(d.Needs().Metadata) > 0 || d.Shed.ReadsMetadata()
 	return env
 }
 
@@ -80,6 +80,7 @@ func (in *Ingress) read(r *reader) {
 	var scratch abi.Records
 	var held *buffer.Buffer
 	var pipe deferral
+	var classes sorter
 	for {
 		var ask flow.Read
 		select {
@@ -92,7 +93,7 @@ func (in *Ingress) read(r *reader) {
 		if cap(scratch) < capacity {
 			scratch, held = buffer.New(capacity)
 		}
-		chunk := &connector.Chunk{Records: scratch, Room: ask.Bytes}
+		chunk := &connector.Chunk{Records: scratch, Room: ask.Bytes, Dropping: ask.Dropping, Lapses: ask.Lapses}
 		var err error
 		cpu := profiler.Process.Measure(func() { err = r.Read(in.ctx, chunk, ask.Limit) })
 		if errors.Is(err, io.EOF) {
@@ -106,6 +107,9 @@ func (in *Ingress) read(r *reader) {
 			pipe.note(time.Now(), chunk, cpu)
 		}
 		arrived := flow.Arrived{Input: ask.Input, Chunk: chunk, CPU: cpu}
+		if ask.Sort != nil {
+			arrived.CPU += profiler.Process.Measure(func() { arrived.Classes = in.sort(&classes, ask, chunk) })
+		}
 		if len(chunk.Records) < cap(scratch)/2 {
 			var fitted abi.Records
 			fitted, arrived.Memory = buffer.New(len(chunk.Records))
@@ -115,6 +119,6 @@ func (in *Ingress) read(r *reader) {
 			scratch = nil
 		}
 		in.step(arrived)
-		account.Spend(in.ctx, cpu)
+		account.Spend(in.ctx, arrived.CPU)
 	}
 }

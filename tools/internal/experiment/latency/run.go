@@ -68,6 +68,9 @@ var parts = []experiment.Part[bench]{
 	{Name: "step", Title: "A step from half of capacity to an overload, and back", Measure: bench.step},
 	{Name: "shares", Title: "What each application keeps when several compete", Measure: bench.shares},
 	{Name: "estimates", Title: "Keyed counts, sums and means at five times capacity, against the truth", Measure: bench.estimates},
+	{Name: "protect", Title: "Protected records at ten times capacity", Measure: bench.protect},
+	{Name: "keys", Title: "1,000 keys of a Zipf distribution at ten times capacity, shed at random and by key", Measure: bench.keys},
+	{Name: "cheap", Title: "One cheap filter on a tenth of a core, at five times the rate that it carries whole", Measure: bench.cheap},
 }
 
 // PartNames lists the parts.
