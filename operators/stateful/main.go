@@ -1,4 +1,4 @@
-// Stateful is the one module of the built-in stages that hold windows. Its argument names its stage.
+// Stateful is the one module of the built-in stages that hold state, which are all keyed. Its argument names its stage.
 package main
 
 import (
@@ -8,22 +8,27 @@ import (
 	_ "time/tzdata" // a module can read no files
 
 	"github.com/weir/weir/operators/internal/aggregate"
-	"github.com/weir/weir/operators/internal/expr"
+	"github.com/weir/weir/operators/internal/dedupe"
+	"github.com/weir/weir/operators/internal/join"
 	"github.com/weir/weir/operators/internal/top"
 	"github.com/weir/weir/sdk"
 )
 
-func init() { sdk.RegisterStateful(setup) }
+var stages = map[string]sdk.Setup{
+	"aggregate.merge": aggregate.Merge,
+	"running":         aggregate.Running,
+	"top":             top.Setup,
+	"dedupe":          dedupe.Setup,
+	"join":            join.Setup,
+}
+
+func init() { sdk.RegisterKeyStore(setup) }
 
 func main() {}
 
 func setup(config []byte) (sdk.Operator, error) {
-	switch strings.Join(os.Args, " ") {
-	case "aggregate.merge":
-		return aggregate.Merge(config)
-	case "top":
-		return expr.Operator(top.Setup)(config)
-	default:
-		return sdk.Operator{}, errors.New("this module holds several built-ins; name one as a service")
+	if stage := stages[strings.Join(os.Args, " ")]; stage != nil {
+		return stage(config)
 	}
+	return sdk.Operator{}, errors.New("this module holds several built-ins; name one as a service")
 }

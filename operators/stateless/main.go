@@ -9,8 +9,11 @@ import (
 	_ "time/tzdata" // a module cannot read the host's files
 
 	"github.com/weir/weir/operators/internal/aggregate"
+	"github.com/weir/weir/operators/internal/dedupe"
 	"github.com/weir/weir/operators/internal/expr"
+	"github.com/weir/weir/operators/internal/join"
 	"github.com/weir/weir/operators/internal/stateless"
+	"github.com/weir/weir/operators/internal/top"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
 )
@@ -23,6 +26,10 @@ var stages = map[string]expr.Setup{
 	"lookup":  stateless.Lookup,
 
 	"aggregate.partial": aggregate.Partial,
+	"running.keys":      aggregate.RunningKeys,
+	"top.keys":          top.Keys,
+	"dedupe.keys":       dedupe.Keys,
+	"join.keys":         join.Keys,
 }
 
 func init() { sdk.RegisterStateless(setup) }

@@ -26,7 +26,9 @@ stages:
   - {service: filter, config: {where: v != 3}, hosts: h2}
   - split:
     - sink: {file: %[2]s.jsonl.gz}
-    - stages: [{service: aggregate, config: {by: k, time: t, window: 100s, values: {v: sum(v), n: count()}}, hosts: h2}]
+    - stages:
+      - {service: aggregate, config: {by: k, time: t, window: 100s, values: {v: sum(v), n: count()}}, hosts: h2}
+      - {service: top, config: {k: 6, by: v}}
       sink: {file: %[2]s.csv, host: h2}
     - stages: [{module: count.wasm, config: {by: k}}]
       sink: {file: %[2]s.counts}`

@@ -21,8 +21,14 @@ const (
 
 // Names lists the built-in services.
 func Names() []string {
-	return []string{"filter", "select", "regex", "explode", Lookup, "aggregate", "top", "spin"}
+	return []string{"filter", "select", "regex", "explode", Lookup, "aggregate", "top", "running", "dedupe", "join", "spin"}
 }
+
+// keyedStages are those that hold state. Each follows a stateless one that gives records their keys.
+var keyedStages = []string{"aggregate.merge", "top", "running", "dedupe", "join"}
+
+// TakesTTL reports whether a built-in service forgets keys by its stage's ttl.
+func TakesTTL(service string) bool { return service == "running" || service == "dedupe" }
 
 // Stages returns the stages that a built-in service stands for, which all take
 // the service's config, and whether name is a built-in.
@@ -30,6 +36,8 @@ func Stages(name string) ([]string, bool) {
 	switch {
 	case name == "aggregate":
 		return []string{"aggregate.partial", "aggregate.merge"}, true
+	case slices.Contains(Names(), name) && slices.Contains(keyedStages, name):
+		return []string{name + ".keys", name}, true
 	case slices.Contains(Names(), name):
 		return []string{name}, true
 	default:
@@ -39,7 +47,7 @@ func Stages(name string) ([]string, bool) {
 
 // WantsJSON reports whether name is a built-in service that sets aside what is not JSON.
 func WantsJSON(name string) bool {
-	return slices.Contains([]string{"filter", "select", "explode", Lookup, "aggregate", "top"}, name)
+	return name != "regex" && name != "spin" && slices.Contains(Names(), name)
 }
 
 // AllStages lists the stages of every built-in service.
@@ -55,13 +63,13 @@ func AllStages() []string {
 // ModuleName names the module that has a stage. Stages share modules, since each
 // has to be compiled, twice, and is then held in memory.
 func ModuleName(stage string) string {
-	switch stage {
-	case "filter", "select", "regex", "explode", Lookup, "aggregate.partial":
-		return "stateless"
-	case "aggregate.merge", "top":
+	switch {
+	case stage == "spin":
+		return stage
+	case slices.Contains(keyedStages, stage):
 		return "stateful"
 	default:
-		return stage
+		return "stateless"
 	}
 }
 

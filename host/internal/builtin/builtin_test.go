@@ -13,7 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/keying"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/sdk/abi"
 )
@@ -21,7 +24,7 @@ import (
 var today = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 
 // service is the stages of a built-in, running in the sandbox.
-type service []*sandbox.Operator
+type service []*keying.Whole
 
 func load(tb testing.TB, stage string) *sandbox.Module {
 	tb.Helper()
@@ -47,14 +50,27 @@ func start(tb testing.TB, name, config string) service {
 	}
 	var s service
 	for _, stage := range stages {
-		operator, err := load(tb, stage).Start(tb.Context(), builtin.Options(stage, options))
-		if err != nil {
-			tb.Fatal(err)
-		}
-		tb.Cleanup(operator.Close)
-		s = append(s, operator)
+		s = append(s, startStage(tb, stage, options))
 	}
 	return s
+}
+
+func startStage(tb testing.TB, name string, options sandbox.Options) *keying.Whole {
+	tb.Helper()
+	module, step := load(tb, name), deployment.Step{Builtin: true}
+	operator, err := module.Start(tb.Context(), builtin.Options(name, options))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(operator.Close)
+	if err := stage.Learn(&step, module, operator); err != nil {
+		tb.Fatal(err)
+	}
+	whole := &keying.Whole{Operator: operator}
+	if step.Keyed != nil {
+		whole.Stamper = keying.NewStamper(step.Keyed, false)
+	}
+	return whole
 }
 
 // process returns the last stage's result, with the CPU, logs and rejects of all.
@@ -102,6 +118,9 @@ func TestEachBuiltinInTheSandbox(t *testing.T) {
 		"explode": {`{"field":"v"}`, nil, 3},
 		"lookup":  {`{"by":"k","unmatched":"drop"}`, []string{strings.Replace(b, "}", `,"w":7}`, 1)}, 1},
 		"top":     {`{"k":1,"by":"v"}`, []string{b}, 1},
+		"running": {`{"values":{"s":"sum(v)"}}`, []string{strings.Replace(a, "}", `,"s":1}`, 1), strings.Replace(b, "}", `,"s":3.5}`, 1)}, 1},
+		"dedupe":  {`{"by":"hour(t)"}`, []string{a}, 1},
+		"join":    {`{"left":{"where":"v == 1","key":"hour(t)"},"right":{"where":"v > 1","key":"hour(t)"}}`, []string{`{"left":` + a + `,"right":` + b + `}`}, 1},
 		"spin":    {`{"rounds":10}`, []string{a, broken, b}, 0},
 		"aggregate": {
 			`{"values":{"s":"sum(v)"},"window":"1h","time":"t","time_zone":"Europe/Rome"}`,
@@ -116,10 +135,10 @@ func TestEachBuiltinInTheSandbox(t *testing.T) {
 				t.Errorf("got %q and rejected %+v, want %q and %d rejected", got, result.Rejected, c.want, c.rejected)
 			}
 			stages, _ := builtin.Stages(name)
-			for _, stage := range stages {
+			for i, stage := range stages {
 				module := load(t, stage)
-				if want := stage == "top" || stage == "aggregate.merge"; module.Stateful() != want {
-					t.Errorf("%s: stateful is %v", stage, !want)
+				if want := i > 0; module.Keyed() != want {
+					t.Errorf("%s: keyed is %v", stage, !want)
 				}
 				_, err := module.Start(t.Context(), builtin.Options(stage, sandbox.Options{Config: []byte(`{"nonsense":1}`)}))
 				if err == nil || !strings.Contains(err.Error(), `unknown key "nonsense"`) {
@@ -189,11 +208,8 @@ func TestTheSteadyPathDoesNotAllocate(t *testing.T) {
 func TestTooManyGroupsFailRatherThanLoseRecords(t *testing.T) {
 	const config = `{"by":"k","values":{"n":"count()"}}`
 	partial := start(t, "aggregate", config)[:1]
-	merge, err := load(t, "aggregate.merge").Start(t.Context(), builtin.Options("aggregate.merge", sandbox.Options{Config: []byte(config), Memory: 12 << 20}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer merge.Close()
+	merge := startStage(t, "aggregate.merge", sandbox.Options{Config: []byte(config), Memory: 12 << 20})
+	var err error
 	for key := 0; err == nil && key < 1_000_000; {
 		var records abi.Records
 		for ; len(records) < 32<<10; key++ {

@@ -2,19 +2,20 @@ package builtin
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/host/internal/sandbox"
 )
 
-// A stage that holds a window needs room for all its groups, and time to emit them in one hook.
+// A stage that holds state needs room for all its keys, and time to emit them in one hook.
 const holdingTimeout, holdingMemory = time.Minute, 3 << 30
 
 // Options returns those that start a built-in stage, given those that its application sets.
 func Options(stage string, options sandbox.Options) sandbox.Options {
 	options.Args = []string{stage}
 	options.Weighs = true
-	if stage == "aggregate.merge" || stage == "top" {
+	if slices.Contains(keyedStages, stage) {
 		options.Timeout = cmp.Or(options.Timeout, holdingTimeout)
 		options.Memory = cmp.Or(options.Memory, holdingMemory)
 	}

@@ -5,81 +5,41 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/optest"
 	"github.com/weir/weir/sdk"
 )
 
-var today = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+var today = optest.Today
 
-// pipeline is both stages. Two partials take turns, as on two hosts.
+// pipeline is both stages. state is the latest instance of the merge, unless it makes sessions.
 type pipeline struct {
-	t        *testing.T
-	partials [2]*sdk.Harness
-	merge    *sdk.Harness
-	state    *merge
+	*optest.Keyed
+	state *merge
 }
 
 func start(t *testing.T, config string) *pipeline {
 	t.Helper()
-	harness := func(s sdk.Service) *sdk.Harness {
-		h, err := s.Harness(config)
-		if err != nil {
-			t.Fatalf("%s: %v", config, err)
+	p := new(pipeline)
+	p.Keyed = optest.StartKeyed(t, expr.Operator(Partial), func(text []byte) (sdk.Operator, error) {
+		q := parseQuery(parseConfig(text))
+		if q.gap > 0 {
+			return Merge(text)
 		}
-		return h
-	}
-	partial := sdk.Service{Setup: expr.Operator(Partial)}
-	p := &pipeline{t: t, partials: [2]*sdk.Harness{harness(partial), harness(partial)}}
-	p.merge = harness(sdk.Service{Stateful: true, Setup: func(text []byte) (sdk.Operator, error) {
-		p.state = newMerge(parseQuery(parseConfig(text)))
+		p.state = newMerge(q)
 		return p.state.operator(), nil
-	}})
+	}, config)
 	return p
-}
-
-func (p *pipeline) try(batch sdk.Batch) (sdk.Result, error) {
-	p.t.Helper()
-	if batch.Clock == 0 {
-		batch.Clock = today
-	}
-	p.partials[0], p.partials[1] = p.partials[1], p.partials[0]
-	first := optest.Process(p.t, p.partials[0], batch)
-	result, err := p.merge.Process(first.Batch)
-	if first.Late != 0 || len(result.Rejected) != result.Late {
-		p.t.Fatalf("the partial counted %d late, and the merge %d but set aside %q", first.Late, result.Late, result.Rejected)
-	}
-	result.Rejected = append(first.Rejected, result.Rejected...)
-	result.Logs = optest.Warnings(append(first.Logs, result.Logs...))
-	return result, err
-}
-
-func (p *pipeline) process(batch sdk.Batch) sdk.Result {
-	p.t.Helper()
-	result, err := p.try(batch)
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	return result
 }
 
 // run takes records as a finite input.
 func run(t *testing.T, config string, records ...string) sdk.Result {
 	t.Helper()
-	return start(t, config).process(sdk.Batch{Records: records, Finite: true, Last: true})
+	return start(t, config).Process(sdk.Batch{Records: records, Finite: true, Last: true})
 }
 
-// says checks that what was logged, set aside or returned holds each of some texts.
-func says(t *testing.T, said any, want ...string) {
-	t.Helper()
-	for _, text := range want {
-		if !strings.Contains(fmt.Sprint(said), text) {
-			t.Errorf("no %q in %v", text, said)
-		}
-	}
-}
+var says = optest.Says
 
 const everything = `"values":{"n":"count()","s":"sum(v)","a":"avg(v)","lo":"min(v)","hi":"max(v)"}`
 
@@ -133,7 +93,7 @@ func TestKeysFromCSVThatMergeGetAWarning(t *testing.T) {
 			p := start(t, `{"by":["site","fw"],"values":{"n":"count()"}}`)
 			var result sdk.Result
 			for i, key := range keys {
-				result = p.process(sdk.Batch{Records: []string{`{"site":"a","fw":` + key + `}`}, From: []sdk.From{{Input: -1, CSV: csv}}, Last: i == 1})
+				result = p.Process(sdk.Batch{Records: []string{`{"site":"a","fw":` + key + `}`}, From: []sdk.From{{Input: -1, CSV: csv}}, Last: i == 1})
 			}
 			optest.Equal(t, result.Records, `{"site":"a","fw":`+keys[0]+`,"n":2}`)
 			if csv {
@@ -169,7 +129,7 @@ func TestAGroupTakesFewBytes(t *testing.T) {
 			for ; len(records) < 1000; i++ {
 				records = append(records, fmt.Sprintf(c.record, i))
 			}
-			p.process(sdk.Batch{Records: records, Finite: true})
+			p.Process(sdk.Batch{Records: records, Finite: true})
 		}
 		if each := (liveBytes() - before) / groups; each > 200 || p.state.groups.live != groups {
 			t.Errorf("%s: %d groups took %d bytes each", c.record, p.state.groups.live, each)

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"math"
+	"slices"
 
 	"github.com/weir/weir/operators/internal/exact"
 	"github.com/weir/weir/operators/internal/rank"
@@ -9,20 +10,9 @@ import (
 	"github.com/weir/weir/sdk"
 )
 
-// The partial sends the merge chunks: a head, some cells as they lie in memory,
-// and the text that those refer to. Where a record may be late, no cells are
-// folded and each chunk is followed by its records, so that the merge can set one aside.
-const (
-	headMagic = iota
-	headCells // their size in words
-	headText  // its size in bytes
-	headWords
-)
-
-// chunkMagic starts no JSON. Its last byte is the version.
-const chunkMagic = "weiragg2"
-
-var magicWord = int64(wire.Word([]byte(chunkMagic)))
+// The partial sends the merge chunks: envelopes that have some cells, as they lie in memory, for their
+// extra bytes, and the text that those refer to for their data. Where a record may be late, no cells
+// are folded: each record has its own envelope, so that the merge can set it aside.
 
 // A cell sums up some records with one key, in one pane. These are its words.
 const (
@@ -42,6 +32,8 @@ const (
 	tallyRecord             // one record
 
 	tallyMissedShift = 32
+	// tallyNamed is for running: the record may have a field that it adds.
+	tallyNamed = 1 << tallyMissedShift
 )
 
 func recordsOf(tally int64) int64 { return int64(uint32(tally) / tallyRecord) }
@@ -76,6 +68,26 @@ func textRef(start, size int) int64 { return int64(size)<<40 | int64(start)<<8 }
 func textAt(text []byte, ref int64) []byte {
 	start := int(uint32(ref >> 8))
 	return text[start : start+int(ref>>40)]
+}
+
+// relocate gives each of a cell's references to text to move, and keeps what that returns.
+func (q *query) relocate(cell []int64, move func(ref int64) int64) {
+	if cell[cellKeyA] == longKey {
+		cell[cellKeyB] = move(cell[cellKeyB])
+	}
+	for i := range q.slots {
+		if shape := &cell[cellSlots+i*slotWords+slotShape]; rank.Form(*shape&formMask) >= rank.Long {
+			*shape = move(*shape)&^formMask | *shape&formMask
+		}
+	}
+}
+
+// appendCells appends the words of some cells.
+func appendCells(dst []int64, cells []byte) []int64 {
+	start := len(dst)
+	dst = slices.Grow(dst, len(cells)/8)[:start+len(cells)/8]
+	copy(wire.Memory(dst[start:]), cells)
+	return dst
 }
 
 // valueIn returns the value of a slot that has one.

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/sampling"
-	"github.com/weir/weir/operators/internal/optest"
 	"github.com/weir/weir/sdk"
 )
 
@@ -29,7 +28,6 @@ func classOfKey(key int) sampling.Class {
 
 // feed gives both stages the kept arrivals, by a design if there is one.
 func (p *pipeline) feed(batch sdk.Batch, kept []arrival, design *sampling.Design) []string {
-	p.t.Helper()
 	var picks []sampling.Pick
 	for i, a := range kept {
 		if a.group < 0 {
@@ -45,9 +43,7 @@ func (p *pipeline) feed(batch sdk.Batch, kept []arrival, design *sampling.Design
 	if design != nil {
 		batch.From = []sdk.From{{Meta: map[string]string{sampling.MetaName: string((&sampling.Design{Picks: picks, Loss: design.Loss}).Append(nil))}}}
 	}
-	chunks := optest.Process(p.t, p.partials[0], batch).Batch
-	chunks.From = batch.From
-	return optest.Process(p.t, p.merge, chunks).Records
+	return p.Process(batch).Records
 }
 
 // simulation sheds a stream whose windows have so many batches, of so many arrivals.

@@ -6,12 +6,11 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/operators/internal/optest"
 	"github.com/weir/weir/sdk"
 )
 
@@ -39,14 +38,12 @@ var comparedValues = []struct {
 	{"approx_count_distinct(X)", "count(DISTINCT X)", 0.02},
 }
 
-func pick[T any](random *rand.Rand, all ...T) T { return all[random.IntN(len(all))] }
-
-func randomRecords(random *rand.Rand, n int) []string {
-	orNull := func(value string) string { return pick(random, value, value, value, value, "null") }
+func randomRecords(random *rand.Rand, n, seconds int) []string {
+	orNull := func(value string) string { return optest.Pick(random, value, value, value, value, "null") }
 	var records []string
 	for id := range n {
-		records = append(records, fmt.Sprintf(`{"id":%d,"t":%d,"k":%s,"name":%s,"a":%s,"b":%s}`, id, base+random.IntN(400*24*3600),
-			orNull(fmt.Sprint(random.IntN(4)-1)), orNull(pick(random, `"x"`, `"é"`, `"a name of some length"`)),
+		records = append(records, fmt.Sprintf(`{"id":%d,"t":%d,"k":%s,"name":%s,"a":%s,"b":%s}`, id, base+random.IntN(seconds),
+			orNull(fmt.Sprint(random.IntN(4)-1)), orNull(optest.Pick(random, `"x"`, `"é"`, `"a name of some length"`)),
 			orNull(fmt.Sprintf("%.*f", random.IntN(3), random.NormFloat64()*300)), orNull(fmt.Sprint(random.IntN(50)))))
 	}
 	return records
@@ -54,18 +51,28 @@ func randomRecords(random *rand.Rand, n int) []string {
 
 // comparison is one random query.
 type comparison struct {
-	config, sql string
-	tolerances  map[string]float64
+	config     string
+	sql        optest.Query
+	tolerances map[string]float64
+}
+
+// addValue fills in one of comparedValues.
+func (c comparison) addValue(random *rand.Rand, name string, index int) (ours, theirs string) {
+	v := comparedValues[index]
+	fill := strings.NewReplacer("X", optest.Pick(random, "a", "b", "a * b", "a + b - 0.5", "abs(a)", "coalesce(a, b)", "id"),
+		"(C)", optest.Pick(random, "(a > b)", "(a < 0 or b = 3)", "(name = 'x')"))
+	c.tolerances[name] = v.tolerance
+	return fill.Replace(v.ours), fill.Replace(v.theirs)
 }
 
 func randomComparison(random *rand.Rand) comparison {
 	c, values := comparison{tolerances: map[string]float64{}}, map[string]string{}
-	by := pick(random, []string{}, []string{"k"}, []string{"name"}, []string{"name", "k"})
+	by := optest.Pick(random, []string{}, []string{"k"}, []string{"name"}, []string{"name", "k"})
 	config, columns, order := map[string]any{"by": by, "values": values}, append([]string{}, by...), append([]string{}, by...)
-	if window := pick(random, "", "", "day", "week", "month", "year"); window != "" {
-		zone := pick(random, "UTC", "Europe/Rome", "Asia/Kolkata", "America/Santiago")
+	if window := optest.Pick(random, "", "", "day", "week", "month", "year"); window != "" {
+		zone := optest.Pick(random, "UTC", "Europe/Rome", "Asia/Kolkata", "America/Santiago")
 		maps.Copy(config, map[string]any{"window": window, "time": "t", "time_zone": zone})
-		c.sql = "SET TimeZone = '" + zone + "';"
+		c.sql.Before = "SET TimeZone = '" + zone + "';"
 		bound := func(after int, name string) string {
 			return fmt.Sprintf("strftime((date_trunc('%s', to_timestamp(t)::TIMESTAMP) + INTERVAL %d %[1]s)::TIMESTAMPTZ AT TIME ZONE 'UTC', '%%xT%%XZ') AS %[3]s",
 				window, after, name)
@@ -74,83 +81,106 @@ func randomComparison(random *rand.Rand) comparison {
 		order = append([]string{"window_start"}, order...)
 	}
 	for i := range 1 + random.IntN(4) {
-		v, name := pick(random, comparedValues...), fmt.Sprint("v", i)
-		fill := strings.NewReplacer("X", pick(random, "a", "b", "a * b", "a + b - 0.5", "abs(a)", "coalesce(a, b)", "id"),
-			"(C)", pick(random, "(a > b)", "(a < 0 or b = 3)", "(name = 'x')"))
-		values[name] = fill.Replace(v.ours)
-		columns = append(columns, fill.Replace(v.theirs)+" AS "+name)
-		c.tolerances[name] = v.tolerance
+		name := fmt.Sprint("v", i)
+		ours, theirs := c.addValue(random, name, random.IntN(len(comparedValues)))
+		values[name] = ours
+		columns = append(columns, theirs+" AS "+name)
 	}
 	text, _ := json.Marshal(config)
 	c.config = string(text)
-	c.sql += fmt.Sprintf("SELECT coalesce(json_group_array(q), '[]') FROM (SELECT %s FROM records GROUP BY ALL ORDER BY %s) q;\n",
+	c.sql.Select = fmt.Sprintf("SELECT %s FROM records GROUP BY ALL ORDER BY %s",
 		strings.Join(columns, ", "), strings.Join(append(order, "v0"), ", "))
 	return c
 }
 
-// askDuckDB returns the rows of each comparison.
-func askDuckDB(t *testing.T, records []string, all []comparison) [][]map[string]any {
+// compare checks some queries on one instance, and then that slots which move change no byte.
+func compare(t *testing.T, records []string, all []comparison, start func(*testing.T, string) *optest.Keyed) {
 	t.Helper()
-	if _, err := exec.LookPath("duckdb"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	file := filepath.Join(t.TempDir(), "records.jsonl")
-	if err := os.WriteFile(file, []byte(strings.Join(records, "\n")), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	script := `SET threads = 1; SET autoinstall_known_extensions = false; SET default_null_order = nulls_first; CREATE TABLE records AS FROM read_json('` +
-		file + `', columns = {id: 'INT', t: 'BIGINT', k: 'INT', name: 'TEXT', a: 'DECIMAL(9, 2)', b: 'INT'});`
+	var queries []optest.Query
 	for _, c := range all {
-		script += c.sql
+		queries = append(queries, c.sql)
 	}
-	cmd := exec.CommandContext(t.Context(), "duckdb", "-no-init", "-bail", "-list", "-noheader")
-	cmd.Stdin = strings.NewReader(script)
-	text, err := cmd.CombinedOutput()
-	var answers [][]map[string]any
-	if err != nil || json.Unmarshal([]byte("["+strings.ReplaceAll(strings.TrimSpace(string(text)), "\n", ",")+"]"), &answers) != nil {
-		t.Fatalf("%v: %s", err, text[max(0, len(text)-1000):])
-	}
-	return answers
-}
-
-func (c comparison) agree(got, want map[string]any) bool {
-	for name, value := range want {
-		x, isNumber := got[name].(float64)
-		y, wantNumber := value.(float64)
-		if got[name] != value && (!isNumber || !wantNumber || math.Abs(x-y) > c.tolerances[name]*math.Abs(y)) {
-			return false
+	answers := optest.AskDuckDB(t, records, "id: 'INT', t: 'BIGINT', k: 'INT', name: 'TEXT', a: 'DECIMAL(9, 2)', b: 'INT'", queries)
+	for i, c := range all {
+		random, finite := rand.New(rand.NewPCG(uint64(i), 0)), sdk.Batch{Finite: true}
+		rows := start(t, c.config).Feed(finite, records, random).Records
+		optest.Agree(t, c.config, rows, answers[i], c.tolerances)
+		if moved := start(t, c.config).Churn(uint64(i)).Feed(finite, records, random).Records; !slices.Equal(moved, rows) {
+			t.Fatalf("%s: with slots that move, the rows differ: %s", c.config, firstDifference(moved, rows))
 		}
 	}
-	return len(got) == len(want)
 }
+
+func firstDifference(got, want []string) string {
+	for i := range min(len(got), len(want)) {
+		if got[i] != want[i] {
+			return got[i] + " for " + want[i]
+		}
+	}
+	return fmt.Sprint(len(got), " for ", len(want))
+}
+
+func startAggregate(t *testing.T, config string) *optest.Keyed { return start(t, config).Keyed }
 
 func TestRandomQueriesAgreeWithDuckDB(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(14, 14))
-	records := randomRecords(random, 4000)
 	var all []comparison
-	for range 100 {
+	for range 70 {
 		all = append(all, randomComparison(random))
 	}
-	answers := askDuckDB(t, records, all)
-	for i, c := range all {
-		p := start(t, c.config)
-		for rest := records; len(rest) > 0; {
-			n := min(len(rest), random.IntN(900))
-			p.process(sdk.Batch{Records: rest[:n], Finite: true})
-			rest = rest[n:]
-		}
-		rows := p.process(sdk.Batch{Finite: true, Last: true}).Records
-		if len(rows) != len(answers[i]) {
-			t.Fatalf("%s: %d rows, but DuckDB has %d", c.config, len(rows), len(answers[i]))
-		}
-		for j, text := range rows {
-			var row map[string]any
-			if err := json.Unmarshal([]byte(text), &row); err != nil || !c.agree(row, answers[i][j]) {
-				t.Fatalf("%s: %s, but DuckDB has %v", c.config, text, answers[i][j])
-			}
-		}
+	compare(t, randomRecords(random, 3000, 400*24*3600), all, startAggregate)
+}
+
+// The times are in no order, so sessions are joined again and again.
+func TestSessionsAgreeWithDuckDB(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(16, 1))
+	var all []comparison
+	for i := range 2 * len(comparedValues) {
+		c, gap, by := comparison{tolerances: map[string]float64{}}, optest.Pick(random, 4, 12, 40), optest.Pick(random, "k", "name", "name, k")
+		ours, theirs := c.addValue(random, "v", i%len(comparedValues))
+		c.config = fmt.Sprintf(`{"by":["%s"],"values":{"v":%q},"time":"t","gap":"%ds"}`, strings.ReplaceAll(by, ", ", `","`), ours, gap)
+		c.sql.Select = fmt.Sprintf(`SELECT %[1]s, %[2]s AS v,
+				strftime(make_timestamp(min(t) * 1000000), '%%xT%%XZ') AS window_start, strftime(make_timestamp((max(t) + %[3]d) * 1000000), '%%xT%%XZ') AS window_end
+			FROM (SELECT *, count_if(opens) OVER (PARTITION BY %[1]s ORDER BY t) AS session
+				FROM (SELECT *, coalesce(t - lag(t) OVER (PARTITION BY %[1]s ORDER BY t) >= %[3]d, true) AS opens FROM records))
+			GROUP BY %[1]s, session ORDER BY window_end, %[1]s`, by, theirs, gap)
+		all = append(all, c)
 	}
+	compare(t, randomRecords(random, 1500, 1200), all, startAggregate)
+}
+
+func TestRunningAgreesWithDuckDB(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(16, 2))
+	frames := []struct{ config, order, frame string }{
+		{``, "id", "UNBOUNDED"},
+		{`,"rows":5`, "id", "4"},
+		{`,"rows":150,"time":"t"`, "t, id", "149"},
+		{`,"over":"40s","time":"t"`, "t, id", ""},
+	}
+	var all []comparison
+	for i := range len(frames) * len(comparedValues) {
+		c, f, lag := comparison{tolerances: map[string]float64{}}, frames[i%len(frames)], random.IntN(3)*4
+		ours, theirs := c.addValue(random, "v", i/len(frames))
+		within := "place > r.place - 1 - " + strings.Replace(f.frame, "UNBOUNDED", "1e9", 1)
+		if f.frame == "" {
+			within = "t > r.t - 40"
+		}
+		theirs = strings.NewReplacer("ORDER BY id)", "ORDER BY place)", ", id) FILTER", ", place) FILTER").Replace(theirs)
+		earlier, lagged := "", ""
+		if lag > 0 {
+			earlier = fmt.Sprintf(`,"w":"lag(name, %d)"`, lag)
+			lagged = fmt.Sprintf(", lag(name, %d) OVER (PARTITION BY k ORDER BY place) AS w", lag)
+		}
+		c.config = fmt.Sprintf(`{"by":"k","values":{"v":%q%s}%s}`, ours, earlier, f.config)
+		c.sql.Select = fmt.Sprintf(`WITH placed AS (SELECT *, row_number() OVER (PARTITION BY k ORDER BY %[1]s) AS place FROM records)
+			SELECT * EXCLUDE (place), (SELECT %[2]s FROM placed WHERE k IS NOT DISTINCT FROM r.k AND place <= r.place AND %[3]s) AS v%[4]s
+			FROM placed r ORDER BY %[1]s`, f.order, theirs, within, lagged)
+		all = append(all, c)
+	}
+	compare(t, randomRecords(random, 400, 400), all, startRunning)
 }
 
 func TestSketchesHoldTheirBoundsOnManyValues(t *testing.T) {
@@ -161,10 +191,10 @@ func TestSketchesHoldTheirBoundsOnManyValues(t *testing.T) {
 		for ; len(records) < 1000; i++ {
 			records = append(records, fmt.Sprintf(`{"v":%d}`, i*7%n+1))
 		}
-		p.process(sdk.Batch{Records: records})
+		p.Process(sdk.Batch{Records: records})
 	}
 	var row struct{ D, Q float64 }
-	if err := json.Unmarshal([]byte(p.process(sdk.Batch{Last: true}).Records[0]), &row); err != nil ||
+	if err := json.Unmarshal([]byte(p.Process(sdk.Batch{Last: true}).Records[0]), &row); err != nil ||
 		math.Abs(row.D/n-1) > 0.02 || math.Abs(row.Q/(0.99*n)-1) > 0.01 {
 		t.Errorf("got %+v, %v", row, err)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/operators/internal/config"
+	"github.com/weir/weir/operators/internal/envelope"
 	"github.com/weir/weir/operators/internal/expr"
 )
 
@@ -75,6 +76,7 @@ var otherNames = map[string]string{
 type measure struct {
 	function  function // avg is kept as sum
 	arguments []string
+	call      string // as saved state names it
 	name      string // of its first value
 	slot      int    // its first in a cell
 	state     int    // its first word in a row
@@ -94,6 +96,8 @@ type value struct {
 	function function
 	measure  int // or ofRecords
 	quantile float64
+	// lag is how many records back running looks for the measure's argument, or 0.
+	lag int
 }
 
 // ofRecords stands for the measure of count(), which every group has.
@@ -107,9 +111,16 @@ func (q *query) addValue(entry config.Entry) error {
 		return errors.New("must be one function, such as count() or avg(price), not " + spelling.Excerpt(entry.Value) +
 			"; to work with the results, put a select after the aggregate")
 	}
-	f, err := functionNamed(strings.ToLower(strings.TrimSpace(name)))
+	name = strings.ToLower(strings.TrimSpace(name))
+	if name == "lag" {
+		return q.addLag(entry.Name, call)
+	}
+	f, err := functionNamed(name)
 	if err != nil {
 		return err
+	}
+	if q.running && f == approxDistinctOf { // a sketch takes too long to read for each record
+		f = distinctOf
 	}
 	v := value{name: entry.Name, function: f, measure: ofRecords}
 	if inside = strings.TrimSpace(inside); f != countOf || inside != "" && inside != "*" {
@@ -119,6 +130,26 @@ func (q *query) addValue(entry config.Entry) error {
 		}
 		v.measure = q.addMeasure(v, arguments)
 	}
+	q.values = append(q.values, v)
+	return nil
+}
+
+// maxLag is the furthest back that lag looks.
+const maxLag = 1_000_000
+
+func (q *query) addLag(name, call string) error {
+	if !q.running {
+		return errors.New("lag is for the built-in running, which adds values to each record")
+	}
+	_, arguments, _ := expr.SplitCall(call)
+	v := value{name: name, function: lastOf, lag: 1}
+	if len(arguments) == 2 {
+		v.lag, _ = strconv.Atoi(arguments[1]) // 0 if it is no number
+	}
+	if len(arguments) == 0 || len(arguments) > 2 || v.lag < 1 || v.lag > maxLag {
+		return errors.New("lag is used as in lag(price) or lag(price, 2), with a whole number from 1 to " + strconv.Itoa(maxLag))
+	}
+	v.measure = q.addMeasure(v, arguments[:1])
 	q.values = append(q.values, v)
 	return nil
 }
@@ -173,8 +204,22 @@ func (q *query) addMeasure(v value, arguments []string) int {
 	if i >= 0 {
 		return i
 	}
-	q.measures = append(q.measures, measure{function: f, arguments: arguments, name: v.name, slot: q.slots, state: q.rowWidth})
+	call := functions[f].name + "(" + spellArguments(arguments...) + ")"
+	q.measures = append(q.measures, measure{function: f, arguments: arguments, call: call, name: v.name, slot: q.slots, state: q.rowWidth})
 	q.slots += len(arguments)
 	q.rowWidth += functions[f].words
 	return len(q.measures) - 1
+}
+
+// spellArguments leaves out the spaces outside quotes that mean nothing, so that state outlives a change of them.
+func spellArguments(arguments ...string) string {
+	text := envelope.Labels(arguments)
+	if strings.ContainsAny(text, "`'\"") {
+		return text
+	}
+	text = strings.Join(strings.Fields(text), " ")
+	for _, sign := range strings.Split("+-*/%<>=!(),", "") {
+		text = strings.ReplaceAll(strings.ReplaceAll(text, " "+sign, sign), sign+" ", sign)
+	}
+	return text
 }

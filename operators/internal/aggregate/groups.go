@@ -144,6 +144,26 @@ func (g *groups) insert(w *window, at, hash uint32, a, b int64) group {
 	return id
 }
 
+// unlink takes a group out of its window's index, and moves up those that it had pushed aside.
+func (g *groups) unlink(w *window, id group) {
+	row, mask := g.row(id), uint32(len(w.index)-1)
+	hole := uint32(keys.Hash(row[rowKeyA], row[rowKeyB]))
+	if row[rowKeyA] == longKey {
+		hole = uint32(keys.HashLong(w.longKeys.at(row[rowKeyB])))
+	}
+	for hole &= mask; w.index[hole].group() != id; {
+		hole = (hole + 1) & mask
+	}
+	for at := (hole + 1) & mask; w.index[at] != 0; at = (at + 1) & mask {
+		if (at-w.index[at].hash())&mask >= (at-hole)&mask {
+			w.index[hole] = w.index[at]
+			hole = at
+		}
+	}
+	w.index[hole] = 0
+	w.groups--
+}
+
 func (w *window) growIndex() {
 	index := make([]entry, 2*len(w.index))
 	mask := uint32(len(index) - 1)

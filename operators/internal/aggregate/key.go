@@ -1,18 +1,23 @@
 package aggregate
 
 import (
-	"bytes"
+	"slices"
 	"strconv"
 
+	"github.com/weir/weir/operators/internal/envelope"
+	"github.com/weir/weir/operators/internal/kept"
+	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/order"
+	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/sdk/field"
+	"github.com/weir/weir/sdk/keyed"
 )
 
 // A key is the JSON of each value to group by, or nothing for null, with keySeparator between them.
 const keySeparator = 1
 
-// maxZeros is the most that the plain spelling of a number writes out.
-const maxZeros = 40
+// nullKey is the key, as the host has it, of a query with no "by".
+var nullKey = []byte("null")
 
 // keyPart splits the first value off a key.
 func keyPart(key []byte) (part field.Value, rest []byte) {
@@ -43,43 +48,104 @@ func appendPlainKey(dst, key []byte, parts int) []byte {
 }
 
 func appendPlain(dst []byte, v field.Value) []byte {
-	switch {
-	case v.Kind() == field.Number:
-		return appendPlainNumber(dst, v)
-	case v.Kind() == field.String && bytes.IndexByte(v, '\\') >= 0:
-		var room [64]byte
-		text := v.AppendText(room[:0])
-		for _, c := range text {
-			if c < ' ' || c == '"' || c == '\\' {
-				return field.AppendString(dst, text)
-			}
-		}
-		return append(append(append(dst, '"'), text...), '"')
-	default:
-		return order.AppendCompact(dst, v)
+	if len(v) == 0 {
+		return dst
 	}
+	return keyed.AppendCanonical(dst, v)
 }
 
-func appendPlainNumber(dst []byte, v field.Value) []byte {
-	const zeros = "0000000000000000000000000000000000000000"
-	var room [32]byte
-	digits, exponent := order.AppendDigits(room[:0], v)
-	if len(digits) == 0 {
-		return append(dst, '0')
+// keyIn returns a cell's key, which is valid until q.key is used again.
+func (q *query) keyIn(cell []int64, text []byte) []byte {
+	if cell[cellKeyA] == longKey {
+		return textAt(text, cell[cellKeyB])
 	}
-	if v[0] == '-' {
-		dst = append(dst, '-')
+	q.key = keys.AppendShort(q.key[:0], cell[cellKeyA], cell[cellKeyB])
+	return q.key
+}
+
+// appendCellKey appends a cell's key as the host has it.
+func (q *query) appendCellKey(dst []byte, cell []int64, text []byte) []byte {
+	a, odd := cell[cellKeyA], cell[cellTally]&tallyOdd != 0
+	if len(q.by) == 1 && !odd && a != longKey && a != 0 {
+		return keys.AppendShort(dst, a, cell[cellKeyB])
 	}
-	switch whole := len(digits) + exponent; {
-	case exponent > maxZeros || whole < -maxZeros:
-		return strconv.AppendInt(append(append(dst, digits...), 'e'), int64(exponent), 10)
-	case exponent >= 0:
-		return append(append(dst, digits...), zeros[:exponent]...)
-	case whole > 0:
-		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
-	default:
-		return append(append(append(dst, "0."...), zeros[:-whole]...), digits...)
+	key := q.keyIn(cell, text)
+	if odd {
+		key = appendPlainKey(nil, key, len(q.by))
 	}
+	return q.appendHostKey(dst, key)
+}
+
+// appendHostKey appends a plain key as the host has it: as JSON or, if that is too long, as a hash of it.
+func (q *query) appendHostKey(dst, key []byte) []byte {
+	start := len(dst)
+	dst = q.appendKeyJSON(dst, key)
+	if len(dst)-start <= envelope.MaxKey {
+		return dst
+	}
+	dst = append(dst[:start], `"a long key, `...)
+	dst = append(strconv.AppendUint(dst, keys.HashLong(key), 16), '-')
+	return append(strconv.AppendUint(dst, keys.HashLong(key[3:]), 16), '"')
+}
+
+// appendKeyJSON appends a key's one value, or an array of its several.
+func (q *query) appendKeyJSON(dst, key []byte) []byte {
+	if len(q.by) <= 1 {
+		return row.AppendValue(dst, key)
+	}
+	opener := byte('[')
+	for range q.by {
+		var part field.Value
+		part, key = keyPart(key)
+		dst = row.AppendValue(append(dst, opener), part)
+		opener = ','
+	}
+	return append(dst, ']')
+}
+
+// keyFrom undoes appendKeyJSON.
+func (q *query) keyFrom(v field.Value) (key []byte) {
+	parts := []field.Value{v}
+	if len(q.by) > 1 {
+		parts = slices.Collect(v.Elements())
+	}
+	for i, part := range parts {
+		if i > 0 {
+			key = append(key, keySeparator)
+		}
+		if part.Kind() != field.Null {
+			key = append(key, part...)
+		}
+	}
+	return key
+}
+
+// appendSpelling saves a key as it was written, unless the host has it so.
+func (q *query) appendSpelling(dst, key []byte, plain bool) []byte {
+	if plain && len(key) <= envelope.MaxKey/2 {
+		return dst
+	}
+	return q.appendKeyJSON(append(dst, `,"written":`...), key)
+}
+
+// savedKey returns an entry's key as it was written.
+func (q *query) savedKey(e kept.Entry) []byte {
+	if written := e.Get("written"); written != nil {
+		return q.keyFrom(written)
+	}
+	return q.keyFrom(e.Key)
+}
+
+// appendKeyFields appends a key as a row has it.
+func (q *query) appendKeyFields(dst, key []byte) []byte {
+	for i := range q.by {
+		part := field.Value(key)
+		if i+1 < len(q.by) {
+			part, key = keyPart(key)
+		}
+		dst = row.AppendValue(q.labels.Append(dst, i), part)
+	}
+	return dst
 }
 
 // isPlainText reports whether the words of a key of one value are a string with no escapes.

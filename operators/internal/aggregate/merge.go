@@ -1,15 +1,16 @@
 package aggregate
 
 import (
-	"errors"
 	"slices"
 
+	"github.com/weir/weir/operators/internal/envelope"
 	"github.com/weir/weir/operators/internal/expr"
+	"github.com/weir/weir/operators/internal/kept"
+	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
+	"github.com/weir/weir/sdk/keyed"
 )
-
-var errNotChunk = errors.New("the record did not come from this version of aggregate.partial")
 
 type merge struct {
 	*query
@@ -17,12 +18,16 @@ type merge struct {
 	open    openWindows
 	printer printer
 	closer
-	judge  judge
+	tracker
+	late   envelope.Latecomers
 	sample *sample // nil until the first sampled batch
 
-	inbox []int64 // the chunks of the batch in hand
-	pane  pane    // of the last cell
-	key   []byte
+	// The cells of the batch in hand, and their text.
+	cells []int64
+	text  []byte
+	// pane is that of the last cell that was added, and judged of the last that may have been late.
+	pane, judged pane
+	hostKey      []byte
 	// ids has the group of each cell of a run, and left lists some of those cells.
 	ids             []group
 	left            []uint8
@@ -33,74 +38,118 @@ type merge struct {
 // Merge is the setup of the second stage.
 func Merge(text []byte) (sdk.Operator, error) {
 	c := parseConfig(text)
-	m := newMerge(parseQuery(c))
-	return m.operator(), c.Err()
+	q := parseQuery(c)
+	if q.gap > 0 {
+		return newSessions(q).Operator(), c.Err()
+	}
+	return newMerge(q).operator(), c.Err()
 }
 
 func newMerge(q *query) *merge {
-	return &merge{
+	m := &merge{
 		query: q, groups: groups{paged: paged{width: q.rowWidth}}, open: openWindows{byNumber: map[int64]*window{}},
-		printer: newPrinter(q), closer: newCloser(), judge: newJudge(q), key: make([]byte, 0, 64),
-		ids: make([]group, runCells), left: make([]uint8, runCells),
+		printer: newPrinter(q), closer: newCloser(), ids: make([]group, runCells), left: make([]uint8, runCells),
 	}
+	m.ledger = kept.NewLedger(m, q.settings...)
+	m.progress = progress{kept.Note{Slot: keyed.Slot(nullKey)}, m}
+	q.timing.Declare()
+	return m
 }
 
 func (m *merge) operator() sdk.Operator {
-	return sdk.Operator{Run: m.receive, EndBatch: m.endBatch, EndInput: m.endInput}
+	return sdk.Operator{Run: m.receive, EndBatch: m.endBatch, EndInput: m.endInput, Keys: m.ledger.Store()}
 }
 
 // receive leaves the adding to endBatch. Running out of memory there fails the
 // application, whereas here it would set a chunk aside and leave wrong rows.
 func (m *merge) receive(run []byte, out *sdk.Output) {
+	width, singly := m.cellWidth(out), m.singly(out)
 	for index := 0; len(run) > 0; index++ {
-		if count, size := m.judge.passTimely(m.inbox, run, out); count > 0 {
-			index += count - 1
-			run = run[size:]
+		end := expr.HeadSize + int(uint32(wire.Word(run)))
+		r := keyed.Record(run[expr.HeadSize:end])
+		run = run[end:]
+		if !singly {
+			m.pass(r.Now())
+			m.takeChunk(r, width, out.Keyed())
 			continue
 		}
-		head := wire.Word(run)
-		record := run[expr.HeadSize:][:uint32(head)]
-		run = run[expr.HeadSize+len(record):]
-		if len(record) >= 8*headWords && int64(wire.Word(record)) == magicWord {
-			m.keep(record, out)
-		} else if err := m.judge.record(m.inbox, uint32(head>>32), out); err != nil {
-			out.Reject(index, err.Error())
+		at, extra := envelope.Open(r)
+		cell := m.take(extra[:8*width], extra[8*width:], width)
+		if now := r.Now(); at < now {
+			m.judge(cell, now, index, out)
 		}
 	}
 }
 
-func (m *merge) keep(chunk []byte, out *sdk.Output) {
-	start, size := len(m.inbox), (len(chunk)+7)/8
-	m.inbox = slices.Grow(m.inbox, size)[:start+size]
-	copy(wire.Memory(m.inbox[start:]), chunk)
-	if m.mayBeLate(out) {
-		m.judge.expect(start+headWords, int(m.inbox[start+headCells]), m.cellWidth(out))
+// take adds some cells to those of the batch, and returns them.
+func (m *merge) take(words, text []byte, width int) []int64 {
+	start, shift := len(m.cells), textRef(len(m.text), 0)
+	m.cells = appendCells(m.cells, words)
+	if len(text) == 0 {
+		return m.cells[start:]
 	}
+	m.text = append(m.text, text...)
+	for at := start; at < len(m.cells) && shift != 0; at += width {
+		m.relocate(m.cells[at:], func(ref int64) int64 { return ref + shift })
+	}
+	return m.cells[start:]
+}
+
+// takeChunk takes those of a chunk's cells that are this instance's.
+func (m *merge) takeChunk(r keyed.Record, width int, h *keyed.Header) {
+	end := len(m.cells)
+	cells := m.take(r.Extra(), r.Data(), width)
+	if !h.Split {
+		return
+	}
+	for cell := range slices.Chunk(cells, width) {
+		m.hostKey = m.appendCellKey(m.hostKey[:0], cell, m.text)
+		if h.Slots.Has(keyed.Slot(m.hostKey)) {
+			end += copy(m.cells[end:], cell)
+		}
+	}
+	m.cells = m.cells[:end]
+}
+
+// judge notes in a cell how many windows its record has missed, and sets the record aside if there are any.
+func (m *merge) judge(cell []int64, now int64, index int, out *sdk.Output) {
+	if !m.judged.holds(cell[cellTime]) {
+		m.judged = m.windows.paneOf(cell[cellTime])
+	}
+	p := &m.judged
+	if now < p.firstEnd {
+		return
+	}
+	firstOpen := min(m.windows.first(now), p.last+1)
+	cell[cellTally] |= (firstOpen - p.first) << tallyMissedShift
+	why := "its window ended at " + envelope.FormatTime(p.firstEnd) + " and has closed"
+	if firstOpen <= p.last {
+		why += ", though it counts in later ones"
+	}
+	out.Reject(index, m.late.Add(&m.timing, why, p.firstEnd, now, out))
 }
 
 func (m *merge) endBatch(out *sdk.Output) error {
 	if err := m.checkInput(out); err != nil {
 		return err
 	}
+	m.ledger.Begin(out)
 	if out.Sampled() && m.sample == nil {
 		m.sample = m.newSample()
 	}
 	if m.sample != nil {
 		m.sample.beginBatch(out)
 	}
-	if m.time == "" && m.windows.size > 0 {
-		m.latest = max(m.latest, out.Clock()) // arrival time never runs backwards, even if the clock does
+	if m.timing.Time == "" && m.windows.size > 0 {
+		m.latest = out.Keyed().Now // it never runs backwards, even if the clock does
 		m.pane = m.windows.paneOf(m.latest)
 	}
-	for rest := m.inbox; len(rest) > 0; {
-		cells, textSize := rest[headWords:headWords+rest[headCells]], rest[headText]
-		rest = rest[headWords+len(cells):]
-		if err := m.addCells(cells, wire.Memory(rest)[:textSize], out); err != nil {
-			return err
-		}
-		rest = rest[(textSize+7)/8:]
+	m.text = slices.Grow(m.text, keys.ShortSize)
+	if err := m.addCells(m.cells, m.text, out); err != nil {
+		return err
 	}
-	m.inbox = m.inbox[:0]
+	m.cells = m.cells[:0]
+	m.text = m.text[:0]
 	if m.sample != nil {
 		m.endSample(out)
 	}
@@ -108,6 +157,10 @@ func (m *merge) endBatch(out *sdk.Output) error {
 		m.closeDue(out)
 		out.MarkWholeWindows()
 	}
+	if m.emitsEarly(out) {
+		m.emitEarly(out)
+	}
+	m.late.Tell(false, out)
 	out.MarkEstimated()
 	return nil
 }

@@ -1,14 +1,17 @@
 package aggregate
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/weir/weir/operators/internal/config"
+	"github.com/weir/weir/operators/internal/envelope"
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
+	"github.com/weir/weir/sdk/keyed"
 )
 
 const (
@@ -22,9 +25,11 @@ const (
 
 type partial struct {
 	*query
-	keys      []*expr.Expr
-	clock     *eventClock // nil unless windows go by event time
-	arguments []argument  // by slot
+	keys   []*expr.Expr
+	sealer *envelope.Sealer
+	// named has, for running, the fields that it adds.
+	named     []*expr.Expr
+	arguments []argument // by slot
 	foldable  bool
 
 	// The chunk in hand.
@@ -45,6 +50,8 @@ type partial struct {
 	left     [field.Rows]uint8 // those that a loop for the usual case could not do
 	columns  []*field.Column
 	joined   []byte
+	// The envelope in hand.
+	canonical, moved []byte
 }
 
 // cellHead is the words that a row's cell starts with.
@@ -53,7 +60,11 @@ type cellHead [cellSlots]int64
 // Partial is the setup of the first stage.
 func Partial(text []byte, scope *expr.Scope) (expr.Stage, error) {
 	c := parseConfig(text)
-	p := &partial{query: parseQuery(c), words: make([]int64, headWords), joined: make([]byte, 0, 64)}
+	return newPartial(c, parseQuery(c), scope)
+}
+
+func newPartial(c *config.Config, q *query, scope *expr.Scope) (expr.Stage, error) {
+	p := &partial{query: q, joined: make([]byte, 0, 64)}
 	if c.Err() != nil {
 		return expr.Stage{}, c.Err()
 	}
@@ -67,10 +78,17 @@ func Partial(text []byte, scope *expr.Scope) (expr.Stage, error) {
 			p.arguments = append(p.arguments, argument{expression: e, load: load, direction: m.direction(), name: m.name})
 		}
 	}
-	if p.time != "" {
-		p.clock = newEventClock(c, p.query, compile(c, scope, "time", p.time, expr.AsValue))
+	for i := 0; p.running && i < len(p.values); i++ {
+		p.named = append(p.named, scope.Optional(field.Path{p.values[i].name}))
 	}
-	return expr.Stage{Rows: p.addRows, EndBatch: p.endBatch, Passes: true}, c.Err()
+	p.sealer = envelope.NewSealer(c, &p.timing, scope)
+	if p.sealer.Clock != nil && p.windows.size > 0 {
+		p.sealer.Clock.Stretch = func(t int64) (from, to int64) {
+			pane := p.windows.paneOf(t)
+			return pane.from, pane.to
+		}
+	}
+	return expr.Stage{Rows: p.addRows, EndBatch: p.endBatch}, c.Err()
 }
 
 func compile(c *config.Config, scope *expr.Scope, key, text string, use expr.Use) *expr.Expr {
@@ -81,24 +99,24 @@ func compile(c *config.Config, scope *expr.Scope, key, text string, use expr.Use
 
 // addRows works a column at a time, and the usual values in loops that make no call, which Wasm runs several times as fast.
 func (p *partial) addRows(b *expr.Batch) {
-	mayBeLate := p.mayBeLate(b.Out)
+	singly := p.singly(b.Out)
 	if width := p.cellWidth(b.Out); width != p.width {
 		p.width = width
 		clear(p.recent[:])
 	}
 	p.setAside = [field.Rows]bool{}
 	p.rows = append(p.rows[:0], b.Rows...)
-	if p.clock != nil {
-		p.rows = p.clock.read(b, p.rows, p.heads[:], mayBeLate)
+	if clock := p.sealer.Clock; clock != nil {
+		p.rows = clock.Read(b, p.rows, singly)
+		setTimes(&p.heads, &clock.Times)
 	}
 	p.readKeys(b)
 	if len(p.rows) == 0 {
-		b.Rows = nil
 		return
 	}
 	p.words = slices.Grow(p.words, len(p.rows)*p.width)
 	// Where nearly every record has had a cell of its own, looking for one to share is not worth it.
-	if cells := len(p.words) / p.width; p.foldable && !mayBeLate && !thinned(b.Out) && (cells < trialCells || cells < p.records-p.records/16) {
+	if cells := len(p.words) / p.width; p.foldable && !singly && !thinned(b.Out) && (cells < trialCells || cells < p.records-p.records/16) {
 		p.words = findCells(p.words, p.width, p.rows, &p.heads, &p.recent, &p.cellOf)
 	} else {
 		p.words = newCells(p.words, p.width, p.rows, p.heads[:], p.cellOf[:])
@@ -112,13 +130,59 @@ func (p *partial) addRows(b *expr.Batch) {
 	for i := range p.arguments {
 		p.load(b, &p.arguments[i], cellSlots+i*slotWords)
 	}
-	if mayBeLate || 8*len(p.words)+len(p.text) >= chunkSize {
-		b.Emit(p.rows[0], p.takeChunk())
+	if singly {
+		p.emitSingly(b)
+	} else if 8*len(p.words)+len(p.text) >= chunkSize {
+		b.EmitKeyed(p.rows[0], never, p.chunkKey(), wire.Memory(p.words), p.text)
+		p.startChunk()
 	}
-	b.Rows = b.Rows[:0]
-	if mayBeLate { // the records follow their chunk
-		b.Rows = append(b.Rows, p.rows...)
+}
+
+//go:noinline
+func setTimes(heads *[field.Rows]cellHead, times *[field.Rows]int64) {
+	for r := range times {
+		heads[r][cellTime] = times[r]
 	}
+}
+
+// emitSingly gives each record an envelope, whose extra bytes are its cell and that cell's text.
+func (p *partial) emitSingly(b *expr.Batch) {
+	b.Rows = append(b.Rows[:0], p.rows...)
+	for _, e := range p.named {
+		column := e.Eval(b)
+		for _, r := range p.rows {
+			if column[r].Form != field.FormMissing {
+				p.words[p.cellOf[r]+cellTally] |= tallyNamed
+			}
+		}
+	}
+	for r, record := range b.Records {
+		if p.running && field.Value(bytes.TrimLeft(record, jsonSpace)).Kind() != field.Object {
+			b.Reject(r, "the record is not a JSON object, so no field can be added to it")
+			continue
+		}
+		cell := p.words[p.cellOf[r]:][:p.width]
+		p.canonical = p.appendCellKey(p.canonical[:0], cell, p.text)
+		extra := wire.Memory(cell)
+		if len(p.text) > 0 {
+			extra = p.withText(cell)
+		}
+		p.sealer.Emit(b, r, p.canonical, extra, record)
+	}
+	p.startChunk()
+}
+
+// withText returns a cell and then its text, which it makes the cell refer to.
+func (p *partial) withText(cell []int64) []byte {
+	size := 8 * len(cell)
+	p.moved = append(p.moved[:0], wire.Memory(cell)...)
+	p.relocate(cell, func(ref int64) int64 {
+		text := textAt(p.text, ref)
+		p.moved = append(p.moved, text...)
+		return textRef(len(p.moved)-len(text)-size, len(text))
+	})
+	copy(p.moved, wire.Memory(cell))
+	return p.moved
 }
 
 // readKeys fills in each row's key and tally.
@@ -216,7 +280,7 @@ func findCells(words []int64, width int, rows []uint8, heads *[field.Rows]cellHe
 		a, b, at := heads[r][cellKeyA], heads[r][cellKeyB], heads[r][cellTime]
 		hash := keys.Hash(a, b+at)
 		known := recent[hash%recentCells]
-		if start := int(uint32(known)); (known^hash)>>32 == 0 && start != 0 && start < end {
+		if start := int(uint32(known)); (known^hash)>>32 == 0 && known != 0 && start < end {
 			if cell := words[start:][:cellSlots]; (cell[cellKeyA]^a)|(cell[cellKeyB]^b)|(cell[cellTime]^at) == 0 {
 				cell[cellTally] += tallyRecord
 				cellOf[r] = start
@@ -268,27 +332,28 @@ func (p *partial) addText(text []byte) (ref int64) {
 	return ref
 }
 
-// takeChunk returns the chunk in hand, which is valid until more rows are added, and starts the next.
-func (p *partial) takeChunk() []byte {
-	p.words[headMagic] = magicWord
-	p.words[headCells] = int64(len(p.words) - headWords)
-	p.words[headText] = int64(len(p.text))
-	p.joined = append(append(p.joined[:0], wire.Memory(p.words)...), p.text...)
+// chunkKey is empty if the chunk has many keys, so that it goes to every instance of the merge.
+func (p *partial) chunkKey() []byte {
+	if len(p.by) == 0 {
+		return nullKey
+	}
+	return nil
+}
+
+func (p *partial) startChunk() {
 	clear(p.words)
-	p.words = p.words[:headWords]
+	p.words = p.words[:0]
 	p.records = 0
 	p.text = p.text[:0]
 	p.longKeys.Reset()
 	p.longRefs = p.longRefs[:0]
-	return p.joined
 }
 
 func (p *partial) endBatch(out *sdk.Output) error {
-	if len(p.words) > headWords {
-		out.Emit(p.takeChunk())
+	if len(p.words) > 0 {
+		p.moved = keyed.AppendRecord(p.moved[:0], never, p.chunkKey(), wire.Memory(p.words), p.text)
+		out.Emit(p.moved)
+		p.startChunk()
 	}
-	if p.clock != nil {
-		p.clock.endBatch(out)
-	}
-	return nil
+	return p.sealer.EndBatch(out)
 }

@@ -4,12 +4,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/weir/weir/internal/eventtime"
+	"github.com/weir/weir/operators/internal/envelope"
 	"github.com/weir/weir/operators/internal/estimate"
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/keys"
 	"github.com/weir/weir/operators/internal/order"
-	"github.com/weir/weir/operators/internal/row"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
 )
@@ -27,6 +26,9 @@ type printer struct {
 	sorter      keys.Sorter
 	margins     []float64
 	bounds, row []byte
+	begun       bool
+	// turn is 1 for the rows that the end of the input gives, and otherwise 0.
+	turn int64
 }
 
 func newPrinter(q *query) printer {
@@ -52,14 +54,12 @@ func (m *merge) emit(w *window, partial bool, out *sdk.Output) {
 	p := &m.printer
 	p.bounds = p.bounds[:0]
 	if m.windows.size > 0 {
-		label := len(m.by) + len(m.values)
-		p.bounds = appendTime(m.labels.Append(p.bounds, label), m.windows.start(w.number))
-		p.bounds = appendTime(m.labels.Append(p.bounds, label+1), m.windows.end(w.number))
-		if m.following == never && m.windows.surprise(w.number) != "" {
+		p.bounds = m.appendBounds(p.bounds, m.windows.start(w.number), m.windows.end(w.number))
+		if !p.begun && m.windows.surprise(w.number) != "" {
 			out.Log(sdk.Warn, m.windows.surprise(w.number))
 		}
 	}
-	m.following = w.number + 1
+	p.begun = true
 	if len(m.by) == 0 && (m.empty || m.windows.size == 0) {
 		m.groups.findShort(w, 0, 0) // one row, even of nothing
 	}
@@ -79,6 +79,10 @@ func (m *merge) emit(w *window, partial bool, out *sdk.Output) {
 
 func (m *merge) emitRow(w *window, id group, partial bool, out *sdk.Output) {
 	p := &m.printer
+	if out.Keyed().Split {
+		p.row = appendSortKey(p.row[:0], m.keyOf(w, m.groups.row(id)), len(m.by))
+		out.Mark(p.turn, uint64(w.number)+1<<63, p.row)
+	}
 	b := m.appendValues(m.appendKeys(p.row[:0], w, id), w, id)
 	b = append(b, p.bounds...)
 	if m.sample != nil {
@@ -115,10 +119,10 @@ func (m *merge) sort(w *window) {
 	sorter.Sort()
 }
 
-func formatTime(t int64) string { return string(eventtime.Append(nil, t)) }
-
-func appendTime(dst []byte, t int64) []byte {
-	return append(eventtime.Append(append(dst, '"'), t), '"')
+func (q *query) appendBounds(dst []byte, start, end int64) []byte {
+	label := len(q.by) + len(q.values)
+	dst = envelope.AppendTime(q.labels.Append(dst, label), start)
+	return envelope.AppendTime(q.labels.Append(dst, label+1), end)
 }
 
 func (m *merge) appendKeys(dst []byte, w *window, id group) []byte {
@@ -126,18 +130,16 @@ func (m *merge) appendKeys(dst []byte, w *window, id group) []byte {
 	if a, b := words[rowKeyA], words[rowKeyB]; len(m.by) == 1 && byte(a) == '"' && words[rowTally]&tallyOdd == 0 {
 		return keys.AppendShort(m.labels.Append(dst, 0), a, b)
 	}
-	key := m.keyOf(w, words)
+	return m.appendKeyFields(dst, m.writtenKey(w, id))
+}
+
+// writtenKey returns a group's key as it first came, which is valid until the next.
+func (m *merge) writtenKey(w *window, id group) []byte {
+	words := m.groups.row(id)
 	if words[rowTally]&tallyOdd != 0 {
-		key = []byte(w.more.spellings[id].key)
+		return []byte(w.more.spellings[id].key)
 	}
-	for i := range m.by {
-		part := field.Value(key)
-		if i+1 < len(m.by) {
-			part, key = keyPart(key)
-		}
-		dst = row.AppendValue(m.labels.Append(dst, i), part)
-	}
-	return dst
+	return m.keyOf(w, words)
 }
 
 // appendValues also sets the margins.
@@ -159,7 +161,7 @@ func (m *merge) appendValues(dst []byte, w *window, id group) []byte {
 			dst = expr.AppendDecimal(dst, int64(uint64(words[rowTally])/tallyRecord), 0)
 		} else {
 			measure := &m.measures[v.measure]
-			dst = (&state{measure, w, id, words[measure.state:]}).appendValue(dst, v)
+			dst = (&state{measure, &w.boxes, id, words[measure.state:]}).appendValue(dst, v)
 		}
 	}
 	return dst

@@ -33,6 +33,11 @@ func (q *quantiles) add(x, weight float64) {
 		q.exact = append(q.exact, x)
 		return
 	}
+	q.startSketch()
+	q.addToSketch(x, weight)
+}
+
+func (q *quantiles) startSketch() {
 	if q.sketch == nil {
 		q.sketch, _ = ddsketch.NewDefaultDDSketch(sketchAccuracy) // it refuses only an accuracy outside 0 to 1
 		for _, earlier := range q.exact {
@@ -40,7 +45,46 @@ func (q *quantiles) add(x, weight float64) {
 		}
 		q.exact = nil
 	}
-	q.addToSketch(x, weight)
+}
+
+// combine adds the numbers of another, which has some.
+func (q *quantiles) combine(other *quantiles) {
+	for _, x := range other.exact {
+		q.add(x, 1)
+	}
+	if other.sketch == nil {
+		return
+	}
+	if q.sketch == nil && len(q.exact) == 0 {
+		q.low = other.low
+		q.high = other.high
+	}
+	q.low = min(q.low, other.low)
+	q.high = max(q.high, other.high)
+	q.startSketch()
+	for _, b := range other.bins() {
+		q.addToSketch(b.value, b.count)
+	}
+}
+
+type bin struct{ value, count float64 }
+
+// bins returns those of the sketch, in order.
+func (q *quantiles) bins() (bins []bin) {
+	q.sketch.ForEach(func(value, count float64) (stop bool) {
+		bins = append(bins, bin{value, count})
+		return false
+	})
+	slices.SortFunc(bins, func(a, b bin) int { return cmp.Compare(a.value, b.value) })
+	return bins
+}
+
+// wanted returns how many of some values a share of them is. As a float, 0.07 × 100 is a little over 7.
+func wanted(share, count float64) float64 { return share * count * (1 - 1e-14) }
+
+// rankIn is at for some numbers that are in order.
+func rankIn(sorted []float64, share float64) float64 {
+	return sorted[max(int(math.Ceil(wanted(share, float64(len(sorted))))), 1)-1]
 }
 
 func (q *quantiles) addToSketch(x, weight float64) {
@@ -50,8 +94,6 @@ func (q *quantiles) addToSketch(x, weight float64) {
 
 // at returns the least value that a share of them all are at or below.
 func (q *quantiles) at(share float64) float64 {
-	// As a float, 0.07 × 100 is a little over 7.
-	wanted := func(count float64) float64 { return share * count * (1 - 1e-14) }
 	switch {
 	case share == 0:
 		return q.low
@@ -59,17 +101,10 @@ func (q *quantiles) at(share float64) float64 {
 		return q.high
 	case q.sketch == nil:
 		slices.Sort(q.exact)
-		return q.exact[int(math.Ceil(wanted(float64(len(q.exact)))))-1]
+		return rankIn(q.exact, share)
 	}
-	type bin struct{ value, count float64 }
-	var bins []bin
-	q.sketch.ForEach(func(value, count float64) (stop bool) {
-		bins = append(bins, bin{value, count})
-		return false
-	})
-	slices.SortFunc(bins, func(a, b bin) int { return cmp.Compare(a.value, b.value) })
-	left := wanted(q.sketch.GetCount())
-	for _, b := range bins {
+	left := wanted(share, q.sketch.GetCount())
+	for _, b := range q.bins() {
 		if left -= b.count; left <= 0 {
 			return max(q.low, min(rounded(b.value, sketchDigits), q.high))
 		}

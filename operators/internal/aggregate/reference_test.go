@@ -212,6 +212,9 @@ func TestAnyCutsMatchTheReference(t *testing.T) {
 		rows, wantAside := s.reference()
 		for _, maxBatch := range []int{1, 7, 1000} {
 			p := start(t, s.config())
+			if maxBatch == 7 && seed%2 == 0 {
+				p.Churn(seed)
+			}
 			var setAside []string
 			for at, last := 0, false; !last && !t.Failed(); {
 				end := min(at+random.IntN(maxBatch+1), len(s.events))
@@ -221,7 +224,7 @@ func TestAnyCutsMatchTheReference(t *testing.T) {
 					batch.Last = true
 					end++
 				}
-				result := p.process(batch)
+				result := p.Process(batch)
 				optest.Equal(t, result.Records, slices.Concat(rows[at:end]...)...)
 				for _, r := range result.Rejected {
 					setAside = append(setAside, r.Record)

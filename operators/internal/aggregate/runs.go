@@ -24,7 +24,7 @@ type cellRun struct {
 func (r cellRun) cell(i uint8) []int64 { return r.words[int(i)*r.width:] }
 
 func (m *merge) addCells(cells []int64, text []byte, out *sdk.Output) error {
-	width, byEvent := m.cellWidth(out), m.time != ""
+	width, byEvent := m.cellWidth(out), m.timing.Time != ""
 	in := given{text: text, weight: out.Weight()}
 	for len(cells) > 0 {
 		size := min(len(cells), runCells*width)
@@ -36,7 +36,7 @@ func (m *merge) addCells(cells []int64, text []byte, out *sdk.Output) error {
 			size = alike(cells[:size], width, m.pane.from, m.pane.to)
 		}
 		first := m.pane.first + cells[cellTally]>>tallyMissedShift
-		if first < m.firstOpen && byEvent && !m.mayBeLate(out) {
+		if first < m.firstOpen && byEvent && !m.timing.MayBeLate(out) {
 			return m.errOverBudget(first)
 		}
 		for number := max(first, m.firstOpen); number <= m.pane.last; number++ {
@@ -65,6 +65,9 @@ func (m *merge) addRun(w *window, r cellRun, in *given, out *sdk.Output) {
 	for _, i := range m.groups.confirm(r, ids, m.left) {
 		ids[i] = m.groupOf(w, (*cellHead)(r.cell(i)), in.text, out)
 	}
+	if m.ledger.Tracking() {
+		m.touch(w, ids)
+	}
 	var weights [runCells]float64
 	if m.sample != nil {
 		for i, id := range ids {
@@ -80,7 +83,7 @@ func (m *merge) addRun(w *window, r cellRun, in *given, out *sdk.Output) {
 			if m.sample != nil {
 				in.weight = weights[i]
 			}
-			m.add(&state{measure, w, ids[i], m.groups.row(ids[i])[measure.state:]}, in)
+			m.add(&state{measure, &w.boxes, ids[i], m.groups.row(ids[i])[measure.state:]}, in)
 		}
 	}
 }

@@ -73,9 +73,9 @@ func (m *merge) totalsOf(w *window, id group) []estimate.Total {
 	totals[0].AddWhole(float64(row[rowTally]/tallyRecord), 0)
 	for i := range m.measures {
 		if measure := &m.measures[i]; measure.function <= sumOf {
-			kept := state{measure, w, id, row[measure.state:]}
-			sum := kept.sum()
-			totals[i+1].AddWhole(float64(kept.count()), sum.Float())
+			seen := state{measure, &w.boxes, id, row[measure.state:]}
+			sum := seen.sum()
+			totals[i+1].AddWhole(float64(seen.count()), sum.Float())
 		}
 	}
 	return totals
@@ -176,7 +176,7 @@ func (m *merge) addSample(w *window, id group, cell []int64, text []byte) (weigh
 func (m *merge) endSample(out *sdk.Output) {
 	s := m.sample
 	loss := s.note(s.batch, s.lossOfBatch(out))
-	if m.time == "" {
+	if m.timing.Time == "" {
 		for number := max(m.pane.first, m.firstOpen); number <= m.pane.last && !loss.None(); number++ {
 			m.open.get(number).details().lose(loss, s.batch)
 		}

@@ -16,19 +16,19 @@ const estimates = `{"by":"k","window":"1s","values":{"n":"count()","s":"sum(v)",
 func TestRowsUnderShedding(t *testing.T) {
 	const config = `{"by":"k",` + everything + `}`
 	records := []string{`{"k":1,"v":1}`, `{"k":1,"v":3}`}
-	result := start(t, config).process(sdk.Batch{Records: records, Sampled: true, Sample: 2, Last: true})
+	result := start(t, config).Process(sdk.Batch{Records: records, Sampled: true, Sample: 2, Last: true})
 	optest.Equal(t, result.Records, `{"k":1,"n":2,"s":4,"a":2,"lo":1,"hi":3,"kept":1,"n_margin":0,"s_margin":0,"a_margin":0}`)
 
 	// The sum's variance is N²(1 − n/N)s²/n = 80, and t is 12.706.
-	result = start(t, config).process(sdk.Batch{Records: records, Sampled: true, Weight: 5, Sample: 2, Last: true})
+	result = start(t, config).Process(sdk.Batch{Records: records, Sampled: true, Weight: 5, Sample: 2, Last: true})
 	optest.Equal(t, result.Records, `{"k":1,"n":10,"s":20,"a":2,"lo":1,"hi":3,"kept":0.2,"n_margin":0,"s_margin":113.645918888,"a_margin":11.3645918888}`)
 	if result.Sampled || result.Weight != 1 {
 		t.Errorf("later stages would scale again: %+v", result)
 	}
 
 	p := start(t, `{"values":{"kept":"count()"}}`)
-	p.process(sdk.Batch{Records: records})
-	optest.Equal(t, p.process(sdk.Batch{Records: records, Sampled: true, Weight: 5, Sample: 2, Last: true}).Records, `{"kept":12,"kept_margin":0}`)
+	p.Process(sdk.Batch{Records: records})
+	optest.Equal(t, p.Process(sdk.Batch{Records: records, Sampled: true, Weight: 5, Sample: 2, Last: true}).Records, `{"kept":12,"kept_margin":0}`)
 }
 
 func TestARowIsExactOnlyIfNothingThatMightHaveBeenInItWasDropped(t *testing.T) {
@@ -66,7 +66,7 @@ func TestADroppedRecordMayHaveBeenInAnyOpenWindowOrTheNext(t *testing.T) {
 		{Records: []string{`{"t":1767225641}`}, Last: true},
 	} {
 		batch.Sampled = true
-		for _, text := range p.process(batch).Records {
+		for _, text := range p.Process(batch).Records {
 			var row estimated
 			if err := json.Unmarshal([]byte(text), &row); err != nil {
 				t.Fatal(err)
@@ -81,12 +81,12 @@ func TestADroppedRecordMayHaveBeenInAnyOpenWindowOrTheNext(t *testing.T) {
 
 func TestWhatEachFunctionGivesUnderShedding(t *testing.T) {
 	p := start(t, `{"values":{"c":"count_if(v > 1)","m":"quantile(v, 0.5)","d":"stddev(v)","l":"last(v)"}}`)
-	p.process(sdk.Batch{Records: []string{`{"v":1}`, `{"v":1}`, `{"v":1}`}, Sampled: true, Sample: 3})
-	optest.Equal(t, p.process(sdk.Batch{Records: []string{`{"v":5}`, `{"v":5}`}, Sampled: true, Weight: 4.5, Sample: 2, Last: true}).Records,
+	p.Process(sdk.Batch{Records: []string{`{"v":1}`, `{"v":1}`, `{"v":1}`}, Sampled: true, Sample: 3})
+	optest.Equal(t, p.Process(sdk.Batch{Records: []string{`{"v":5}`, `{"v":5}`}, Sampled: true, Weight: 4.5, Sample: 2, Last: true}).Records,
 		`{"c":9,"m":4.993,"d":1.9364916731037085,"l":5,"kept":0.416666666667,"c_margin":0}`)
 
 	for _, function := range []string{"count_distinct", "approx_count_distinct"} {
-		_, err := start(t, `{"values":{"users":"`+function+`(v)"}}`).try(sdk.Batch{Sampled: true})
+		_, err := start(t, `{"values":{"users":"`+function+`(v)"}}`).Try(sdk.Batch{Sampled: true})
 		says(t, err, "values.users", "`shed`")
 	}
 }

@@ -45,15 +45,20 @@ func (m *merge) findOdd(w *window, head *cellHead, text []byte, out *sdk.Output)
 		}
 	case string(key) == string(m.key):
 	case w.groups > before:
-		if w.details().spellings == nil {
-			w.more.spellings = map[group]spelt{}
-		}
-		w.more.spellings[id] = spelt{string(key), csv}
-		row[rowTally] |= tallyOdd
+		m.noteSpelling(w, id, spelt{string(key), csv})
 	case csv && !m.warnedOfMerging:
 		m.noteMerging(spelt{key: string(m.key)}, spelt{string(key), csv}, out)
 	}
 	return id
+}
+
+// noteSpelling keeps how a new group's key was written.
+func (m *merge) noteSpelling(w *window, id group, first spelt) {
+	if w.details().spellings == nil {
+		w.more.spellings = map[group]spelt{}
+	}
+	w.more.spellings[id] = first
+	m.groups.row(id)[rowTally] |= tallyOdd
 }
 
 // noteMerging warns, once, of two spellings of a key from CSV, where nothing says whether they are numbers.

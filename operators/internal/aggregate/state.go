@@ -32,9 +32,9 @@ const (
 // state is one measure of one group.
 type state struct {
 	*measure
-	window *window
-	group  group
-	words  []int64
+	boxes *boxes
+	group group
+	words []int64
 }
 
 // given is one measure's part of a cell.
@@ -42,13 +42,16 @@ type given struct {
 	slots  []int64
 	text   []byte
 	weight float64
+	// ordinal is that of the record, if states may be combined.
+	ordinal int64
 }
 
-func (m *merge) add(s *state, in *given) {
+func (q *query) add(s *state, in *given) {
 	v, present := valueIn(in.slots, in.text), in.slots[slotShape] != 0
 	switch f := s.function; {
 	case f == lastOf || f == firstOf && s.words[slotShape] == 0:
 		v.Form = formJSON // even if it is null
+		v.Digits = in.ordinal
 		s.hold(0, v)
 	case !present:
 	case f <= sumOf:
@@ -58,20 +61,34 @@ func (m *merge) add(s *state, in *given) {
 			s.hold(0, v)
 		}
 	case f == argMinOf || f == argMaxOf:
-		s.addArg(v, in.slots[slotWords:], in.text)
+		if by := in.slots[slotWords:]; by[slotShape] != 0 {
+			v.Digits = in.ordinal
+			s.addArg(v, valueIn(by, in.text))
+		}
 	case f == stddevOf:
 		s.addSpread(floatOf(v), in.weight)
 	case f == quantileOf:
-		boxed(&s.window.details().quantiles, s.words, func() *quantiles { return new(quantiles) }).add(floatOf(v), in.weight)
+		s.quantiles().add(floatOf(v), in.weight)
 	case f == distinctOf:
-		m.key = appendPlain(m.key[:0], v.Text)
-		if _, added := s.window.details().distinct.Find(m.key, int64(stateOf(s.group, s.measure))); added {
-			s.words[0]++
-		}
+		q.key = appendPlain(q.key[:0], v.Text)
+		s.set().add(q.key)
 	case f == approxDistinctOf:
-		m.key = appendPlain(m.key[:0], v.Text)
-		boxed(&s.window.details().sketches, s.words, hyperloglog.New16).Insert(m.key) // its standard error is 0.4%
+		q.key = appendPlain(q.key[:0], v.Text)
+		s.sketch().Insert(q.key)
 	}
+}
+
+func (s *state) quantiles() *quantiles {
+	return boxed(&s.boxes.details().quantiles, s.words, func() *quantiles { return new(quantiles) })
+}
+
+func (s *state) set() *distinct {
+	return boxed(&s.boxes.details().sets, s.words, func() *distinct { return new(distinct) })
+}
+
+// sketch has a standard error of 0.4%.
+func (s *state) sketch() *hyperloglog.Sketch {
+	return boxed(&s.boxes.details().sketches, s.words, hyperloglog.New16)
 }
 
 // boxed returns the element of all that a word refers to, making it if need be.
@@ -101,7 +118,7 @@ func (s *state) addSum(v rank.Value, shape int64) {
 }
 
 func (s *state) overflow() *exact.Sum {
-	d, id := s.window.details(), stateOf(s.group, s.measure)
+	d, id := s.boxes.details(), stateOf(s.group, s.measure)
 	sum := d.overflows[id]
 	if sum == nil {
 		if d.overflows == nil {
@@ -118,7 +135,7 @@ func (s *state) count() int64 { return int64(uint64(s.words[slotShape]) / oneVal
 
 func (s *state) sum() (sum exact.Sum) {
 	sum.Add(s.words[slotDigits], int(s.words[slotShape]&formMask))
-	if d := s.window.more; d != nil {
+	if d := s.boxes.more; d != nil {
 		if rest := d.overflows[stateOf(s.group, s.measure)]; rest != nil {
 			sum.Merge(rest)
 		}
@@ -131,7 +148,7 @@ func (s *state) held(at int) rank.Value {
 	words := s.words[at:]
 	v := rank.Value{Digits: words[slotDigits], Form: rank.Form(words[slotShape] & formMask)}
 	if v.Form >= rank.Long {
-		v.Text = s.window.more.texts[words[heldText]-1]
+		v.Text = s.boxes.more.texts[words[heldText]-1]
 	}
 	return v
 }
@@ -143,7 +160,7 @@ func (s *state) hold(at int, v rank.Value) {
 	if v.Form < rank.Long {
 		return
 	}
-	d := s.window.details()
+	d := s.boxes.details()
 	if words[heldText] == 0 {
 		d.texts = append(d.texts, nil)
 		words[heldText] = int64(len(d.texts))
@@ -152,13 +169,16 @@ func (s *state) hold(at int, v rank.Value) {
 	*text = append((*text)[:0], v.Text...)
 }
 
-// addArg keeps v if the slot beside it holds the furthest value so far. Of equals the first stays.
-func (s *state) addArg(v rank.Value, slot []int64, text []byte) {
-	by, held := valueIn(slot, text), s.held(heldWords)
-	if slot[slotShape] != 0 && (s.words[slotShape] == 0 || s.direction()*rank.Compare(&by, &held) > 0) {
-		s.hold(0, v)
-		s.hold(heldWords, by)
+// addArg keeps v if by is the furthest value so far. Of equals the first stays: v's digits are its record's ordinal.
+func (s *state) addArg(v, by rank.Value) {
+	if s.words[slotShape] != 0 {
+		held := s.held(heldWords)
+		if gain := s.direction() * rank.Compare(&by, &held); gain < 0 || gain == 0 && v.Digits >= s.words[slotDigits] {
+			return
+		}
 	}
+	s.hold(0, v)
+	s.hold(heldWords, by)
 }
 
 func (s *state) addSpread(x, weight float64) {
@@ -181,7 +201,7 @@ func (s *state) appendValue(dst []byte, v *value) []byte {
 		return sum.AppendJSON(dst)
 	case avgOf:
 		total, nearest := exact.Float(s.words[slotDigits], int(s.words[slotShape]&formMask))
-		if !nearest || s.window.more != nil {
+		if !nearest || s.boxes.more != nil {
 			sum := s.sum()
 			total = sum.Float()
 		}
@@ -192,14 +212,17 @@ func (s *state) appendValue(dst []byte, v *value) []byte {
 		if s.words[0] == 0 {
 			return append(dst, "null"...)
 		}
-		return expr.AppendFloat(dst, s.window.more.quantiles[s.words[0]-1].at(v.quantile))
+		return expr.AppendFloat(dst, s.quantiles().at(v.quantile))
 	case distinctOf:
-		return strconv.AppendInt(dst, s.words[0], 10)
+		if s.words[0] == 0 {
+			return append(dst, '0')
+		}
+		return strconv.AppendInt(dst, int64(s.set().count), 10)
 	case approxDistinctOf:
 		if s.words[0] == 0 {
 			return append(dst, '0')
 		}
-		return strconv.AppendUint(dst, s.window.more.sketches[s.words[0]-1].Estimate(), 10)
+		return strconv.AppendUint(dst, s.sketch().Estimate(), 10)
 	default:
 		held := s.held(0)
 		if s.words[slotShape] == 0 || held.Form == formJSON {

@@ -9,6 +9,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
+	"github.com/weir/weir/operators/internal/envelope"
 	"github.com/weir/weir/operators/internal/optest"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
@@ -53,46 +54,47 @@ func after(d time.Duration, records ...string) sdk.Batch {
 
 func TestArrivalWindowsCloseOnTheClock(t *testing.T) {
 	p := start(t, `{"window":"1500ms","values":{"n":"count()"}}`)
-	optest.Equal(t, p.process(after(0, "{}")).Records)
-	optest.Equal(t, p.process(after(1499*time.Millisecond, "{}")).Records)
-	result := p.process(after(1500 * time.Millisecond))
+	optest.Equal(t, p.Process(after(0, "{}")).Records)
+	optest.Equal(t, p.Process(after(1499*time.Millisecond, "{}")).Records)
+	result := p.Process(after(1500 * time.Millisecond))
 	optest.Equal(t, result.Records, `{"n":2,"window_start":"2026-01-01T00:00:00Z","window_end":"2026-01-01T00:00:01.5Z"}`)
 	if !result.WholeWindows {
 		t.Error("later stages were not told that the window is whole")
 	}
-	optest.Equal(t, p.process(after(time.Second, "{}")).Records) // the clock went back
-	optest.Equal(t, p.process(after(time.Hour)).Records, `{"n":1,"window_start":"2026-01-01T00:00:01.5Z","window_end":"2026-01-01T00:00:03Z"}`)
+	optest.Equal(t, p.Process(after(time.Second, "{}")).Records) // the clock went back
+	optest.Equal(t, p.Process(after(time.Hour)).Records, `{"n":1,"window_start":"2026-01-01T00:00:01.5Z","window_end":"2026-01-01T00:00:03Z"}`)
 
-	_, err := start(t, `{"window":"1h","values":{"n":"count()"}}`).try(sdk.Batch{Finite: true})
+	_, err := start(t, `{"window":"1h","values":{"n":"count()"}}`).Try(sdk.Batch{Finite: true})
 	says(t, err, "needs `time`")
 }
 
 func TestAFiniteInputMayBeInAnyOrder(t *testing.T) {
 	p := start(t, counting+`"window":"10s"}`)
 	for _, record := range at(30, 20, 9000, 10, 31) {
-		counts(t, p.process(sdk.Batch{Records: []string{record}, Finite: true}), "")
+		counts(t, p.Process(sdk.Batch{Records: []string{record}, Finite: true}), "")
 	}
-	counts(t, p.process(sdk.Batch{Finite: true, Last: true}), "10:1 20:1 30:2 9000:1")
+	counts(t, p.Process(sdk.Batch{Finite: true, Last: true}), "10:1 20:1 30:2 9000:1")
 }
 
 func TestPastTheBudgetTheOldestWindowsClose(t *testing.T) {
 	p := start(t, counting+`"window":"10s"}`)
 	p.state.budget = 2
-	counts(t, p.process(sdk.Batch{Records: at(20, 0, 10), Finite: true}), "")
-	counts(t, p.process(sdk.Batch{Records: at(0, 30, 40), Finite: true}), "0:2 10:1")
-	for s := 50; s < 5000; s += 10 {
-		counts(t, p.process(sdk.Batch{Records: at(s), Finite: true}), fmt.Sprintf("%d:1", s-30))
+	counts(t, p.Process(sdk.Batch{Records: at(20, 0, 10), Finite: true}), "")
+	counts(t, p.Process(sdk.Batch{Records: at(0, 30, 40), Finite: true}), "")
+	counts(t, p.Process(sdk.Batch{Records: at(50), Finite: true}), "0:2 10:1")
+	for s := 60; s < 5000; s += 10 {
+		counts(t, p.Process(sdk.Batch{Records: at(s), Finite: true}), fmt.Sprintf("%d:1", s-40))
 	}
-	if p.state.groups.made > 5 || len(p.state.open.spare) > 2 {
+	if p.state.groups.made > 6 || len(p.state.open.spare) > 2 {
 		t.Errorf("it made %d groups and keeps %d spare windows", p.state.groups.made, len(p.state.open.spare))
 	}
-	_, err := p.try(sdk.Batch{Records: at(15), Finite: true})
+	_, err := p.Try(sdk.Batch{Records: at(15), Finite: true})
 	says(t, err, "2024-03-05T00:00:10Z", "`lateness`")
 }
 
 func TestALateRecordIsSetAsideWithWhatWouldHaveKeptIt(t *testing.T) {
 	records := at(0, 9, 14, 9, 15, 8, 25, 3)
-	result := start(t, counting+`"window":"10s"}`).process(after(0, records...))
+	result := start(t, counting+`"window":"10s"}`).Process(after(0, records...))
 	counts(t, result, "0:3 10:2")
 	if result.Late != 2 || result.Rejected[0].Record != records[5] || result.Rejected[1].Record != records[7] {
 		t.Fatalf("set aside %v", result.Rejected)
@@ -105,22 +107,22 @@ func TestALateRecordIsSetAsideWithWhatWouldHaveKeptIt(t *testing.T) {
 		}
 	}
 	// The default is no longer than the window.
-	counts(t, start(t, counting+`"window":"2s"}`).process(after(0, at(0, 1, 3, 4)...)), "0:2")
+	counts(t, start(t, counting+`"window":"2s"}`).Process(after(0, at(0, 1, 3, 4)...)), "0:2")
 }
 
 func TestOneRecordFromTheFutureMakesNoOtherLate(t *testing.T) {
 	const year = 365 * 24 * 3600
 	for place := range 5 {
 		batch := sdk.Batch{Records: at(slices.Insert([]int{0, 1, 2, 10}, place, year)...), Last: true}
-		counts(t, start(t, counting+`"window":"10s"}`).process(batch), "0:3 10:1 31536000:1")
+		counts(t, start(t, counting+`"window":"10s"}`).Process(batch), "0:3 10:1 31536000:1")
 	}
 	// Ahead of the clock, even the next window needs a second record.
 	live := sdk.Batch{Records: at(0, 1, 3700, 2), Clock: (base + 2) * 1e9, Last: true}
-	counts(t, start(t, counting+`"window":"1h"}`).process(live), "0:3 3600:1")
+	counts(t, start(t, counting+`"window":"1h"}`).Process(live), "0:3 3600:1")
 
 	p := start(t, counting+`"window":"10s"}`)
-	counts(t, p.process(after(0, at(0, 1, 1000)...)), "")
-	counts(t, p.process(after(0, at(1001)...)), "0:2")
+	counts(t, p.Process(after(0, at(0, 1, 1000)...)), "")
+	counts(t, p.Process(after(0, at(1001)...)), "0:2")
 }
 
 func TestMaxAhead(t *testing.T) {
@@ -130,7 +132,7 @@ func TestMaxAhead(t *testing.T) {
 		t.Errorf("with no limit, got %+v", result)
 	}
 	// The limit may fall inside a window.
-	result := start(t, counting+`"window":"1d","max_ahead":"10s"}`).process(sdk.Batch{Records: at(0, 10, 11, 1), Clock: base * 1e9})
+	result := start(t, counting+`"window":"1d","max_ahead":"10s"}`).Process(sdk.Batch{Records: at(0, 10, 11, 1), Clock: base * 1e9})
 	if len(result.Rejected) != 1 || result.Rejected[0].Record != at(11)[0] {
 		t.Errorf("set aside %v", result.Rejected)
 	}
@@ -148,31 +150,31 @@ func from(input int, batch sdk.Batch, states ...sdk.InputState) sdk.Batch {
 func TestAWindowClosesWhenAllInputsHavePassedIt(t *testing.T) {
 	const open, caughtUp, ended = sdk.Open, sdk.CaughtUp, sdk.Ended
 	p := start(t, counting+`"window":"10s","lateness":0}`)
-	counts(t, p.process(from(0, after(0, at(0, 10, 20, 30, 40)...), caughtUp, open)), "")
-	counts(t, p.process(from(0, after(time.Hour, at(41)...), caughtUp, open)), "") // a backlog is waited for however long
-	counts(t, p.process(from(1, after(time.Hour, at(0, 10)...), caughtUp, caughtUp)), "0:2")
-	counts(t, p.process(from(0, after(time.Hour+59*time.Second, at(42)...), caughtUp, caughtUp)), "")
-	counts(t, p.process(from(0, after(time.Hour+time.Minute), caughtUp, caughtUp)), "10:2 20:1 30:1")
-	counts(t, p.process(from(1, after(2*time.Hour, at(43)...), open, caughtUp)), "")
-	counts(t, p.process(from(0, after(2*time.Hour, at(50)...), caughtUp, caughtUp)), "") // once it speaks, it is waited for again
-	counts(t, p.process(from(0, after(2*time.Hour), caughtUp, ended)), "40:4")
+	counts(t, p.Process(from(0, after(0, at(0, 10, 20, 30, 40)...), caughtUp, open)), "")
+	counts(t, p.Process(from(0, after(time.Hour, at(41)...), caughtUp, open)), "") // a backlog is waited for however long
+	counts(t, p.Process(from(1, after(time.Hour, at(0, 10)...), caughtUp, caughtUp)), "0:2")
+	counts(t, p.Process(from(0, after(time.Hour+59*time.Second, at(42)...), caughtUp, caughtUp)), "")
+	counts(t, p.Process(from(0, after(time.Hour+time.Minute), caughtUp, caughtUp)), "10:2 20:1 30:1")
+	counts(t, p.Process(from(1, after(2*time.Hour, at(43)...), open, caughtUp)), "")
+	counts(t, p.Process(from(0, after(2*time.Hour, at(50)...), caughtUp, caughtUp)), "") // once it speaks, it is waited for again
+	counts(t, p.Process(from(0, after(2*time.Hour), caughtUp, ended)), "40:4")
 }
 
 func TestTheRowsOfAnEarlierStageAreOneInput(t *testing.T) {
-	counts(t, start(t, counting+`"window":"10s","lateness":0}`).process(from(-1, after(0, at(0, 10, 20)...), sdk.Open)), "0:1 10:1")
+	counts(t, start(t, counting+`"window":"10s","lateness":0}`).Process(from(-1, after(0, at(0, 10, 20)...), sdk.Open)), "0:1 10:1")
 }
 
 func TestWithIdleTimeFollowsTheClock(t *testing.T) {
 	p := start(t, counting+`"window":"10s","idle":"2s","empty":true}`)
-	counts(t, p.process(from(0, after(0, at(3)...), sdk.CaughtUp)), "")
-	counts(t, p.process(from(0, after(11*time.Second), sdk.CaughtUp)), "")
-	counts(t, p.process(from(0, after(12*time.Second), sdk.Open)), "")
-	counts(t, p.process(from(0, after(12*time.Second), sdk.CaughtUp)), "0:1")
-	counts(t, p.process(from(0, after(32*time.Second), sdk.CaughtUp)), "10:0 20:0")
+	counts(t, p.Process(from(0, after(0, at(3)...), sdk.CaughtUp)), "")
+	counts(t, p.Process(from(0, after(11*time.Second), sdk.CaughtUp)), "")
+	counts(t, p.Process(from(0, after(12*time.Second), sdk.Open)), "")
+	counts(t, p.Process(from(0, after(12*time.Second), sdk.CaughtUp)), "0:1")
+	counts(t, p.Process(from(0, after(32*time.Second), sdk.CaughtUp)), "10:0 20:0")
 
 	p = start(t, counting+`"window":"10s"}`)
-	p.process(from(0, after(0, at(3, 4)...), sdk.CaughtUp))
-	counts(t, p.process(from(0, after(time.Hour), sdk.CaughtUp)), "")
+	p.Process(from(0, after(0, at(3, 4)...), sdk.CaughtUp))
+	counts(t, p.Process(from(0, after(time.Hour), sdk.CaughtUp)), "")
 }
 
 func TestEmptyWindows(t *testing.T) {
@@ -182,20 +184,20 @@ func TestEmptyWindows(t *testing.T) {
 	says(t, result.Logs, "no rows")
 
 	p := start(t, `{"values":{"n":"count()"},"window":"10s","empty":true}`)
-	p.process(sdk.Batch{Clock: base * 1e9})
-	counts(t, p.process(sdk.Batch{Clock: (base + 25) * 1e9}), "0:0 10:0")
+	p.Process(sdk.Batch{Clock: base * 1e9})
+	counts(t, p.Process(sdk.Batch{Clock: (base + 25) * 1e9}), "0:0 10:0")
 }
 
 func TestAStopMarksWhatItCutsShort(t *testing.T) {
 	p := start(t, counting+`"window":"10s"}`)
-	counts(t, p.process(sdk.Batch{Records: at(0, 10, 16), Last: true, Stopped: true}), "0:1 10:2?")
+	counts(t, p.Process(sdk.Batch{Records: at(0, 10, 16), Last: true, Stopped: true}), "0:1 10:2?")
 	p = start(t, counting+`"window":"10s"}`)
-	counts(t, p.process(sdk.Batch{Records: at(0, 10, 16), Last: true}), "0:1 10:2")
+	counts(t, p.Process(sdk.Batch{Records: at(0, 10, 16), Last: true}), "0:1 10:2")
 	p = start(t, counting+`"window":"10s"}`)
-	counts(t, p.process(sdk.Batch{Records: at(0, 10, 16), Finite: true, Last: true, Stopped: true}), "0:1? 10:2?")
+	counts(t, p.Process(sdk.Batch{Records: at(0, 10, 16), Finite: true, Last: true, Stopped: true}), "0:1? 10:2?")
 	for finite, want := range map[bool]string{false: `{"n":1}`, true: `{"n":1,"partial":true}`} {
 		batch := sdk.Batch{Records: at(0), Finite: finite, Last: true, Stopped: true}
-		optest.Equal(t, start(t, `{"values":{"n":"count()"}}`).process(batch).Records, want)
+		optest.Equal(t, start(t, `{"values":{"n":"count()"}}`).Process(batch).Records, want)
 	}
 }
 
@@ -235,7 +237,7 @@ func TestEveryTimeLiesInItsPane(t *testing.T) {
 			for range 20 {
 				at := change.UnixNano() + random.Int64N(int64(4*time.Hour)) - int64(2*time.Hour)
 				if p := w.paneOf(at); !p.holds(at) || w.paneOf(p.from) != p || w.paneOf(p.to-1) != p {
-					t.Fatalf("%s: %s is in %+v", name, formatTime(at), p)
+					t.Fatalf("%s: %s is in %+v", name, envelope.FormatTime(at), p)
 				}
 			}
 		}

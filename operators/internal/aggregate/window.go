@@ -2,12 +2,12 @@ package aggregate
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/axiomhq/hyperloglog"
 
 	"github.com/weir/weir/operators/internal/estimate"
 	"github.com/weir/weir/operators/internal/exact"
-	"github.com/weir/weir/operators/internal/keys"
 )
 
 // window is one open window. It is small, since millions may be open.
@@ -16,8 +16,11 @@ type window struct {
 	groups   int
 	index    []entry // a hash table, never full
 	longKeys texts
-	more     *details
+	boxes
 }
+
+// boxes has what does not fit in the words of some groups.
+type boxes struct{ more *details }
 
 // details is what only some queries and data need. A row refers to an element by one more than its index.
 type details struct {
@@ -26,7 +29,7 @@ type details struct {
 	texts     [][]byte
 	quantiles []*quantiles
 	sketches  []*hyperloglog.Sketch
-	distinct  keys.Table // values, tagged with a stateID
+	sets      []*distinct
 
 	// loss is what was shed and might have been in the window, from the instance's batch lossSince on, if that is known.
 	loss      estimate.Loss
@@ -44,11 +47,11 @@ type stateID int64
 
 func stateOf(id group, m *measure) stateID { return stateID(id)<<32 | stateID(m.state) }
 
-func (w *window) details() *details {
-	if w.more == nil {
-		w.more = new(details)
+func (b *boxes) details() *details {
+	if b.more == nil {
+		b.more = new(details)
 	}
-	return w.more
+	return b.more
 }
 
 const (
@@ -101,6 +104,16 @@ func (o *openWindows) blank() *window {
 		hint = min(max(o.newest.groups, 1), maxHint)
 	}
 	return &window{index: make([]entry, 1<<bits.Len(uint(hint*4/3)))}
+}
+
+// ahead yields the open windows in order, and leaves them open.
+func (o *openWindows) ahead(yield func(*window) bool) {
+	slices.Sort(o.heap) // which leaves it a heap
+	for _, number := range o.heap {
+		if !yield(o.byNumber[number]) {
+			return
+		}
+	}
 }
 
 // takeOldest removes and returns the open window with the least number.

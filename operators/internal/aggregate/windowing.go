@@ -5,15 +5,15 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weir/weir/internal/watermark"
 	"github.com/weir/weir/operators/internal/config"
+	"github.com/weir/weir/sdk/keyed"
 )
 
 const (
 	// maxOverlap is the most windows that a record may be in.
 	maxOverlap = 10_000
 	// never is before any time, and any window.
-	never = watermark.Never
+	never = keyed.Never
 	day   = int64(24 * time.Hour)
 )
 
@@ -79,10 +79,10 @@ func parseExtent(c *config.Config, key string) extent {
 	if e, ok := calendar[text]; ok {
 		return e
 	}
-	if _, ok := parseDuration(text); !ok {
+	if _, ok := config.ParseDuration(text); !ok {
 		c.Want(key, "a duration with a unit, such as 500ms, 10s, 5m, 1h or 7d, or one of day, week, month and year")
 	}
-	length := int64(duration(c, key))
+	length := int64(c.Duration(key))
 	if length > 0 && length%day == 0 {
 		return extent{unit: days, count: length / day}
 	}

@@ -72,6 +72,27 @@ func (c *Config) Require(key, example string) {
 	}
 }
 
+// Needs refuses any of the keys that is set without the needed one.
+func (c *Config) Needs(needed string, keys ...string) {
+	for _, key := range keys {
+		if c.Has(key) && !c.Has(needed) {
+			c.Fail(key, "means nothing unless "+strconv.Quote(needed)+" is set")
+		}
+	}
+}
+
+// Within reads a key's mapping, which may have the known keys. What is wrong there is wrong with c.
+func (c *Config) Within(key, example string, known []string, read func(*Config)) {
+	c.Require(key, example)
+	if c.Value(key).Kind() != field.Object {
+		c.Want(key, "a mapping such as "+example)
+		return
+	}
+	inner := Parse(c.Value(key), known...)
+	read(inner)
+	c.Check(key, inner.Err())
+}
+
 // Want fails because a key's value is not what is wanted.
 func (c *Config) Want(key, what string) {
 	c.Fail(key, "must be "+what+", not "+spelling.Excerpt(c.Value(key)))

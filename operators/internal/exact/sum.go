@@ -101,13 +101,13 @@ func (s *Sum) Float() float64 {
 		return f
 	}
 	var room [64]byte
-	f, _ := strconv.ParseFloat(string(s.appendDecimal(room[:0])), 64) // infinite if out of range
+	f, _ := strconv.ParseFloat(string(s.AppendDecimal(room[:0])), 64) // infinite if out of range
 	return f
 }
 
 // AppendJSON appends s as a JSON number.
 func (s *Sum) AppendJSON(dst []byte) []byte {
-	full := s.appendDecimal(dst)
+	full := s.AppendDecimal(dst)
 	if len(full)-len(dst) > maxPrinted {
 		if f := s.Float(); !math.IsInf(f, 0) {
 			return field.AppendFloat(dst, f)
@@ -116,7 +116,8 @@ func (s *Sum) AppendJSON(dst []byte) []byte {
 	return full
 }
 
-func (s *Sum) appendDecimal(dst []byte) []byte {
+// AppendDecimal appends s with all its digits.
+func (s *Sum) AppendDecimal(dst []byte) []byte {
 	var room [64]byte
 	if len(s.rest.limbs) == 0 {
 		return appendScaled(dst, s.digits < 0, strconv.AppendInt(room[:0], abs(s.digits), 10), -s.scale)

@@ -43,7 +43,7 @@ func TestSumsAreExactHoweverTheyAreGrouped(t *testing.T) {
 		if whole.Float() != nearest || merged.Float() != nearest {
 			t.Fatalf("got %v and %v, want %v", whole.Float(), merged.Float(), nearest)
 		}
-		got, _ := new(big.Rat).SetString(string(whole.appendDecimal(nil)))
+		got, _ := new(big.Rat).SetString(string(whole.AppendDecimal(nil)))
 		if a, b := whole.AppendJSON(nil), merged.AppendJSON(nil); got.Cmp(want) != 0 || string(a) != string(b) || field.Parse(a) == nil {
 			t.Fatalf("got %s and %s, want %s", a, b, want.FloatString(40))
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
+	"github.com/weir/weir/sdk/keyed"
 )
 
 // HeadSize is the size of the length and origin that precede a record in a run.
@@ -91,6 +92,27 @@ func (b *Batch) Record(row uint8) []byte {
 	return b.remade[min(HeadSize, len(b.remade)):]
 }
 
+// Records yields each of Rows with its bytes, as Record would but for less. They are valid until the next call of either.
+func (b *Batch) Records(yield func(row uint8, record []byte) bool) {
+	if b.shape == nil {
+		for _, row := range b.Rows {
+			if !yield(row, b.At(b.records[row])) {
+				return
+			}
+		}
+		return
+	}
+	b.remade = b.shape.Append(b.remade[:0], b, b.Rows)
+	// One that is too large is missing. It has been set aside, so the host throws this call away.
+	for run, i := b.remade, 0; len(run) > 0; i++ {
+		end := HeadSize + int(uint32(wire.Word(run)))
+		if !yield(b.Rows[i], run[HeadSize:end]) {
+			return
+		}
+		run = run[end:]
+	}
+}
+
 // Original returns where a row's record is as it was read, before any stage remade it.
 func (b *Batch) Original(row uint8) field.Span { return b.records[row] }
 
@@ -145,6 +167,15 @@ func (b *Batch) Reject(row uint8, reason string) { b.Out.Reject(b.first+int(row)
 func (b *Batch) Emit(row uint8, record []byte) {
 	start := len(b.emitted)
 	b.emitted = b.Seal(append(wire.AppendInt(b.emitted, 0), record...), start, row)
+	if len(b.emitted) >= runBytes {
+		b.flush()
+	}
+}
+
+// EmitKeyed is Emit for a keyed stage. The arguments after the row are those of keyed.AppendRecord.
+func (b *Batch) EmitKeyed(row uint8, time int64, key, extra, record []byte) {
+	start := len(b.emitted)
+	b.emitted = b.Seal(keyed.AppendRecord(wire.AppendInt(b.emitted, 0), time, key, extra, record), start, row)
 	if len(b.emitted) >= runBytes {
 		b.flush()
 	}

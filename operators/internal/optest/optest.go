@@ -4,6 +4,8 @@
 package optest
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -59,3 +61,16 @@ func Refuses(t *testing.T, setup sdk.Setup, cases map[string]string) {
 		}
 	}
 }
+
+// Says checks that what was logged, set aside or returned holds each of some texts.
+func Says(t *testing.T, said any, want ...string) {
+	t.Helper()
+	for _, text := range want {
+		if !strings.Contains(fmt.Sprint(said), text) {
+			t.Errorf("no %q in %v", text, said)
+		}
+	}
+}
+
+// Pick returns one of some things.
+func Pick[T any](random *rand.Rand, all ...T) T { return all[random.IntN(len(all))] }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/weir/weir/internal/eventtime"
 	"github.com/weir/weir/operators/internal/exact"
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/order"
@@ -48,6 +49,21 @@ func Of(b *expr.Batch, c *field.Cell) (v Value, ok bool, problem string) {
 		return Value{}, false, b.Reason(&n)
 	default:
 		return Value{}, false, ""
+	}
+}
+
+// Parse undoes AppendJSON. The result points into text.
+func Parse(text field.Value) (v Value, ok bool) {
+	switch c := field.CellOf(text, 0); {
+	case c.Form >= 0:
+		return Value{Digits: c.Digits, Form: Form(c.Form)}, true
+	case c.Form == field.FormBool:
+		return Value{Digits: c.Digits, Form: Bool}, true
+	case c.Form == field.FormLong:
+		return Value{Form: Long, Text: text}, true
+	default:
+		t, isTime := eventtime.ISO(text.AppendText(nil))
+		return Value{Digits: t, Form: Time, Text: text}, isTime
 	}
 }
 

@@ -18,7 +18,7 @@ type Labels struct {
 
 // Add names the next field.
 func (l *Labels) Add(name string) error {
-	if slices.Contains(l.names, name) {
+	if l.Has(name) {
 		return errors.New("two fields of the output would be named " + strconv.Quote(name))
 	}
 	opener := byte(',')
@@ -30,11 +30,17 @@ func (l *Labels) Add(name string) error {
 	return nil
 }
 
+// Has reports whether a field has that name.
+func (l *Labels) Has(name string) bool { return slices.Contains(l.names, name) }
+
 // Len returns the number of fields.
 func (l *Labels) Len() int { return len(l.names) }
 
 // Append appends all that comes before the value of the i-th field.
 func (l *Labels) Append(dst []byte, i int) []byte { return append(dst, l.texts[i]...) }
+
+// Name returns the i-th field's name as JSON, and a colon.
+func (l *Labels) Name(i int) []byte { return l.texts[i][1:] }
 
 // AppendValue appends v on one line, or null if it is missing.
 func AppendValue(dst []byte, v field.Value) []byte {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weir/weir/operators/internal/kept"
 	"github.com/weir/weir/operators/internal/rank"
 )
 
@@ -13,28 +14,24 @@ type size struct {
 	ties bool
 }
 
+// entry is a row.
 type entry struct {
-	score   rank.Value
-	arrival int64
-	record  []byte
+	kept.Part[ranking]
+	score  rank.Value
+	record []byte
 }
 
 // compare puts higher rows first, and earlier ones among equals.
 func compare(a, b *entry) int {
-	return cmp.Or(rank.Compare(&b.score, &a.score), cmp.Compare(a.arrival, b.arrival))
-}
-
-// copyOver copies e into the buffers of old.
-func (e entry) copyOver(old entry) entry {
-	e.score.Text = append(old.score.Text[:0], e.score.Text...)
-	e.record = append(old.record[:0], e.record...)
-	return e
+	return cmp.Or(rank.Compare(&b.score, &a.score), cmp.Compare(a.Ordinal, b.Ordinal))
 }
 
 // ranking holds the best rows so far.
 type ranking struct {
-	best []entry // once full, a heap with the worst on top
-	tied []entry // with that worst
+	// first is the ordinal of its first row, which may have been beaten since.
+	first uint64
+	best  []*entry // once full, a heap with the worst on top
+	tied  []*entry // with that worst
 }
 
 func (r *ranking) admits(score *rank.Value, s size) bool {
@@ -45,40 +42,39 @@ func (r *ranking) admits(score *rank.Value, s size) bool {
 	return gain > 0 || gain == 0 && s.ties
 }
 
-// add copies an entry that r admits.
-func (r *ranking) add(e entry, s size) {
+// add takes an entry that r admits, and appends those that it pushes out to beaten.
+func (r *ranking) add(e *entry, s size, beaten []*entry) []*entry {
 	if len(r.best) < s.k {
-		r.best = append(r.best, e.copyOver(entry{}))
+		r.best = append(r.best, e)
 		for i := s.k / 2; i >= 0 && len(r.best) == s.k; i-- {
 			r.sink(i)
 		}
-		return
+		return beaten
 	}
 	worst := r.best[0]
-	switch {
-	case !s.ties:
-		r.best[0] = e.copyOver(worst)
-		r.sink(0)
-	case rank.Compare(&e.score, &worst.score) == 0:
-		r.tied = append(r.tied, e.copyOver(entry{}))
-	default:
-		r.best[0] = e.copyOver(entry{})
-		r.sink(0)
-		r.tied = append(r.tied, worst)
-		if rank.Compare(&worst.score, &r.best[0].score) != 0 {
-			r.tied = nil
-		}
+	if s.ties && rank.Compare(&e.score, &worst.score) == 0 {
+		r.tied = append(r.tied, e)
+		return beaten
 	}
+	r.best[0] = e
+	r.sink(0)
+	if s.ties && rank.Compare(&worst.score, &r.best[0].score) == 0 {
+		r.tied = append(r.tied, worst)
+		return beaten
+	}
+	beaten = append(append(beaten, worst), r.tied...)
+	r.tied = nil
+	return beaten
 }
 
 // sink moves an entry down the heap to its place.
 func (r *ranking) sink(at int) {
 	heap := r.best
 	for child := 2*at + 1; child < len(heap); child = 2*at + 1 {
-		if child+1 < len(heap) && compare(&heap[child+1], &heap[child]) > 0 {
+		if child+1 < len(heap) && compare(heap[child+1], heap[child]) > 0 {
 			child++
 		}
-		if compare(&heap[child], &heap[at]) < 0 {
+		if compare(heap[child], heap[at]) < 0 {
 			return
 		}
 		heap[at], heap[child] = heap[child], heap[at]
@@ -87,8 +83,8 @@ func (r *ranking) sink(at int) {
 }
 
 // sorted returns the rows, best first. r is of no use after it.
-func (r *ranking) sorted() []entry {
-	all := slices.Concat(r.best, r.tied)
-	slices.SortFunc(all, func(a, b entry) int { return compare(&a, &b) })
-	return all
+func (r *ranking) sorted() []*entry {
+	r.best = append(r.best, r.tied...)
+	slices.SortFunc(r.best, compare)
+	return r.best
 }

@@ -1,185 +1,207 @@
-// Package top is the built-in that keeps the k highest rows of each window, or of each value of other fields.
 package top
 
 import (
 	"bytes"
+	"cmp"
+	"math"
 	"slices"
+	"strconv"
 
-	"github.com/weir/weir/operators/internal/config"
-	"github.com/weir/weir/operators/internal/expr"
-	"github.com/weir/weir/operators/internal/keys"
-	"github.com/weir/weir/operators/internal/order"
+	"github.com/weir/weir/operators/internal/envelope"
+	"github.com/weir/weir/operators/internal/kept"
 	"github.com/weir/weir/operators/internal/rank"
+	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
+	"github.com/weir/weir/sdk/keyed"
 )
 
-const (
-	maxK = 1_000_000_000
-	// manyWindows is how many are held for the end of the input before a warning.
-	manyWindows = 10_000
-)
+// manyWindows is how many are held for the end of the input before a warning.
+const manyWindows = 10_000
+
+type key = kept.Key[ranking]
 
 type top struct {
+	*kept.Stage
 	size size
-	by   *expr.Expr
-	per  []*expr.Expr
 	// byWindow says that no ranking spans two windows, and implicit that this is for want of "per".
 	byWindow, implicit bool
 
-	names    keys.Table
-	rankings []ranking // in the order of their first rows, as names is
+	// early has the rows that an aggregate's emit gave in this batch, which are ranked by themselves.
+	held, early rankings
 	// windowless has the rows without a window_start, unless "per" is set.
-	windowless ranking
-	arrivals   int64
-	// spelt is how the last row wrote its values of per, and last the index of its ranking, or -1.
-	spelt, key []byte
-	last       int
-	columns    []*field.Column
+	windowless rankings
+	beaten     []*entry
 	warned     bool
 }
 
-// Setup makes the stage.
-func Setup(text []byte, scope *expr.Scope) (expr.Stage, error) {
-	c := config.Parse(text, "k", "by", "per", "ties")
-	c.Require("k", "10")
-	c.Require("by", "price")
-	t := &top{size: size{k: c.Int("k", 1, maxK), ties: c.Bool("ties")}, implicit: !c.Has("per"), last: -1}
-	var err error
-	t.by, err = scope.Setting(c.String("by"), expr.AsValue)
-	c.Check("by", err)
-	for _, name := range c.Strings("per") {
-		e, err := scope.Setting(name, expr.AsValue)
-		c.Check("per", err)
-		t.per = append(t.per, e)
-		t.byWindow = t.byWindow || err == nil && isBound(e.Path())
-	}
+type rankings struct {
+	kept.Table[ranking]
+	list []*key
+}
+
+// Setup makes the keyed stage.
+func Setup(text []byte) (sdk.Operator, error) {
+	c, size := parse(text)
+	t := &top{size: size, implicit: !c.Has("per")}
+	per := c.Strings("per")
 	if t.implicit {
-		t.per = append(t.per, scope.Optional(field.Path{"window_start"}))
-		t.byWindow = true
+		per = []string{"window_start"}
 	}
-	return expr.Stage{Rows: t.rows, EndBatch: t.endBatch, EndInput: t.endInput}, c.Err()
+	t.byWindow = slices.ContainsFunc(per, func(name string) bool {
+		return envelope.Label(name) == "window_start" || envelope.Label(name) == "window_end"
+	})
+	t.Stage = kept.NewStage(t, envelope.Timing{},
+		kept.Setting{Name: "by", Value: envelope.Label(c.String("by"))}, kept.Setting{Name: "per", Value: envelope.Labels(per)})
+	t.EndBatch = t.endBatch
+	t.EndInput = t.endInput
+	return t.Operator(), c.Err()
 }
 
-func isBound(path field.Path) bool {
-	return len(path) == 1 && (path[0] == "window_start" || path[0] == "window_end")
-}
-
-func (t *top) rows(b *expr.Batch) {
-	scores := t.by.Eval(b)
-	t.columns = t.columns[:0]
-	for _, e := range t.per {
-		t.columns = append(t.columns, e.Eval(b))
+func (t *top) Record(r keyed.Record, _ int64, extra []byte) {
+	score := rank.Value{Digits: int64(wire.Word(extra)), Form: rank.Form(extra[extraForm]), Text: extra[extraText:]}
+	all := t.rankingsOf(r.Key())
+	if extra[extraEarly] != 0 {
+		all = &t.early
 	}
-	for _, r := range b.Rows {
-		c := &scores[r]
-		score := rank.Value{Digits: c.Digits, Form: rank.Form(c.Form)}
-		if c.Form < 0 {
-			var ok bool
-			var problem string
-			if score, ok, problem = rank.Of(b, c); !ok {
-				if problem != "" {
-					b.Reject(r, problem)
-				}
-				continue
-			}
-		}
-		if ranking := t.ranking(b, r); ranking != nil && ranking.admits(&score, t.size) {
-			t.arrivals++
-			ranking.add(entry{score: score, arrival: t.arrivals, record: b.Record(r)}, t.size)
-		}
+	if k := all.open(r.Slot(), r.Key(), r.Ordinal()); k.Value.admits(&score, t.size) {
+		t.Touch(t.add(k, r.Ordinal(), score, r.Data()))
 	}
 }
 
-// ranking returns that of a row, or nil if it has set the row aside.
-func (t *top) ranking(b *expr.Batch, r uint8) *ranking {
-	t.key = t.key[:0]
-	for _, column := range t.columns {
-		c := &column[r]
-		if c.Form == expr.Fault {
-			b.Reject(r, b.Reason(c))
-			return nil
-		}
-		if t.implicit && (c.Form == field.FormMissing || c.Form == field.FormNull) {
-			return &t.windowless
-		}
-		t.key = append(append(t.key, b.JSON(c)...), 0)
+func (t *top) rankingsOf(key []byte) *rankings {
+	if t.implicit && string(key) == "null" {
+		return &t.windowless
 	}
-	if t.last >= 0 && string(t.key) == string(t.spelt) {
-		return &t.rankings[t.last]
-	}
-	t.spelt = append(t.spelt[:0], t.key...)
-	t.key = t.key[:0]
-	for _, column := range t.columns {
-		t.key = order.AppendKey(t.key, b.JSON(&column[r]))
-	}
-	var added bool
-	t.last, added = t.names.Find(t.key, 0)
-	if added {
-		t.rankings = append(t.rankings, ranking{})
-	}
-	return &t.rankings[t.last]
+	return &t.held
 }
 
-func (t *top) endBatch(out *sdk.Output) error {
+func (all *rankings) open(slot uint8, text []byte, first uint64) *key {
+	k := all.Open(slot, text)
+	if k.Value.first == 0 {
+		k.Value.first = first
+		all.list = append(all.list, k)
+	}
+	return k
+}
+
+func (t *top) add(k *key, ordinal uint64, score rank.Value, record []byte) *entry {
+	var e *entry
+	if len(t.beaten) > 0 { // its memory is free
+		e = t.beaten[0]
+	} else {
+		e = new(entry)
+	}
+	score.Text = append(e.score.Text[:0], score.Text...)
+	*e = entry{k.Part(ordinal), score, append(e.record[:0], record...)}
+	t.beaten = k.Value.add(e, t.size, t.beaten[:0])
+	for _, beaten := range t.beaten {
+		t.Remove(beaten)
+	}
+	return e
+}
+
+func (t *top) Fire(int64, kept.Timed) {}
+
+func (t *top) endBatch() {
+	out := t.Out
 	switch {
-	case out.WholeWindows() && t.implicit && len(t.windowless.best) > 0:
-		t.warn(out, "the rows come from windows but have no window_start, so top ranks them all together at the end of the input; "+
+	case out.WholeWindows() && len(t.windowless.list) > 0:
+		t.warn("the rows come from windows but have no window_start, so top ranks them all together at the end of the input; " +
 			"name the field that tells the windows apart with `per`, or say `per: []`")
-	case out.WholeWindows() && !t.byWindow && !out.Finite() && len(t.rankings) > 0:
-		t.warn(out, "top emits nothing until the input ends, because `per` does not name window_start")
-	case !out.WholeWindows() && t.byWindow && len(t.rankings) >= manyWindows:
-		t.warn(out, "top is holding many windows until the input ends, because no earlier stage says when a window is complete")
+	case out.WholeWindows() && !t.byWindow && !out.Finite() && len(t.held.list) > 0:
+		t.warn("top emits nothing until the input ends, because `per` does not name window_start")
+	case !out.WholeWindows() && t.byWindow && len(t.held.list) >= manyWindows:
+		t.warn("top is holding many windows until the input ends, because no earlier stage says when a window is complete")
 	}
 	if out.WholeWindows() && t.byWindow {
-		t.emit(out, out.Stopped() && out.Finite())
+		t.emit(&t.held, 0, out.Stopped() && out.Finite())
 		out.MarkWholeWindows()
 	}
-	return nil
+	t.emit(&t.early, 1, false)
 }
 
-func (t *top) warn(out *sdk.Output, text string) {
+func (t *top) warn(text string) {
 	if !t.warned {
 		t.warned = true
-		out.Log(sdk.Warn, text)
+		t.Out.Log(sdk.Warn, text)
 	}
 }
 
-func (t *top) endInput(out *sdk.Output) error {
-	t.emit(out, out.Stopped() && (out.Finite() || t.byWindow))
-	emitRanking(out, &t.windowless, out.Stopped() && out.Finite())
-	return nil
+func (t *top) endInput() {
+	out := t.Out
+	t.emit(&t.held, math.MaxInt64-1, out.Stopped() && (out.Finite() || t.byWindow))
+	t.emit(&t.windowless, math.MaxInt64, out.Stopped() && out.Finite())
 }
 
-func (t *top) emit(out *sdk.Output, partial bool) {
-	for i := range t.rankings {
-		emitRanking(out, &t.rankings[i], partial)
-	}
-	clear(t.rankings)
-	t.rankings = t.rankings[:0]
-	t.names.Reset()
-	t.last = -1
-}
-
-func emitRanking(out *sdk.Output, r *ranking, partial bool) {
-	for _, e := range r.sorted() {
-		if partial {
-			out.Emit(markPartial(e.record))
-		} else {
-			out.Emit(e.record)
+// emit passes on some rankings and forgets them. turn orders the calls of one batch.
+func (t *top) emit(all *rankings, turn int64, partial bool) {
+	slices.SortFunc(all.list, func(a, b *key) int { return cmp.Compare(a.Value.first, b.Value.first) })
+	for _, k := range all.list {
+		rows := k.Value.sorted()
+		t.Because(turn, rows[0])
+		for _, e := range rows {
+			t.Emit(appendRow(t.Open(), e.record, partial))
+			t.Remove(e)
 		}
+		all.Delete(k)
 	}
+	clear(all.list)
+	all.list = all.list[:0]
 }
 
-// markPartial adds the field "partial" to an object that has none.
-func markPartial(record []byte) []byte {
+// appendRow adds the field "partial", if asked to, to an object that has none.
+func appendRow(dst []byte, record []byte, partial bool) []byte {
+	if !partial {
+		return append(dst, record...)
+	}
 	members, isObject := bytes.CutSuffix(bytes.TrimSpace(record), []byte("}"))
 	if !isObject || field.Get(record, "partial").Kind() != field.Missing {
-		return record
+		return append(dst, record...)
 	}
 	mark := `,"partial":true}`
 	if len(bytes.TrimSpace(members)) == len("{") {
 		mark = mark[1:]
 	}
-	return slices.Concat(members, []byte(mark))
+	return append(append(dst, members...), mark...)
+}
+
+// AppendOrder puts rankings in the order of their first rows.
+func (e *entry) AppendOrder(dst []byte) []byte { return kept.AppendOrdinal(dst, e.Key.Value.first) }
+
+func (e *entry) AppendState(dst []byte) []byte {
+	dst = strconv.AppendUint(append(dst, `,"since_row":`...), e.Key.Value.first, 10)
+	return kept.AppendRecord(e.score.AppendJSON(append(dst, `,"score":`...)), string(e.record))
+}
+
+func (t *top) Read(e kept.Entry) (adopt func() kept.Item, err error) {
+	first, numbered := e.Get("since_row").Int()
+	score, scored := rank.Parse(e.Get("score"))
+	record := e.Record()
+	if !numbered || first < 1 || !scored || record == "" {
+		return nil, kept.ErrForeign
+	}
+	return func() kept.Item {
+		if k := t.rankingsOf(e.Key).open(keyed.Slot(e.Key), e.Key, uint64(first)); k.Value.admits(&score, t.size) {
+			return t.add(k, e.Ordinal(), score, []byte(record))
+		}
+		return nil
+	}, nil
+}
+
+func (t *top) Each(slots *keyed.SlotSet, yield func(kept.Item)) {
+	for _, all := range []*rankings{&t.held, &t.windowless} {
+		all.Keys(slots, func(k *key) {
+			for _, e := range slices.Concat(k.Value.best, k.Value.tied) {
+				yield(e)
+			}
+		})
+	}
+}
+
+func (t *top) Drop(slot uint8) {
+	for _, all := range []*rankings{&t.held, &t.windowless} {
+		all.Drop(slot)
+		all.list = slices.DeleteFunc(all.list, func(k *key) bool { return k.Slot == slot })
+	}
 }

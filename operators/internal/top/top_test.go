@@ -13,18 +13,14 @@ import (
 	"github.com/weir/weir/sdk"
 )
 
-func start(t *testing.T, config string) *sdk.Harness {
+func start(t *testing.T, config string) *optest.Keyed {
 	t.Helper()
-	h, err := sdk.Service{Setup: expr.Operator(Setup), Stateful: true}.Harness(config)
-	if err != nil {
-		t.Fatalf("%s: %v", config, err)
-	}
-	return h
+	return optest.StartKeyed(t, expr.Operator(Keys), Setup, config)
 }
 
 func run(t *testing.T, config string, rows ...string) sdk.Result {
 	t.Helper()
-	return optest.Process(t, start(t, config), sdk.Batch{Records: rows, Finite: true, Last: true})
+	return start(t, config).Process(sdk.Batch{Records: rows, Finite: true, Last: true})
 }
 
 func TestInterleavedWindowsAgainstAStableSort(t *testing.T) {
@@ -33,14 +29,14 @@ func TestInterleavedWindowsAgainstAStableSort(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		k, ties := 1+random.IntN(12), seed%2 == 0
-		h := start(t, fmt.Sprintf(`{"k":%d,"by":"v","ties":%t}`, k, ties))
+		h := start(t, fmt.Sprintf(`{"k":%d,"by":"v","ties":%t}`, k, ties)).Churn(seed)
 		windows := make([][]row, 3)
 		var batch, got, want []string
 		for n := range 60 {
 			r := row{min(n, random.IntN(3), len(windows[1])+1), random.IntN(10) - 5, n}
 			windows[r.window], batch = append(windows[r.window], r), append(batch, text(r))
 			if n == 59 || random.IntN(5) == 0 {
-				got, batch = append(got, optest.Process(t, h, sdk.Batch{Records: batch, Last: n == 59}).Records...), nil
+				got, batch = append(got, h.Process(sdk.Batch{Records: batch, Last: n == 59}).Records...), nil
 			}
 		}
 		for _, rows := range windows {
@@ -58,15 +54,15 @@ func TestInterleavedWindowsAgainstAStableSort(t *testing.T) {
 func TestWholeWindowsAreEmittedAtOnce(t *testing.T) {
 	h := start(t, `{"k":1,"by":"v"}`)
 	rows := []string{`{"window_start":1,"v":1}`, `{"window_start":1,"v":2}`, `{"v":9}`, `{"window_start":2,"v":0}`}
-	result := optest.Process(t, h, sdk.Batch{Records: rows, WholeWindows: true})
+	result := h.Process(sdk.Batch{Records: rows, WholeWindows: true})
 	if optest.Equal(t, result.Records, rows[1], rows[3]); !result.WholeWindows {
 		t.Error("the promise was not renewed")
 	}
-	optest.Equal(t, optest.Process(t, h, sdk.Batch{Records: []string{`{"v":8}`}, WholeWindows: true, Last: true}).Records, rows[2])
+	optest.Equal(t, h.Process(sdk.Batch{Records: []string{`{"v":8}`}, WholeWindows: true, Last: true}).Records, rows[2])
 }
 
 func TestBadConfigs(t *testing.T) {
-	optest.Refuses(t, expr.Operator(Setup), map[string]string{
+	optest.Refuses(t, expr.Operator(Keys), map[string]string{
 		`{"by":"v"}`:                `"k" is required`,
 		`{"k":1}`:                   `"by" is required`,
 		`{"k":0,"by":"v"}`:          "k: must be a whole number from 1",
@@ -96,13 +92,13 @@ func TestPer(t *testing.T) {
 		`["k","window_start"]`: {rows, nil},
 	} {
 		h := start(t, `{"k":1,"by":"v","per":`+per+`}`)
-		optest.Equal(t, optest.Process(t, h, sdk.Batch{Records: rows, WholeWindows: true}).Records, want.atOnce...)
-		optest.Equal(t, optest.Process(t, h, sdk.Batch{WholeWindows: true, Last: true}).Records, want.atTheEnd...)
+		optest.Equal(t, h.Process(sdk.Batch{Records: rows, WholeWindows: true}).Records, want.atOnce...)
+		optest.Equal(t, h.Process(sdk.Batch{WholeWindows: true, Last: true}).Records, want.atTheEnd...)
 	}
 }
 
 func TestWindowsThatLostTheirStartGetAWarning(t *testing.T) {
-	result := optest.Process(t, start(t, `{"k":1,"by":"v"}`), sdk.Batch{Records: []string{`{"hour":1,"v":1}`}, WholeWindows: true, Last: true})
+	result := start(t, `{"k":1,"by":"v"}`).Process(sdk.Batch{Records: []string{`{"hour":1,"v":1}`}, WholeWindows: true, Last: true})
 	if logs := optest.Warnings(result.Logs); len(logs) != 1 || !strings.Contains(logs[0].Text, "`per`") {
 		t.Errorf("logged %v", result.Logs)
 	}
@@ -122,6 +118,30 @@ func TestAStopMarksWhatItCutsShort(t *testing.T) {
 		{row: marked, whole: true, finite: true, want: marked},
 	} {
 		batch := sdk.Batch{Records: []string{c.row}, Finite: c.finite, WholeWindows: c.whole, Last: true, Stopped: true}
-		optest.Equal(t, optest.Process(t, start(t, `{"k":1,"by":"v"}`), batch).Records, c.want)
+		optest.Equal(t, start(t, `{"k":1,"by":"v"}`).Process(batch).Records, c.want)
 	}
+}
+
+func TestRowsOutliveAChangeOfK(t *testing.T) {
+	h := start(t, `{"k":3,"by":"v","per":"k"}`)
+	rows := []string{`{"k":"a","v":1}`, `{"k":"b","v":9}`, ` {"k":"a", "v":4} `, `{"k":"a","v":3}`, `{"k":"a","v":2}`}
+	h.Process(sdk.Batch{Records: rows})
+	optest.Says(t, h.State(), `"b" {"by":"v","per":"k","since_row":2,"score":9,"record":{"k":"b","v":9}}`)
+	optest.Says(t, h.Upgrade(`{"k":3,"by":"-v","per":"k"}`), "`by` was \"v\" when it was kept, and is now \"-v\"")
+	for _, k := range []string{"2", "4"} {
+		if err := h.Upgrade(`{"k":` + k + `,"by":"v","per":"k"}`); err != nil {
+			t.Fatal(err)
+		}
+		h.Process(sdk.Batch{})
+	}
+	optest.Equal(t, h.Process(sdk.Batch{Records: rows[:1], Last: true}).Records, rows[2], rows[3], rows[0], rows[1])
+	optest.Equal(t, h.State())
+}
+
+func TestEarlyRowsAreRankedByThemselves(t *testing.T) {
+	h := start(t, `{"k":1,"by":"v","per":[]}`).Churn(1)
+	early := []string{`{"v":1,"partial":true}`, `{"v":7,"partial":true}`}
+	optest.Equal(t, h.Process(sdk.Batch{Records: early, WholeWindows: true}).Records, early[1])
+	optest.Equal(t, h.Process(sdk.Batch{Records: early[:1], WholeWindows: true}).Records, early[0])
+	optest.Equal(t, h.Process(sdk.Batch{Records: []string{`{"v":2}`}, Last: true}).Records, `{"v":2}`)
 }

@@ -20,6 +20,26 @@ func (d *Deployment) KeepBuiltins(old *Deployment) {
 			}
 		}
 	}
+	// A top that is not keyed reads its records itself.
+	for i := len(d.Steps) - 1; i >= 0; i-- {
+		if step := d.Steps[i]; step.Service == "top.keys" && old.HoldsState(step) {
+			d.remove(i)
+		}
+	}
+}
+
+// remove takes out a stage, whose parent then feeds what it did.
+func (d *Deployment) remove(stage int) {
+	parent := d.Steps[stage].Parent
+	d.Steps = slices.Delete(d.Steps, stage, stage+1)
+	for i := range d.Steps {
+		switch step := &d.Steps[i]; {
+		case step.Parent == stage:
+			step.Parent = parent
+		case step.Parent > stage:
+			step.Parent--
+		}
+	}
 }
 
 // HoldsState reports whether any stage of a built-in's service has state that is tied to its module. Its stages talk

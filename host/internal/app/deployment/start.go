@@ -1,8 +1,9 @@
 package deployment
 
 import (
-	"encoding/json"
 	"slices"
+
+	"github.com/weir/weir/sdk/field"
 )
 
 // Start is how a generation began. Its revisions keep it.
@@ -36,13 +37,14 @@ func (d *Deployment) Lineage(sink int) string {
 	return string(canonical(parts))
 }
 
-// Windowed reports whether the rows that reach a step may be those of windows.
-func (d *Deployment) Windowed(step int) bool {
+// Sets reports whether a step is a built-in whose config has a key.
+func (s Step) Sets(key string) bool { return s.Builtin && field.Get(s.Config, key).Kind() > field.Null }
+
+// MayBePartial reports whether the rows that reach a step may be marked partial, other than by a stop that cuts a finite input short.
+func (d *Deployment) MayBePartial(step int, finite bool) bool {
 	return slices.ContainsFunc(d.Path(step), func(i int) bool {
-		var config struct {
-			Window json.RawMessage `json:"window"`
-		}
 		above := d.Steps[i]
-		return above.Builtin && json.Unmarshal(above.Config, &config) == nil && len(config.Window) > 0 && string(config.Window) != "null"
+		waits := above.Sets("window") || above.Sets("gap") || above.Sets("kind") && field.Get(above.Config, "kind").Is("left")
+		return above.Sets("emit") || waits && !finite
 	})
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -37,7 +38,7 @@ func Compile(app *App, resolve Resolver) (*deployment.Deployment, error) {
 	if err := addBranch(d, root, planner.Ingress, resolve); err != nil {
 		return nil, err
 	}
-	if err := checkShedJoin(d); err != nil {
+	if err := cmp.Or(checkShedJoin(d), checkBuiltins(d, app.Sources)); err != nil {
 		return nil, err
 	}
 	return d, Complete(d)

@@ -193,7 +193,7 @@ func (f *flow) openSink(c *component, mark []byte) (err error) {
 	env.Lineage = f.Deployment.Lineage(c.index)
 	// A sink that is added on the way is not given the records before.
 	env.KeepOld = env.KeepOld || f.Next > 0 && !f.Feed.Lasting
-	env.Partial = !f.Feed.Finite && f.Deployment.Windowed(c.index)
+	env.Partial = f.Deployment.MayBePartial(c.index, f.Feed.Finite)
 	env.Log = applog.Forward(func(level slog.Level, text string) {
 		f.notify(message.Notice{Topic: message.Logged, Step: c.index, Log: message.Log{Level: level, Text: text}})
 	})

@@ -1,4 +1,4 @@
-package aggregate
+package envelope
 
 import (
 	"errors"
@@ -16,9 +16,13 @@ import (
 // defaultMaxAhead keeps wrong dates, even a run of them, from closing every window for years to come.
 const defaultMaxAhead = 24 * time.Hour
 
-// eventClock reads the times of records.
-type eventClock struct {
-	windows    *windowing
+// Clock reads the times of records.
+type Clock struct {
+	// Times has what Read found, by row.
+	Times [field.Rows]int64
+	// Stretch returns some times [from, to) round one, which the stage need not tell apart unless it reads exactly.
+	Stretch func(t int64) (from, to int64)
+
 	expression *expr.Expr
 	parser     *eventtime.Parser
 	subject    string
@@ -26,38 +30,43 @@ type eventClock struct {
 	// wall is set for make_time, which writes as UTC what the clocks of this zone showed.
 	wall *time.Location
 
-	pane pane // of the last record
+	from, to int64 // the stretch of the last record
 	// The next time needs no parsing if it is one of the count whole numbers from
-	// low on: times unit, they lie in that pane, and are not too far ahead.
+	// low on: times unit, they lie in that stretch, and are not too far ahead.
 	low, unit int64
 	count     uint64
 }
 
-func newEventClock(c *config.Config, q *query, e *expr.Expr) *eventClock {
-	clock := &eventClock{
-		windows: &q.windows, expression: e, maxAhead: int64(defaultMaxAhead),
-		subject: "the time field " + strconv.Quote(q.time) + " ",
+// NewClock returns nil for a stage that follows the clock.
+func NewClock(c *config.Config, t *Timing, scope *expr.Scope) *Clock {
+	if t.Time == "" || c.Err() != nil {
+		return nil
+	}
+	e, err := scope.Setting(t.Time, expr.AsValue)
+	c.Check("time", err)
+	clock := &Clock{
+		Stretch:    func(t int64) (from, to int64) { return t - int64(time.Hour), t + int64(time.Hour) },
+		expression: e, maxAhead: int64(defaultMaxAhead), subject: "the time field " + strconv.Quote(t.Time) + " ",
 	}
 	if c.Value("max_ahead").Is("off") {
 		clock.maxAhead = math.MaxInt64
 	} else if c.Has("max_ahead") {
-		clock.maxAhead = int64(duration(c, "max_ahead"))
+		clock.maxAhead = int64(c.Duration("max_ahead"))
 	}
-	if name, _, _ := expr.SplitCall(q.time); name == "make_time" {
-		clock.wall = q.zone
+	if name, _, _ := expr.SplitCall(t.Time); name == "make_time" {
+		clock.wall = t.Zone
 	}
-	var err error
-	clock.parser, err = eventtime.NewParser(c.String("time_layout"), q.zone)
+	clock.parser, err = eventtime.NewParser(c.String("time_layout"), t.Zone)
 	c.Check("time_layout", err)
 	return clock
 }
 
-// read gives each row its time if exactly, and otherwise the start of its pane.
+// Read gives each row its time if exactly, and otherwise the start of its stretch.
 // It sets aside those that have none, and returns the rest.
-func (e *eventClock) read(b *expr.Batch, rows []uint8, heads []cellHead, exactly bool) []uint8 {
+func (e *Clock) Read(b *expr.Batch, rows []uint8, exactly bool) []uint8 {
 	column, kept := e.expression.Eval(b), rows[:0]
 	for len(rows) > 0 {
-		if n := e.readWholes(rows, column[:], heads, exactly); n > 0 {
+		if n := e.readWholes(rows, column[:], e.Times[:], exactly); n > 0 {
 			kept = append(kept, rows[:n]...)
 			rows = rows[n:]
 			continue
@@ -70,17 +79,17 @@ func (e *eventClock) read(b *expr.Batch, rows []uint8, heads []cellHead, exactly
 			continue
 		}
 		if !exactly {
-			t = e.pane.from
+			t = e.from
 		}
-		heads[r][cellTime] = t
+		e.Times[r] = t
 		kept = append(kept, r)
 	}
 	return kept
 }
 
 // readWholes takes rows for as long as their times need no parsing, and returns how many.
-func (e *eventClock) readWholes(rows []uint8, column []field.Cell, heads []cellHead, exactly bool) int {
-	low, count, unit, from := e.low, e.count, e.unit, e.pane.from
+func (e *Clock) readWholes(rows []uint8, column []field.Cell, times []int64, exactly bool) int {
+	low, count, unit, from := e.low, e.count, e.unit, e.from
 	if exactly {
 		from = 0
 	} else {
@@ -90,12 +99,12 @@ func (e *eventClock) readWholes(rows []uint8, column []field.Cell, heads []cellH
 		if column[r].Form != 0 || uint64(column[r].Digits-low) >= count {
 			return i
 		}
-		heads[r][cellTime] = from + column[r].Digits*unit
+		times[r] = from + column[r].Digits*unit
 	}
 	return len(rows)
 }
 
-func (e *eventClock) parse(b *expr.Batch, c *field.Cell) (int64, error) {
+func (e *Clock) parse(b *expr.Batch, c *field.Cell) (int64, error) {
 	e.count = 0
 	if c.Form == expr.Fault {
 		return 0, errors.New(b.Reason(c))
@@ -109,25 +118,26 @@ func (e *eventClock) parse(b *expr.Batch, c *field.Cell) (int64, error) {
 	}
 	ahead := t - b.Out.Clock()
 	if ahead > e.maxAhead {
-		return 0, errors.New(e.subject + "holds " + formatTime(t) + ", which is more than " +
-			formatDuration(time.Duration(e.maxAhead)) + " ahead of the clock; if that is right, raise max_ahead or set it to off")
+		return 0, errors.New(e.subject + "holds " + FormatTime(t) + ", which is more than " +
+			config.FormatDuration(time.Duration(e.maxAhead)) + " ahead of the clock; if that is right, raise max_ahead or set it to off")
 	}
-	if !e.pane.holds(t) {
-		e.pane = e.windows.paneOf(t)
+	if t < e.from || t >= e.to {
+		e.from, e.to = e.Stretch(t)
 	}
 	if c.Form == 0 {
-		to := e.pane.to
+		to := e.to
 		if ahead+(to-t) > e.maxAhead {
 			to = t + (e.maxAhead - ahead)
 		}
 		var high int64
-		e.low, high, e.unit = e.parser.Wholes(c.Digits, e.pane.from, to)
+		e.low, high, e.unit = e.parser.Wholes(c.Digits, e.from, to)
 		e.count = uint64(max(high-e.low, 0))
 	}
 	return t, nil
 }
 
-func (e *eventClock) endBatch(out *sdk.Output) {
+// EndBatch logs what was in doubt.
+func (e *Clock) EndBatch(out *sdk.Output) {
 	e.count = 0 // the next batch has another clock
 	for doubt := e.parser.Doubt(); doubt != ""; doubt = e.parser.Doubt() {
 		out.Log(sdk.Warn, e.subject+doubt)
