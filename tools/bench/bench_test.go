@@ -21,11 +21,20 @@ func TestWeirAgreesWithDuckDB(t *testing.T) {
 	runSmall(t, "sql-filter", "sql-csv", "sql-select", "sql-window", "sql-keys", "sql-chain")
 }
 
+func TestNexmarkAgreesWithDuckDB(t *testing.T) {
+	weirtest.Need(t, duckDB)
+	var names []string
+	for _, q := range nexmarkQueries() {
+		names = append(names, q.name)
+	}
+	runSmall(t, names...)
+}
+
 func runSmall(t *testing.T, workloads ...string) {
 	t.Helper()
 	t.Parallel()
 	o, err := parse([]string{
-		"-dir", t.TempDir(), "-reuse", "-records", "30000", "-repeats", "1", "-bento-repeats", "0", "-flink", "",
+		"-dir", t.TempDir(), "-reuse", "-records", "30000", "-events", "20000", "-repeats", "1", "-bento-repeats", "0", "-flink", "",
 		"-workloads", strings.Join(workloads, ","),
 	})
 	weirtest.Check(t, err)

@@ -17,6 +17,7 @@ import (
 const (
 	weir        = "weir"
 	native      = "native"
+	generator   = "nexmark-generate"
 	bareQUIC    = "barequic"
 	goGuest     = "go.wasm"
 	rustGuest   = "rust.wasm"
@@ -69,6 +70,8 @@ func (b *bench) buildOne(name string) error {
 	switch name {
 	case weir:
 		return b.tool("tools/weir", nil, "go", "build", "-o", b.program(name))
+	case generator:
+		return b.tool(nexmarkFolder+"generate", nil, "go", "build", "-o", b.program(name))
 	case goGuest, rustGuest:
 		example := "examples/operators/" + strings.TrimSuffix(name, ".wasm") + "/threshold"
 		return b.tool(example, nil, b.program(weir), "build", "-o", b.path(name))

@@ -15,15 +15,22 @@ func duckReader(file string, all columns) string {
 	if strings.HasSuffix(file, ".csv") {
 		return fmt.Sprintf("read_csv('%s', auto_detect = false, header = true, columns = %s)", file, types)
 	}
-	return fmt.Sprintf("read_json('%s', format = 'newline_delimited', columns = %s)", file, types)
+	return fmt.Sprintf("read_json('%s', format = 'newline_delimited', columns = %s, hive_types_autocast = false)", file, types)
 }
 
 // duckJob runs on one thread, where DuckDB takes the least CPU.
-func (b *bench) duckJob(q sqlQuery, input string) contender {
+func (b *bench) duckJob(q sqlQuery) (contender, error) {
 	const output = "duckdb.out"
-	c := duckCommand(fmt.Sprintf(`SET threads = 1; SET preserve_insertion_order = false; CREATE VIEW air AS FROM %s; COPY (%s) TO '%s' (FORMAT json)`,
-		duckReader(input, airColumns), q.sql, output))
+	script := "SET threads = 1; SET preserve_insertion_order = false;"
+	for _, t := range q.tables {
+		file, err := t.file(b, false)
+		if err != nil {
+			return contender{}, err
+		}
+		script += fmt.Sprintf("CREATE VIEW %s AS FROM %s;", t.name, duckReader(file, t.columns))
+	}
+	c := duckCommand(script + fmt.Sprintf("COPY (%s) TO '%s' (FORMAT json)", q.sql, output))
 	c.output = output
 	c.runs = b.repeats
-	return c
+	return c, nil
 }

@@ -19,7 +19,7 @@ import (
 
 type options struct {
 	workloads             []string
-	records               int
+	records, events       int
 	repeats, bentoRepeats int
 	// phase is the length of each part of a timed workload, and rate the records a second round the burst.
 	phase      time.Duration
@@ -49,8 +49,9 @@ func parse(args []string) (o options, err error) {
 		known = append(known, w.name)
 	}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	chosen := flags.String("workloads", strings.Join(known, ","), "the workloads to run; sql stands for all that start sql-")
+	chosen := flags.String("workloads", strings.Join(known, ","), "the workloads to run; sql and nexmark stand for all that start so")
 	flags.IntVar(&o.records, "records", 5_000_000, "records in each input")
+	flags.IntVar(&o.events, "events", 1_000_000, "events for Nexmark")
 	flags.IntVar(&o.repeats, "repeats", 5, "runs of each case, of which the median is reported")
 	flags.IntVar(&o.bentoRepeats, "bento-repeats", 3, "the same for Bento's long runs; 0 leaves Bento out")
 	flags.StringVar(&o.flink, "flink", os.Getenv("FLINK_HOME"), "the folder that holds Flink's lib; without it Flink is left out")
@@ -77,8 +78,8 @@ func parse(args []string) (o options, err error) {
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("%q is not a flag; choose workloads with -workloads", flags.Arg(0))
-	case o.records < 100 || o.rate < 100:
-		return o, errors.New("-records and -rate are at least 100")
+	case o.records < 100 || o.events < 100 || o.rate < 100:
+		return o, errors.New("-records, -events and -rate are at least 100")
 	case o.repeats < 1 || o.bentoRepeats < 0 || o.apps < 2 || o.phase < 100*time.Millisecond:
 		return o, errors.New("-repeats is at least 1, -bento-repeats 0, -apps 2 and -phase 100ms")
 	}
@@ -99,6 +100,8 @@ type bench struct {
 	// root is the repository, and made the files built or generated so far.
 	root string
 	made map[string]bool
+	// flinkUsed is the CPU of each query that Flink has run.
+	flinkUsed map[string]time.Duration
 	report
 }
 
@@ -119,6 +122,12 @@ func run(ctx context.Context, o options, out, progress io.Writer) error {
 	fmt.Fprintf(out, "%d records, %d runs (Bento: %d), %d cores, %s/%s, %s\n",
 		o.records, o.repeats, o.bentoRepeats, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 	defer b.print(out)
+	inSQL := slices.Concat(airQueries, nexmarkQueries())
+	var err error
+	b.flinkUsed, err = b.runFlink(slices.DeleteFunc(inSQL, func(q sqlQuery) bool { return !slices.Contains(o.workloads, q.name) }))
+	if err != nil {
+		return err
+	}
 	for _, w := range chosen {
 		fmt.Fprintln(progress, "running", w.name)
 		if err := w.run(b); err != nil {
@@ -126,6 +135,7 @@ func run(ctx context.Context, o options, out, progress io.Writer) error {
 		}
 	}
 	b.compareWindow()
+	b.compareNexmark()
 	return nil
 }
 

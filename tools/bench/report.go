@@ -5,7 +5,10 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"gonum.org/v1/gonum/stat"
 )
 
 // report gathers the results, and prints them as Markdown tables.
@@ -59,6 +62,26 @@ func (r *report) compareWindow() {
 	find := func(q query) int { return slices.IndexFunc(r.rows, func(r row) bool { return r.name == q.name }) }
 	if window, filter := find(windowQuery), find(filterQuery); window >= 0 && filter >= 0 {
 		r.atMost("window: CPU over the filter's", ratio(r.rows[window].weir.cpu, r.rows[filter].weir.cpu), 2)
+	}
+}
+
+// compareNexmark gives the geometric means over the Nexmark queries that ran.
+func (r *report) compareNexmark() {
+	var overDuck, overFlink []float64
+	for _, row := range r.sqlRows {
+		if !strings.HasPrefix(row.name, "nexmark-") {
+			continue
+		}
+		overDuck = append(overDuck, ratio(row.weir.cpu, row.duck.cpu))
+		if row.flink != 0 {
+			overFlink = append(overFlink, ratio(row.weir.cpu, row.flink))
+		}
+	}
+	if len(overDuck) > 0 {
+		r.note(fmt.Sprintf("nexmark: CPU over DuckDB's, geometric mean of %d", len(overDuck)), stat.GeometricMean(overDuck, nil))
+	}
+	if len(overFlink) > 0 {
+		r.atMost(fmt.Sprintf("nexmark: CPU over Flink's, geometric mean of %d", len(overFlink)), stat.GeometricMean(overFlink, nil), 0.333)
 	}
 }
 

@@ -48,7 +48,8 @@ var (
 	}
 )
 
-var nexmark = []query{
+// bidQueries are some of Nexmark's over bids of four fields, to set beside Bento and plain Go.
+var bidQueries = []query{
 	{name: "q0", data: bids, plain: "pass"},
 	{
 		name: "q1", data: bids, plain: "q1",
@@ -73,15 +74,18 @@ var nexmark = []query{
 
 func workloads() (all []workload) {
 	queries := []query{passQuery, guestQuery("rust", rustGuest, bentoRust, 10), goQuery, filterQuery, windowQuery}
-	for _, q := range append(queries, nexmark...) {
+	for _, q := range append(queries, bidQueries...) {
 		needs := append([]string{native}, q.guests...)
 		if !q.windowed {
 			needs = append(needs, bento)
 		}
 		all = append(all, workload{q.name, needs, func(b *bench) error { return b.throughput(q) }})
 	}
-	for _, q := range sqlQueries {
+	for _, q := range airQueries {
 		all = append(all, workload{q.name, nil, func(b *bench) error { return b.besideSQL(q) }})
+	}
+	for _, q := range nexmarkQueries() {
+		all = append(all, workload{q.name, []string{generator}, func(b *bench) error { return b.besideSQL(q) }})
 	}
 	return append(all,
 		workload{"hop", []string{bareQUIC}, (*bench).hop},
