@@ -106,16 +106,21 @@ func (c *Client) Apply(ctx context.Context, app *Application, options DeployOpti
 	if err != nil {
 		return Applied{}, err
 	}
-	d, err := app.compile(ctx, func(wasm []byte) (string, error) { return overlay.PutBlob(ctx, c.caller, wasm) },
-		func(files *sidefile.Local) (deployment.Files, error) {
-			defer files.Close()
-			return files.Store(ctx, c.caller)
-		})
+	d, err := c.compile(ctx, app)
 	if err != nil {
 		return Applied{}, err
 	}
 	did, err := call(ctx, c, admin.Deploy, admin.DeployRequest{Deployment: d, DiscardState: options.DiscardState, Restart: options.Restart, Folders: folders})
 	return Applied{Outcome: Outcome(did.Outcome), Revision: did.Revision, Changes: did.Changes, Notes: did.Notes}, err
+}
+
+// compile sends the cluster the modules and files that it lacks.
+func (c *Client) compile(ctx context.Context, app *Application) (*deployment.Deployment, error) {
+	return app.compile(ctx, func(wasm []byte) (string, error) { return overlay.PutBlob(ctx, c.caller, wasm) },
+		func(files *sidefile.Local) (deployment.Files, error) {
+			defer files.Close()
+			return files.Store(ctx, c.caller)
+		})
 }
 
 // Status reports on every host and application.

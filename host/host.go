@@ -103,10 +103,14 @@ func (c Config) newNode(state overlay.StateMachine) (*overlay.Node, error) {
 	})
 }
 
+const defaultRejectedDir = "weir-rejected"
+
+func temporaryFlows() string { return filepath.Join(os.TempDir(), "weir-"+rand.Text()) }
+
 func (c Config) folders() (f supervisor.Folders, err error) {
 	if c.DataDir == "" {
-		f.Flows = filepath.Join(os.TempDir(), "weir-"+rand.Text())
-		f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, "weir-rejected"))
+		f.Flows = temporaryFlows()
+		f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, defaultRejectedDir))
 		return f, err
 	}
 	f.Flows, f.Durable = filepath.Join(c.DataDir, "flows"), true
@@ -135,7 +139,7 @@ func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 		Folders: folders, Inputs: c.Inputs, Outputs: c.Outputs, MaxBatch: c.MaxBatch, Linger: c.Linger, Timers: c.timers,
 	})
 	h.worker = worker.New(worker.Config{
-		Node: h.node, Links: h.links, Pool: pool, Costs: h.costs, Module: h.node.Blob, Env: h.supervisor.Env,
+		Node: h.node, Links: h.links, Pool: pool, Costs: h.costs, Module: h.node.Blob, Env: h.supervisor.Env, Tether: h.supervisor.Tether,
 		Scratch: space, Store: h.supervisor.Store,
 		Outdated: h.supervisor.Outdated,
 	})

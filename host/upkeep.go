@@ -50,6 +50,7 @@ func (h *Host) keepHouse(ctx context.Context) {
 		if tick%trimEvery == 0 {
 			h.worker.Trim()
 		}
+		h.admin.EndRuns(ctx)
 		if h.node.Leader() == h.Name() {
 			h.supervisor.MoveShards(ctx)
 			if alive := catalog.Alive(h.node); h.config.DataDir != "" && !slices.Equal(alive, copiedFor) && h.copyBlobs(ctx) {

@@ -42,11 +42,35 @@ func (n *Node) HandleStream(protocol string, handler func(Stream)) {
 	n.endpoint.HandleStream(protocol, func(s *mesh.Stream) { handler(s) })
 }
 
+// ServeStream is HandleStream with the context that a call would get.
+func (n *Node) ServeStream(protocol string, handler func(context.Context, Stream)) {
+	n.endpoint.HandleStream(protocol, func(s *mesh.Stream) { handler(s.Context(), s) })
+}
+
+// Open returns a stream to the dialled host, once that has accepted it. ctx bounds only the opening.
+func (c *Client) Open(ctx context.Context, lane Lane, protocol string) (Stream, error) {
+	if err := lane.check(); err != nil {
+		return nil, err
+	}
+	stream, err := c.endpoint.Open(ctx, c.host.ID, mesh.Lane(lane), protocol)
+	if err != nil {
+		return nil, err
+	}
+	return stream, nil
+}
+
+func (l Lane) check() error {
+	if l != Control && l != Data && l != Bulk {
+		return fmt.Errorf("unknown lane %d", l)
+	}
+	return nil
+}
+
 // Open returns a stream once the member with the name peer has accepted it. It needs no leader, and
 // tries a member whether or not that is thought to be alive. ctx bounds only the opening.
 func (n *Node) Open(ctx context.Context, peer string, lane Lane, protocol string) (Stream, error) {
-	if lane != Control && lane != Data && lane != Bulk {
-		return nil, fmt.Errorf("unknown lane %d", lane)
+	if err := lane.check(); err != nil {
+		return nil, err
 	}
 	id, err := n.resolve(ctx, peer)
 	if err != nil {

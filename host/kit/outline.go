@@ -48,7 +48,7 @@ func OutlineApp(file string) (Outline, error) {
 		return Outline{}, err
 	}
 	outline, taken := Outline{Name: d.Name, Rate: d.Rate, Shards: len(d.Ingresses), Host: app.Sources[0].Host.First()}, map[string]bool{}
-	outline.Finite = spec.FeedOf(d.Sources).Finite
+	outline.Finite = spec.FeedOf(d).Finite
 	for _, step := range d.Steps {
 		row := step.Service
 		for n := 2; step.Sink == nil && taken[row]; n++ {

@@ -89,7 +89,7 @@ type App struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Ingress lists the host of each shard.
 	Ingress []string `json:"ingress"`
-	// Revision rises with each change that has taken effect.
+	// Revision rises with each change that has taken effect. It is the number in the application's history.
 	Revision uint64 `json:"revision"`
 
 	Read     int64 `json:"read"`

@@ -3,10 +3,34 @@ package strict
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// Forget clears the fields below a pointer that no file can set.
+func Forget[T any](v *T) { forget(reflect.ValueOf(v)) }
+
+func forget(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		forget(v.Elem())
+	case reflect.Slice:
+		for i := 0; v.Type().Elem().Kind() != reflect.Uint8 && i < v.Len(); i++ {
+			forget(v.Index(i))
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.Tag.Get("strict") == "-" {
+				value.SetZero()
+			} else {
+				forget(value)
+			}
+		}
+	default:
+	}
+}
 
 // Encode returns v's JSON as YAML that [Decode] reads back the same, with numbers' digits and keys' order.
 func Encode[T any](v T) ([]byte, error) {

@@ -63,6 +63,12 @@ func TestWhatTheReleaseLeftIsFinishedAfterAnUpgrade(t *testing.T) {
 	if outcome := c.Run("h1", "deploy", "followed.yaml"); !strings.Contains(outcome, "unchanged") {
 		t.Errorf("deploying the same file says %q", outcome)
 	}
+	for _, name := range []string{"followed", "posted"} {
+		c.Append("got-"+name+".yaml", c.Run("h2", "get", name))
+		if outcome := c.Run("h2", "deploy", "got-"+name+".yaml"); !strings.Contains(outcome, "unchanged") {
+			t.Errorf("deploying what get prints of %s says %q", name, outcome)
+		}
+	}
 	c.Append("changed.yaml", "name: followed"+strings.Replace(c.Read("followed.yaml"), "v != 3", "not v == 3", 1))
 	c.Run("h1", "deploy", "changed.yaml")
 	c.Append("in.csv", rows(330, 500))

@@ -167,7 +167,7 @@ func (f *Flow) beginEpoch() {
 			b.keep = nil
 		}
 		f.adopt(e.revision)
-		f.logf(slog.LevelInfo, "changed to revision %d", e.revision.Revision)
+		f.logf(slog.LevelInfo, "changed to revision %d", max(1, e.revision.Number))
 		f.waiting = ""
 	}
 	e.revision = nil

@@ -57,7 +57,7 @@ func (f *Flow) open(e Opened) {
 		}
 	}
 	if e.Deployment.Revision > f.app.Revision && f.intake.started {
-		f.logf(slog.LevelInfo, "changed to revision %d", e.Deployment.Revision)
+		f.logf(slog.LevelInfo, "changed to revision %d", max(1, e.Deployment.Number))
 	}
 	f.intake.open(e.Deployment.Inputs(), e.Inputs, last.Positions)
 	f.adopt(e.Deployment)

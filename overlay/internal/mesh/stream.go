@@ -25,7 +25,12 @@ type Stream struct {
 	stream  *quic.Stream
 	conn    *conn
 	writing sync.Mutex
+	// admitted is set on the side that has accepted the stream.
+	admitted context.Context
 }
+
+// Context ends with an accepted stream, and has what the gate has put in it.
+func (s *Stream) Context() context.Context { return s.admitted }
 
 func (s *Stream) Read(p []byte) (int, error) { return s.stream.Read(p) }
 
@@ -178,5 +183,6 @@ func (e *Endpoint) dispatch(s *Stream) {
 		s.Abort()
 		return
 	}
+	s.admitted = ctx
 	handler(s)
 }

@@ -34,7 +34,7 @@ func newProgress(c *cli.Context, apps []*host.Application) *progress {
 }
 
 // follow keeps the line up to date until hide is called.
-func (p *progress) follow(ctx context.Context, client *host.Client) (hide func()) {
+func (p *progress) follow(ctx context.Context, client runner) (hide func()) {
 	if p == nil {
 		return func() {}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func init() { register(runCommand) }
 func runCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "run",
-		Usage:     "run applications on hosts in this process, until their input ends",
+		Usage:     "run applications on hosts in this process or on a cluster, until their input ends",
 		UsageText: "weir run APP.yaml... [FLAGS]",
 		Description: "The hosts talk QUIC over loopback. Ctrl-C stops reading, then drains and flushes; a second\n" +
 			"Ctrl-C exits at once. Records that are set aside go to a file in ./weir-rejected.\n" +
@@ -43,7 +44,7 @@ func runCommand() *cli.Command {
 			&cli.StringFlag{Name: "state", Usage: "the `DIR` for the checkpoints of unfinished runs", DefaultText: "weir-state, beside APP.yaml"},
 			&cli.BoolFlag{Name: "discard-state", Usage: "allow a change that loses what an unfinished run left"},
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print only warnings and errors"},
-		}, httpFlags("")...),
+		}, slices.Concat(clusterRunFlags(), httpFlags(""))...),
 		Action: runApplications,
 	}
 }
@@ -55,7 +56,7 @@ func runApplications(c *cli.Context) error {
 	if c.NArg() == 0 {
 		return usageError("name at least one application file")
 	}
-	if err := checkLending(c); err != nil {
+	if err := cmp.Or(checkLending(c), checkPlaceFlags(c)); err != nil {
 		return err
 	}
 	tolerated, err := parseTolerance(c.String("tolerate"))
@@ -74,32 +75,36 @@ func runApplications(c *cli.Context) error {
 	defer reportTo.Close()
 
 	progress := newProgress(c, apps)
-	local, stop, err := startWatched(c)
+	place, stop, err := startRunner(c)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	defer onHangup(func() {
-		for _, h := range local.Hosts {
-			h.Reopen()
-		}
-	})()
-	signalsOf(c.Context).lastWords.Store(new(func() int { return abandon(c, local.Client, apps) }))
-	hide := progress.follow(c.Context, local.Client)
-	report, err := runToEnd(c, local.Client, apps)
+	defer onHangup(place.Reopen)()
+	signalsOf(c.Context).lastWords.Store(new(func() int { return abandon(c, place, apps) }))
+	hide := progress.follow(c.Context, place)
+	report, err := runToEnd(c, place, apps)
 	if hide(); err != nil {
 		return err
 	}
 	return errors.Join(writeJSON(reportTo, report), reportTo.Close(), summarise(c, apps, report, tolerated))
 }
 
-// startWatched starts the hosts and, if it was asked for, their dashboard.
-func startWatched(c *cli.Context) (local *host.Local, stop func(), err error) {
+func startRunner(c *cli.Context) (_ runner, stop func(), err error) {
 	least := slog.LevelInfo
 	if c.Bool("quiet") {
 		least = slog.LevelWarn
 	}
 	log := console.NewLogger(c.App.ErrWriter, least)
+	if c.Bool("cluster") {
+		return attach(c, log)
+	}
+	local, stop, err := startWatched(c, log)
+	return embedded{local, host.DeployOptions{DiscardState: c.Bool("discard-state"), StateDir: c.String("state")}}, stop, err
+}
+
+// startWatched starts the hosts and, if it was asked for, their dashboard.
+func startWatched(c *cli.Context, log *slog.Logger) (local *host.Local, stop func(), err error) {
 	page, err := listenHTTP(c, log)
 	if err != nil {
 		return nil, nil, err
@@ -142,18 +147,17 @@ func (h applicationsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 // runToEnd runs each application until its input ends or the command is interrupted. One that fails does not stop the others.
-func runToEnd(c *cli.Context, client *host.Client, apps []*host.Application) (status.Report, error) {
+func runToEnd(c *cli.Context, client runner, apps []*host.Application) (status.Report, error) {
 	ctx := context.WithoutCancel(c.Context)
 	defer announceStop(c.Context, func() {
 		fmt.Fprintln(c.App.ErrWriter, "draining what was read; interrupt again to exit at once")
 	})()
-	options := host.DeployOptions{DiscardState: c.Bool("discard-state"), StateDir: c.String("state")}
 	refusals, starting := make([]error, len(apps)), make(chan struct{}, startingAtOnce)
 	var running errgroup.Group
 	for i, app := range apps {
 		starting <- struct{}{}
 		running.Go(func() error {
-			refusals[i] = deployUnlessInterrupted(c.Context, client, app, options)
+			refusals[i] = deployUnlessInterrupted(c.Context, client, app)
 			if <-starting; refusals[i] != nil {
 				fmt.Fprintf(c.App.ErrWriter, "error: %s: %s\n", app.Name(), console.Indented(refusals[i].Error()))
 				return nil
@@ -177,9 +181,9 @@ func runToEnd(c *cli.Context, client *host.Client, apps []*host.Application) (st
 }
 
 // deployUnlessInterrupted leaves the sinks as they are if the interrupt comes before the application is in the catalog.
-func deployUnlessInterrupted(ctx context.Context, client *host.Client, app *host.Application, options host.DeployOptions) error {
+func deployUnlessInterrupted(ctx context.Context, client runner, app *host.Application) error {
 	if ctx.Err() == nil {
-		_, err := client.Deploy(ctx, app, options)
+		err := client.Start(ctx, app)
 		if err == nil || ctx.Err() == nil {
 			return err
 		}

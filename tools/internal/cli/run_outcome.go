@@ -80,7 +80,7 @@ func summarise(c *cli.Context, apps []*host.Application, report status.Report, t
 }
 
 // abandon says what an exit at once leaves undone, and returns its status.
-func abandon(c *cli.Context, client *host.Client, apps []*host.Application) int {
+func abandon(c *cli.Context, client runner, apps []*host.Application) int {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context), lastWordsTimeout)
 	defer cancel()
 	report, _ := client.Status(ctx) // Without one there is nothing to say.

@@ -22,7 +22,7 @@ func TestAnInterruptBeforeTheStartLeavesTheSinkAsItWas(t *testing.T) {
 	interrupted, interrupt := context.WithCancel(t.Context())
 	interrupt()
 
-	err = deployUnlessInterrupted(interrupted, local.Client, app, host.DeployOptions{})
+	err = deployUnlessInterrupted(interrupted, embedded{Local: local}, app)
 	weirtest.Check(t, local.Close())
 	if out := weirtest.Contents(filepath.Join(dir, "out")); err == nil || out != "old\n" {
 		t.Errorf("got %v, and the sink holds %q", err, out)

@@ -22,7 +22,7 @@ func tokenCommand() *cli.Command {
 		Usage:     "print a new cluster token",
 		UsageText: "weir token",
 		Description: "Whoever has the token can run code and read and write files on every host. Commands take it\n" +
-			"from WEIR_TOKEN or --token-file, never from an argument.\n\n" +
+			"from WEIR_TOKEN or --token-file, never from an argument. For people, see weir user.\n\n" +
 			"Example:\n  (umask 077; weir token > weir.token)",
 		Action: func(c *cli.Context) error {
 			if err := wantArguments(c); err != nil {

@@ -35,3 +35,10 @@ func (p *Process) Usage() Usage {
 		Written: field("io", "wchar:", 0), Dirtied: field("io", "write_bytes:", 0),
 	}
 }
+
+// Peak returns the most memory that the process has had, or 0 once it has exited.
+func (p *Process) Peak() (bytes int64) {
+	_, rest, _ := strings.Cut(Contents(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)), "VmHWM:")
+	_, _ = fmt.Sscan(rest, &bytes)
+	return bytes << 10
+}

@@ -95,6 +95,7 @@ func (d *Deployment) Equal(old *Deployment) bool {
 		d.Custody = Custody{}
 		d.Endings = nil
 		d.Paused = false
+		d.Number = 0
 		d.Start = Start{}
 		d.SinkIDs = nil
 		d.Secret = ""

@@ -39,8 +39,8 @@ func (d *Deployment) Stays() string {
 	switch {
 	case len(d.Ingresses) > 1:
 		return ""
-	case d.Attached:
-		return "its source is on the machine that runs it"
+	case d.Attached != nil:
+		return "it is a run whose files are on a client of its host"
 	case d.Start.Folder != "":
 		return "its host has no data folder"
 	case len(named) == 1 && named[0] == d.Ingresses[0]:

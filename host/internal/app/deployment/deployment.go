@@ -18,13 +18,15 @@ type Deployment struct {
 	Name string `json:"name"`
 	// File is where the application was read from, for messages.
 	File string `json:"file"`
+	// Number is the revision as people count, from 1. It is 0 if the first release stored it.
+	Number int `json:"number,omitempty"`
 	// Owner is the user who first deployed it, or "". Confined says that it may use only what each host allows that user.
 	Owner    string `json:"owner,omitempty"`
 	Confined bool   `json:"confined,omitempty"`
 	// Paused changes with no new revision.
 	Paused bool `json:"paused,omitempty"`
-	// Attached says that its connectors run on a client of its ingress's host, and that it ends when that client goes.
-	Attached bool `json:"attached,omitempty"`
+	// Attached is set if its connectors run on a client of its ingress's host. It ends when that client goes.
+	Attached *Attachment `json:"attached,omitempty"`
 	// Generation is the catalog index at which the application started from
 	// nothing, and Revision that of its latest change.
 	Generation uint64   `json:"generation"`
@@ -49,6 +51,12 @@ type Deployment struct {
 	Secret string `json:"secret,omitempty"`
 	// SinkIDs has the IDs that an earlier release gave to sinks, under those that this one would give.
 	SinkIDs map[string]string `json:"sink_ids,omitempty"`
+}
+
+// Attachment is what a client has found its input to be.
+type Attachment struct {
+	Finite bool `json:"finite,omitempty"`
+	Piped  bool `json:"piped,omitempty"`
 }
 
 // Step is a stage or a sink.

@@ -25,7 +25,7 @@ func (d *Deployment) Lasting() bool {
 
 // Repeatable reports whether the input is files with an end, so that running again gives the same output.
 func (d *Deployment) Repeatable() bool {
-	return !slices.ContainsFunc(d.Sources, func(s Source) bool { return s.Kind != File || s.Endless })
+	return d.Attached == nil && !slices.ContainsFunc(d.Sources, func(s Source) bool { return s.Kind != File || s.Endless })
 }
 
 // Lineage is the same for a sink in every run of the application over the same sources.

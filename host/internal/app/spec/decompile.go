@@ -42,6 +42,7 @@ func Decompile(d *deployment.Deployment, versions Versions) (*App, error) {
 	}
 	app.Stages = root.Stages
 	app.Sink = root.Sink
+	strict.Forget(app)
 	return app, err
 }
 
@@ -77,6 +78,9 @@ func branchOf(d *deployment.Deployment, heads []int, versions Versions) (Branch,
 			branch.Stages = append(branch.Stages, stageOf(step, versions))
 		}
 		parts = append(parts, step)
+		if step.Keyed != nil {
+			branch.Stages[len(branch.Stages)-1].TTL = strict.Duration(step.Keyed.TTL)
+		}
 	}
 	var split Stage
 	for _, head := range heads {
@@ -105,6 +109,12 @@ func stageOf(step deployment.Step, versions Versions) Stage {
 	}
 	for name, parts := range step.Files {
 		stage.Files[name] = Held{Parts: parts}.String()
+	}
+	if keyed := step.Keyed; keyed != nil && !step.Builtin {
+		stage.Key = keyed.Key
+		stage.Time = keyed.Time
+		stage.TimeLayout = keyed.TimeLayout
+		stage.TimeZone = keyed.TimeZone
 	}
 	if step.Command.PerBatch {
 		stage.Per = "batch"

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -48,12 +49,15 @@ func decompiled(t *testing.T, d *deployment.Deployment) *App {
 }
 
 func TestADecompiledApplicationCompilesToTheSame(t *testing.T) {
+	var all string
 	for _, text := range []string{
+		`{source: {file: a}, stages: [{service: mine, key: [a, b], time: t, time_layout: "%Y", time_zone: UTC, ttl: 1h}], sink: {file: b}}`,
 		`{source: {file: "-"}, sink: {file: "-"}}`,
 		`{source: {file: "in/*.csv", follow: true, delimiter: "\t", host: a}, rate: 5, rejected: bad.jsonl, sink: {file: o.csv, columns: [a, "1", "no"], append: true}}`,
 		`{source: [{name: a, file: a.csv}, {file: b.csv, pace: {steps: [{rate: 1, for: 1s}, {rate: 2}]}}], order: ts, sink: {folder: out, by: day, roll: {size: 1MB}}}`,
-		`{source: {file: a.csv, repeat: forever, header: 0}, shed: {latency: 1s, weight: 3, min_share: 0}, sink: {file: "-"}}`,
+		`{source: {file: a.csv, repeat: forever, header: 0}, shed: {latency: 1s, weight: 3, min_share: 0, protect: a > 1, by: b}, sink: {file: "-"}}`,
 		`{shards: 2, source: {kafka: {brokers: "k:9092", topic: t, tls: true, sasl: plain, username: u, password: {env: P}}}, sink: {http: {url: "https://h/x", token: {file: t}}}}`,
+		`{source: {kafka: {brokers: "localhost:1", topic: t, sasl: plain, username: u, password: {env: P}}}, sink: {http: {secret_url: {env: U}}}}`,
 		`{source: {mqtt: {url: "mqtt://m", topic: "a/#"}, format: bytes}, sink: {http: {url: "http://h/"}}}`,
 		`{source: {http: {listen: "127.0.0.1:80"}}, sink: {jetstream: {url: "nats://n", subject: s}}}`,
 		`{source: {file: a}, stages: [{service: aggregate, config: {by: a}}, {service: aggregate, config: {by: a}}, {service: top}, {service: top}], sink: {file: b}}`,
@@ -67,6 +71,15 @@ func TestADecompiledApplicationCompilesToTheSame(t *testing.T) {
 		file, err := decompiled(t, d).YAML()
 		if err != nil || !compiled(t, string(file)).Equal(d) || Recheck(d) != nil {
 			t.Errorf("%s became (%v, %v)\n%s", text, err, Recheck(d), file)
+		}
+		all += text
+	}
+	// Connectors' options are stored whole. Each of these keys has to be put back.
+	for _, options := range []reflect.Type{reflect.TypeFor[App](), reflect.TypeFor[Stage](), reflect.TypeFor[Branch](), reflect.TypeFor[Shed]()} {
+		for field := range options.Fields() {
+			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.Tag.Get("doc") != "" && !strings.Contains(all, key+": ") {
+				t.Errorf("no case has the key %s", key)
+			}
 		}
 	}
 }

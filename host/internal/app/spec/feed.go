@@ -11,10 +11,13 @@ import (
 	"github.com/weir/weir/host/internal/connector/allow"
 )
 
-// FeedOf describes a union of sources. Only their own host can tell a named pipe from a file.
-func FeedOf(sources []deployment.Source) connector.Feed {
+// FeedOf describes a deployment's input. Only the machine of its sources can tell a named pipe from a file.
+func FeedOf(d *deployment.Deployment) connector.Feed {
+	if d.Attached != nil {
+		return connector.Feed{Finite: d.Attached.Finite, Piped: d.Attached.Piped}
+	}
 	feed := connector.Feed{Finite: true}
-	for _, stored := range sources {
+	for _, stored := range d.Sources {
 		s, _ := SourceOf(stored) // Complete has read it.
 		local := s.File != "" || s.Stream != ""
 		regular := s.isFile() && !isDevice(s.File)
@@ -31,7 +34,7 @@ func (a *App) Feed() connector.Feed {
 	for _, source := range a.Sources {
 		sources = append(sources, source.stored())
 	}
-	return FeedOf(sources)
+	return FeedOf(&deployment.Deployment{Sources: sources})
 }
 
 func isDevice(path string) bool {

@@ -138,6 +138,9 @@ func encode[T any](options T) json.RawMessage {
 // FilesOf returns a deployment's files, given the machine of each host.
 func FilesOf(d *deployment.Deployment, machines map[string]string) *Files {
 	var files Files
+	if d.Attached != nil {
+		return &files
+	}
 	for shard, ingress := range d.Ingresses {
 		for _, host := range append([]string{ingress}, d.SourceHosts()...) {
 			for _, stored := range d.Sources {

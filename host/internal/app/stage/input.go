@@ -16,7 +16,7 @@ func TryInput(ctx context.Context, d *deployment.Deployment, s deployment.Step, 
 	switch {
 	case !s.Builtin || !module.Stateful():
 		return nil
-	case spec.FeedOf(d.Sources).Finite:
+	case spec.FeedOf(d).Finite:
 		header.Flags = abi.Finite
 	case d.Shed != nil:
 		header.Flags = abi.Sampled

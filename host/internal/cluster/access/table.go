@@ -58,6 +58,7 @@ var Table = map[string]Rule{
 
 	"admin.register/1":   ChangeService,
 	"admin.unregister/1": ChangeService,
+	"admin.run/1":        Work,
 	"host.profile/1":     Work,
 
 	"admin.drain/1":       Administer,

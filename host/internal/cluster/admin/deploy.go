@@ -38,6 +38,9 @@ func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error
 		d.Start.Folder = folder.Path
 	}
 	if old := state.Apps[d.Name]; old != nil {
+		if old.Attached != nil || d.Attached != nil {
+			return "", fmt.Errorf("a run on the cluster and another application cannot share the name %s; wait for the run, or use another name", d.Name)
+		}
 		return s.redeploy(ctx, state, req, old, folder)
 	}
 	if err = s.deployNew(ctx, state, req, folder); err != nil && s.Catalog.State().Apps[d.Name] == nil {

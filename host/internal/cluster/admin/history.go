@@ -32,6 +32,16 @@ func (s *Server) history(ctx context.Context, app string) (history []status.Revi
 	return history, err
 }
 
+// numberedStatus gives revisions the numbers that they have in the history. Hosts go by the catalog's indexes.
+func (s *Server) numberedStatus(ctx context.Context, _ None) (status.Report, error) {
+	report, err := s.status(ctx, None{})
+	state := s.Catalog.State()
+	for i, app := range report.Apps {
+		report.Apps[i].Revision = uint64(state.Number(app.Name, app.Revision))
+	}
+	return report, err
+}
+
 func (s *Server) get(ctx context.Context, req GetRequest) (File, error) {
 	state, revisions, err := s.revisions(ctx, req.App)
 	if err != nil {

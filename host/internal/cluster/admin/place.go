@@ -33,7 +33,7 @@ func (s *Server) place(d, old *deployment.Deployment) error {
 	}
 	members := catalog.Members(s.Node)
 	for i := range d.Steps {
-		if step := &d.Steps[i]; step.Sink != nil && !step.Sink.Portable && len(step.Hosts) == 0 && len(d.Ingresses) == 1 {
+		if step := &d.Steps[i]; step.Sink != nil && (!step.Sink.Portable || d.Attached != nil) && len(step.Hosts) == 0 && len(d.Ingresses) == 1 {
 			step.Hosts = []string{s.defaultSinkHost(*step, d, old)}
 		}
 		if err := s.checkPlace(d.Steps[i], members); err != nil {

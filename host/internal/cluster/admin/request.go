@@ -68,7 +68,7 @@ func (s *Server) vet(ctx context.Context, req *DeployRequest) error {
 	d.Endings = nil
 	d.Custody = deployment.Custody{}
 	d.Paused = false
-	d.Attached = false
+	d.Attached = nil
 	d.Owner = caller.Name
 	d.Confined = caller.Role != status.Admin
 	if old := s.Catalog.State().Apps[d.Name]; old != nil && old.Owner != caller.Name {

@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/host/internal/cluster/supervisor"
 	"github.com/weir/weir/host/internal/control"
 	"github.com/weir/weir/host/internal/control/profiler"
+	"github.com/weir/weir/host/internal/run/tether"
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/planner"
 )
@@ -42,11 +43,12 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	s := &Server{Supervisor: supervisor, leader: leader, costs: costs, lastHeard: map[string]hostReport{}, runFolders: map[string]*runfolder.Folder{}}
 	s.door.inside = map[string]bool{}
 	s.Node.AdmitUsers(s.admit)
+	s.Node.ServeStream(tether.Protocol, s.serveRun)
 	n := s
 	Register.handle(n, s.register)
 	Services.handle(n, s.services)
 	Deploy.handle(n, s.takeDeployment)
-	Status.handle(n, s.status)
+	Status.handle(n, s.numberedStatus)
 	Logs.handle(n, s.logs)
 	Tail.handle(n, s.tail)
 	Stop.handle(n, s.stop)

@@ -87,6 +87,8 @@ type Command struct {
 	// Changes goes with Deploy, and says for people what that changes. Without any it is left out of the history.
 	Changes []string `json:"changes,omitempty"`
 	Remove  string   `json:"remove,omitempty"`
+	// Generation, if it goes with Remove, spares any other application of that name.
+	Generation uint64 `json:"generation,omitempty"`
 	// Move gives a host a seat, and Confirm fails unless it has it.
 	Move    *Seat `json:"move,omitempty"`
 	Confirm *Seat `json:"confirm,omitempty"`
@@ -212,6 +214,8 @@ func (s *State) apply(c Command) error {
 		return s.pass(c.Pass)
 	case c.End != nil:
 		s.end(*c.End)
+	case c.Generation != 0 && (s.Apps[c.Remove] == nil || s.Apps[c.Remove].Generation != c.Generation):
+		return nil
 	case c.Pause != nil:
 		return s.pause(*c.Pause)
 	case c.Register != nil:

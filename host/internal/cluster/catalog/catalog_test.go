@@ -117,3 +117,30 @@ func TestAnApplicationKeepsItsFirstSecretUntilItIsRemoved(t *testing.T) {
 		}
 	}
 }
+
+func TestHistoryIsBoundedAndOwnersAreCheckedAgain(t *testing.T) {
+	c, index := New(spec.Complete), uint64(0)
+	apply := func(command string) string {
+		index++
+		return refusal(t, c, index, `{"version":2,`+command+`}`)
+	}
+	apply(`"add_user":{"name":"mia","role":"deploy"}`)
+	apply(`"add_user":{"name":"noah","role":"deploy"}`)
+	for revision := uint64(0); index < 40; revision = index {
+		apply(fmt.Sprintf(`"by":"mia","changes":["x"],"deploy":{"name":"app","owner":"mia","revision":%d,"ingresses":["a"],"steps":[{"module":"m%[1]d"}]}`, revision))
+	}
+	if kept := c.State().History("app"); len(kept) != maxRevisions || kept[maxRevisions-1].Number != 38 || len(c.State().Blobs()) != maxRevisions {
+		t.Errorf("it keeps %+v", kept)
+	}
+	apply(`"remove_user":"mia"`)
+	for command, want := range map[string]string{
+		`"by":"noah","remove":"app"`:               "belongs to mia",
+		`"by":"mia","remove":"app"`:                "was removed",
+		`"remove":"app","generation":99`:           "",
+		`"add_user":{"name":"Noah","role":"view"}`: "already a user noah",
+	} {
+		if got := apply(command); !strings.Contains(got, want) || c.State().Apps["app"] == nil {
+			t.Errorf("%s: refused with %q, want %q", command, got, want)
+		}
+	}
+}

@@ -40,6 +40,16 @@ func (s *State) History(app string) []Revision {
 	return s.Revisions[app]
 }
 
+// Number returns what History calls the revision of an application that was in force at an index of the catalog, or 0.
+func (s *State) Number(app string, index uint64) int {
+	for _, r := range slices.Backward(s.History(app)) {
+		if r.Deployment.Revision <= index {
+			return r.Number
+		}
+	}
+	return 0
+}
+
 // deployments returns those that run, and those that could be rolled back to.
 func (s *State) deployments() []*deployment.Deployment {
 	all := slices.Collect(maps.Values(s.Apps))
@@ -60,6 +70,7 @@ func (s *State) revise(c Command) error {
 	if len(history) > 0 {
 		added.Number = history[len(history)-1].Number + 1
 	}
+	c.Deploy.Number = added.Number
 	history = append(slices.Clone(history), added)
 	kept, bytes := 0, 0
 	for _, r := range slices.Backward(history) {

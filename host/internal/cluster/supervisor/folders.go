@@ -66,8 +66,8 @@ func (s *Supervisor) clearRunFolder(f *Flow, dir string) {
 	}
 }
 
-// rejectedFile has the time in its name, so that a run keeps what an earlier one set aside.
-func (f Folders) rejectedFile(flow string) string {
+// RejectedFile has the time in its name, so that a run keeps what an earlier one set aside.
+func (f Folders) RejectedFile(flow string) string {
 	return filepath.Join(f.Rejected, flow+"-"+time.Now().UTC().Format("20060102-150405.000")+".jsonl")
 }
 
@@ -78,7 +78,7 @@ func (s *Supervisor) Env(d *deployment.Deployment, shard int) connector.Env {
 		App: d.Name, Shard: shard, Shards: len(d.Ingresses), Dir: s.flowDir(d, shard),
 		Restart: d.Start.Restart, KeepOld: d.Start.KeepOld, Self: spec.Self(d),
 		Inputs: s.Inputs, Outputs: s.Outputs, Abandoned: &s.abandoned,
-		Patient: s.Durable, Recovers: s.recovers(d), Reopen: &s.Reopen, Log: s.Log,
+		Patient: s.Durable && d.Attached == nil, Recovers: s.recovers(d), Reopen: &s.Reopen, Log: s.Log,
 	}
 	if d.Confined {
 		env.Inputs = nil

@@ -138,6 +138,9 @@ func (s *Supervisor) sinkHost(sink deployment.Step, c saved.Checkpoint) string {
 
 // askSinkHost waits for a host that does not answer, until ctx ends.
 func askSinkHost[Request publication | files.Settlement](ctx context.Context, s *Supervisor, d *deployment.Deployment, sink int, c saved.Checkpoint, method string, request Request) error {
+	if line := s.Tether(d); line != nil {
+		return askClient(ctx, line, d, sink, request)
+	}
 	for {
 		failure, err := overlay.Call[forUser[Request], string](ctx, s.Node, s.sinkHost(d.Steps[sink], c), method, forUser[Request]{d.ConfinedTo(), request})
 		if failure != "" {

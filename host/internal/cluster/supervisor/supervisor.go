@@ -22,6 +22,7 @@ import (
 	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/host/internal/run/ingress"
 	"github.com/weir/weir/host/internal/run/link"
+	"github.com/weir/weir/host/internal/run/tether"
 	"github.com/weir/weir/host/internal/run/worker"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
@@ -68,7 +69,9 @@ func (f *Flow) retire() {
 type Supervisor struct {
 	Config
 	// Reopen has the file sinks of this host let go of files that were rotated.
-	Reopen    connector.Listeners
+	Reopen connector.Listeners
+	// Lines lead to the clients of attached applications.
+	Lines     tether.Lines
 	abandoned connector.Abandoned
 	roster    roster
 	// changing is held while ingresses are started or closed, which may take a while.
@@ -150,7 +153,7 @@ func (s *Supervisor) Reconcile() {
 func (s *Supervisor) run(d *deployment.Deployment, shard int) {
 	f := s.Flow(d.Flow(shard))
 	if f == nil {
-		s.start(d, shard, applog.New(s.Log, d.Flow(shard)))
+		s.start(d, shard, s.newLog(d, shard))
 		return
 	}
 	if f.revision >= d.Revision {
@@ -174,8 +177,8 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	defer s.mu.Unlock()
 	f.Ingress = ingress.Start(ingress.Config{
 		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger, Timers: s.Timers,
-		Checkpoint: s.checkpointFile(d, shard), RejectedFile: s.rejectedFile(f.Name), Hosts: s.roster.hosts,
-		Feed: spec.FeedOf(d.Sources), Publish: s.publish, Settle: s.settle, Custodian: custodian{s, seat},
+		Checkpoint: s.checkpointFile(d, shard), RejectedFile: s.RejectedFile(f.Name), Hosts: s.roster.hosts,
+		Feed: spec.FeedOf(d), Tether: s.Tether(d), Publish: s.publish, Settle: s.settle, Custodian: custodian{s, seat},
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
 			return s.confirm(ctx, seat, stored, log)
 		},

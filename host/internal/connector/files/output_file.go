@@ -27,7 +27,7 @@ func (o SinkOptions) openOutput(ctx context.Context, env connector.Env, mark *si
 	used := mark != nil && len(mark.Columns) > 0
 	if name != "" {
 		if env.Outputs[name] == nil {
-			return nil, fmt.Errorf("this host has no %s to write", o)
+			return nil, noStream(env, o, "write")
 		}
 		return &streamOutput{name: o.String(), out: env.Outputs[name], used: used}, nil
 	}

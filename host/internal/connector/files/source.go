@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/provenance"
 )
@@ -29,7 +30,7 @@ func (o SourceOptions) Open(ctx context.Context, env connector.Env, from connect
 	if name := streamName(o.File, o.Stream); name != "" {
 		in := env.Inputs[name]
 		if in == nil {
-			return nil, fmt.Errorf("this host has no %s to read", o)
+			return nil, noStream(env, o, "read")
 		}
 		return openStream(o, env, in)
 	}
@@ -47,6 +48,13 @@ func (o SourceOptions) Open(ctx context.Context, env connector.Env, from connect
 		return openFollower(ctx, o, env, at)
 	}
 	return openSequence(ctx, o, env, at)
+}
+
+func noStream(env connector.Env, stream fmt.Stringer, use string) error {
+	if env.FS.Confined() {
+		return fmt.Errorf("%w: a host's %s is for admins; weir run --cluster uses your own", allow.ErrOutside, stream)
+	}
+	return fmt.Errorf("this host has no %s to %s", stream, use)
 }
 
 // input describes one of the source's inputs to a decoder.

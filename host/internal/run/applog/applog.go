@@ -34,6 +34,9 @@ type Log struct {
 // New returns the log of an application.
 func New(host *slog.Logger, app string) *Log { return &Log{host: host.With("app", app)} }
 
+// To returns a log that copies its lines to a logger as they are.
+func To(logger *slog.Logger) *Log { return &Log{host: logger} }
+
 // Printf adds a line.
 func (l *Log) Printf(level slog.Level, format string, args ...any) {
 	text := fmt.Sprintf(format, args...)

@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/host/internal/run/applog"
 	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/host/internal/run/link"
+	"github.com/weir/weir/host/internal/run/tether"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )
@@ -29,6 +30,8 @@ type Config struct {
 	Pool  *cpushare.Pool
 	Log   *applog.Log
 	Env   connector.Env
+	// Tether is set if the sources and the file of rejected records are a client's.
+	Tether *tether.Line
 	// Checkpoint is the file that outlives a crash. Without one the flow cannot recover.
 	Checkpoint string
 	// RejectedFile is used unless the application names its own.

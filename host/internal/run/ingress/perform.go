@@ -81,9 +81,9 @@ func (in *Ingress) perform(effect flow.Effect) {
 		in.tasks.Go(func() { in.warm(e) })
 	case flow.TakeBack:
 		in.rejects.interrupt()
-		in.rejects.queue(in.ctx, e.Epoch, in.step, func(ctx context.Context) error { return in.rejects.takeBack(ctx, e) })
+		in.rejects.queue(in.ctx, e.Epoch, in.step, func(ctx context.Context) error { return in.takeBack(ctx, e) })
 	case flow.SetAside:
-		in.rejects.queue(in.ctx, e.Epoch, in.step, func(ctx context.Context) error { return in.rejects.write(ctx, e.Rejections) })
+		in.rejects.queue(in.ctx, e.Epoch, in.step, func(ctx context.Context) error { return in.setAside(ctx, e.Rejections) })
 	case flow.Gather:
 		ctx, cancel := context.WithCancel(in.ctx)
 		in.cancelGather = cancel

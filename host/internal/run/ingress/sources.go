@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
-	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/buffer"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/control/profiler"
@@ -35,7 +34,7 @@ func (in *Ingress) openSources(d *deployment.Deployment, term uint64, positions 
 		if i < len(positions) {
 			from = positions[i].Mark
 		}
-		source, err := spec.OpenInput(in.ctx, d, i, func(source int) connector.Env { return in.envOf(d, source) }, from)
+		source, err := in.openInput(d, i, from)
 		if err != nil {
 			return flow.Failed{Err: fmt.Errorf("source: %w", err)}
 		}

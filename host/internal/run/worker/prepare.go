@@ -207,15 +207,22 @@ func (f *flow) openSink(c *component, mark []byte) (err error) {
 			return err
 		}
 	}
-	options, err := spec.SinkOf(c.step.Sink)
-	if err != nil {
-		return err
-	}
-	sink, err := options.Open(f.ctx, env, mark)
+	sink, err := f.connect(c, env, mark)
 	if err != nil {
 		return err
 	}
 	c.sink, c.wake = sink, make(chan struct{}, 1)
 	f.marks[c.index], err = sink.Sync(f.ctx)
 	return err
+}
+
+func (f *flow) connect(c *component, env connector.Env, mark []byte) (connector.Sink, error) {
+	if f.Deployment.Attached != nil {
+		return f.worker.Tether(f.Deployment).OpenSink(f.ctx, c.index, env, mark)
+	}
+	options, err := spec.SinkOf(c.step.Sink)
+	if err != nil {
+		return nil, err
+	}
+	return options.Open(f.ctx, env, mark)
 }

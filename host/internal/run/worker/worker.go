@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/host/internal/run/cpushare"
 	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/host/internal/run/tap"
+	"github.com/weir/weir/host/internal/run/tether"
 	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/overlay"
 )
@@ -34,6 +35,8 @@ type Config struct {
 	Module func(ctx context.Context, hash string) ([]byte, error)
 	// Env returns the environment of a flow's connectors.
 	Env func(d *deployment.Deployment, shard int) connector.Env
+	// Tether returns the way to an application's sinks, or nil if they are opened here.
+	Tether func(*deployment.Deployment) *tether.Line
 	// Outdated reports whether the catalog has since removed an assignment's deployment, or moved its ingress.
 	Outdated func(Assignment) bool
 }
