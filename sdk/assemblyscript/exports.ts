@@ -3,7 +3,7 @@
 import * as abi from "./abi";
 import { randomWord } from "./environment";
 import { FunctionOperator, Operator, registered } from "./operator";
-import { call, flush, flushIfFull, Output } from "./output";
+import { beginHook, call, flush, flushIfFull, Output, pointAt, settle } from "./output";
 import { isRejected, reject, takeReason } from "./report";
 import * as host from "./weir";
 
@@ -17,7 +17,7 @@ export function weir_abi(): u32 {
 }
 
 export function weir_kind(): u32 {
-  return u32(registered.stateful);
+  return registered.keyed ? 2 : u32(registered.stateful);
 }
 
 export function weir_buffer(size: i32): usize {
@@ -28,6 +28,11 @@ export function weir_buffer(size: i32): usize {
 export function weir_configure(config: usize, size: i32): u32 {
   const kept = new Uint8Array(size);
   memory.copy(kept.dataStart, config, size);
+  const keyed = registered.keyed;
+  if (keyed) {
+    if (!keyed.configure(kept)) reject("the setup returned no operator");
+    return status();
+  }
   const setup = registered.setup;
   const process = registered.process;
   if (setup) running = setup(kept);
@@ -38,48 +43,47 @@ export function weir_configure(config: usize, size: i32): u32 {
 }
 
 export function weir_process(start: usize, size: usize): u32 {
-  const operator = running!;
   call.header = changetype<abi.Header>(start);
   call.size = 0;
   if (!midBatch) NativeMath.seedRandom(randomWord());
   midBatch = !(call.header.flags & abi.END_OF_BATCH);
-  processRecords(operator, start + abi.HEADER_SIZE, start + size);
-  if (call.header.flags & abi.END_OF_BATCH) endBatch(operator);
+  const keyed = registered.keyed;
+  if (keyed) keyed.process(Uint8Array.wrap(input), start + abi.HEADER_SIZE, start + size);
+  else processRecords(running!, start + abi.HEADER_SIZE, start + size);
+  if (call.header.flags & abi.END_OF_BATCH) endBatch(running);
   if (!isRejected()) flush();
   return status();
 }
 
+export function weir_state(start: usize, size: usize): u32 {
+  registered.keyed!.perform(Uint8Array.wrap(input), start, start + size);
+  flush();
+  return status();
+}
+
 function processRecords(operator: Operator, at: usize, end: usize): void {
-  // One view moves from record to record, so that the loop allocates nothing.
   const record = Uint8Array.wrap(input);
-  const view = changetype<usize>(record);
   call.inHook = false;
   for (let index: u32 = 0; at < end; index++) {
     const size = load<u32>(at);
     call.origin = load<u32>(at, 4);
     at += abi.RECORD_OVERHEAD;
-    store<usize>(view, at, offsetof<Uint8Array>("dataStart"));
-    store<u32>(view, size, offsetof<Uint8Array>("byteLength"));
+    pointAt(record, at, size);
     at += size;
     call.header.cursor = index + 1;
     const mark = call.size;
     operator.record(record, out);
-    if (isRejected()) {
-      const reason = takeReason();
-      call.size = mark;
-      host.reject(index, reason, reason.byteLength);
-    }
+    settle(index, mark);
     flushIfFull();
   }
   call.header.cursor = 0;
 }
 
-function endBatch(operator: Operator): void {
+function endBatch(operator: Operator | null): void {
   const header = call.header;
-  call.origin = abi.NO_ORIGIN;
-  call.inHook = true;
-  operator.endBatch(out);
-  if (!isRejected() && header.flags & abi.END_OF_INPUT) operator.endInput(out);
+  beginHook();
+  if (operator) operator.endBatch(out);
+  if (operator && !isRejected() && header.flags & abi.END_OF_INPUT) operator.endInput(out);
   if (call.wholeWindows) header.flags |= abi.WHOLE_WINDOWS;
   else if (registered.stateful) header.flags &= ~abi.WHOLE_WINDOWS;
   call.wholeWindows = false;

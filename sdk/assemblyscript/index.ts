@@ -9,6 +9,8 @@
 //   });
 
 export { File, readFile } from "./file";
+export { Keyed, registerKeyed } from "./keyed";
 export { Operator, register, registerStateful, registerStateless } from "./operator";
 export { Output, useMeta } from "./output";
 export { Level, log, reject } from "./report";
+export { State, Store } from "./state";

@@ -23,10 +23,18 @@ export type Setup = (config: Uint8Array) => Operator | null;
 
 export type Process = (record: Uint8Array, out: Output) => void;
 
-/** What the module registered: a setup or a plain function. */
+/** Runs a keyed operator. view is over the input, and may be pointed at parts of it. */
+export abstract class KeyedModule {
+  abstract configure(config: Uint8Array): bool;
+  abstract process(view: Uint8Array, start: usize, end: usize): void;
+  abstract perform(view: Uint8Array, start: usize, end: usize): void;
+}
+
+/** What the module registered: a setup, a plain function or a keyed operator. */
 export namespace registered {
   export let setup: Setup | null = null;
   export let process: Process | null = null;
+  export let keyed: KeyedModule | null = null;
   export let stateful = false;
 }
 
@@ -54,8 +62,8 @@ export function registerStateful(setup: Setup): void {
   registered.stateful = true;
 }
 
-function checkFirst(): void {
-  if (registered.setup || registered.process) {
+export function checkFirst(): void {
+  if (registered.setup || registered.process || registered.keyed) {
     throw new Error("a module registers one operator, and this is the second");
   }
 }

@@ -1,5 +1,5 @@
-import { FINITE, Header, MAX_RECORD, RECORD_OVERHEAD, SAMPLED, STOPPED, WHOLE_WINDOWS } from "./abi";
-import { reject } from "./report";
+import { FINITE, Header, MARK_HEAD, MARK_ORIGIN, MAX_RECORD, NO_ORIGIN, NO_TIMER, RECORD_OVERHEAD, SAMPLED, STOPPED, WHOLE_WINDOWS } from "./abi";
+import { isRejected, reject, takeReason } from "./report";
 import * as host from "./weir";
 
 /** How much output is gathered for one call to the host. */
@@ -16,12 +16,28 @@ export namespace call {
   export let size: usize = 0;
 }
 
+/** What a keyed operator is told, and what it has asked for. */
+export namespace hand {
+  export let key: ArrayBuffer | null = null;
+  export let time: i64 = 0;
+  export let now: i64 = 0;
+  export let timer: i64 = 0;
+  export let forget = false;
+  export let ending = false;
+}
+
+// Where the last mark lies.
+let markStart: usize = 0;
+let markEnd: usize = 0;
+
 let capacity: usize = 1024;
 let buffer = heap.alloc(capacity);
 
 export function flush(): void {
   if (call.size > 0) host.emit(buffer, call.size);
   call.size = 0;
+  markStart = 0;
+  markEnd = 0;
 }
 
 export function flushIfFull(): void {
@@ -29,7 +45,7 @@ export function flushIfFull(): void {
 }
 
 /** Adds a record and returns where its bytes go, or 0 if it is too large. */
-function append(size: usize): usize {
+export function append(size: usize): usize {
   if (size > MAX_RECORD) {
     reject("the operator emitted a record larger than 16 MiB");
     return 0;
@@ -43,6 +59,40 @@ function append(size: usize): usize {
   }
   store<u64>(buffer + start, (u64(call.origin) << 32) | size);
   return buffer + start + RECORD_OVERHEAD;
+}
+
+/** Says where the outputs that follow belong among those of other instances. */
+export function mark(time: i64, ordinal: u64, order: ArrayBuffer | null): void {
+  if (markEnd == call.size) call.size = markStart; // The last mark had no outputs.
+  const size = order ? order.byteLength : 0;
+  call.origin = MARK_ORIGIN;
+  call.inHook = false;
+  markStart = call.size;
+  const place = append(MARK_HEAD + size);
+  markEnd = call.size;
+  store<i64>(place, time);
+  store<u64>(place, ordinal, 8);
+  memory.copy(place + MARK_HEAD, changetype<usize>(order), size);
+}
+
+export function beginHook(): void {
+  call.origin = NO_ORIGIN;
+  call.inHook = true;
+}
+
+/** Ends a record, before which there were kept bytes of output. Returns false if it is set aside. */
+export function settle(index: u32, kept: usize): bool {
+  if (!isRejected()) return true;
+  const reason = takeReason();
+  call.size = kept;
+  host.reject(index, reason, reason.byteLength);
+  return false;
+}
+
+/** Moves a view, so that a loop over records allocates nothing. */
+export function pointAt(view: Uint8Array, start: usize, size: usize): void {
+  store<usize>(changetype<usize>(view), start, offsetof<Uint8Array>("dataStart"));
+  store<u32>(changetype<usize>(view), size, offsetof<Uint8Array>("byteLength"));
 }
 
 /**
@@ -143,5 +193,49 @@ export class Output {
   /** Counts records that came after their window had closed. */
   addLate(records: u32): void {
     call.header.late += records;
+  }
+
+  // The rest is for a keyed operator. Times are in nanoseconds since the Unix epoch.
+
+  /** The key in hand as JSON: "s-17" with its quotes, an array if the stage's key has several fields, or null if it has none. */
+  get key(): string {
+    return String.UTF8.decode(hand.key!);
+  }
+
+  /**
+   * The time of the record in hand, or the one that the timer in hand was set for.
+   * A record's is in the stage's time field or, if it has none, the batch's clock.
+   */
+  get time(): i64 {
+    return hand.time;
+  }
+
+  /** How far time has come for the key in hand. A record whose time is earlier is out of order. */
+  get now(): i64 {
+    return hand.now;
+  }
+
+  /** Replaces the key's one timer. It fires once now has reached that time, at once if it has already. */
+  setTimer(time: i64): void {
+    hand.timer = time;
+  }
+
+  cancelTimer(): void {
+    hand.timer = NO_TIMER;
+  }
+
+  /** When the key's timer is due, or i64.MAX_VALUE if it has none. */
+  get timer(): i64 {
+    return hand.timer;
+  }
+
+  /** Drops the key's state and timer when the call returns. */
+  forget(): void {
+    hand.forget = true;
+  }
+
+  /** Whether the input has ended. By event time, each timer that is left then fires early, and for the last time. */
+  get ending(): bool {
+    return hand.ending;
   }
 }

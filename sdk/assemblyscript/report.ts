@@ -29,6 +29,10 @@ export function isRejected(): bool {
   return changetype<usize>(pending) != 0;
 }
 
+export function prefixReason(prefix: string): void {
+  pending = prefix + pending!;
+}
+
 /** Returns and forgets the reason given to reject. */
 export function takeReason(): ArrayBuffer {
   const reason = String.UTF8.encode(pending!);

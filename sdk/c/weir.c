@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "weir_abi.h"
+#include "weir_keys.h"
 
 enum {
     FLUSH_SIZE = 64 << 10, /* how much output is gathered for one call to the host */
@@ -19,7 +19,9 @@ static weir_header *header;
 static struct {
     char *data; /* records not yet given to the host */
     size_t size, capacity;
-    uint32_t origin; /* of the record in hand */
+    size_t kept;                 /* how much came before the record in hand */
+    size_t mark_start, mark_end; /* where the last mark lies */
+    uint32_t origin;             /* of the record in hand */
     bool in_hook, oversize, whole_windows;
 } out;
 
@@ -35,6 +37,8 @@ static void flush(void) {
     if (out.size > 0) {
         weir_host_emit(out.data, out.size);
         out.size = 0;
+        out.mark_start = 0;
+        out.mark_end = 0;
     }
 }
 
@@ -157,45 +161,70 @@ void weir_mark_whole_windows(void) { out.whole_windows = true; }
 
 void weir_add_late(uint32_t records) { header->late += records; }
 
-static void process_records(const char *at, const char *end) {
+void weir_begin_record(uint32_t origin) {
+    out.origin = origin;
     out.in_hook = false;
+    out.kept = out.size;
+}
+
+bool weir_end_record(uint32_t index, weir_error reason) {
+    reason = weir_end_hook(reason);
+    if (reason != NULL) {
+        out.size = out.kept;
+        out.oversize = false;
+        weir_host_reject(index, reason, strlen(reason));
+    }
+    if (out.size >= FLUSH_SIZE) {
+        flush();
+    }
+    return reason == NULL;
+}
+
+void weir_begin_hook(void) {
+    out.origin = WEIR_NO_ORIGIN;
+    out.in_hook = true;
+}
+
+weir_error weir_end_hook(weir_error reason) { return reason == NULL && out.oversize ? oversize_reason : reason; }
+
+void weir_mark(int64_t time, uint64_t ordinal, weir_bytes order) {
+    if (out.mark_end == out.size) { /* The last mark had no outputs. */
+        out.size = out.mark_start;
+    }
+    uint64_t head[] = {(uint64_t)time, ordinal};
+    char *place = reserve(sizeof head + order.size);
+    if (place != NULL) {
+        memcpy(place, head, sizeof head);
+        memcpy(place + sizeof head, order.data, order.size);
+        weir_begin_record(WEIR_MARK_ORIGIN);
+        out.mark_start = out.size;
+        commit(sizeof head + order.size);
+        out.mark_end = out.size;
+    }
+}
+
+static void process_records(const char *at, const char *end) {
     for (uint32_t index = 0; at < end; index++) {
-        uint64_t head;
-        memcpy(&head, at, sizeof head);
-        weir_bytes record = {at + WEIR_RECORD_OVERHEAD, (uint32_t)head};
-        at = record.data + record.size;
+        uint32_t origin;
+        weir_bytes record = weir_next_record(&at, &origin);
         header->cursor = index + 1;
-        out.origin = (uint32_t)(head >> 32);
-        size_t mark = out.size;
-        weir_error reason = weir_main.record(record);
-        if (reason != NULL || out.oversize) {
-            reason = reason != NULL ? reason : oversize_reason;
-            out.size = mark;
-            out.oversize = false;
-            weir_host_reject(index, reason, strlen(reason));
-        }
-        if (out.size >= FLUSH_SIZE) {
-            flush();
-        }
+        weir_begin_record(origin);
+        weir_end_record(index, weir_main.record(record));
     }
     header->cursor = 0;
 }
 
-static weir_error run_hook(weir_error (*hook)(void)) {
-    weir_error reason = hook != NULL ? hook() : NULL;
-    return reason == NULL && out.oversize ? oversize_reason : reason;
-}
+static weir_error run_hook(weir_error (*hook)(void)) { return weir_end_hook(hook != NULL ? hook() : NULL); }
 
 static weir_error end_batch(void) {
-    out.origin = WEIR_NO_ORIGIN;
-    out.in_hook = true;
+    weir_begin_hook();
     weir_error reason = run_hook(weir_main.end_batch);
     if (reason == NULL && (header->flags & WEIR_END_OF_INPUT)) {
         reason = run_hook(weir_main.end_input);
     }
     if (out.whole_windows) {
         header->flags |= WEIR_WHOLE_WINDOWS;
-    } else if (weir_main.stateful) {
+    } else if (weir_main.stateful || weir_main.keyed != NULL) {
         header->flags &= ~WEIR_WHOLE_WINDOWS;
     }
     out.whole_windows = out.oversize = false;
@@ -212,7 +241,7 @@ static uint32_t status(weir_error reason) {
 
 WEIR_EXPORT("weir_abi") uint32_t weir_abi(void) { return WEIR_ABI_VERSION; }
 
-WEIR_EXPORT("weir_kind") uint32_t weir_kind(void) { return weir_main.stateful; }
+WEIR_EXPORT("weir_kind") uint32_t weir_kind(void) { return weir_main.keyed != NULL ? WEIR_KIND_KEYED : weir_main.stateful; }
 
 WEIR_EXPORT("weir_buffer") void *weir_buffer(size_t size) {
     static void *input;
@@ -228,8 +257,12 @@ WEIR_EXPORT("weir_buffer") void *weir_buffer(size_t size) {
 WEIR_EXPORT("weir_configure") uint32_t weir_configure(const char *config, size_t size) {
     static char *kept;
     (void)setvbuf(stdout, NULL, _IOLBF, 0); /* there is no exit to flush it */
-    if (weir_main.record == NULL) {
+    if (weir_main.record == NULL && weir_main.keyed == NULL) {
         return status("weir_main has no record function");
+    }
+    weir_error reason = weir_main.keyed != NULL ? weir_keyed_check() : NULL;
+    if (reason != NULL) {
+        return status(reason);
     }
     weir_reseed();
     if (weir_main.configure == NULL) {
@@ -247,10 +280,23 @@ WEIR_EXPORT("weir_process") uint32_t weir_process(weir_header *call, size_t size
     mid_batch = !(call->flags & WEIR_END_OF_BATCH);
     header = call;
     out.size = 0;
-    process_records((const char *)(call + 1), (const char *)call + size);
-    weir_error reason = call->flags & WEIR_END_OF_BATCH ? end_batch() : NULL;
+    weir_error reason = NULL;
+    if (weir_main.keyed != NULL) {
+        reason = weir_keyed_process(call, (const char *)call + size);
+    } else {
+        process_records((const char *)(call + 1), (const char *)call + size);
+    }
+    if (reason == NULL && (call->flags & WEIR_END_OF_BATCH)) {
+        reason = end_batch();
+    }
     if (reason == NULL) {
         flush();
     }
+    return status(reason);
+}
+
+WEIR_EXPORT("weir_state") uint32_t weir_state(weir_task *task, size_t size) {
+    weir_error reason = weir_main.keyed != NULL ? weir_keys_perform(task, (const char *)task + size) : "the operator is not keyed";
+    flush();
     return status(reason);
 }

@@ -33,7 +33,10 @@ typedef struct {
 /* NULL for success, or else the reason, which need only outlive the return. */
 typedef const char *weir_error;
 
-/* What a stage does with its records. Only record is required. */
+/* See weir_keyed.h. */
+typedef struct weir_keyed weir_keyed;
+
+/* What a stage does with its records. Only record, or else keyed, is required. */
 typedef struct {
     /* Whether output depends on earlier batches. Weir runs many instances of a
      * stateless operator, and gives each batch to one of them. It runs one
@@ -51,6 +54,8 @@ typedef struct {
     /* Runs once, after the last end_batch. Of the many instances of a stateless
      * operator, only one gets it. An error fails the application. */
     weir_error (*end_input)(void);
+    /* Makes it an operator that keeps a state for each key. It then takes only configure besides. */
+    const weir_keyed *keyed;
 } weir_operator;
 
 extern const weir_operator weir_main;

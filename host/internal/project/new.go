@@ -45,7 +45,13 @@ func New(dir string, language *Language, kind Kind) error {
 	if err != nil {
 		return err
 	}
+	var key, reload string
+	if kind == Keyed {
+		key = " --key sensor"
+		reload = " --reload"
+	}
 	fill := strings.NewReplacer(
+		"{{key}}", key, "{{reload}}", reload,
 		"{{name}}", Name(dir), "{{package}}", packageName(Name(dir)),
 		"{{source}}", language.Source, "{{test}}", language.Test)
 	folders := []string{"common", language.Name}

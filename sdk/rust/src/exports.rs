@@ -1,7 +1,8 @@
 //! Wasm ABI 1. `register!` adds the exports that depend on the operator's type.
 
 use crate::instance::{Header, Instance, Process};
-use crate::{Operator, Result};
+use crate::keyed::{layout::Task, table::Table};
+use crate::{Keyed, Operator, Result};
 use std::{cell::RefCell, panic, slice};
 
 thread_local! {
@@ -30,11 +31,20 @@ extern "C" fn weir_buffer(size: usize) -> *mut u64 {
 /// # Safety
 /// `config` must point to `size` bytes.
 pub unsafe fn configure<O: Operator>(config: *const u8, size: usize) -> u32 {
+    start(Instance::<O>::start, slice::from_raw_parts(config, size))
+}
+
+/// # Safety
+/// `config` must point to `size` bytes.
+pub unsafe fn configure_keyed<K: Keyed>(config: *const u8, size: usize) -> u32 {
+    start(Table::<K>::start, slice::from_raw_parts(config, size))
+}
+
+fn start<P: Process + 'static>(start: fn(&[u8]) -> Result<P>, config: &[u8]) -> u32 {
     panic::set_hook(Box::new(|panic| {
         host::fail(&panic.to_string().replacen(":\n", ": ", 1));
     }));
-    let started = Instance::<O>::start(slice::from_raw_parts(config, size));
-    status(started.map(|instance| RUNNING.set(Some(Box::new(instance)))))
+    status(start(config).map(|instance| RUNNING.set(Some(Box::new(instance)))))
 }
 
 #[no_mangle]
@@ -43,6 +53,15 @@ unsafe extern "C" fn weir_process(call: *mut Header, size: usize) -> u32 {
     status(RUNNING.with_borrow_mut(|running| match running {
         Some(instance) => instance.process(&mut *call, records),
         None => Err("weir_process was called before weir_configure".into()),
+    }))
+}
+
+#[no_mangle]
+unsafe extern "C" fn weir_state(call: *mut Task, size: usize) -> u32 {
+    let entries = slice::from_raw_parts(call.add(1).cast(), size - size_of::<Task>());
+    status(RUNNING.with_borrow_mut(|running| match running {
+        Some(instance) => instance.perform(&mut *call, entries),
+        None => Err("weir_state was called before weir_configure".into()),
     }))
 }
 

@@ -1,6 +1,7 @@
+use crate::keyed::layout::Task;
 use crate::output::RECORD_OVERHEAD;
-use crate::{host, Operator, Output, Result};
-use std::{mem, ptr};
+use crate::{Operator, Output, Result};
+use std::ptr;
 
 pub const END_OF_BATCH: u32 = 1;
 pub const END_OF_INPUT: u32 = 2;
@@ -8,9 +9,6 @@ pub const SAMPLED: u32 = 4;
 pub const WHOLE_WINDOWS: u32 = 8;
 pub const FINITE: u32 = 16;
 pub const STOPPED: u32 = 32;
-
-const NO_ORIGIN: u32 = u32::MAX;
-const OVERSIZE: &str = "the operator emitted a record larger than 16 MiB";
 
 /// The 64 bytes that precede a call's records.
 #[repr(C)]
@@ -41,6 +39,12 @@ pub fn next_record<'a>(records: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
 pub trait Process {
     /// Handles a batch, or a part of one.
     fn process(&mut self, header: &mut Header, records: &[u8]) -> Result;
+
+    /// Loads, saves or drops a keyed operator's state.
+    #[cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
+    fn perform(&mut self, _task: &mut Task, _entries: &[u8]) -> Result {
+        Err("the operator is not keyed".into())
+    }
 }
 
 /// A configured operator.
@@ -80,7 +84,7 @@ impl<O: Operator> Instance<O> {
             let mark = self.out.buffer.len();
             let result = self.operator.record(record, &mut self.out);
             if result.is_err() || self.out.oversize {
-                self.reject(index, mark, result);
+                self.out.reject(index, mark, result);
             }
             self.out.flush_if_full();
             index += 1;
@@ -88,38 +92,22 @@ impl<O: Operator> Instance<O> {
         publish(cursor, 0);
     }
 
-    #[cold]
-    fn reject(&mut self, index: u32, mark: usize, result: Result) {
-        self.out.buffer.truncate(mark);
-        self.out.oversize = false;
-        match result {
-            Err(reason) => host::reject(index, &reason.to_string()),
-            Ok(()) => host::reject(index, OVERSIZE),
-        }
-    }
-
     fn end_batch(&mut self) -> Result {
         let out = &mut self.out;
-        (out.origin, out.in_hook) = (NO_ORIGIN, true);
+        out.begin_hook();
         self.operator.end_batch(out)?;
         if out.header.flags & END_OF_INPUT != 0 {
             self.operator.end_input(out)?;
         }
-        if mem::take(&mut out.oversize) {
-            return Err(OVERSIZE.into());
-        }
-        if mem::take(&mut out.promised_whole_windows) {
-            out.header.flags |= WHOLE_WINDOWS;
-        } else if O::STATEFUL {
-            out.header.flags &= !WHOLE_WINDOWS;
-        }
+        out.check_size()?;
+        out.renew_promise(O::STATEFUL);
         Ok(())
     }
 }
 
 /// The host reads the cursor during the call, so the write must not be optimised away.
 #[inline]
-fn publish(cursor: &mut u32, value: u32) {
+pub fn publish(cursor: &mut u32, value: u32) {
     // SAFETY: a reference is valid and aligned.
     unsafe { ptr::write_volatile(cursor, value) }
 }

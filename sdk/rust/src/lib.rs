@@ -9,8 +9,8 @@
 //! weir::register!(fn process);
 //! ```
 //!
-//! For a config, state or hooks, implement [`Operator`]. `weir build` compiles
-//! the crate to Wasm. It also compiles natively, where `testing::Harness` runs
+//! For a config, state or hooks, implement [`Operator`], and for a state by key
+//! [`Keyed`]. `weir build` compiles the crate to Wasm. It also compiles natively, where `testing::Harness` runs
 //! it under `cargo test`.
 #![warn(missing_docs)]
 
@@ -20,7 +20,10 @@ pub mod exports;
 pub mod field;
 pub mod fs;
 mod instance;
+mod keyed;
 mod output;
+#[doc(hidden)]
+pub mod state;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
@@ -29,7 +32,9 @@ use exports::host;
 #[cfg(not(target_arch = "wasm32"))]
 use testing::host;
 
+pub use keyed::Keyed;
 pub use output::Output;
+pub use state::State;
 
 /// Any error converts to this one, and so does text: `Err("too cold".into())`.
 pub type Error = Box<dyn std::error::Error>;
@@ -68,6 +73,7 @@ pub trait Operator: Sized + 'static {
 /// Makes the module an operator.
 ///
 /// `register!(Counter)` names a type that implements [`Operator`].
+/// `register!(keyed Counter)` names one that implements [`Keyed`].
 /// `register!(fn process)` names a function, and wraps it in a stateless
 /// operator called `Registered`.
 #[macro_export]
@@ -87,6 +93,22 @@ macro_rules! register {
         }
 
         $crate::register!(Registered);
+    };
+    (keyed $operator:ty) => {
+        const _: fn(&[u8]) -> $crate::Result<$operator> = $crate::Keyed::configure;
+
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            #[unsafe(no_mangle)]
+            extern "C" fn weir_kind() -> u32 {
+                2
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn weir_configure(config: *const u8, size: usize) -> u32 {
+                unsafe { $crate::exports::configure_keyed::<$operator>(config, size) }
+            }
+        };
     };
     ($operator:ty) => {
         // A native build exports nothing, and would otherwise find the operator unused.

@@ -1,6 +1,7 @@
-use crate::host;
 use crate::instance::{Header, FINITE, SAMPLED, STOPPED, WHOLE_WINDOWS};
-use std::{fmt, io::Write};
+use crate::keyed::{layout::MARK_ORIGIN, Hand};
+use crate::{host, Result};
+use std::{fmt, io::Write, mem, ops::Range};
 
 /// The size of the largest record.
 const MAX_RECORD: usize = 16 << 20;
@@ -8,6 +9,8 @@ const MAX_RECORD: usize = 16 << 20;
 const FLUSH_SIZE: usize = 64 << 10;
 /// The size of the length and origin that precede a record.
 pub(crate) const RECORD_OVERHEAD: usize = 8;
+const NO_ORIGIN: u32 = u32::MAX;
+const OVERSIZE: &str = "the operator emitted a record larger than 16 MiB";
 
 /// Takes what an operator emits, and describes the batch in hand.
 #[derive(Default)]
@@ -18,7 +21,10 @@ pub struct Output {
     pub(crate) origin: u32,
     pub(crate) in_hook: bool,
     pub(crate) oversize: bool,
-    pub(crate) promised_whole_windows: bool,
+    promised_whole_windows: bool,
+    pub(crate) hand: Hand,
+    /// Where the last mark lies in the buffer.
+    mark: Range<usize>,
 }
 
 impl Output {
@@ -126,6 +132,51 @@ impl Output {
         self.header.late = self.header.late.wrapping_add(records);
     }
 
+    /// Sets a record aside, and takes back all but the bytes that were kept before it.
+    #[cold]
+    pub(crate) fn reject(&mut self, index: u32, kept: usize, result: Result) {
+        self.buffer.truncate(kept);
+        self.oversize = false;
+        match result {
+            Err(reason) => host::reject(index, &reason.to_string()),
+            Ok(()) => host::reject(index, OVERSIZE),
+        }
+    }
+
+    pub(crate) fn begin_hook(&mut self) {
+        self.origin = NO_ORIGIN;
+        self.in_hook = true;
+    }
+
+    pub(crate) fn check_size(&mut self) -> Result {
+        if mem::take(&mut self.oversize) {
+            return Err(OVERSIZE.into());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn renew_promise(&mut self, stateful: bool) {
+        if mem::take(&mut self.promised_whole_windows) {
+            self.header.flags |= WHOLE_WINDOWS;
+        } else if stateful {
+            self.header.flags &= !WHOLE_WINDOWS;
+        }
+    }
+
+    /// Emits a mark, in place of the last one if that had no outputs.
+    pub(crate) fn mark(&mut self, time: i64, ordinal: u64, order: &[u8]) {
+        if self.mark.end == self.buffer.len() {
+            self.buffer.truncate(self.mark.start);
+        }
+        let start = self.buffer.len();
+        self.origin = MARK_ORIGIN;
+        self.buffer.extend(self.head(16 + order.len()));
+        self.buffer.extend(time.to_le_bytes());
+        self.buffer.extend(ordinal.to_le_bytes());
+        self.buffer.extend(order);
+        self.mark = start..self.buffer.len();
+    }
+
     #[inline]
     fn head(&self, size: usize) -> [u8; RECORD_OVERHEAD] {
         (u64::from(self.origin) << 32 | size as u64).to_le_bytes()
@@ -142,6 +193,7 @@ impl Output {
         if !self.buffer.is_empty() {
             host::emit(&self.buffer);
             self.buffer.clear();
+            self.mark = 0..0;
         }
     }
 }

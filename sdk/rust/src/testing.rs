@@ -1,7 +1,9 @@
 //! Runs an operator natively, for tests. There is no sandbox: a panic is the test's.
 
 use crate::instance::{self, Header, Instance, Process};
-use crate::{Level, Operator, Result};
+use crate::keyed::layout::{HEADER_SIZE, NEVER, RECORD_HEAD};
+use crate::keyed::table::Table;
+use crate::{Keyed, Level, Operator, Result};
 use std::{cell::RefCell, collections::BTreeMap};
 
 /// The input of a [`Harness`]. Its fields are what the methods of
@@ -111,26 +113,93 @@ impl<O: Operator> Harness<O> {
 
     /// Processes one batch. An error comes from `end_batch` or `end_input`.
     pub fn process(&mut self, batch: Batch) -> Result<Outcome> {
-        let mut records = Vec::new();
-        for (origin, record) in (0u64..).zip(&batch.records) {
-            records.extend((origin << 32 | record.len() as u64).to_le_bytes());
-            records.extend(record);
-        }
-        let mut header = batch.header();
-        GIVEN.set(batch.clone());
-        let result = self.0.process(&mut header, &records);
-        let mut outcome = OUTCOME.take();
-        outcome.late = header.late;
-        outcome.batch = Batch {
-            records: outcome.batch.records,
-            meta: outcome.batch.meta,
-            sampled: header.flags & instance::SAMPLED != 0,
-            whole_windows: header.flags & instance::WHOLE_WINDOWS != 0,
-            weight: header.weight,
-            ..batch
-        };
-        result.map(|()| outcome)
+        let records = framed(&batch.records);
+        feed(&mut self.0, batch, &records)
     }
+}
+
+/// One instance of a keyed operator.
+pub struct KeyedHarness<K: Keyed> {
+    table: Table<K>,
+    /// The stage's `ttl`, in nanoseconds.
+    pub ttl: i64,
+    event_time: bool,
+    now: i64,
+}
+
+impl<K: Keyed> KeyedHarness<K> {
+    /// Starts the operator with a JSON config.
+    pub fn new(config: &str) -> Result<Self> {
+        OUTCOME.take();
+        Ok(Self {
+            table: Table::start(config.as_bytes())?,
+            ttl: 0,
+            event_time: false,
+            now: NEVER,
+        })
+    }
+
+    /// Processes one batch, whose records have these keys, as compact JSON, and these
+    /// times. With no times the operator follows the batch's clock. An error comes
+    /// from `timer` or `end`.
+    pub fn process(
+        &mut self,
+        batch: Batch,
+        keys: &[impl AsRef<[u8]>],
+        times: &[i64],
+    ) -> Result<Outcome> {
+        self.event_time |= !times.is_empty();
+        if !self.event_time {
+            self.now = self.now.max(batch.clock);
+        }
+        let mut records = Vec::new();
+        for (index, data) in batch.records.iter().enumerate() {
+            let key = keys.get(index).map_or(&b"null"[..], AsRef::as_ref);
+            let time = times.get(index).copied().unwrap_or(self.now);
+            self.now = self.now.max(time);
+            let mut head = [0; RECORD_HEAD];
+            head[..8].copy_from_slice(&time.to_le_bytes());
+            head[8..16].copy_from_slice(&self.now.to_le_bytes());
+            head[24..26].copy_from_slice(&u16::try_from(key.len())?.to_le_bytes());
+            records.push([&head[..], key, data].concat());
+        }
+        let mut header = [0; HEADER_SIZE];
+        header[..8].copy_from_slice(&self.now.to_le_bytes());
+        header[8..16].copy_from_slice(&self.ttl.to_le_bytes());
+        header[24] = self.event_time.into();
+        header[32] = 1; // Here every key is in the first slot.
+        feed(
+            &mut self.table,
+            batch,
+            &[&header[..], &framed(&records)].concat(),
+        )
+    }
+}
+
+fn framed(records: &[Vec<u8>]) -> Vec<u8> {
+    let mut run = Vec::new();
+    for (origin, record) in (0u64..).zip(records) {
+        run.extend((origin << 32 | record.len() as u64).to_le_bytes());
+        run.extend(record);
+    }
+    run
+}
+
+fn feed(instance: &mut impl Process, batch: Batch, input: &[u8]) -> Result<Outcome> {
+    let mut header = batch.header();
+    GIVEN.set(batch.clone());
+    let result = instance.process(&mut header, input);
+    let mut outcome = OUTCOME.take();
+    outcome.late = header.late;
+    outcome.batch = Batch {
+        records: outcome.batch.records,
+        meta: outcome.batch.meta,
+        sampled: header.flags & instance::SAMPLED != 0,
+        whole_windows: header.flags & instance::WHOLE_WINDOWS != 0,
+        weight: header.weight,
+        ..batch
+    };
+    result.map(|()| outcome)
 }
 
 thread_local! {

@@ -18,15 +18,16 @@ func newCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "new",
 		Usage:     "start an operator",
-		UsageText: "weir new DIR [--lang " + languages + "] [--stateful]",
-		Description: `Writes an operator that passes every record on, or with --stateful counts them, with a
-sample, a test and its own copy of the SDK. It never replaces a file.
+		UsageText: "weir new DIR [--lang " + languages + "] [--stateful | --keyed]",
+		Description: `Writes an operator that passes every record on, with --stateful counts them, or with --keyed
+counts each sensor's. It has a sample, a test and its own copy of the SDK. No file is replaced.
 
 Example:
   weir new hot --lang rust`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "lang", Value: "go", Usage: "the operator's `LANGUAGE`: " + languages},
 			&cli.BoolFlag{Name: "stateful", Usage: "start one that remembers earlier records"},
+			&cli.BoolFlag{Name: "keyed", Usage: "start one that keeps a state for each key, which can be spread over hosts and outlasts new code"},
 		},
 		Action: newOperator,
 	}
@@ -40,8 +41,12 @@ func newOperator(c *cli.Context) error {
 	if !slices.Contains(kit.Languages(), language) {
 		return usageError("--lang is one of %s, not %q", strings.Join(kit.Languages(), ", "), language)
 	}
-	create := kit.New
-	if c.Bool("stateful") {
+	create, key := kit.New, ""
+	switch {
+	case c.Bool("keyed"):
+		create = kit.NewKeyed
+		key = " --key sensor"
+	case c.Bool("stateful"):
 		create = kit.NewStateful
 	}
 	source, err := create(dir, language)
@@ -57,7 +62,7 @@ func newOperator(c *cli.Context) error {
   weir test %[2]s --input %[3]s
   weir profile %[2]s --input %[3]s
   weir run %[4]s
-`, in(source), operator, in("sample.jsonl"), in("app.yaml"))
+`, in(source), operator, in("sample.jsonl")+key, in("app.yaml"))
 	return nil
 }
 
