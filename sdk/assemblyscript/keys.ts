@@ -104,7 +104,7 @@ export class Keys {
     for (let i = 0; i < size; i++) mixed = (mixed ^ (mixed >> 29) ^ load<u8>(key + i)) * 0x1f3779b97f4a7d;
     const hash = u32(mixed >> 32);
     const s = this.slots[slot];
-    for (let e: Entry | null = s.buckets[hash & (s.buckets.length - 1)]; e; e = e.next) {
+    for (let e = s.buckets[hash & (s.buckets.length - 1)]; e; e = e!.next) {
       if (e.hash == hash && e.key.byteLength == size && !memory.compare(changetype<usize>(e.key), key, size)) return e;
     }
     const added = new Entry(new ArrayBuffer(size), hash, slot);
@@ -143,7 +143,7 @@ export class Keys {
     const s = this.slots[e.slot];
     const bucket = e.hash & (s.buckets.length - 1);
     if (s.buckets[bucket] == e) s.buckets[bucket] = e.next;
-    for (let other: Entry | null = s.buckets[bucket]; other; other = other.next) {
+    for (let other = s.buckets[bucket]; other; other = other!.next) {
       if (other.next == e) other.next = e.next;
     }
     s.size--;
@@ -161,7 +161,7 @@ export class Keys {
       if (heldOnly && !this.holds(slot)) continue;
       const buckets = this.slots[slot].buckets;
       for (let i = 0; i < buckets.length; i++) {
-        for (let e: Entry | null = buckets[i]; e; e = e.next) if (e.state) all.push(e);
+        for (let e = buckets[i]; e; e = e!.next) if (e.state) all.push(e);
       }
     }
     return all;
