@@ -135,7 +135,7 @@ func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 	space := &scratch.Space{Dir: c.DataDir}
 	h.links = link.New(h.node, pool, space, c.Net, (*receiver)(h))
 	h.supervisor = supervisor.New(supervisor.Config{
-		Node: h.node, Catalog: h.catalog, Links: h.links, Pool: pool, Log: c.Log,
+		Node: h.node, Catalog: h.catalog, Links: h.links, Pool: pool, Scratch: space, Log: c.Log,
 		Folders: folders, Inputs: c.Inputs, Outputs: c.Outputs, MaxBatch: c.MaxBatch, Linger: c.Linger, Timers: c.timers,
 	})
 	h.worker = worker.New(worker.Config{

@@ -99,6 +99,9 @@ func Temporary(path string) *Store {
 	}}
 }
 
+// Path returns the store's file, which need not exist.
+func (s *Store) Path() string { return s.path }
+
 func openFile(path string, flag int) (handle, error) { return os.OpenFile(path, flag, 0o600) }
 
 type unsynced struct{ handle }

@@ -144,7 +144,7 @@ func (f *Flow) clockAt(now time.Time) int64 {
 
 func (f *Flow) checkpointDue(now time.Time) bool {
 	w := &f.window
-	urgent := f.epoch.handover || w.retainedBytes >= retainedBytes/2
+	urgent := f.epoch.handover || f.asked.waiting || w.retainedBytes >= retainedBytes/2
 	if !urgent && !f.Durable || f.intake.unplaced() {
 		return false
 	}
@@ -155,7 +155,8 @@ func (f *Flow) checkpointDue(now time.Time) bool {
 func (f *Flow) asCheckpoint(b *flight, drained bool) *flight {
 	b.positions = f.intake.positions()
 	f.saver.begin()
-	keepsState := f.Durable || f.epoch.handover || f.pause != none
+	f.asked.cut(b)
+	keepsState := f.Durable || f.asked.ever || f.epoch.handover || f.pause != none
 	if keepsState {
 		b.handling = message.Sync
 	}

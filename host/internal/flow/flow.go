@@ -49,6 +49,7 @@ type Flow struct {
 	pause     pause
 	stoppedAt time.Time
 	paused    Paused
+	asked     saveAsked
 
 	epoch     epoch
 	intake    intake
@@ -152,6 +153,9 @@ func (f *Flow) handle(now time.Time, event Event) {
 		f.saver.committed()
 	case Paused:
 		f.setPaused(e)
+	case Save:
+		f.asked.waiting = true
+		f.asked.ever = true
 	case Stop:
 		f.stop(now)
 	case Suspend:

@@ -32,9 +32,14 @@ func (d *Deployment) Inherit(old *Deployment) {
 	}
 	for i, step := range d.Steps {
 		if step.ID == "" {
-			d.Steps[i].ID = fmt.Sprintf("stage %d after revision %d", i, old.Revision)
+			d.StartAfresh(i, old)
 		}
 	}
+}
+
+// StartAfresh makes a stage one that continues none of old's.
+func (d *Deployment) StartAfresh(stage int, old *Deployment) {
+	d.Steps[stage].ID = fmt.Sprintf("stage %d after revision %d", stage, old.Revision)
 }
 
 // inherit pairs the stages that are left and have the same identity.

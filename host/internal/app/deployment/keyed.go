@@ -1,6 +1,9 @@
 package deployment
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Keyed says how a keyed stage's records get their keys and times.
 type Keyed struct {
@@ -29,3 +32,17 @@ type TimeRules struct {
 
 // EventTime reports whether the stage's time comes from its records, not the clock.
 func (k *Keyed) EventTime() bool { return k.Time != "" || k.Enveloped && k.Rules != nil }
+
+// Upgrades returns, by the index of each keyed stage that is to load its state
+// with other code, settings or memory, the stage of old that it continues. It comes after Inherit.
+func (d *Deployment) Upgrades(old *Deployment) map[int]Step {
+	upgrades, ids := map[int]Step{}, old.IDs()
+	for i, step := range d.Steps {
+		if at := slices.Index(ids, step.ID); at >= 0 && step.Keyed != nil {
+			if was := old.Steps[at]; was.identity() != step.identity() || was.Memory != step.Memory {
+				upgrades[i] = was
+			}
+		}
+	}
+	return upgrades
+}

@@ -103,7 +103,8 @@ func (s *Server) redeploy(ctx context.Context, state *catalog.State, req DeployR
 	}
 	if !afresh && d.SameInput(old) {
 		d.Start = old.Start
-		if folder != nil {
+		err = s.checkReadable(ctx, req, old)
+		if err == nil && folder != nil {
 			err = s.note(ctx, folder, d)
 		}
 		if err != nil {

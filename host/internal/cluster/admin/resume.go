@@ -74,6 +74,12 @@ func (s *Server) succeed(ctx context.Context, folder *runfolder.Folder, req Depl
 				"run the application as it was and stop it, or allow that with --discard-state", d.Name, lost, folder.Path)
 		}
 	}
+	if goesOn && folder.Covers() {
+		failures, err := s.trial(ctx, change{d, left}, runfolder.Checkpoint(runfolder.ShardDir(folder.Path, 0)))
+		if err = cmp.Or(err, settleFailures(req, left, failures)); err != nil {
+			return fmt.Errorf("the last run of %s did not finish: %w", d.Name, err)
+		}
+	}
 	d.Secret = cmp.Or(d.Secret, rand.Text())
 	if left != nil {
 		d.Secret = left.Secret

@@ -27,9 +27,10 @@ const askTimeout = 1500 * time.Millisecond
 // Server is one host's end of the methods.
 type Server struct {
 	*supervisor.Supervisor
-	leader *control.Leader
-	costs  *profiler.Table
-	door   door
+	leader   *control.Leader
+	costs    *profiler.Table
+	door     door
+	readings readings
 
 	mu sync.Mutex
 	// lastHeard has each host's latest report, to show while it is down.
@@ -42,6 +43,7 @@ type Server struct {
 func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *profiler.Table) *Server {
 	s := &Server{Supervisor: supervisor, leader: leader, costs: costs, lastHeard: map[string]hostReport{}, runFolders: map[string]*runfolder.Folder{}}
 	s.door.inside = map[string]bool{}
+	s.readings.open = map[string]*reading{}
 	s.Node.AdmitUsers(s.admit)
 	s.Node.ServeStream(tether.Protocol, s.serveRun)
 	n := s
@@ -51,6 +53,7 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	Status.handle(n, s.numberedStatus)
 	Logs.handle(n, s.logs)
 	Tail.handle(n, s.tail)
+	State.handle(n, s.state)
 	Stop.handle(n, s.stop)
 	Wait.handle(n, s.wait)
 	Remove.handle(n, s.remove)
@@ -76,6 +79,8 @@ func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *pro
 	appStatus.handle(n, s.ownAppStatus)
 	hostLogs.handle(n, s.ownLogs)
 	hostInputs.handle(n, s.ownInputs)
+	hostState.handle(n, s.ownState)
+	hostTrial.handle(n, s.ownTrial)
 	hostStop.handle(n, s.stopOwn)
 	hostAwait.handle(n, s.awaitOwn)
 	hostDrain.handle(n, s.drainSelf)

@@ -39,6 +39,9 @@ func ShardDir(path string, shard int) string {
 	return filepath.Join(path, shardPrefix+strconv.Itoa(shard))
 }
 
+// Checkpoint returns the file of the checkpoint in a shard's folder.
+func Checkpoint(dir string) string { return filepath.Join(dir, "checkpoint") }
+
 // Open makes the folder if it is missing.
 func Open(ctx context.Context, path string) (*Folder, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
@@ -84,7 +87,7 @@ func (f *Folder) Unfinished() (d *deployment.Deployment, modules [][]byte, err e
 // Covers reports whether a checkpoint may have state that was not flushed, of records that its source does not give again.
 func (f *Folder) Covers() bool {
 	return slices.ContainsFunc(f.Shards(), func(dir string) bool {
-		_, c, _, err := checkpoint.Open(filepath.Join(dir, "checkpoint"))
+		_, c, _, err := checkpoint.Open(Checkpoint(dir))
 		return err != nil || c.Totals.Read > 0 && !c.Done
 	})
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/weir/weir/host/internal/run/link"
 	"github.com/weir/weir/host/internal/run/tether"
 	"github.com/weir/weir/host/internal/run/worker"
+	"github.com/weir/weir/host/internal/scratch"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/overlay"
 )
@@ -37,6 +38,7 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Links   *link.Links
 	Pool    *cpushare.Pool
+	Scratch *scratch.Space
 	Log     *slog.Logger
 	Folders
 	Inputs   map[string]io.Reader
