@@ -165,7 +165,9 @@ func (f *Flow) asCheckpoint(b *flight, drained bool) *flight {
 		if f.intake.cutShort {
 			b.header.Flags |= abi.Stopped
 		}
-	} else if keepsState {
+	}
+	// What the user's keyed stages have learnt can still be read after the end, from a host's data folder.
+	if keepsState && (!b.endsInput() || f.Patient && f.app.HasKeyedModule()) {
 		b.handling |= message.Snapshot
 	}
 	if drained || f.epoch.handover {

@@ -33,7 +33,7 @@ func TestKeyedConformance(t *testing.T) {
 			t.Parallel()
 			probe := load(t, filepath.Join("testdata/keyed", language.Name), language)
 			for name, check := range map[string]func(*testing.T, *sandbox.Module){
-				"division": checkDivision, "upgrade": checkUpgrade, "timer": checkFailingTimer, "memory": checkKeysAreFreed,
+				"division": checkDivision, "upgrade": checkUpgrade, "timer": checkFailingTimer, "memory": checkKeysAreFreed, "outgrowing": checkOutgrowing,
 			} {
 				t.Run(name, func(t *testing.T) { check(t, probe) })
 			}
@@ -297,6 +297,21 @@ func checkKeysAreFreed(t *testing.T, probe *sandbox.Module) {
 		}
 		if result, err := processKeyed(t, o, now, records...); err != nil || len(result.Rejected) != 25 {
 			t.Fatalf("at %d: %d set aside, %v", now, len(result.Rejected), err)
+		}
+	}
+}
+
+// checkOutgrowing sees that no record is blamed for a memory that other keys have filled.
+func checkOutgrowing(t *testing.T, probe *sandbox.Module) {
+	o := start(t, probe, sandbox.Options{Memory: 16 << 20})
+	padding := strings.Repeat("k", 20_000)
+	for now := int64(1); ; now++ {
+		result, err := processKeyed(t, o, now, keyedRecord(fmt.Sprintf(`"%d%s"`, now, padding), "x", now, now, uint64(now), false))
+		if len(result.Rejected) > 0 || err != nil && !strings.Contains(err.Error(), "raise the stage's `memory`") {
+			t.Fatalf("key %d: %d set aside, %v", now, len(result.Rejected), err)
+		}
+		if err != nil {
+			return
 		}
 	}
 }

@@ -46,3 +46,8 @@ func (d *Deployment) Upgrades(old *Deployment) map[int]Step {
 	}
 	return upgrades
 }
+
+// HasKeyedModule reports whether a stage that is no built-in is keyed.
+func (d *Deployment) HasKeyedModule() bool {
+	return slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Keyed != nil && !s.Builtin })
+}
