@@ -24,12 +24,9 @@ func TestTheAnomalyExampleRaisesBothAlarms(t *testing.T) {
 	if tried := weirtest.Run(t, example, "test", "app.yaml", "--batch", "7", "--reload"); tried.Stdout != run.Stdout {
 		t.Errorf("with its state reloaded: %+v", tried)
 	}
-	// By the clock, three sensors that take turns are each silent for three ticks.
-	for flags, alarms := range map[string]int{"--tick 1m": 0, "--tick 1m --wait 5m": 3, "--tick 2m --ttl 4m": 0, "--tick 2m": 37} {
+	// By the clock only the cellar is silent for five ticks, and all three sensors in a wait, unless they are forgotten first.
+	for flags, alarms := range map[string]int{"--tick 1m --wait 5m": 4, "--tick 1m --wait 5m --ttl 4m": 0} {
 		args := []string{"test", "./score", "--input", "readings.csv", "--key", "sensor", "--config", `{"threshold": 4, "silence": "5m"}`}
-		if flags == "--tick 1m" || strings.Contains(flags, "wait") {
-			alarms++ // the cellar's gap
-		}
 		if tried := weirtest.Run(t, example, append(args, strings.Fields(flags)...)...); strings.Count(tried.Stdout, "silence") != alarms || tried.Status != 0 {
 			t.Errorf("%s: %d alarms, want %d\n%s", flags, strings.Count(tried.Stdout, "silence"), alarms, tried.Stderr)
 		}

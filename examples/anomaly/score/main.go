@@ -28,6 +28,7 @@ type sensor struct {
 	Count    int     `json:"count"`
 	Mean     float64 `json:"mean"`
 	Variance float64 `json:"variance"`
+	Heard    int64   `json:"heard"`
 }
 
 type scorer struct {
@@ -67,10 +68,8 @@ func (s scorer) record(record []byte, state *sensor, out *sdk.Output) error {
 		alarm = `"anomaly"`
 	}
 	state.learn(value)
-	// A reading that is out of order does not bring the alarm forward.
-	if due, set := out.Timer(); !set || due < out.Time()+int64(s.silence) {
-		out.SetTimer(out.Time() + int64(s.silence))
-	}
+	state.Heard = max(state.Heard, out.Time()) // Readings may be out of order.
+	out.SetTimer(state.Heard + int64(s.silence))
 	out.EmitString(fmt.Sprintf(`{"sensor":%s,"time":%q,"count":%d,"alarm":%s,"value":%v,"score":%.1f}`, out.Key(), when(out), state.Count, alarm, value, score))
 	return nil
 }
