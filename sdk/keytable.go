@@ -84,6 +84,9 @@ func (t *keyTable[S]) record(r keyed.Record, origin uint32, out *Output) {
 		out.settle(err)
 		if failed {
 			e.state = before
+			if e.live && e.changedAt == 0 {
+				t.noteChange(e) // What the state refers to may have changed, and must then be the same wherever the key goes.
+			}
 			t.tidy(e)
 			return
 		}

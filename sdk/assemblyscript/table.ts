@@ -58,6 +58,8 @@ export abstract class Table extends KeyedModule {
       e.touched = max(e.touched, max(head.time, now));
       this.commit(e, state);
       this.catchUp(e, now);
+    } else {
+      this.keys.change(e, kept); // What its fields refer to may have changed.
     }
     this.keys.tidy(e);
   }

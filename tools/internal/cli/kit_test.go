@@ -73,6 +73,8 @@ func TestKitCommands(t *testing.T) {
 		{"test copy.yaml --expect in.csv --update", 2, "", "would replace"},
 		{"profile spin -i *.csv --format bytes --duration 5ms --json", 0, `"records": 3`, ""},
 		{"new counter --stateful --lang c", 0, "", "weir test ./counter "},
+		{"new tally --keyed --lang c", 0, "", "sample.jsonl --key sensor"},
+		{"test spin -i in.csv --key s", 1, "", "keyed service of your own"},
 		{test, 2, "", "--input is required"},
 		{"test filter -i in.csv --config {where}", 2, "", "not JSON"},
 		{profile + "--csv", 0, "name,cpu,selectivity,bytes,", ""},
