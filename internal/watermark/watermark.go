@@ -65,6 +65,14 @@ func New(rules Rules) *Tracker {
 // Time returns how far the stream has come. It never goes back.
 func (t *Tracker) Time() int64 { return t.time }
 
+// Slowest returns the ID of the input that held time back at the last End, or 0.
+func (t *Tracker) Slowest() uint64 {
+	if t.slowest == nil {
+		return 0
+	}
+	return t.slowest.ID
+}
+
 // Begin starts a batch.
 func (t *Tracker) Begin(inputs []sdk.Input, clock int64, finite bool) {
 	t.batch++

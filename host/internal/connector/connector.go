@@ -222,6 +222,9 @@ type Sink interface {
 // Tracer is a sink that reads where records came from. Trace precedes the writes of each batch.
 type Tracer interface{ Trace(provenance.Table) }
 
+// Progresser is a sink that can tell, during a long Write or Flush, how many records it has delivered in all.
+type Progresser interface{ Progress() int64 }
+
 // Ender is a sink that has work to do after the last record of the input, before the last Sync.
 // stopped says that a stop cut the input short.
 type Ender interface {

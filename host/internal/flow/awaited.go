@@ -10,19 +10,19 @@ import (
 	"github.com/weir/weir/host/status"
 )
 
-// A built-in with windows by event time logs these notes about once a second, at debug level. Times are in nanoseconds.
+// A built-in with windows by event time and its stamper log these notes in the first batch of each second, at debug level. Times are in nanoseconds.
 const (
-	// noteDue has the event time that closes its next window.
+	// noteDue has the end of its next window.
 	noteDue = "window due: %d"
-	// noteTime has how far all inputs have come, how far the furthest has, and the ID of the slowest.
-	noteTime = "event time: %d %d %d"
+	// noteTime has how far all inputs have come, how far the furthest has, the lateness, and the ID of the slowest.
+	noteTime = "event time: %d %d %d %d"
 )
 
 // awaited is the window that a stage is to close next.
 type awaited struct {
-	due, reached, furthest int64
-	slowest                uint64
-	heard                  time.Time
+	due, reached, furthest, lateness int64
+	slowest                          uint64
+	heard                            time.Time
 	// heldSince is when some input passed it while another had not, or zero.
 	heldSince time.Time
 }
@@ -37,11 +37,12 @@ func (a *awaited) note(line message.Log) bool {
 		a.due = min(a.due, due) // Each host of a keyed stage has windows of its own.
 		return true
 	}
-	_, err := fmt.Sscanf(line.Text, noteTime, &a.reached, &a.furthest, &a.slowest)
+	_, err := fmt.Sscanf(line.Text, noteTime, &a.reached, &a.furthest, &a.lateness, &a.slowest)
 	return err == nil
 }
 
-func isNote(line message.Log) bool { return new(awaited).note(line) }
+// IsNote reports whether a line that a built-in logged is such a note, and so not for users.
+func IsNote(line message.Log) bool { return new(awaited).note(line) }
 
 func (v *vitals) readNotes(now time.Time, trail []message.Visit, a *app) {
 	for _, visit := range trail {
@@ -55,6 +56,7 @@ func (v *vitals) readNotes(now time.Time, trail []message.Visit, a *app) {
 		if next.due == math.MaxInt64 {
 			continue
 		}
+		next.due += min(next.lateness, math.MaxInt64-max(0, next.due))
 		if next.furthest >= next.due {
 			next.heldSince = now
 			if last := v.windows[visit.Step]; last != nil && last.due == next.due && !last.heldSince.IsZero() {

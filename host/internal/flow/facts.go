@@ -94,7 +94,7 @@ func (f *Flow) lacks(now time.Time, waiting string) health.Lasting {
 	switch starting := now.Sub(v.began); {
 	case v.lacks.text != "":
 		return health.Lasting{Text: waiting, For: now.Sub(v.lacks.since)}
-	case f.phase == opening && !f.intake.started && !v.began.IsZero() && starting > rejectSeconds*time.Second:
+	case f.phase == opening && !f.intake.started && !v.began.IsZero() && starting > health.StallAfter:
 		return health.Lasting{Text: "a quorum of hosts to confirm its start on " + f.Self + ", or its sources to open", For: starting}
 	}
 	// A sink that holds up a stop may say why.
@@ -123,7 +123,7 @@ func (f *Flow) lag(now time.Time, rate float64) (lag time.Duration, waiting int6
 		}
 	}
 	for i, in := range f.intake.inputs {
-		if in.count > 0 && f.arrivesUnasked(i) {
+		if in.count > 0 && f.arrivesUnasked(i) && !f.withholds() {
 			lag = max(lag, now.Sub(in.pieces[0].arrived))
 		}
 		b := f.vitals.backlogs[i]
@@ -160,7 +160,8 @@ func (f *Flow) parts(now time.Time, app *status.App, recent tally) []health.Part
 		b, did := f.busyAt(now, i), recent.parts[1+i]
 		part := health.Part{
 			Name: f.app.Describe(i), Sink: step.Sink != nil, Busy: now.Sub(b.since), BusyHost: b.host, Fault: b.fault,
-			Write: did.writing / time.Duration(max(1, did.writes)), Transit: did.transit / time.Duration(max(1, did.writes)),
+			Crawls: now.Sub(b.crawled) < health.StallAfter,
+			Write:  did.writing / time.Duration(max(1, did.writes)), Transit: did.transit / time.Duration(max(1, did.writes)),
 		}
 		share := shares[i]
 		if part.Sink {
@@ -176,6 +177,9 @@ func (f *Flow) parts(now time.Time, app *status.App, recent tally) []health.Part
 			cores := cmp.Or(host.CPU, 1)
 			if step.Ordered() {
 				cores = min(1, cores)
+			}
+			if step.Sink == nil && now.Sub(v.starved[name]) < newsLasts {
+				part.StarvedOn = name
 			}
 			part.Pressure = max(part.Pressure, share[name]*activities[1+i].Load/cores)
 		}

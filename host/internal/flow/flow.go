@@ -185,9 +185,11 @@ func (f *Flow) notice(now time.Time, from string, n *message.Notice) {
 	switch n.Topic {
 	case message.Full:
 		f.window.refused(n.Seq)
-	case message.Stalled:
+	case message.Stalled, message.Crawling:
 		f.stall(n.Step, n.Seq)
 		f.vitals.stalled(now, from, n, f.window.low)
+	case message.Starved:
+		f.vitals.starved[from] = now
 	case message.Unprepared:
 		f.unprepared(n.Text)
 	case message.Broken:

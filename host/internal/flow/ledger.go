@@ -111,7 +111,7 @@ func (l *ledger) countVisit(visit message.Visit) {
 func (l *ledger) logVisit(visit message.Visit, last bool) {
 	step, fields := &l.app.Steps[visit.Step], &l.fields[visit.Step]
 	for _, line := range visit.Logs {
-		if !step.Builtin || !fields.Note(line.Level, line.Text) && !isNote(line) {
+		if !step.Builtin || !fields.Note(line.Level, line.Text) && !IsNote(line) {
 			l.emit(Log{Level: line.Level, Service: step.Service, Text: line.Text})
 		}
 	}

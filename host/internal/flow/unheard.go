@@ -12,7 +12,7 @@ import (
 // Unstarted is the report of a shard whose host answers, but has yet to start it.
 func Unstarted(d *deployment.Deployment, shard int) Report {
 	return Report{Flow: d.Flow(shard), Generation: d.Generation, App: status.App{
-		Name: d.Name, State: status.Running, Health: status.Healthy, Starting: true, Ingress: d.Ingresses, Stages: []status.Stage{},
+		Name: d.Name, State: status.Running, Health: status.Healthy, Starting: true, Paused: d.Paused, Ingress: d.Ingresses, Stages: []status.Stage{},
 	}}
 }
 

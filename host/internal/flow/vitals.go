@@ -48,6 +48,8 @@ type vitals struct {
 	backlogs map[int]backlog
 	busy     map[int]busy
 	windows  map[int]*awaited
+	// starved has when each host last said that the flow gets no CPU.
+	starved map[string]time.Time
 }
 
 type lasting struct {
@@ -74,11 +76,14 @@ type busy struct {
 	host, fault  string
 	seq          uint64
 	since, heard time.Time
+	// crawled is when a sink last said that it gets on.
+	crawled time.Time
 }
 
 // adopt keeps the totals of the steps that a new revision keeps.
 func (v *vitals) adopt(ids []string) {
 	if v.outages == nil {
+		v.starved = map[string]time.Time{}
 		v.outages = map[int]lasting{}
 		v.backlogs = map[int]backlog{}
 		v.earlier.parts = make([]partTally, 1)
@@ -123,6 +128,9 @@ func (v *vitals) stalled(now time.Time, host string, n *message.Notice, low uint
 	if n.Seq == b.seq && host == b.host {
 		b.heard = now
 		b.fault = n.Text
+		if n.Topic == message.Crawling {
+			b.crawled = now
+		}
 		v.busy[n.Step] = b
 	}
 }
@@ -195,9 +203,9 @@ func (f *Flow) watch(now time.Time) {
 	v.watched = now
 	v.heldBack = false
 	for i, in := range f.intake.inputs {
-		v.heldBack = v.heldBack || in.state == blocked && f.arrivesUnasked(i) && !in.Paced
+		v.heldBack = v.heldBack || in.state == blocked && f.arrivesUnasked(i) && !in.Paced && !f.onHold()
 	}
-	if len(f.window.flights) == 0 && f.intake.count() == 0 {
+	if len(f.window.flights) == 0 && (f.intake.count() == 0 || f.withholds()) {
 		v.heldSince = time.Time{}
 	} else if v.heldSince.IsZero() {
 		v.heldSince = now

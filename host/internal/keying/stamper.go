@@ -95,6 +95,9 @@ func (s *Stamper) Stamp(h abi.Header, records abi.Records, table provenance.Tabl
 		s.stamp(keyed.Record(dst[start+abi.RecordOverhead:]), origin, h.Flags)
 	}
 	header := keyed.Header{Now: s.end(h.Flags), EventTime: s.tracker != nil, Elapsed: elapsed, Slots: keyed.AllSlots}
+	if newSecond := s.clock/1e6%1000 < int64(elapsed); newSecond && s.tracker != nil && s.fields == nil && h.Flags&abi.Finite == 0 {
+		s.noteTime()
+	}
 	return Stamped{Records: dst, Header: header, Rejected: rejected, Logs: s.takeLogs()}
 }
 
@@ -184,6 +187,12 @@ func (s *Stamper) end(flags abi.Flags) int64 {
 		s.tracker.Hurry()
 	}
 	return s.now()
+}
+
+// noteTime tells the ingress what a built-in's windows wait for, in the form that package flow reads.
+func (s *Stamper) noteTime() {
+	text := fmt.Sprintf("event time: %d %d %d %d", s.tracker.Time(), s.tracker.Latest(), s.lateness, s.tracker.Slowest())
+	s.logs = append(s.logs, sandbox.Log{Level: slog.LevelDebug, Text: text})
 }
 
 func (s *Stamper) tellAhead(at int64) {

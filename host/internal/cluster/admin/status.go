@@ -32,6 +32,9 @@ func (s *Server) ownStatus(context.Context, None) (hostReport, error) {
 
 func (s *Server) status(ctx context.Context, _ None) (status.Report, error) {
 	answers := askAlive(ctx, s, hostStatus, None{})
+	if _, answered := answers[s.Node.Name()]; !answered { // This host is up, however busy.
+		answers[s.Node.Name()], _ = s.ownStatus(ctx, None{})
+	}
 	leader := s.Node.Leader()
 	report := status.Report{Version: status.Version, Apps: []status.App{}, Plan: answers[leader].Plan}
 	for _, m := range catalog.Members(s.Node) {

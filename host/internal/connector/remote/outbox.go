@@ -31,10 +31,11 @@ type Outbox struct {
 	held    int // bytes waiting or taken
 	largest int // the largest record that the peer takes; negative until it is known
 	// While wary, Write waits for the peer's verdict on any record larger than proven, the largest delivered.
-	wary    bool
-	proven  int
-	refused []connector.Refused
-	err     error
+	wary      bool
+	proven    int
+	refused   []connector.Refused
+	err       error
+	delivered int64
 }
 
 // NewOutbox starts senders, which run until Close. The first error that one returns fails the sink.
@@ -140,7 +141,15 @@ func (o *Outbox) Delivered(record []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.proven = max(o.proven, len(record))
+	o.delivered++
 	o.release(record)
+}
+
+// Progress implements [connector.Progresser].
+func (o *Outbox) Progress() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.delivered
 }
 
 // Refuse sets aside a taken record that the peer found too large. It reports false if one as large

@@ -14,6 +14,9 @@ const (
 
 // bottleneck returns the part that holds the flow back or would be the first to, or -1.
 func (f Facts) bottleneck() int {
+	if i := f.starved(); i >= 0 {
+		return i
+	}
 	if i := f.busiest(); i >= 0 {
 		return i
 	}
@@ -42,8 +45,10 @@ func (f Facts) overload(bottleneck int) string {
 		return "its hosts are not yet taking what " + list(f.Parts[0].Hosts) + " has read"
 	}
 	switch p := f.Parts[bottleneck]; {
+	case p.StarvedOn != "":
+		return f.stuck()
 	case p.slowWrite() > 0 && p.Pressure < fullPressure:
-		return fmt.Sprintf("%s on %s is slow: a write takes %.2g s", p.Name, list(p.Hosts), min(p.slowWrite().Seconds(), 99))
+		return fmt.Sprintf("%s on %s is slow to take records", p.Name, list(p.Hosts))
 	case p.Busy >= blip:
 		return fmt.Sprintf("%s on %s takes seconds over a record", p.Name, p.BusyHost)
 	case p.HotShare > 0:

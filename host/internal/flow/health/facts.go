@@ -59,6 +59,10 @@ type Part struct {
 	Busy     time.Duration
 	BusyHost string
 	Fault    string
+	// StarvedOn is a host of the stage on which the flow gets no turns.
+	StarvedOn string
+	// Crawls says that the sink has delivered some of that batch within StallAfter.
+	Crawls bool
 	// Owes says that a sink has yet to acknowledge the oldest batch.
 	Owes bool
 	// Window is set while a window is open that another input has passed.

@@ -10,9 +10,12 @@ import (
 	"github.com/weir/weir/host/status"
 )
 
+// StallAfter is how long a flow may deliver nothing.
+const StallAfter = 10 * time.Second
+
 const (
-	// A flow is stalled once it has delivered nothing for stallAfter or, with no fault known, stallFactor times its usual latency.
-	stallAfter, stallFactor = 10 * time.Second, 5
+	// With no fault known, a flow may also take stallFactor times its usual latency.
+	stallFactor = 5
 	// blip is the longest outage that goes unmentioned, and the least lag that is behind.
 	blip = 2 * time.Second
 	// lagFactor times its least latency is a lag that a flow has even while it keeps up.
@@ -89,14 +92,14 @@ func (f Facts) obstacle() (what string, stalled bool) {
 	case len(outages) > 0:
 		return strings.Join(slices.Concat(outages, faults), "; and "), true
 	case f.Lacks.Text != "":
-		return f.Lacks.Text, max(f.Lacks.For, f.Undelivered) >= stallAfter
+		return f.Lacks.Text, max(f.Lacks.For, f.Undelivered) >= StallAfter
 	case len(faults) > 0:
-		return strings.Join(faults, "; and "), f.Undelivered >= stallAfter
-	case f.Undelivered >= max(stallAfter, stallFactor*f.Usual):
+		return strings.Join(faults, "; and "), f.Undelivered >= StallAfter
+	case f.Undelivered >= max(StallAfter, stallFactor*f.Usual) && !f.crawls():
 		return f.stuck(), true
 	}
 	for _, p := range f.Parts {
-		if w := p.Window; w != nil && min(w.Held, w.Silent) >= stallAfter && !f.Paused {
+		if w := p.Window; w != nil && min(w.Held, w.Silent) >= StallAfter && !f.Paused {
 			return fmt.Sprintf("%s, which is silent, to reach the event time %s and close a window of %s",
 				w.Input, w.Due.UTC().Format(time.RFC3339Nano), p.Name), true
 		}
@@ -104,8 +107,17 @@ func (f Facts) obstacle() (what string, stalled bool) {
 	return "", false
 }
 
+// crawls reports whether what takes longest is a sink that gets on.
+func (f Facts) crawls() bool {
+	i := f.busiest()
+	return i >= 0 && f.Parts[i].Crawls
+}
+
 // stuck names what holds the oldest batch, where no fault is known.
 func (f Facts) stuck() string {
+	if i := f.starved(); i >= 0 {
+		return fmt.Sprintf("%s on %s, where other applications take all the CPU", f.Parts[i].Name, f.Parts[i].StarvedOn)
+	}
 	if i := f.busiest(); i >= 0 && f.Parts[i].Sink {
 		return fmt.Sprintf("%s on %s, which takes nothing", f.Parts[i].Name, f.Parts[i].BusyHost)
 	} else if i >= 0 {
@@ -115,6 +127,10 @@ func (f Facts) stuck() string {
 		return fmt.Sprintf("a batch to reach %s on %s", f.Parts[i].Name, list(f.Parts[i].Hosts))
 	}
 	return "its hosts to be ready for what " + list(f.Parts[0].Hosts) + " has read"
+}
+
+func (f Facts) starved() int {
+	return slices.IndexFunc(f.Parts, func(p Part) bool { return p.StarvedOn != "" })
 }
 
 // busiest returns the part that has been longest at one batch, or -1 if none has been long.
@@ -138,7 +154,7 @@ func (f Facts) greatest(measure func(Part) float64) int {
 }
 
 func (f Facts) behind() bool {
-	allowed := max(blip, min(stallAfter, lagFactor*f.Fastest), 2*f.Target)
+	allowed := max(blip, min(StallAfter, lagFactor*f.Fastest), 2*f.Target)
 	return f.Lag > allowed || f.Missing || f.HeldBack > mostlyHeldBack
 }
 

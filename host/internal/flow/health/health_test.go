@@ -52,7 +52,9 @@ func TestVerdicts(t *testing.T) {
 		"a sink, at first":   {func(f *Facts) { hang(f, sink, 4*s, "refused") }, status.Behind, "sink out on h: refused"},
 		"a dead sink":        {func(f *Facts) { hang(f, sink, 10*s, "refused"); f.Usual = 9 * s }, status.Stalled, "sink out on h: refused"},
 		"a sink that hangs":  {func(f *Facts) { hang(f, sink, 10*s, "") }, status.Stalled, "sink out on h, which takes nothing"},
+		"a sink that crawls": {func(f *Facts) { hang(f, sink, 40*s, ""); f.Parts[sink].Crawls = true }, status.Behind, "sink out on a is slow"},
 		"a stuck stage":      {func(f *Facts) { hang(f, cheap, 10*s, "") }, status.Stalled, "stage cheap on h, which is stuck"},
+		"starved":            {func(f *Facts) { hang(f, cheap, 10*s, ""); f.Parts[dear].StarvedOn = "c" }, status.Stalled, "stage dear on c, where other applications"},
 		"slow as usual":      {func(f *Facts) { hang(f, dear, 14*s, ""); f.Usual = 3 * s; f.Lag = 0 }, status.Healthy, ""},
 		"a lost batch":       {func(f *Facts) { f.Undelivered = 11 * s; f.Parts[sink].Owes = true }, status.Stalled, "to reach sink out on a"},
 		"no host":            {func(f *Facts) { f.Lacks = Lasting{"a host that can run x", 10 * s} }, status.Stalled, "a host that can run x"},
@@ -65,7 +67,7 @@ func TestVerdicts(t *testing.T) {
 		"a full pipe": {func(f *Facts) { f.HeldBack = 0.9 }, status.Behind, "stage dear"},
 		"missing":     {func(f *Facts) { f.Missing = true }, status.Behind, "stage dear"},
 		"a hot key":   {func(f *Facts) { f.Lag = 3 * s; f.Parts[dear].HotShare = 0.8 }, status.Behind, "one key has 80%"},
-		"a slow sink": {func(f *Facts) { f.Lag = 3 * s; f.Parts[sink].Write = s / 2; f.Parts[sink].Transit = s }, status.Behind, "sink out on a is slow: a write takes 0.5 s"},
+		"a slow sink": {func(f *Facts) { f.Lag = 3 * s; f.Parts[sink].Write = s / 2; f.Parts[sink].Transit = s }, status.Behind, "sink out on a is slow"},
 		"a slow sink behind a full stage": {func(f *Facts) {
 			f.Lag = 3 * s
 			f.Parts[sink].Write = 200 * ms

@@ -135,6 +135,10 @@ const (
 	// Missing says that the host in Text, which holds slots of Step, has not answered their home for Silence.
 	// That is the longest there is if the host no longer has them. It is repeated while that lasts.
 	Missing
+	// Crawling is Stalled, of a sink that has delivered some of the records since it last said either.
+	Crawling
+	// Starved says that the flow has waited another second for a turn on the sender's CPU.
+	Starved
 )
 
 // Notice is news about a flow that does not ride with a batch.

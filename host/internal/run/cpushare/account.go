@@ -27,6 +27,9 @@ type class struct {
 
 // Account is one flow's claim on a pool.
 type Account struct {
+	// Starving, if it is set before any use, is called for each second that one turn is waited for.
+	Starving func()
+
 	pool  *Pool
 	class int
 	share

@@ -17,7 +17,8 @@ const (
 	// burstSpan is how much unused allowance is kept, so that a late wake-up costs no throughput.
 	burstSpan = 50 * time.Millisecond
 	// minBurst holds a few turns however little is lent.
-	minBurst = 8 * time.Millisecond
+	minBurst      = 8 * time.Millisecond
+	starvingAfter = time.Second
 )
 
 // Pool is a token bucket of CPU time with a fair queue in front of it.
@@ -117,14 +118,36 @@ func (p *Pool) await(ctx context.Context, a *Account) {
 	p.waiting = append(p.waiting, t)
 	p.dispatch()
 	p.mu.Unlock()
-	select {
-	case <-t.granted:
-	case <-ctx.Done():
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if i := slices.Index(p.waiting, t); i >= 0 {
-			p.waiting = slices.Delete(p.waiting, i, i+1)
-			p.occupy(1)
+	if t.wait(ctx) {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.Index(p.waiting, t); i >= 0 {
+		p.waiting = slices.Delete(p.waiting, i, i+1)
+		p.occupy(1)
+	}
+}
+
+// wait reports whether the turn was granted before ctx ended.
+func (t *turn) wait(ctx context.Context) bool {
+	for {
+		var long <-chan time.Time
+		select {
+		case <-t.granted:
+			return true
+		default:
+		}
+		if t.account.Starving != nil {
+			long = time.After(starvingAfter)
+		}
+		select {
+		case <-t.granted:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-long:
+			t.account.Starving()
 		}
 	}
 }

@@ -77,6 +77,7 @@ func newFlow(w *Worker, a Assignment) *flow {
 		prepared: make(chan struct{}), gone: make(chan struct{}),
 		components: make([]*component, len(a.Deployment.Steps)), marks: map[int][]byte{}, snapshots: map[int]*snapshot{},
 	}
+	f.account.Starving = func() { f.notify(message.Notice{Topic: message.Starved}) }
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	return f
 }

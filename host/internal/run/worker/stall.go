@@ -3,6 +3,7 @@ package worker
 import (
 	"time"
 
+	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/flow/message"
 )
 
@@ -13,8 +14,13 @@ const stalledAfter, stalledEvery = 100 * time.Millisecond, time.Second
 func (f *flow) reportStall(step int, seq uint64) (stop func()) {
 	stopped := make(chan struct{})
 	timer := time.AfterFunc(stalledAfter, func() {
-		for {
-			f.tellStall(step, seq)
+		for before := f.components[step].progress(); ; {
+			topic, progress := message.Stalled, f.components[step].progress()
+			if progress > before {
+				topic = message.Crawling
+			}
+			before = progress
+			f.tellBusy(topic, step, seq)
 			select {
 			case <-stopped:
 				return
@@ -30,8 +36,17 @@ func (f *flow) reportStall(step int, seq uint64) (stop func()) {
 	}
 }
 
-func (f *flow) tellStall(step int, seq uint64) {
-	n := message.Notice{ID: message.ID{Seq: seq}, Topic: message.Stalled, Step: step}
+func (c *component) progress() int64 {
+	if sink, tells := c.sink.(connector.Progresser); tells {
+		return sink.Progress()
+	}
+	return 0
+}
+
+func (f *flow) tellStall(step int, seq uint64) { f.tellBusy(message.Stalled, step, seq) }
+
+func (f *flow) tellBusy(topic message.Topic, step int, seq uint64) {
+	n := message.Notice{ID: message.ID{Seq: seq}, Topic: topic, Step: step}
 	if fault := f.components[step].fault.Load(); fault != nil {
 		n.Text = *fault
 	}

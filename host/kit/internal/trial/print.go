@@ -15,6 +15,8 @@ import (
 
 	"github.com/weir/weir/host/internal/absence"
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/flow"
+	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -69,7 +71,7 @@ func (p *printer) Visit(v Visit) error {
 	name := p.tree[v.Stage].Name
 	fields := &p.fields[v.Stage]
 	for _, line := range v.Result.Logs {
-		if !fields.Note(line.Level, line.Text) {
+		if !fields.Note(line.Level, line.Text) && !flow.IsNote(message.Log{Level: line.Level, Text: line.Text}) {
 			p.log(name, line.Level, line.Text)
 		}
 	}
