@@ -22,6 +22,7 @@ type cluster struct {
 	local  []*host.Host
 
 	history atomic.Pointer[history]
+	moments moments
 	// viewed is when a page last asked, in nanoseconds since 1970.
 	viewed atomic.Int64
 	// solving admits one request for a feasible region at a time.

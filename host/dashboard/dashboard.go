@@ -113,6 +113,7 @@ func (s *Server) routes(debug http.Handler) http.Handler {
 	private.Handle("GET /api/status", answer(s, (*cluster).status))
 	private.Handle("GET /api/view", answer(s, (*cluster).view))
 	private.Handle("GET /api/logs", answer(s, (*cluster).logs))
+	private.Handle("GET /api/tail", answer(s, (*cluster).tail))
 	private.Handle("GET /api/services", answer(s, (*cluster).services))
 	private.Handle("GET /api/region", answer(s, (*cluster).region))
 	if debug != nil {

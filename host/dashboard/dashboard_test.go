@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/host/internal/cluster/access"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/planner"
 )
@@ -89,7 +88,7 @@ func TestPointsAreDifferencesAndSkipARestart(t *testing.T) {
 	h = h.extend(time.Unix(102, 0), reportOf(5000, 3000, status.Latency{Mean: 2, Count: 2000}))
 	h = h.extend(time.Unix(103, 0), reportOf(10, 0, status.Latency{}))
 	h = h.extend(time.Unix(104, 0), reportOf(30, 0, status.Latency{}))
-	if want := []point{{Time: 102, Rate: 2000, Shed: 0.75, Latency: 3}, {Time: 104, Rate: 20}}; !slices.Equal(h.points["a"], want) {
+	if want := []point{{Time: 102, Rate: 2000, arrivals: 2000, Shed: 0.75, Latency: 3}, {Time: 104, Rate: 20, arrivals: 20}}; !slices.Equal(h.points["a"], want) {
 		t.Errorf("got %+v, want %+v", h.points["a"], want)
 	}
 	if h = h.extend(time.Unix(105, 0), status.Report{}); len(h.points) != 0 {
@@ -119,9 +118,6 @@ func TestALargeClusterIsSampledLessOften(t *testing.T) {
 	h := (&history{}).extend(time.Unix(1, 0), report)
 	if small := (&history{}).idleInterval(); small != sampleInterval || h.idleInterval() != slowestInterval {
 		t.Errorf("the intervals are %v and %v", small, h.idleInterval())
-	}
-	if chosen, gone := h.view("app150", access.Cluster).App.Name, h.view("gone", access.Cluster).App.Name; chosen != "app150" || gone != "app0" {
-		t.Errorf("the views show %s and %s", chosen, gone)
 	}
 }
 

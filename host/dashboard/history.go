@@ -11,9 +11,10 @@ import (
 type point struct {
 	// Time is in seconds since 1970.
 	Time float64 `json:"time"`
-	// Rate is the records a second that were read, and Missed those that overran a paced source.
-	Rate   float64 `json:"rate"`
-	Missed float64 `json:"missed"`
+	// Rate is the records a second that were read, and arrivals those that came, read or not.
+	Rate     float64 `json:"rate"`
+	arrivals float64
+	Lag      float64 `json:"lag"`
 	// Shed is the fraction dropped of those read.
 	Shed float64 `json:"shed"`
 	// Latency is the mean of the records delivered, or 0 if there were none.
@@ -65,14 +66,17 @@ func (h *history) extend(at time.Time, report status.Report) *history {
 	return next
 }
 
-// difference is not ok where counts restart, or jump to those of a checkpoint.
+// difference is not ok where counts are not known, restart, or jump to those of a checkpoint.
 func difference(before, after status.App, seconds float64) (p point, ok bool) {
-	read, shed, missed := after.Read-before.Read, after.Shed-before.Shed, after.Missed-before.Missed
-	delivered := after.Latency.Count - before.Latency.Count
-	if seconds <= 0 || min(read, shed, missed, delivered) < 0 || before.Starting && before.Read == 0 && after.Checkpointed > 0 {
+	if before.Health == status.Unknown || after.Health == status.Unknown {
 		return p, false
 	}
-	p = point{Rate: float64(read) / seconds, Missed: float64(missed) / seconds, Target: after.Target}
+	read, shed := after.Read-before.Read, after.Shed-before.Shed
+	delivered := after.Latency.Count - before.Latency.Count
+	if seconds <= 0 || min(read, shed, delivered) < 0 || before.Starting && before.Read == 0 && after.Checkpointed > 0 {
+		return p, false
+	}
+	p = point{Rate: float64(read) / seconds, arrivals: float64(read+after.Backlog-before.Backlog) / seconds, Lag: after.Lag, Target: after.Target}
 	if read > 0 {
 		p.Shed = min(1, float64(shed)/float64(read))
 	}

@@ -17,6 +17,10 @@ const (
 	keptReplans   = 500
 	shownLogLines = 200
 	trailPoints   = 30
+	// keptMoments is how many paused pages can still show other applications.
+	keptMoments = 8
+	// Each second the live sample takes sampleRoom bytes from a host, and shows sampleRecords, cut to sampleLongest bytes.
+	sampleRoom, sampleRecords, sampleLongest = 4 << 10, 5, 1 << 10
 
 	// askTimeout is how long the cluster may take to answer.
 	askTimeout = 5 * time.Second

@@ -20,8 +20,9 @@ type region struct {
 	Note    string       `json:"note,omitempty"`
 	// Limits has the highest rate of each axis, or of the only application, with the cluster to itself.
 	Limits map[string]float64 `json:"limits,omitempty"`
-	// Trail is the recent pairs of rates. The last is the present.
-	Trail [][2]float64 `json:"trail,omitempty"`
+	// Rates are those at which their records arrive, read or not, and Trail is the recent pairs of them.
+	Rates map[string]float64 `json:"rates,omitempty"`
+	Trail [][2]float64       `json:"trail,omitempty"`
 }
 
 func (c *cluster) region(ctx context.Context, query question) (region, error) {
@@ -46,11 +47,13 @@ func (h *history) region(problem *planner.Problem, x, y string) region {
 	if len(r.Names) < 2 {
 		r.Note = "it takes two running applications"
 		r.Limits = limits(problem, r.Names...)
+		r.Rates = h.presentRates(r.Names...)
 		return r
 	}
 	r.X = choose(r.Names, x, "")
 	r.Y = choose(r.Names, y, r.X)
 	r.Limits = limits(problem, r.X, r.Y)
+	r.Rates = h.presentRates(r.X, r.Y)
 	corners, err := planner.Boundary(problem.Busy(), r.X, r.Y)
 	if err != nil {
 		r.Note = err.Error()
@@ -79,12 +82,28 @@ func limits(problem *planner.Problem, names ...string) map[string]float64 {
 	return found
 }
 
-// choose returns wanted if it can, and else the first name that is not taken.
+// choose returns wanted or its first shard if it can, and else the first name that is not taken.
 func choose(names []string, wanted, taken string) string {
-	if wanted != taken && slices.Contains(names, wanted) {
-		return wanted
+	for _, name := range []string{wanted, wanted + "#0"} {
+		if name != taken && slices.Contains(names, name) {
+			return name
+		}
 	}
 	return names[slices.IndexFunc(names, func(name string) bool { return name != taken })]
+}
+
+// presentRates evens out the last few seconds, since an application that is behind reads in lumps.
+func (h *history) presentRates(shards ...string) map[string]float64 {
+	const evenedOver = 3
+	present := map[string]float64{}
+	for _, shard := range shards {
+		rates := h.shardRates(shard)
+		rates = rates[max(0, len(rates)-evenedOver):]
+		for _, rate := range rates {
+			present[shard] += rate / float64(len(rates))
+		}
+	}
+	return present
 }
 
 // shardRates gives a shard, named as in "app#2", an even part of its application's recent rates.
@@ -92,7 +111,7 @@ func (h *history) shardRates(shard string) (rates []float64) {
 	name, _, _ := strings.Cut(shard, "#")
 	app, _ := h.report.App(name)
 	for _, p := range h.recent(name, trailPoints) {
-		rates = append(rates, p.Rate/float64(max(1, len(app.Ingress))))
+		rates = append(rates, max(0, p.arrivals)/float64(max(1, len(app.Ingress))))
 	}
 	return rates
 }

@@ -1,82 +1,67 @@
-// The parts of the page that are about the chosen application.
+// The chosen application's summary and its keyed state.
 
 import { html, note, table } from "./dom.js";
-import { byName, clock, count, percent, seconds, unix } from "./format.js";
-import { stateLabel } from "./overview.js";
-
-/** A share smaller than this has no room for its label. */
-const labelledAbove = 0.06;
-
-/** @param {App} app */
-export function summary(app) {
-  const late = app.stages.reduce((sum, stage) => sum + stage.late, 0);
-  const always = { read: app.read, written: app.written, shed: app.shed, rejected: app.rejected, held: app.held };
-  const rare = Object.entries({ "shed at splits": app.shed_at_splits, missed: app.missed, "lost upstream": app.lost, late, recoveries: app.recoveries });
-  return [
-    html("h2", {}, app.name, stateLabel(app), html("small", {}, `enters at ${[...new Set(app.ingress)].join(", ")}`)),
-    html("dl", {}, ...[...Object.entries(always), ...rare.filter(([, n]) => n > 0)].map(([name, n]) =>
-      html("div", {}, html("dt", {}, name), html("dd", { "data-count": name }, count(n))))),
-    app.error !== undefined && html("pre", { class: "bad" }, app.error),
-    app.waiting !== undefined && html("pre", { class: "warn" }, `Waiting for ${app.waiting}`),
-  ];
-}
-
-/** Lists stages and sinks depth first. What follows a split is indented. @param {App} app @param {Map<string, number>} hues */
-export function stageTable(app, hues) {
-  /** @param {number} parent @param {number} depth @returns {Child[][]} */
-  function below(parent, depth) {
-    const stages = app.stages.flatMap((stage, index) => (stage.parent === parent ? [{ stage, index }] : []));
-    const sinks = (app.sinks ?? []).filter((sink) => sink.parent === parent);
-    const splits = stages.length + sinks.length > 1;
-    const indent = depth + Number(splits);
-    /** @param {Child[]} children */
-    const name = (...children) => html("span", { class: splits ? "step branch" : "step", "--depth": indent }, ...children);
-    return [
-      ...stages.flatMap(({ stage, index }) => [
-        [name(stage.service, stage.home !== undefined && html("small", {}, " stateful")), count(stage.in), count(stage.out),
-          seconds(stage.cpu), shareBar(shares(app, stage), hues)],
-        ...below(index, indent),
-      ]),
-      ...sinks.map((sink) => [name(html("small", {}, "to "), sink.to), count(sink.written), "", "", shareBar({ [sink.host]: 1 }, hues)]),
-    ];
-  }
-  return table(["Stage", "#In", "#Out", "#CPU/record", "Share of each host"], below(-1, 0));
-}
-
-/** The planned shares while an application runs, and afterwards what each host really took. @param {App} app @param {Stage} stage */
-function shares(app, stage) {
-  if (app.state === "running" && stage.shares) return stage.shares;
-  return Object.fromEntries(Object.entries(stage.hosts ?? {}).map(([host, records]) => [host, records / Math.max(1, stage.in)]));
-}
-
-/** @param {Record<string, number>} byHost @param {Map<string, number>} hues */
-function shareBar(byHost, hues) {
-  const parts = Object.entries(byHost).filter(([host, share]) => host && share > 0).toSorted(([a], [b]) => byName(a, b))
-    .map(([host, share]) => ({ host, share, label: `${host} ${percent(share)}` }));
-  return html("div", { class: "shares", role: "img", "aria-label": parts.map((part) => part.label).join(", ") },
-    ...parts.map(({ host, share, label }) => html("span", { title: label, "--share": share, "--hue": hues.get(host) }, share > labelledAbove && label)));
-}
+import { clock, count, duration, percent, plural, seconds, sentence, size, unix } from "./format.js";
+import { condition, healthLabel } from "./health.js";
+import { shareBar, slotShares } from "./tree.js";
 
 /** @param {View} view */
-export function rejections({ app, trusted }) {
-  if (!trusted && app?.rejected) return [note("To see them, open the link that Weir printed when it started.")];
-  if (!app?.recent_rejected) return [note(app?.rejected_file ? `They are in ${app.rejected_file}` : "None.")];
+export function summary({ app, missing }) {
+  if (missing !== undefined) return [html("h2", {}, "No such application"), note(`The cluster has none named ${missing}. It may have been removed.`)];
+  if (!app) return [note("An application's stages and charts appear here once it is deployed.")];
+  const why = app.error ?? app.cause ?? (app.waiting && `waiting for ${app.waiting}`);
   return [
-    ...app.recent_rejected.toReversed().map((r) => html("div", { class: "rejection" },
-      html("p", {}, html("b", {}, r.stage), " ", html("small", {}, [r.source, r.unit, r.position].filter(Boolean).join(" ")), " ", html("bdi", {}, r.reason)),
-      html("pre", {}, r.record_base64 ? `base64: ${r.record_base64}` : r.record),
-      r.stack !== undefined && html("pre", { class: "muted" }, r.stack))),
-    app.rejected_file !== undefined && note(`All ${count(app.rejected)} are in ${app.rejected_file}`),
+    html("div", {}, html("h2", {}, app.name, healthLabel(app)), note(custody(app))),
+    "read" in app && figures(app),
+    why !== undefined && html("p", { class: `cause ${condition(app).level}` }, html("bdi", {}, app.error ?? sentence(why))),
+    ...app.stages.map((stage, i) => stage.window && html("p", { class: "cause quiet" }, awaited(stage, stage.window, i + 1))),
   ];
 }
 
-/** @param {LogLine[]} lines */
-export function logLines(lines) {
-  if (lines.length === 0) return [note("Nothing has been logged.")];
-  /** @type {Record<string, Level>} */
-  const levels = { warn: "warn", error: "bad" };
-  return lines.toReversed().map((line) => html("p", { class: "line" },
-    html("time", { class: "muted" }, clock(unix(line.time))),
-    html("span", { class: levels[line.level] ?? "muted" }, line.level),
-    html("bdi", {}, line.text)));
+/** Says whose an application is, and what it would outlive. @param {App | Uncounted} app */
+function custody(app) {
+  const hosts = [...new Set(app.ingress)].join(", ");
+  const { copies, stays, holders, heard } = "read" in app ? app : {};
+  const alone = copies === 1 && app.state === "running";
+  return [
+    app.owner && `owned by ${app.owner}`,
+    alone ? `only one copy, on ${hosts}${stays ? ` (${stays})` : ""}` : `enters at ${hosts}`,
+    holders && `copies on ${holders.join(", ")}`,
+    heard && `figures of ${clock(unix(heard))}`,
+  ].filter(Boolean).join(" · ");
 }
+
+/** @param {App} app */
+function figures(app) {
+  const late = app.stages.reduce((sum, stage) => sum + stage.late, 0);
+  const rare = {
+    shed: app.shed, "shed at splits": app.shed_at_splits, rejected: app.rejected, late, missed: app.missed,
+    "lost upstream": app.lost, "at the sources": app.backlog, recoveries: app.recoveries,
+  };
+  const counts = [...Object.entries({ read: app.read, written: app.written, held: app.held }), ...Object.entries(rare).filter(([, n]) => n > 0)];
+  /** @param {string} name @param {string} value */
+  const figure = (name, value) => html("div", {}, html("dt", {}, name), html("dd", { "data-count": name }, value));
+  return html("dl", {},
+    ...counts.map(([name, n]) => figure(name, count(n))),
+    app.latency.count > 0 && figure("mean latency since the start", seconds(app.latency.mean)));
+}
+
+/** @param {Stage} stage @param {EventWindow} window @param {number} number */
+function awaited({ service }, { due, reached, input, silent }, number) {
+  return `Stage ${number}, ${service}, closes its next window at the event time ${due}${reached ? `, and is at ${reached}` : ""}.` +
+    (input && silent >= 1 ? ` No record has come from ${input} for ${duration(silent)}.` : "");
+}
+
+/** @param {Stage[]} stages @param {Map<string, number>} hues */
+export const keyedState = (stages, hues) => stages.flatMap(({ service, keyed }, i) => {
+  if (!keyed) return [];
+  const facts = [plural(keyed.keys, "key"), size(keyed.bytes), plural(keyed.moves, "move"), keyed.moving > 0 && `${plural(keyed.moving, "slot")} on the way`];
+  const moves = (keyed.recent_moves ?? []).toReversed().map((move) => [clock(unix(move.time)), move.from, move.to, count(move.slots), size(move.bytes)]);
+  return html("div", { class: "pair" },
+    html("div", {},
+      html("p", {}, html("b", {}, `${i + 1} ${service}`), " ", html("span", { class: "muted" }, facts.filter(Boolean).join(" · "))),
+      shareBar(slotShares(keyed), hues),
+      keyed.hot_share !== undefined && html("p", { class: "cause warn" },
+        html("bdi", {}, keyed.hot_key ?? "One key"), ` has ${percent(keyed.hot_share)} of the records, which no plan can spread.`)),
+    moves.length > 0 ? html("div", { class: "scroll" }, table(["Moved at", "From", "To", "#Slots", "#State"], moves)) : note("No state has moved."));
+});

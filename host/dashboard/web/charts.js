@@ -5,7 +5,7 @@ import { clock, compact, percent, rate, seconds, unix } from "./format.js";
 
 /**
  * @typedef {{label: string, color: string, of: (p: Point) => number | null, dashed?: boolean, filled?: boolean}} Line
- * @typedef {{title: string, lines: Line[], value: (n: number) => string, tick: (n: number) => string, top: (max: number) => number}} Kind
+ * @typedef {{title: string, lines: Line[], when?: (sheds: boolean) => boolean, value: (n: number) => string, tick: (n: number) => string, top: (max: number) => number}} Kind
  */
 
 const height = 150;
@@ -23,15 +23,25 @@ const kinds = [
   {
     title: "Latency", value: seconds, tick: seconds, top: (max) => 1.2 * max || 0.01,
     lines: [
-      { label: "mean", color: "--accent", of: (p) => p.latency || null },
+      { label: "mean of a second", color: "--accent", of: (p) => p.latency || null },
       { label: "target", color: "--bad", of: (p) => p.target || null, dashed: true },
     ],
   },
   {
-    title: "Shed", value: percent, tick: percent, top: () => 1,
+    title: "Shed", value: percent, tick: percent, top: () => 1, when: (sheds) => sheds,
     lines: [{ label: "of those read", color: "--warn", of: (p) => p.shed, filled: true }],
   },
+  {
+    title: "Lag", value: seconds, tick: seconds, top: (max) => Math.max(1, 1.2 * max), when: (sheds) => !sheds,
+    lines: [{ label: "longest wait", color: "--warn", of: (p) => p.lag, filled: true }],
+  },
 ];
+
+/** Returns the points that no line reaches, which would otherwise not be drawn. @param {uPlot} plot @param {number} series */
+function lonePoints(plot, series) {
+  const values = Array.from(plot.data[series], (value) => typeof value === "number");
+  return values.flatMap((present, i) => (present && !values[i - 1] && !values[i + 1] ? [i] : []));
+}
 
 /** A canvas cannot use CSS variables, so this finds what one comes to in the present theme. @param {Element} within @param {string} name */
 function paint(within, name) {
@@ -52,7 +62,7 @@ class Chart {
     this.kind = kind;
     this.caption = html("figcaption", {});
     this.frame = html("div", { class: "frame", role: "img", "aria-label": `${kind.title} over time` });
-    parent.append(html("figure", {}, this.caption, this.frame));
+    this.figure = parent.appendChild(html("figure", {}, this.caption, this.frame));
     this.plot = new uPlot(this.options(), [[], ...kind.lines.map(() => [])], this.frame);
     new ResizeObserver(() => this.plot.setSize({ width: this.frame.clientWidth, height })).observe(this.frame);
   }
@@ -71,7 +81,8 @@ class Chart {
         { ...axis, size: 52, space: 26, values: (_plot, ticks) => ticks.map(this.kind.tick) },
       ],
       series: [{}, ...this.kind.lines.map((line) => ({
-        stroke: color(line.color), width: 1.5, dash: line.dashed ? [5, 4] : undefined, points: { show: false },
+        stroke: color(line.color), width: 1.5, dash: line.dashed ? [5, 4] : undefined,
+        points: { show: false, filter: lonePoints, size: 5, fill: color(line.color) },
         fill: line.filled ? () => color(line.color)().replace(")", ", 0.16)") : undefined,
       }))],
       hooks: { drawAxes: [(plot) => this.drawMarks(plot)], setCursor: [(plot) => this.describe(plot.cursor.idx)] },
@@ -99,8 +110,8 @@ class Chart {
 
   /** Writes the values under the pointer, or else the latest. @param {number | null | undefined} index */
   describe(index) {
-    const point = this.points.at(index ?? -1);
     show(this.caption, html("b", {}, this.kind.title), ...this.kind.lines.map((line) => {
+      const point = typeof index === "number" ? this.points[index] : this.points.findLast((p) => line.of(p) !== null);
       const value = point ? line.of(point) : null;
       return value !== null && html("span", { class: "key", "--color": `var(${line.color})` }, `${this.kind.value(value)} `, html("small", {}, line.label));
     }));
@@ -127,6 +138,9 @@ export function charts(parent) {
     const shown = points.filter((_, i) => (points[i + 1] ?? points[i]).time >= max - span);
     // A young application fills the width, rather than huddling at the right.
     const min = Math.min(max - span / 6, Math.max(max - span, shown[0]?.time ?? 0));
-    for (const chart of all) chart.update(shown, replans.map((replan) => unix(replan.time)), { min, max });
+    for (const chart of all) {
+      chart.figure.hidden = chart.kind.when?.(app !== undefined && "target" in app) === false;
+      chart.update(shown, replans.map((replan) => unix(replan.time)), { min, max });
+    }
   };
 }

@@ -49,7 +49,7 @@ export function table(headings, rows) {
   const align = (i) => ({ class: headings[i].startsWith("#") ? "number" : undefined });
   return html("table", {},
     html("thead", {}, html("tr", {}, ...headings.map((text, i) => html("th", align(i), text.replace("#", ""))))),
-    html("tbody", {}, ...rows.map((row) => html("tr", {}, ...row.map((cell, i) => html("td", align(i), cell))))));
+    html("tbody", {}, ...rows.map((row) => html("tr", {}, ...row.map((cell, i) => html("td", { ...align(i), "data-label": headings[i].replace("#", "") }, cell))))));
 }
 
 /**

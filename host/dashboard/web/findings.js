@@ -1,12 +1,16 @@
 // Says whether anything is wrong, why, and what Weir is doing about it.
 
 import { html } from "./dom.js";
-import { clock, headroom, percent, rate, seconds, sentence, subject, unix } from "./format.js";
+import { clock, duration, headroom, percent, seconds, sentence, subject, unix } from "./format.js";
+import { healths, worstFirst } from "./health.js";
 import { appLink, starved } from "./overview.js";
+
+/** Up to so many findings are told at length. */
+const roomyUpTo = 2;
 
 /** The worst come first. @param {View} view @returns {Finding[]} */
 export function findings(view) {
-  const found = [noLeader, hostsDown, failed, waiting, shedding, missing, queueing].flatMap((check) => check(view) ?? []);
+  const found = [noLeader, hostsDown, troubles].flatMap((check) => check(view) ?? []);
   return found.length > 0 ? found : [calm(view)];
 }
 
@@ -18,12 +22,15 @@ export const unreachable = (reason, last) => ({
   doing: last ? `The figures are those of ${clock(last.time)}. This page keeps trying.` : "This page keeps trying.",
 });
 
-/** @param {Finding} finding */
-export const findingRow = ({ level, what, why, doing, app }) =>
-  html("div", { class: `finding ${level}` },
-    html("h2", {}, app ? html("a", { href: appLink(app) }, what) : what),
-    html("p", {}, html("b", {}, "Why"), why),
-    html("p", {}, html("b", {}, "Response"), doing));
+/** @param {Finding[]} found */
+export function findingRows(found) {
+  const roomy = found.length <= roomyUpTo;
+  return found.map(({ level, what, why, doing, app }) =>
+    html("div", { class: `finding ${level} ${roomy ? "roomy" : "brief"}` },
+      html("h2", {}, app ? html("a", { href: appLink(app) }, what) : what),
+      html("p", {}, roomy && html("b", {}, "Why"), html("bdi", {}, why)),
+      roomy && html("p", {}, html("b", {}, "Response"), doing)));
+}
 
 /** @param {View} view @returns {Finding | undefined} */
 function noLeader({ hosts }) {
@@ -49,89 +56,48 @@ function hostsDown({ hosts }) {
   };
 }
 
-/** @param {View} view @returns {Finding | undefined} */
-function failed({ apps }) {
-  const hit = apps.filter((app) => app.state === "failed");
-  if (hit.length === 0) return undefined;
-  return {
-    level: "bad",
-    app: hit[0].name,
-    what: subject(hit, "has failed", "have failed"),
-    why: `${hit[0].name}: ${hit[0].error?.split("\n")[0]}`,
-    doing: "Other applications carry on. Mend the cause and deploy again.",
-  };
-}
-
-/** @param {View} view @returns {Finding | undefined} */
-function waiting({ apps }) {
-  const hit = apps.filter((app) => app.state === "running" && app.waiting);
-  if (hit.length === 0) return undefined;
-  return {
-    level: "warn",
-    app: hit[0].name,
-    what: subject(hit, "is held up", "are held up"),
-    why: `${hit[0].name} waits for ${hit[0].waiting}.`,
-    doing: "Weir keeps trying, and carries on from where it stopped.",
-  };
-}
-
-/** @param {View} view */
-function shortage({ plan, hosts }) {
-  const short = hosts.filter(starved);
-  const limit = plan?.bottleneck ? `No routing can carry the rates. The limit is ${plan.bottleneck}.` : "Records arrive faster than they are delivered.";
-  if (short.length === 0) return limit;
-  return `${limit} ${subject(short, "gets less CPU than it lends", "get less CPU than they lend")}.`;
-}
-
-/** @param {View} view @returns {Finding | undefined} */
-function shedding(view) {
-  const hit = view.apps.filter((app) => app.shedding).toSorted((a, b) => b.now.shed - a.now.shed);
-  if (hit.length === 0) return undefined;
-  const { name, now } = hit[0];
-  return {
-    level: "warn",
-    app: name,
-    what: subject(hit, "is overloaded", "are overloaded"),
-    why: shortage(view),
-    doing: `Shedding ${percent(now.shed)} of ${name}'s records at random, to hold its latency at ${seconds(now.target)}.`,
-  };
-}
-
-/** @param {View} view @returns {Finding | undefined} */
-function missing(view) {
-  const hit = view.apps.filter((app) => app.now.missed > 0);
-  if (hit.length === 0) return undefined;
-  return {
-    level: "bad",
-    app: hit[0].name,
-    what: subject(hit, "is missing records", "are missing records"),
-    why: shortage(view),
-    doing: `The paced source of ${hit[0].name} cannot wait. ${rate(hit[0].now.missed)} overrun its buffer, and are counted.`,
-  };
-}
-
-/** @param {View} view @returns {Finding | undefined} */
-function queueing(view) {
-  const running = view.apps.filter((app) => app.state === "running");
-  const answered = running.some((app) => app.shedding || app.now.missed > 0);
-  if (!view.plan?.bottleneck || view.plan.headroom >= 0 || running.length === 0 || answered) return undefined;
-  if (running.every((app) => app.progress > 0)) {
-    return { level: "good", what: "Running at full speed", why: `The limit is ${view.plan.bottleneck}.`, doing: "Files are read as fast as they are processed." };
+/** One finding for each distinct cause. @param {View} view @returns {Finding[]} */
+function troubles({ apps, hosts }) {
+  /** @type {Map<string, Outline[]>} */
+  const byCause = new Map();
+  for (const app of worstFirst(apps).filter(({ health }) => health !== "ok" && health !== "paused")) {
+    const key = `${app.health} ${app.cause}`;
+    byCause.set(key, [...(byCause.get(key) ?? []), app]);
   }
-  return { level: "warn", what: "The cluster is overloaded", why: shortage(view), doing: "Queueing, and pushing back on the sources. Nothing is being shed." };
+  const short = hosts.filter(starved);
+  return [...byCause.values()].map((hit) => {
+    const [{ name, health, cause = "", shed, target }] = hit, { level, one, many, doing } = healths[health];
+    const lag = Math.max(...hit.map((app) => app.lag));
+    const overloaded = health === "behind" || health === "shedding";
+    return {
+      level,
+      app: name,
+      what: subject(hit, one, many),
+      why: [
+        sentence(cause),
+        lag >= 1 && health === "behind" && `Records wait ${duration(lag)}.`,
+        overloaded && short.length > 0 && cause.includes("CPU") && `${subject(short, "gets less CPU than it lends", "get less CPU than they lend")}.`,
+      ].filter(Boolean).join(" "),
+      doing: health === "shedding" ? `Shedding ${percent(shed)} of ${name}'s records, to hold its latency at ${seconds(target)}.` : doing,
+    };
+  });
 }
 
 /** @param {View} view @returns {Finding} */
 function calm({ apps, plan, replans }) {
-  if (!apps.some((app) => app.state === "running")) {
-    const why = apps.length > 0 ? "Every application has reached the end of its input." : "No application is deployed.";
+  const running = apps.filter((app) => app.state === "running" && app.health !== "paused");
+  if (running.length === 0) {
+    const why = apps.length > 0 ? "Every application is done or paused." : "No application is deployed.";
     return { level: "quiet", what: "Nothing is running", why, doing: "Waiting for weir deploy." };
+  }
+  if (plan?.bottleneck && plan.headroom < 0 && running.some((app) => app.progress > 0)) {
+    return { level: "good", what: "Running at full speed", why: `The limit is ${plan.bottleneck}.`, doing: "Files are read as fast as they are processed." };
   }
   const last = replans?.at(-1);
   return {
     level: "good",
-    what: "Nothing is overloaded",
-    why: plan ? `At the last plan, all rates could grow ${headroom(Math.max(0, plan.headroom))} and still fit.` : "Costs are still being measured.",
+    what: "Nothing is in trouble",
+    why: `Every application keeps up.${plan && plan.headroom > 0 ? ` At the last plan, all rates could grow ${headroom(plan.headroom)} and still fit.` : ""}`,
     doing: last ? `Re-planned at ${clock(unix(last.time))}: ${last.cause}.` : "Watching rates and costs.",
   };
 }

@@ -15,7 +15,7 @@ export const digits = (n) => threeDigits.format(n);
 export const compact = (n) => short.format(n);
 
 /** @param {number} n */
-export const rate = (n) => `${n < 10 ? digits(n) : count(n)}/s`;
+export const rate = (n) => `${n < 10 ? digits(Number(n.toFixed(1))) : count(n)}/s`;
 
 /** @param {number} fraction */
 export const percent = (fraction) => (fraction > 0 && fraction < 0.005 ? "<1%" : `${count(100 * fraction)}%`);
@@ -28,8 +28,17 @@ export function seconds(s) {
   return s < 999.5e-3 ? `${digits(s * 1e3)}\u00a0ms` : `${digits(s)}\u00a0s`;
 }
 
+/** A time of a second or more, roughly. @param {number} s */
+export const duration = (s) => (s < 120 ? `${count(s)}\u00a0s` : s < 7200 ? `${count(s / 60)}\u00a0min` : `${count(s / 3600)}\u00a0h`);
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${digits(bytes / 1024 ** power)}\u00a0${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
 /** Beyond a hundredfold the figure says nothing: the rates are close to zero. @param {number} c */
-export const headroom = (c) => (c > 100 ? "over 100-fold" : percent(c));
+export const headroom = (c) => (c > 100 ? "over 100-fold" : c >= 9 ? `${count(1 + c)}-fold` : percent(c));
 
 /** @param {string} time in RFC 3339 */
 export const unix = (time) => Date.parse(time) / 1e3;

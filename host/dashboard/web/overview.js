@@ -1,7 +1,8 @@
 // The parts of the page that are about the whole cluster.
 
 import { html, note, table } from "./dom.js";
-import { byName, clock, count, digits, headroom, percent, plural, rate, seconds, unix } from "./format.js";
+import { byName, clock, digits, duration, headroom, plural, rate, seconds, unix } from "./format.js";
+import { condition, healthLabel, worstFirst } from "./health.js";
 
 /** A host that gets less than this part of what it lends is starved, and one that uses this part of what it gets is full. */
 const starvedBelow = 0.7, fullAbove = 0.85;
@@ -54,32 +55,27 @@ function loadBar({ name, alive, load, available, cpu }) {
   });
 }
 
-/** @param {Condition} app @returns {{level: Level, word: string}} */
-function condition(app) {
-  if (app.state !== "running") return { level: app.state === "done" ? "quiet" : "bad", word: app.state };
-  if (app.waiting) return { level: "warn", word: "waiting" };
-  if (app.shedding) return { level: "warn", word: "shedding" };
-  return app.starting ? { level: "quiet", word: "starting" } : { level: "good", word: "running" };
-}
-
-/** @param {Condition} app */
-export function stateLabel(app) {
-  const { level, word } = condition(app);
-  return html("span", { class: `state ${level}` }, word === "running" && app.progress > 0 ? `${percent(app.progress)} read` : word);
+/** What a record takes: its wait if it is held up, and else the mean of those last delivered. @param {Outline} app */
+function latency({ health, lag, latency: mean }) {
+  if (lag >= 1 && (health === "behind" || health === "stalled")) return duration(lag);
+  return mean > 0 ? seconds(mean) : "–";
 }
 
 /** Only one row is a stop for the Tab key; the arrow keys reach the others. @param {View} view @param {string} filter */
 export function appRows({ apps, app: chosen }, filter) {
-  const rows = apps
-    .filter((app) => `${app.name} ${condition(app).word}`.toLowerCase().includes(filter.trim().toLowerCase()))
-    .toSorted((a, b) => byName(a.name, b.name));
+  const rows = worstFirst(apps.filter((app) => `${app.name} ${condition(app).word} ${app.owner ?? ""}`.toLowerCase().includes(filter.trim().toLowerCase())));
   if (rows.length === 0) return [html("li", { class: "muted" }, apps.length > 0 ? "None matches." : "None is deployed.")];
   const stop = rows.find((app) => app.name === chosen?.name) ?? rows[0];
-  return rows.map((app) => html("li", {},
-    html("a", { href: appLink(app.name), tabindex: app === stop ? 0 : -1, "aria-current": String(app.name === chosen?.name) },
-      html("span", { class: "name" }, app.name),
-      html("span", { class: "number muted" }, app.state === "running" && rate(app.now.rate)),
-      stateLabel(app))));
+  return [
+    html("li", { class: "heads muted", "aria-hidden": "true" },
+      html("span", {}, "Worst first"), html("span", { class: "number" }, "Rate"), html("span", { class: "number" }, "Latency"), html("span", {}, "Health")),
+    ...rows.map((app) => html("li", {},
+      html("a", { href: appLink(app.name), title: app.cause, tabindex: app === stop ? 0 : -1, "aria-current": String(app.name === chosen?.name) },
+        html("span", { class: "name" }, app.name, app.owner !== undefined && html("small", {}, ` ${app.owner}`)),
+        html("span", { class: "number muted" }, app.state === "running" && app.health !== "unknown" ? rate(app.rate) : "–"),
+        html("span", { class: "number muted" }, latency(app)),
+        healthLabel(app)))),
+  ];
 }
 
 /** A run of re-plans for one cause is one row, with the figures of the last. @param {Replan[]} replans */
@@ -98,8 +94,8 @@ export function replanTable(replans) {
 export function costTable(services) {
   const measured = services.filter((service) => service.records > 0);
   if (measured.length === 0) return note("No service has run yet.");
-  return table(["Service", "#CPU/record", "#Slowest host", "#Selectivity", "#Bytes"], measured.map((service) => {
-    const [slowest] = Object.entries(service.hosts ?? {}).toSorted(([, a], [, b]) => b.cpu - a.cpu);
-    return [service.name, seconds(service.cpu), slowest && `${slowest[0]}, ${seconds(slowest[1].cpu)}`, digits(service.selectivity), count(service.bytes)];
+  return table(["Service", "Used by", "#CPU/record", "Slowest on", "#Selectivity"], measured.map(({ name, apps, cpu, hosts, selectivity }) => {
+    const [slowest] = Object.entries(hosts ?? {}).toSorted(([, a], [, b]) => b.cpu - a.cpu);
+    return [name, apps.length > 1 ? plural(apps.length, "application") : apps[0], seconds(cpu), slowest && `${slowest[0]}, ${seconds(slowest[1].cpu)}`, digits(selectivity)];
   }));
 }

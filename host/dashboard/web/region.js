@@ -1,9 +1,9 @@
 // Draws the rates that two applications can have together, and where they are now.
 
 import { html, note, svg } from "./dom.js";
-import { compact, rate, sentence } from "./format.js";
+import { compact, headroom, percent, rate, sentence } from "./format.js";
 
-const width = 320, height = 220, left = 50, right = 12, top = 8, bottom = 34;
+const width = 320, height = 190, left = 38, right = 16, top = 8, bottom = 20;
 
 /** An axis from 0 to past the largest value, with round ticks. @param {number[]} values @param {number} from @param {number} to */
 function axis(values, from, to) {
@@ -17,27 +17,57 @@ function axis(values, from, to) {
   };
 }
 
-/** The region is convex, so a point is inside if it is under every edge. @param {Pair[]} corners @param {Pair} point */
-function contains(corners, [x, y]) {
-  const under = corners.slice(1).every(([x2, y2], i) => {
+/** The highest first rate that fits beside a second one, or 0 if that is too high by itself. @param {Pair[]} corners @param {number} other */
+function reach(corners, other) {
+  const crossings = corners.slice(1).map(([x2, y2], i) => {
     const [x1, y1] = corners[i];
-    return (x2 - x1) * (y - y1) <= (y2 - y1) * (x - x1);
+    if (other > Math.max(y1, y2)) return 0;
+    if (other <= Math.min(y1, y2)) return y1 === y2 ? Math.max(x1, x2) : y1 < y2 ? x1 : x2;
+    return x1 + ((other - y1) / (y2 - y1)) * (x2 - x1);
   });
-  return under && corners.some((corner) => x <= corner[0]) && corners.some((corner) => y <= corner[1]);
+  return Math.max(0, ...crossings);
 }
 
-/** @param {Region} region */
-export function regionPlot({ x: xName, y: yName, corners, limits = {}, trail = [], note: why = "" }) {
-  const alone = Object.entries(limits).map(([name, limit]) => html("p", { class: "muted" }, `Alone, ${name} could take ${rate(limit)}.`));
-  if (!corners) return [note(sentence(`nothing to draw: ${why}`)), ...alone];
-  const all = [...corners, ...trail];
+/** @param {string} name @param {number} now @param {number} limit @param {number} [alone] */
+function room(name, now, limit, alone) {
+  const left = now > limit ? (limit > 0 ? `${percent(now / limit - 1)} over` : "no room") : `room to grow ${headroom(limit / now - 1)}`;
+  return html("p", {}, html("b", {}, name), ` ${rate(now)}, limit ${rate(limit)}: ${left}`,
+    alone !== undefined && alone > 1.01 * limit && html("span", { class: "muted" }, ` (${rate(alone)} alone)`));
+}
+
+/** The region knows only CPU and bandwidth, so rates that fit it prove nothing. @param {boolean} fits @param {string[]} flows @param {Outline[]} apps */
+function verdict(fits, flows, apps) {
+  const troubled = apps.find(({ name, health }) => ["shedding", "behind", "stalled"].includes(health) && flows.some((flow) => flow.split("#")[0] === name));
+  const level = fits && !troubled ? "good" : "warn";
+  return {
+    level,
+    line: html("p", {}, html("span", { class: `state ${level}` }, fits ? (troubled ? "not keeping up" : "inside") : "outside"),
+      fits && troubled && html("span", { class: "muted" }, ` The measured costs would fit, yet ${troubled.name} is ${troubled.health}.`)),
+  };
+}
+
+/** @param {Region} region @param {Outline[]} apps */
+export function regionPlot({ x: xName, y: yName, corners, limits = {}, rates = {}, trail = [], note: why = "" }, apps) {
+  if (!corners) {
+    const known = Object.entries(limits).map(([name, limit]) => ({ name, limit, now: rates[name] ?? 0 }));
+    const only = known.length === 1 && !yName ? known[0] : undefined;
+    return [
+      note(sentence(`nothing to draw: ${why}`)),
+      ...(only ? [verdict(only.now <= only.limit, [only.name], apps).line, room(only.name, only.now, only.limit)]
+        : known.map(({ name, limit }) => note(`Alone, ${name} could take ${rate(limit)}.`))),
+    ];
+  }
+  /** @type {Pair} */
+  const now = [rates[xName] ?? 0, rates[yName] ?? 0];
+  const xLimit = reach(corners, now[1]), yLimit = reach(corners.map(([across, up]) => [up, across]), now[0]);
+  const { level, line } = verdict(now[0] <= xLimit && now[1] <= yLimit, [xName, yName], apps);
+  const all = [...corners, ...trail, now];
   const x = axis(all.map((p) => p[0]), left, width - right);
   const y = axis(all.map((p) => p[1]), height - bottom, top);
   /** @param {Pair[]} pairs */
   const points = (pairs) => pairs.map((p) => `${x.at(p[0])},${y.at(p[1])}`).join(" ");
-  const now = trail.at(-1);
-  const fits = now && contains(corners, now);
   return [
+    html("p", { class: "muted" }, `↑ ${yName}`),
     svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `The rates of ${xName} and ${yName} that fit together` },
       ...x.ticks.flatMap((tick) => [
         svg("path", { class: "grid", d: `M${x.at(tick)} ${top}V${y.at(0)}` }),
@@ -47,13 +77,12 @@ export function regionPlot({ x: xName, y: yName, corners, limits = {}, trail = [
         svg("path", { class: "grid", d: `M${left} ${y.at(tick)}H${width - right}` }),
         svg("text", { x: left - 6, y: y.at(tick) + 4, "text-anchor": "end" }, compact(tick)),
       ]),
-      svg("text", { x: (left + width - right) / 2, y: height - 4, "text-anchor": "middle" }, xName),
-      svg("text", { transform: `translate(10 ${(top + y.at(0)) / 2}) rotate(-90)`, "text-anchor": "middle" }, yName),
       svg("polygon", { points: points([[0, 0], ...corners]) }),
-      svg("polyline", { points: points(trail) }),
-      now && svg("circle", { class: fits ? "good" : "warn", cx: x.at(now[0]), cy: y.at(now[1]), r: 5 })),
-    now && html("p", {}, html("span", { class: fits ? "state good" : "state warn" }, fits ? "inside" : "outside"),
-      html("span", { class: "muted" }, ` at ${rate(now[0])} and ${rate(now[1])}`)),
-    ...alone,
+      svg("polyline", { points: points([...trail, now]) }),
+      svg("circle", { class: level, cx: x.at(now[0]), cy: y.at(now[1]), r: 5 })),
+    html("p", { class: "muted across-label" }, `${xName} →`),
+    line,
+    room(xName, now[0], xLimit, limits[xName]),
+    room(yName, now[1], yLimit, limits[yName]),
   ];
 }

@@ -9,7 +9,8 @@ interface View {
   apps: Outline[];
   plan?: { headroom: number; bottleneck?: string };
   replans?: Replan[];
-  app?: App;
+  app?: App | Uncounted;
+  missing?: string;
   points?: Point[];
 }
 
@@ -25,22 +26,39 @@ interface Host {
   load: number;
 }
 
+type Health = "ok" | "paused" | "shedding" | "behind" | "rejecting" | "stalled" | "unknown" | "failed";
+
 interface Condition {
   name: string;
   state: "running" | "done" | "failed";
-  error?: string;
+  health: Health;
+  cause?: string;
+  owner?: string;
   waiting?: string;
   starting?: boolean;
-  shedding: boolean;
-  progress: number;
+  progress?: number;
 }
 
 interface Outline extends Condition {
-  now: Point;
+  progress: number;
+  rate: number;
+  latency: number;
+  lag: number;
+  shed: number;
+  target: number;
 }
 
-interface App extends Condition {
+interface Uncounted extends Condition {
+  error?: string;
   ingress: string[];
+  stages: Stage[];
+}
+
+interface App extends Uncounted {
+  heard?: string;
+  copies?: number;
+  holders?: string[];
+  stays?: string;
   read: number;
   written: number;
   shed: number;
@@ -49,39 +67,75 @@ interface App extends Condition {
   lost: number;
   rejected: number;
   held: number;
+  backlog: number;
   recoveries: number;
-  stages: Stage[];
+  target?: number;
+  latency: { mean: number; count: number };
+  input: Activity & { from: string[] | null };
   sinks: Sink[] | null;
   rejected_file?: string;
   recent_rejected?: Rejection[];
 }
 
+interface Activity {
+  rate: number;
+  load: number;
+  bottleneck?: boolean;
+}
+
 interface Cost {
   cpu: number;
   selectivity: number;
-  bytes: number;
 }
 
-interface Stage extends Cost {
+interface Stage extends Cost, Activity {
   service: string;
   parent: number;
   in: number;
   out: number;
+  rejected: number;
   late: number;
   hosts: Record<string, number> | null;
   shares?: Record<string, number>;
   home?: string;
+  keyed?: Keyed;
+  window?: EventWindow;
 }
 
-interface Sink {
+interface Keyed {
+  keys: number;
+  bytes: number;
+  slots: Record<string, number> | null;
+  moving: number;
+  moves: number;
+  recent_moves?: { time: string; from: string; to: string; slots: number; bytes: number }[];
+  hot_share?: number;
+  hot_key?: string;
+}
+
+interface EventWindow {
+  due: string;
+  reached?: string;
+  input?: string;
+  silent: number;
+}
+
+interface Sink extends Activity {
   to: string;
   host: string;
   parent: number;
   written: number;
 }
 
+interface Sampled {
+  text: string;
+  size?: number;
+  binary?: boolean;
+}
+
 interface Service extends Cost {
   name: string;
+  apps: string[];
   records: number;
   hosts?: Record<string, Cost>;
 }
@@ -89,7 +143,7 @@ interface Service extends Cost {
 interface Point {
   time: number;
   rate: number;
-  missed: number;
+  lag: number;
   shed: number;
   latency: number;
   target: number;
@@ -111,7 +165,7 @@ interface Rejection {
   reason: string;
   record: string;
   record_base64?: string;
-  stack?: string;
+  size?: number;
 }
 
 interface LogLine {
@@ -128,6 +182,7 @@ interface Region {
   y: string;
   corners?: Pair[];
   limits?: Record<string, number>;
+  rates?: Record<string, number>;
   note?: string;
   trail?: Pair[];
 }
