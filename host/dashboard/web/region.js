@@ -54,7 +54,7 @@ export function regionPlot({ x: xName, y: yName, corners, limits = {}, rates = {
     return [
       note(sentence(`nothing to draw: ${why}`)),
       ...(only ? [verdict(only.now <= only.limit, [only.name], apps).line, room(only.name, only.now, only.limit)]
-        : known.map(({ name, limit }) => note(`Alone, ${name} could take ${rate(limit)}.`))),
+        : known.map(({ name, limit, now }) => note(`${name} is offered ${rate(now)}, and alone could take ${rate(limit)}.`))),
     ];
   }
   /** @type {Pair} */

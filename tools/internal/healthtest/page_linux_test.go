@@ -90,7 +90,10 @@ func (p page) checkTroubles(troubles []trouble) {
 	p.AwaitText("#apps li:nth-child(2)", "failed")
 	p.choose("hog")
 	p.AwaitText("#tree .bottleneck.warn", "spin")
-	p.Tab.Await(`document.querySelector("#region .state")?.className`, "warn")
+	p.AwaitText("#region", "hog ")
+	if inside := p.Text("#region .state.good"); inside != "" {
+		p.t.Errorf("beside an application that is behind, the region says %q", inside)
+	}
 	p.choose("rejected")
 	p.AwaitText("#rejected pre", markup+"xxx")
 	p.AwaitText("#rejected .tag", "cut, of 2\u00a0KiB")
