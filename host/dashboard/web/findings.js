@@ -74,7 +74,7 @@ function troubles({ apps, hosts }) {
       app: name,
       what: subject(hit, one, many),
       why: [
-        sentence(cause),
+        health === "failed" ? cause : sentence(cause),
         lag >= 1 && health === "behind" && `Records wait ${duration(lag)}.`,
         overloaded && short.length > 0 && cause.includes("CPU") && `${subject(short, "gets less CPU than it lends", "get less CPU than they lend")}.`,
       ].filter(Boolean).join(" "),

@@ -129,13 +129,13 @@ const askSample = poll({
   /** @param {Sampled[]} records */
   answered(records) {
     sampled = [...records.toReversed(), ...sampled].slice(0, shownRecords);
-    show(byId("sample"), ...sampleLines(sampled, true));
+    show(byId("sample"), ...sampleLines(sampled));
   },
 });
 
 function startSample() {
   sampled = [];
-  show(byId("sample"), ...sampleLines(sampled, view?.app?.state === "running"));
+  show(byId("sample"), ...(pausedAt === undefined ? sampleLines([]) : [note("The page is paused.")]));
   void askSample();
 }
 

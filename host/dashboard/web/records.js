@@ -27,9 +27,9 @@ export const samplePoints = (stages) => [
   ...stages.map((stage, i) => html("option", { value: i + 1 }, `after ${i + 1} ${stage.service}`)),
 ];
 
-/** @param {Sampled[]} records newest first @param {boolean} running */
-export function sampleLines(records, running) {
-  if (records.length === 0) return [note(running ? "No record has passed here since you began to look." : "No records are passing.")];
+/** @param {Sampled[]} records newest first */
+export function sampleLines(records) {
+  if (records.length === 0) return [note("No record has passed here since you began to look.")];
   return records.map(({ text, size: whole, binary }) => recordBox(text, whole, binary ?? false));
 }
 

@@ -30,7 +30,7 @@ function reach(corners, other) {
 
 /** @param {string} name @param {number} now @param {number} limit @param {number} [alone] */
 function room(name, now, limit, alone) {
-  const left = now > limit ? (limit > 0 ? `${percent(now / limit - 1)} over` : "no room") : `room to grow ${headroom(limit / now - 1)}`;
+  const left = now >= limit ? (limit > 0 ? `${percent(now / limit - 1)} over` : "no room") : `room to grow ${headroom(limit / now - 1)}`;
   return html("p", {}, html("b", {}, name), ` ${rate(now)}, limit ${rate(limit)}: ${left}`,
     alone !== undefined && alone > 1.01 * limit && html("span", { class: "muted" }, ` (${rate(alone)} alone)`));
 }

@@ -35,6 +35,7 @@ func (f *Flow) reportHealth(now time.Time, app *status.App) {
 	}
 	if app.Health == status.Stalled {
 		app.Lag = max(app.Lag, facts.Undelivered.Seconds())
+		app.Shedding = facts.Shedding
 	}
 	if last := v.since(v.second(v.deliveredAt) - rateSeconds); last.delivered > 0 {
 		app.Recent.Latency = last.latency / float64(last.delivered)
@@ -83,7 +84,9 @@ func (f *Flow) reportRecent(now time.Time, app *status.App, facts *health.Facts)
 	facts.Fastest = f.window.fastest
 	facts.HeldBack = recent.heldBack.Seconds() / max(span, rateSeconds)
 	facts.Missing = recent.arrived.Missed > 0
-	facts.Target = time.Duration(app.Target * float64(time.Second))
+	if f.shedder != nil {
+		facts.Target = f.shedder.target()
+	}
 	facts.Shedding = app.Shedding && recent.arrived.Shed > 0 || recent.shedAtSplits > 0
 	facts.Protected = app.SheddingProtected
 	facts.Rationed = f.allotment.rationed
@@ -93,7 +96,7 @@ func (f *Flow) lacks(now time.Time, waiting string) health.Lasting {
 	v := &f.vitals
 	switch starting := now.Sub(v.began); {
 	case v.lacks.text != "":
-		return health.Lasting{Text: waiting, For: now.Sub(v.lacks.since)}
+		return health.Lasting{Text: waiting, For: now.Sub(latest(v.lacks.since, v.deliveredAt))}
 	case f.phase == opening && !f.intake.started && !v.began.IsZero() && starting > health.StallAfter:
 		return health.Lasting{Text: "a quorum of hosts to confirm its start on " + f.Self + ", or its sources to open", For: starting}
 	}

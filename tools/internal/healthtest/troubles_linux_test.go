@@ -190,8 +190,8 @@ func (l *lab) stageTroubles() []trouble {
 	}
 }
 
-// hogRounds take some 20 ms, so that twenty records a second need several times what a host lends.
-const hogRounds = 50_000
+// hogRounds take over 10 ms, so that twenty records a second need several times what a host lends.
+const hogRounds = 100_000
 
 // hostTroubles come with the loss of h3.
 func (*lab) hostTroubles() []trouble {

@@ -8,7 +8,7 @@ type Facts struct {
 	// Failure is why it failed, or "".
 	Failure      string
 	Done, Paused bool
-	// Lacks is what the flow knows that it waits for, such as a host.
+	// Lacks is what the flow knows that it waits for, such as a host, and for how long it has done so with no delivery.
 	Lacks Lasting
 	// Outages are those of its sources, each with the source's name.
 	Outages []Lasting
@@ -27,7 +27,7 @@ type Facts struct {
 
 	// Records counts those lately delivered, whether or not they were set aside.
 	Records int64
-	// Target is its latency target, if it may shed. Shedding says that it does, and Protected that protected records go too.
+	// Target is the latency that it aims for, if it may shed. Shedding says that it does, and Protected that protected records go too.
 	Target              time.Duration
 	Shedding, Protected bool
 	// Rationed says that the plan is short of bandwidth.
