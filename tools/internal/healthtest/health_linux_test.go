@@ -22,7 +22,7 @@ func TestEveryTroubleIsNamedEverywhereAndClears(t *testing.T) {
 	early := slices.Concat(calm, onH3, []trouble{source})
 	l.deployAll(early)
 	l.await(mended(early))
-	l.failOnH3()
+	l.Run("h1", "pause", "on-hold")
 	l.checkTail()
 	l.wantOutput(0, "branches: running", "status", "branches", "--check")
 
@@ -31,6 +31,7 @@ func TestEveryTroubleIsNamedEverywhereAndClears(t *testing.T) {
 	p.checkTreeAndSample()
 	p.Visit("about:blank") // A page that nobody reads is a waste of CPU.
 
+	l.failOnH3()
 	late := slices.Concat(l.sinkTroubles(), l.recordTroubles(), l.stageTroubles())
 	l.deployAll(late)
 	stopBroker()

@@ -213,6 +213,7 @@ func (l *lab) calmApplications() []trouble {
 	return []trouble{
 		{name: "idle", spec: spec("source: {file: empty.jsonl, follow: true}", nowhere), health: status.Healthy},
 		{name: longName, spec: spec(steady, "stages: [{service: filter, config: {where: n < 0}}]", nowhere), health: status.Healthy},
+		{name: "on-hold", spec: spec(steady, nowhere), health: status.Paused, mend: func() { l.Run("h1", "resume", "on-hold") }},
 		{name: "branches", spec: spec(steady, split), health: status.Healthy},
 	}
 }
