@@ -37,7 +37,7 @@ func (f *Flow) adopt(d *deployment.Deployment) {
 	old := f.app.Shed
 	f.app = newApp(d)
 	f.ledger.restore(f.saver.last)
-	f.vitals.adopt(f.app.ids)
+	f.vitals.adopt(d.Steps)
 	f.costs = newCosts(d)
 	f.keys.adopt(f.app)
 	switch {

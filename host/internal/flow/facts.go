@@ -155,7 +155,7 @@ func (f *Flow) parts(now time.Time, app *status.App, recent tally) []health.Part
 	v := &f.vitals
 	judged := v.blank()
 	if now.Sub(v.deliveredAt) < rejectMemory {
-		judged = v.since(0)
+		judged = v.since(min(v.second(now)-rejectSeconds+1, v.second(v.deliveredAt)))
 	}
 	parts := []health.Part{{Name: "source " + strings.Join(app.Input.From, " and "), Hosts: []string{f.Self}, Pressure: app.Input.Load / min(1, f.Cores)}}
 	activities, shares, stages := f.activities(app), shares(f.Routes(), len(f.app.Steps)), app.Stages
@@ -217,17 +217,13 @@ func (f *Flow) Counters(now time.Time) Report {
 	app.Missed = total.arrived.Missed
 	app.Lost = total.arrived.Lost
 	app.ShedAtSplits = total.shedAtSplits
-	app.Rejected = total.parts[0].rejected
-	app.Written = 0
+	app.Rejected = total.rejected
+	app.Written = total.written
 	r.Latency = profiler.Histogram{}
 	r.Latency.Merge(f.vitals.latency)
 	stage := 0
 	for i, part := range total.parts[1:] {
-		app.Rejected += part.rejected
-		switch {
-		case f.app.Steps[i].Sink != nil:
-			app.Written += part.out
-		case stage < len(app.Stages):
+		if f.app.Steps[i].Sink == nil && stage < len(app.Stages) {
 			app.Stages[stage].Rejected = part.rejected
 			app.Stages[stage].Late = part.late
 			r.Sums[stage] = profiler.Sums{Batches: 1, In: float64(part.in), Out: float64(part.out), CPU: part.cpu.Seconds()}

@@ -13,6 +13,8 @@ type tally struct {
 	delivered    int64
 	latency      float64
 	shedAtSplits int64
+	// written and rejected outlast the steps that they were counted at.
+	written, rejected int64
 	// heldBack is the time for which live input could not be taken.
 	heldBack time.Duration
 	// parts has the sources, and then each step.
@@ -32,6 +34,8 @@ func (t *tally) add(o *tally) {
 	t.delivered += o.delivered
 	t.latency += o.latency
 	t.shedAtSplits += o.shedAtSplits
+	t.written += o.written
+	t.rejected += o.rejected
 	t.heldBack += o.heldBack
 	for i, part := range o.parts {
 		sum := &t.parts[i]

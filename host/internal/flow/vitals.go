@@ -2,16 +2,18 @@ package flow
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
 	"github.com/weir/weir/host/internal/flow/saved"
 )
 
 const (
-	// Rates are those of the last rateSeconds. Rejections are judged over rejectSeconds, which stand for rejectMemory if no records follow.
+	// Rates are those of the last rateSeconds. Rejections are judged over rejectSeconds, of which the last with records stands for rejectMemory.
 	rateSeconds, rejectSeconds, rejectMemory = 5, 10, time.Minute
 	// newsLasts is how long news that is repeated each second is believed.
 	newsLasts = 3 * time.Second
@@ -30,7 +32,8 @@ type vitals struct {
 	// began is the time of the first event or, once reading has begun, of that. watched is that of the last.
 	began, watched time.Time
 	tallies
-	ids     []string
+	// labels has what a metrics system knows each step by.
+	labels  []string
 	latency profiler.Histogram
 	// arrived is what the tallies have of the intake's counts, and next the first batch that they lack.
 	arrived saved.Counts
@@ -80,24 +83,29 @@ type busy struct {
 	crawled time.Time
 }
 
-// adopt keeps the totals of the steps that a new revision keeps.
-func (v *vitals) adopt(ids []string) {
+// adopt keeps the totals of the stages that have the same number and service in a new revision, whatever else has changed.
+func (v *vitals) adopt(steps []deployment.Step) {
 	if v.outages == nil {
 		v.starved = map[string]time.Time{}
 		v.outages = map[int]lasting{}
 		v.backlogs = map[int]backlog{}
 		v.earlier.parts = make([]partTally, 1)
 	}
-	total, parts := v.total(), make([]partTally, 1+len(ids))
-	parts[0] = total.parts[0]
-	for i, id := range ids {
-		if was := slices.Index(v.ids, id); was >= 0 {
+	total, parts, labels := v.total(), make([]partTally, 1+len(steps)), make([]string, len(steps))
+	number := 0
+	for i, step := range steps {
+		if step.Sink != nil {
+			continue
+		}
+		number++
+		labels[i] = fmt.Sprint(number, " ", step.Service)
+		if was := slices.Index(v.labels, labels[i]); was >= 0 {
 			parts[1+i] = total.parts[1+was]
 		}
 	}
 	total.parts = parts
 	v.tallies = tallies{earlier: total}
-	v.ids = ids
+	v.labels = labels
 	v.busy = map[int]busy{}
 	v.windows = map[int]*awaited{}
 }
@@ -150,17 +158,24 @@ func (v *vitals) deliver(now time.Time, b *flight, trail []message.Visit, steps 
 	for _, s := range b.spans {
 		t.parts[0].in += int64(s.count + len(s.rejected))
 		t.parts[0].rejected += int64(len(s.rejected))
+		t.rejected += int64(len(s.rejected))
+		if s.count+len(s.rejected) > 0 {
+			v.deliveredAt = now
+		}
 		if s.count > 0 {
 			t.delivered += int64(s.count)
 			t.latency += now.Sub(s.arrived).Seconds() * float64(s.count)
 			v.latency.Add(now.Sub(s.arrived), s.count)
 		}
 	}
-	v.deliveredAt = now
 	copy(v.transits[1:], v.transits[:])
 	v.transits[0] = transit
 	for _, visit := range trail {
 		t.shedAtSplits += int64(visit.Shed)
+		t.rejected += int64(len(visit.Rejected))
+		if steps.Steps[visit.Step].Sink != nil {
+			t.written += int64(visit.Out)
+		}
 		part := &t.parts[1+visit.Step]
 		part.in += int64(visit.In)
 		part.out += int64(visit.Out)

@@ -36,7 +36,10 @@ func TestEveryTroubleIsNamedEverywhereAndClears(t *testing.T) {
 	l.deployAll(late)
 	stopBroker()
 	l.Hosts["h3"].Kill()
-	all := slices.Concat(early, late)
+	l.startSmall("h4")
+	sheds := []trouble{l.spin("sheds", "h4", hogRounds, status.Shedding, "more CPU", mayShed)}
+	l.deployAll(sheds)
+	all := slices.Concat(early, late, sheds)
 	l.await(all)
 	l.checkCommands()
 	l.checkAHostThatNeverHeardH3()
@@ -46,7 +49,7 @@ func TestEveryTroubleIsNamedEverywhereAndClears(t *testing.T) {
 	p.Visit("about:blank")
 
 	l.mend()
-	l.StartHost("h3")
+	l.startSmall("h3")
 	l.Run("h1", "remove", "failed", "--force")
 	for _, c := range all {
 		if c.mend != nil {
@@ -150,7 +153,6 @@ func (l *lab) checkCommands() {
 }
 
 func (l *lab) checkAHostThatNeverHeardH3() {
-	l.StartHost("h4")
 	for name, want := range map[string]string{"finished": "done; read 10, wrote 10", "failed": "nothing in the input", "dead-ingress": "dead-ingress: unknown\n"} {
 		weirtest.Eventually(l.t, "h4 to say "+want, func() bool { return strings.Contains(l.Try("h4", "status", name).Stdout, want) })
 	}

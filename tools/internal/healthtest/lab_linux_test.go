@@ -20,7 +20,7 @@ import (
 	"github.com/weir/weir/tools/internal/weirtest"
 )
 
-// lab is three small hosts that each serve a dashboard.
+// lab is a host, and two small ones, that each serve a dashboard.
 type lab struct {
 	*weirtest.Cluster
 	t      *testing.T
@@ -41,7 +41,7 @@ exec unshare -rm sh -c 'mkdir -p small && mount -t tmpfs -o size=256k none small
 
 func newLab(t *testing.T) *lab {
 	t.Helper()
-	l := &lab{Cluster: weirtest.NewCluster(t, 1, "--cpu", "0.1", "--http", ":0"), t: t, counters: map[string]float64{}}
+	l := &lab{Cluster: weirtest.NewCluster(t, 1, "--http", ":0"), t: t, counters: map[string]float64{}}
 	l.ill, l.mend = context.WithCancel(t.Context())
 	weir := l.Program
 	if exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", t.TempDir()).Run() == nil {
@@ -50,12 +50,12 @@ func newLab(t *testing.T) *lab {
 		// A copy by another process is not open for writing in any that this one forks.
 		weirtest.Check(t, exec.Command("install", filepath.Join(l.Dir, "script"), l.Program).Run())
 	}
-	l.StartHost("h2")
+	l.startSmall("h2")
 	if l.Program != weir {
 		l.filler = filepath.Join("/proc", strings.TrimSpace(l.Read("pid")), "root", l.Dir, "small", "filler")
 		l.Program = weir
 	}
-	l.StartHost("h3")
+	l.startSmall("h3")
 	token, err := overlay.ParseToken(strings.TrimSpace(l.Run("h1", "user", "add", "ada", "--role", "admin")))
 	weirtest.Check(t, err)
 	l.client, err = host.Dial(t.Context(), l.Addrs["h1"], token)
@@ -69,6 +69,8 @@ func newLab(t *testing.T) *lab {
 	}
 	return l
 }
+
+func (l *lab) startSmall(name string) { l.StartHost(name, "--cpu", "0.05") }
 
 func (l *lab) report() status.Report {
 	l.t.Helper()

@@ -175,23 +175,24 @@ func (l *lab) recordTroubles() []trouble {
 	}
 }
 
-func (l *lab) stageTroubles() []trouble {
-	spin := func(name, host string, rounds int, health status.Health, cause string, more ...string) trouble {
-		with := func(rounds int) string {
-			stage := fmt.Sprintf("stages: [{service: spin, config: {rounds: %d}, timeout: 1h, hosts: [%s]}]", rounds, host)
-			return spec(append([]string{steady, stage, nowhere}, more...)...)
-		}
-		return trouble{name, with(rounds), health, causes("stage spin", host, cause), func() { l.deploy(name, with(1)) }}
+// spin is mended by a deploy that gives it less to do.
+func (l *lab) spin(name, host string, rounds int, health status.Health, cause string, more ...string) trouble {
+	with := func(rounds int) string {
+		stage := fmt.Sprintf("stages: [{service: spin, config: {rounds: %d}, timeout: 1h, hosts: [%s]}]", rounds, host)
+		return spec(append([]string{steady, stage, nowhere}, more...)...)
 	}
+	return trouble{name, with(rounds), health, causes("stage spin", host, cause), func() { l.deploy(name, with(1)) }}
+}
+
+func (l *lab) stageTroubles() []trouble {
 	return []trouble{
-		spin("stuck", "h2", 1_000_000_000, status.Stalled, "stuck in a record"),
-		spin("hog", "h2", hogRounds, status.Behind, "more CPU"),
-		spin("sheds", "h1", hogRounds, status.Shedding, "more CPU", mayShed),
+		l.spin("stuck", "h2", 1_000_000_000, status.Stalled, "stuck in a record"),
+		l.spin("hog", "h2", hogRounds, status.Behind, "more CPU"),
 	}
 }
 
-// hogRounds take over 10 ms, so that twenty records a second need several times what a host lends.
-const hogRounds = 100_000
+// hogRounds take about 10 ms, so that twenty records a second need several times what a host lends.
+const hogRounds = 70_000
 
 // hostTroubles come with the loss of h3.
 func (*lab) hostTroubles() []trouble {

@@ -45,8 +45,8 @@ func NewClusterOf(tb testing.TB, program string, n int, flags ...string) *Cluste
 	return c
 }
 
-// StartHost starts a new host, or an old one again at its address.
-func (c *Cluster) StartHost(name string) {
+// StartHost starts a new host, or an old one again at its address, with further flags of its own.
+func (c *Cluster) StartHost(name string, flags ...string) {
 	c.tb.Helper()
 	args := []string{"host", "--name", name, "--data", name, "--token-file", "token"}
 	if c.Addrs[name] == "" {
@@ -62,7 +62,7 @@ func (c *Cluster) StartHost(name string) {
 			}
 		}
 	}
-	c.Hosts[name] = StartProgram(c.tb, c.Program, c.Dir, slices.Concat(args, []string{"--listen", c.Addrs[name]}, c.flags)...)
+	c.Hosts[name] = StartProgram(c.tb, c.Program, c.Dir, slices.Concat(args, []string{"--listen", c.Addrs[name]}, c.flags, flags)...)
 	c.Hosts[name].Await("the host is ready")
 }
 
