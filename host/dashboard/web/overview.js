@@ -96,6 +96,6 @@ export function costTable(services) {
   if (measured.length === 0) return note("No service has run yet.");
   return table(["Service", "Used by", "#CPU/record", "Slowest on", "#Selectivity"], measured.map(({ name, apps, cpu, hosts, selectivity }) => {
     const [slowest] = Object.entries(hosts ?? {}).toSorted(([, a], [, b]) => b.cpu - a.cpu);
-    return [name, apps.length > 1 ? plural(apps.length, "application") : apps[0], seconds(cpu), slowest && `${slowest[0]}, ${seconds(slowest[1].cpu)}`, digits(selectivity)];
+    return [name, apps.length > 1 ? plural(apps.length, "application") : apps[0], seconds(cpu), slowest && `${slowest[0]},\u00a0${seconds(slowest[1].cpu)}`, digits(selectivity)];
   }));
 }

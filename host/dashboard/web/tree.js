@@ -62,7 +62,7 @@ function root(app) {
 /** The folder of a file is played down. @param {string} name */
 function title(name) {
   const folder = name.startsWith("/") ? name.slice(0, name.lastIndexOf("/") + 1) : "";
-  return html("b", {}, html("small", {}, folder), name.slice(folder.length));
+  return html("b", {}, html("small", {}, folder), html("span", {}, name.slice(folder.length)));
 }
 
 /** @param {Step} step @returns {number} */

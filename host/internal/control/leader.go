@@ -69,6 +69,8 @@ type term struct {
 	problem   *planner.Problem
 	problemAt time.Time
 	reshaped  bool
+	// lost is the cause for a flow whose ingress fell silent, by what the policy calls that. The solver tells of it again later.
+	lost map[string]string
 
 	plan   *planner.Plan
 	id     uint64
@@ -146,7 +148,7 @@ func (l *Leader) step(t *term, seen planner.Observation) {
 	seen.Now = now.Sub(t.began)
 	decision := t.policy.Step(seen)
 	if decision.Plan != nil {
-		decision.Cause = cmp.Or(lost, decision.Cause)
+		decision.Cause = cmp.Or(lost, t.lost[decision.Cause], decision.Cause)
 		t.adopt(now, decision)
 	}
 	for _, job := range decision.Jobs {
@@ -163,13 +165,21 @@ func (l *Leader) step(t *term, seen planner.Observation) {
 
 // dropSilent forgets the hosts that no longer report. If one had a flow it says so, since that flow did not just stop.
 func (t *term) dropSilent(now time.Time) (cause string) {
+	stopped := func(flow string) string { return "application " + flow + " stopped" }
+	if t.lost == nil {
+		t.lost = map[string]string{}
+	}
 	for host, r := range t.reports {
 		if now.Sub(r.at) <= reportAge {
+			for flow := range r.Profiles {
+				delete(t.lost, stopped(flow))
+			}
 			continue
 		}
 		delete(t.reports, host)
-		if len(r.Profiles) > 0 {
-			cause = fmt.Sprintf("host %s, the ingress of %s, does not answer", host, slices.Min(slices.Collect(maps.Keys(r.Profiles))))
+		for _, flow := range slices.Backward(slices.Sorted(maps.Keys(r.Profiles))) {
+			cause = fmt.Sprintf("host %s, the ingress of %s, does not answer", host, flow)
+			t.lost[stopped(flow)] = cause
 		}
 	}
 	return cause

@@ -91,6 +91,9 @@ func (p page) checkTroubles(troubles []trouble) {
 	}
 	p.AwaitText("#findings", "refused and refused-may-shed are stalled")
 	p.AwaitText("#apps li:nth-child(2)", "failed")
+	if replans := p.Text("#replans"); strings.Contains(replans, "dead-ingress stopped") {
+		p.t.Errorf("a dead ingress is said to have stopped: %s", replans)
+	}
 	p.choose("hog")
 	p.AwaitText("#tree .bottleneck.warn", "spin")
 	p.AwaitText("#region", "hog ")
