@@ -152,6 +152,7 @@ func TestShedding(t *testing.T) {
 		"a burst that other hosts can carry is kept":   {4, 0, both, burstIsRerouted},
 		"a target out of reach is told and not chased": {1, 0, both[:1], targetOutOfReach},
 		"a count stands for the records shed":          {2, 0, both[:1], countStandsForTheShed},
+		"protected records and rare keys are kept":     {2, 0, both[:1], valuedRecordsAreKept},
 	} {
 		for _, method := range c.methods {
 			running.Go(func() {
@@ -282,5 +283,25 @@ func countStandsForTheShed(o overload) {
 	read := float64(app.Read)
 	if math.Abs(row.N-read) > 1 || math.Abs(row.Kept*read-float64(app.Read-app.Shed)) > 1 || math.Abs(row.Mean-read/2) > 4*row.Margin {
 		o.Errorf("got %+v for %d records, of which %d were shed", row, app.Read, app.Shed)
+	}
+}
+
+// Every 200th record is protected, and the one after it has a rare key.
+func valuedRecordsAreKept(o overload) {
+	const kind = "least(id % 200, 2)"
+	stages := fmt.Sprintf(costly, "h1") + ", {service: select, config: {fields: {id: id, kind: '" + kind + "'}}}" +
+		", {service: aggregate, config: {by: kind, values: {n: count()}}}"
+	o.run("dear", stages, "latency: 500ms, protect: id % 200 == 0, by: '"+kind+"'")
+	o.offer("dear", flood)
+	o.await("h2", "dear", "shedding", func(a status.App) bool { return a.Shed > 3*flood })
+	o.taps["dear"].closed.Store(true)
+	app := o.awaitEnd("h2", "dear")
+	var rows [3]struct{ N, Kept float64 }
+	for i, line := range strings.SplitN(o.read("dear.jsonl"), "\n", len(rows)) {
+		o.must(json.Unmarshal([]byte(line), &rows[i]))
+	}
+	alarms, rare, rest := rows[0], rows[1], rows[2]
+	if alarms.N != float64(app.Read/200) || alarms.Kept != 1 || rare.Kept <= rest.Kept || rest.Kept == 1 {
+		o.Errorf("got %+v for %d records", rows, app.Read)
 	}
 }

@@ -88,7 +88,7 @@ func (s *shedder) budget(now time.Time, arrivals []sampling.Class, span time.Dur
 	roomy, least := 2*limit, gentlePart
 	if len(s.app.Shed.By) > 0 && now.Sub(s.engagedAt) < learning {
 		roomy = max(roomy, s.carried(now)*learning.Seconds()/2)
-		least = learningPart * s.carried(now) * s.target().Seconds() / limit
+		least = max(least, learningPart*s.window.throughput.rate(now)*s.target().Seconds()/limit)
 	}
 	if held > 2*roomy {
 		least = leastPart
@@ -96,7 +96,7 @@ func (s *shedder) budget(now time.Time, arrivals []sampling.Class, span time.Dur
 	all := min(usual*max(least, math.Exp(firmness*(1-(held+usual)/limit))), s.ration(span))
 	protected := float64(countProtected(arrivals))
 	s.protected.add(now, protected)
-	budget := sampling.Budget{Ordinary: max(leastPart*all, all-protected), Protected: math.Inf(1), Roomy: held < roomy && !s.allotment.rationed}
+	budget := sampling.Budget{Ordinary: max(leastPart*min(usual, s.ration(span)), all-protected), Protected: math.Inf(1), Roomy: held < roomy && !s.allotment.rationed}
 	if s.judgeCrowding(now) {
 		budget.Protected = all
 	}

@@ -14,7 +14,7 @@ const (
 	minPause      = time.Millisecond
 )
 
-// deferral spaces the reads of a pipe while its flow sheds. Waking for every
+// deferral spaces the reads of a pipe or a paced source while its flow sheds. Waking for every
 // write could take the CPU from the records kept, which wait for a sample anyway.
 type deferral struct {
 	// The last read, at readAt, took cpu. filling is how long the pipe takes to fill at its rate, or 0 if it was no pipe.
@@ -36,6 +36,16 @@ func (d *deferral) note(now time.Time, chunk *connector.Chunk, cpu time.Duration
 	}
 	d.readAt = now
 	d.cpu = cpu
+}
+
+// notePaced takes a read of a paced source, whose records say themselves when they were due.
+// They all get the time of the first, so that a pause must be short beside the longest allowed.
+func (d *deferral) notePaced(chunk *connector.Chunk, cpu, longest time.Duration) {
+	d.cpu = cpu
+	d.filling = 0
+	if chunk.Backlog < int64(chunk.Count+chunk.Shed) {
+		d.filling = longest / 2
+	}
 }
 
 // pause is at most longest, and 0 if too short to be worth it.

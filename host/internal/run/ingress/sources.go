@@ -102,7 +102,9 @@ func (in *Ingress) read(r *reader) {
 			in.step(flow.Exhausted{Input: ask.Input, Err: err})
 			return
 		}
-		if !r.paced {
+		if r.paced {
+			pipe.notePaced(chunk, cpu, ask.Defer)
+		} else {
 			pipe.note(time.Now(), chunk, cpu)
 		}
 		arrived := flow.Arrived{Input: ask.Input, Chunk: chunk, CPU: cpu}
