@@ -26,31 +26,28 @@ func flinkOutput(q sqlQuery) string { return q.name + ".flink" }
 // runFlink runs the queries in one JVM, and returns the CPU of each, less that of starting it.
 func (b *bench) runFlink(queries []sqlQuery) (map[string]time.Duration, error) {
 	scripts := map[string][]string{}
-	job := contender{program: java, args: []string{
-		"-XX:+UseSerialGC", "-Xmx3g", "--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
-		"-cp", filepath.Join(b.flink, "lib", "*"), "FlinkJob.java",
-	}}
+	var toRun []string
 	for _, q := range queries {
 		if b.flink == "" || q.byClock {
 			continue
 		}
 		for _, pass := range flinkPasses {
-			script, err := b.writeFlinkScript(q, q.name+"."+pass.name, pass.small)
+			output := q.name + "." + pass.name
+			script, text, err := b.flinkScript(q, output, pass.small)
 			if err != nil {
 				return nil, err
 			}
 			scripts[q.name] = append(scripts[q.name], script)
-			job.args = append(job.args, script)
+			if was, _ := os.ReadFile(b.path(script)); b.reuse && string(was) == text && b.has(script+".cpu") {
+				continue
+			}
+			toRun = append(toRun, script)
+			if err := errors.Join(os.RemoveAll(b.path(output)), os.RemoveAll(b.path(script+".cpu")), b.write(script, text)); err != nil {
+				return nil, err
+			}
 		}
 	}
-	if len(scripts) == 0 {
-		return nil, nil
-	}
-	fmt.Fprintln(b.progress, "running Flink")
-	if err := b.write("FlinkJob.java", flinkSource); err != nil {
-		return nil, err
-	}
-	if _, err := b.measure(job); err != nil {
+	if err := b.runFlinkScripts(toRun); err != nil {
 		return nil, err
 	}
 	used := map[string]time.Duration{}
@@ -65,6 +62,21 @@ func (b *bench) runFlink(queries []sqlQuery) (map[string]time.Duration, error) {
 	return used, nil
 }
 
+func (b *bench) runFlinkScripts(scripts []string) error {
+	if len(scripts) == 0 {
+		return nil
+	}
+	fmt.Fprintln(b.progress, "running Flink")
+	if err := b.write("FlinkJob.java", flinkSource); err != nil {
+		return err
+	}
+	_, err := b.measure(contender{program: java, args: append([]string{
+		"-XX:+UseSerialGC", "-Xmx3g", "--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
+		"-cp", filepath.Join(b.flink, "lib", "*"), "FlinkJob.java",
+	}, scripts...)})
+	return err
+}
+
 func (b *bench) flinkCPU(script string) (time.Duration, error) {
 	text, err := os.ReadFile(b.path(script + ".cpu"))
 	if err != nil {
@@ -74,8 +86,8 @@ func (b *bench) flinkCPU(script string) (time.Duration, error) {
 	return time.Duration(nanoseconds), err
 }
 
-// writeFlinkScript returns the name of a script whose result goes to the folder output.
-func (b *bench) writeFlinkScript(q sqlQuery, output string, small bool) (string, error) {
+// flinkScript returns a script whose result goes to the folder output.
+func (b *bench) flinkScript(q sqlQuery, output string, small bool) (name, text string, err error) {
 	name, watermark, partitions := output+".sql", "", ""
 	if q.flinkStreams {
 		name = output + ".stream.sql"
@@ -89,7 +101,7 @@ func (b *bench) writeFlinkScript(q sqlQuery, output string, small bool) (string,
 	for _, t := range q.tables {
 		file, err := t.file(b, small)
 		if err != nil {
-			return "", err
+			return "", "", err
 		}
 		format := "'json'"
 		if strings.HasSuffix(file, ".csv") {
@@ -100,5 +112,5 @@ func (b *bench) writeFlinkScript(q sqlQuery, output string, small bool) (string,
 	}
 	fmt.Fprintf(&script, "CREATE TABLE answer (%s) %sWITH ('connector' = 'filesystem', 'path' = '%s', 'format' = 'json');\nINSERT INTO answer %s;\n",
 		list(q.result), partitions, b.path(output), cmp.Or(q.flink, q.sql))
-	return name, errors.Join(os.RemoveAll(b.path(output)), b.write(name, strings.ReplaceAll(script.String(), `"`, "`")))
+	return name, strings.ReplaceAll(script.String(), `"`, "`"), nil
 }

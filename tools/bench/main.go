@@ -60,7 +60,7 @@ func parse(args []string) (o options, err error) {
 	flags.IntVar(&o.apps, "apps", 200, "applications on one host")
 	flags.StringVar(&o.dir, "dir", filepath.Join("bin", "bench"), "the folder for programs, inputs and outputs")
 	flags.BoolVar(&o.buildOnly, "build-only", false, "build the programs and measure nothing")
-	flags.BoolVar(&o.reuse, "reuse", false, "build only the programs that -dir lacks")
+	flags.BoolVar(&o.reuse, "reuse", false, "build only the programs, and run only the Flink jobs, that -dir lacks")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -119,8 +119,8 @@ func run(ctx context.Context, o options, out, progress io.Writer) error {
 	if o.buildOnly {
 		return nil
 	}
-	fmt.Fprintf(out, "%d records, %d runs (Bento: %d), %d cores, %s/%s, %s\n",
-		o.records, o.repeats, o.bentoRepeats, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	fmt.Fprintf(out, "%d records, %d events, %d runs (Bento: %d), %d cores, %s/%s, %s\n",
+		o.records, o.events, o.repeats, o.bentoRepeats, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 	defer b.print(out)
 	inSQL := slices.Concat(airQueries, nexmarkQueries())
 	var err error

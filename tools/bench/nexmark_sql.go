@@ -143,11 +143,12 @@ func nexmarkInSQL() []sqlQuery {
 			sql: `SELECT auction, ` + duckDay + ` AS window_start` + bidCounts + `, min(price) AS min_price, max(price) AS max_price,
 				avg(CAST(price AS DOUBLE)) AS avg_price, sum(price) AS sum_price FROM bid GROUP BY auction, ` + duckDay,
 		}.in(duckDay, flinkDay),
-		18: {
+		// DuckDB 1.5 swaps the two columns in its result if they are named in the other order.
+		18: sqlQuery{
 			result: bidTable.columns,
 			sql: `SELECT ` + bidTable.columns.list(`"%[1]s"`) + `
 				FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY auction, bidder ORDER BY "dateTime" DESC) AS place FROM bid) WHERE place = 1`,
-		},
+		}.in("BY auction, bidder", "BY bidder, auction"),
 		19: {
 			result: columnsOf(bidColumns + ", rank_number"),
 			sql: `SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY auction ORDER BY price DESC, "dateTime") AS rank_number FROM bid)
