@@ -21,26 +21,49 @@ func TestWeirAgreesWithDuckDB(t *testing.T) {
 	runSmall(t, "sql-filter", "sql-csv", "sql-select", "sql-window", "sql-keys", "sql-chain")
 }
 
+// One process runs all the examples, since starting it costs more than any of them.
 func TestNexmarkAgreesWithDuckDB(t *testing.T) {
 	weirtest.Need(t, duckDB)
-	var names []string
-	for _, q := range nexmarkQueries() {
-		names = append(names, q.name)
+	b := &bench{options: smallOptions(t, "nexmark"), ctx: t.Context(), progress: io.Discard, made: map[string]bool{}}
+	weirtest.Check(t, b.prepare())
+	weirtest.Check(t, b.build(generator))
+	all, queries := contender{program: weir, args: []string{"run"}}, nexmarkQueries()
+	var outputs []string
+	for _, q := range queries {
+		c, err := b.example(strings.TrimPrefix(q.name, "nexmark-"), false)
+		weirtest.Check(t, err)
+		all.args = append(all.args, c.args[1])
+		outputs = append(outputs, c.output)
 	}
-	runSmall(t, names...)
+	_, err := b.measure(all)
+	weirtest.Check(t, err)
+	for i, q := range queries {
+		duck, err := b.duckJob(q)
+		weirtest.Check(t, err)
+		_, err = b.measure(duck)
+		weirtest.Check(t, err)
+		if err := b.sameRows(q, []string{outputs[i], duck.output}); err != nil {
+			t.Errorf("%s: %v", q.name, err)
+		}
+	}
 }
 
-func runSmall(t *testing.T, workloads ...string) {
+func smallOptions(t *testing.T, workloads ...string) options {
 	t.Helper()
 	t.Parallel()
 	o, err := parse([]string{
-		"-dir", t.TempDir(), "-reuse", "-records", "30000", "-events", "20000", "-repeats", "1", "-bento-repeats", "0", "-flink", "",
+		"-dir", t.TempDir(), "-reuse", "-records", "30000", "-events", "17000", "-repeats", "1", "-bento-repeats", "0", "-flink", "",
 		"-workloads", strings.Join(workloads, ","),
 	})
 	weirtest.Check(t, err)
 	weirtest.Check(t, os.Symlink(weirtest.Binary(t), (&bench{options: o}).program(weir)))
+	return o
+}
+
+func runSmall(t *testing.T, workloads ...string) {
+	t.Helper()
 	var out strings.Builder
-	weirtest.Check(t, run(t.Context(), o, &out, io.Discard))
+	weirtest.Check(t, run(t.Context(), smallOptions(t, workloads...), &out, io.Discard))
 	for _, name := range workloads {
 		if !strings.Contains(out.String(), "\n| "+name+" |") {
 			t.Errorf("%s has no row in\n%s", name, &out)

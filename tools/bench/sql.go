@@ -79,17 +79,17 @@ func (b *bench) besideSQL(q sqlQuery) error {
 		b.atLeast(q.name+": Flink's CPU over Weir's", ratio(r.flink, r.weir.cpu), 4)
 	}
 	outputs := []string{ours.output, duck.output}
-	if q.folders != "" {
-		outputs[0] += "/**/*.jsonl"
-	}
 	if withFlink {
 		outputs = append(outputs, flinkOutput(q)+"/**/part-*")
 	}
 	return b.sameRows(q, outputs)
 }
 
-// sameRows checks that the outputs hold the same rows, and some. SQL promises no order, so it sorts them first.
+// sameRows checks that the outputs, of which Weir's is the first, hold the same rows, and some. SQL promises no order, so it sorts them first.
 func (b *bench) sameRows(q sqlQuery, outputs []string) error {
+	if q.folders != "" {
+		outputs[0] += "/**/*.jsonl"
+	}
 	sorted := func(i int) string { return fmt.Sprint("sorted-", i) }
 	script, rows, groups := "SET threads = 1;", q.result.list(`"%[1]s"`), ""
 	if q.byClock {

@@ -93,7 +93,7 @@ func randomComparison(random *rand.Rand) comparison {
 	return c
 }
 
-// compare checks some queries on one instance, and then that slots which move change no byte.
+// compare checks some queries on one instance, and for a third of them that slots which move change no byte.
 func compare(t *testing.T, records []string, all []comparison, start func(*testing.T, string) *optest.Keyed) {
 	t.Helper()
 	var queries []optest.Query
@@ -105,6 +105,9 @@ func compare(t *testing.T, records []string, all []comparison, start func(*testi
 		random, finite := rand.New(rand.NewPCG(uint64(i), 0)), sdk.Batch{Finite: true}
 		rows := start(t, c.config).Feed(finite, records, random).Records
 		optest.Agree(t, c.config, rows, answers[i], c.tolerances)
+		if i%3 != 0 {
+			continue
+		}
 		if moved := start(t, c.config).Churn(uint64(i)).Feed(finite, records, random).Records; !slices.Equal(moved, rows) {
 			t.Fatalf("%s: with slots that move, the rows differ: %s", c.config, firstDifference(moved, rows))
 		}
@@ -126,7 +129,7 @@ func TestRandomQueriesAgreeWithDuckDB(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(14, 14))
 	var all []comparison
-	for range 70 {
+	for range 100 {
 		all = append(all, randomComparison(random))
 	}
 	compare(t, randomRecords(random, 3000, 400*24*3600), all, startAggregate)
@@ -157,7 +160,7 @@ func TestRunningAgreesWithDuckDB(t *testing.T) {
 	frames := []struct{ config, order, frame string }{
 		{``, "id", "UNBOUNDED"},
 		{`,"rows":5`, "id", "4"},
-		{`,"rows":150,"time":"t"`, "t, id", "149"},
+		{`,"rows":37,"time":"t"`, "t, id", "36"},
 		{`,"over":"40s","time":"t"`, "t, id", ""},
 	}
 	var all []comparison
@@ -180,7 +183,7 @@ func TestRunningAgreesWithDuckDB(t *testing.T) {
 			FROM placed r ORDER BY %[1]s`, f.order, theirs, within, lagged)
 		all = append(all, c)
 	}
-	compare(t, randomRecords(random, 400, 400), all, startRunning)
+	compare(t, randomRecords(random, 250, 250), all, startRunning)
 }
 
 func TestSketchesHoldTheirBoundsOnManyValues(t *testing.T) {

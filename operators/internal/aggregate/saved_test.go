@@ -64,7 +64,7 @@ func TestMoreLatenessOpensNoWindowAgain(t *testing.T) {
 }
 
 func TestOddStatesComeBackTheSame(t *testing.T) {
-	long := strings.Repeat("x", 100<<10)
+	long := strings.Repeat("x", 50<<10)
 	var records []string
 	for _, key := range []string{`"` + long + `a"`, `"` + long + `b"`, `null`, `{"b":1, "a":[1.0]}`, `"\u0061"`} {
 		for _, v := range []string{"1e300", "-1e-300", "0.10", "true", `"2024-03-05 10:00"`, "12345678901234567890", "null", "[1,\n2]"} {

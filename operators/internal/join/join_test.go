@@ -3,6 +3,7 @@ package join
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,4 +112,22 @@ func TestWhatJoinRefuses(t *testing.T) {
 	optest.Says(t, err, "`shed`")
 	_, err = start(t, bySide+`,"within":"1s"}`).Try(sdk.Batch{Finite: true})
 	optest.Says(t, err, "`within` needs `time`")
+}
+
+// A host with no data folder may ask for changes once, and then not for a long time.
+func TestWhatHasGoneIsLetGoBetweenCheckpoints(t *testing.T) {
+	p := start(t, bySide+`,"time":"t","within":"1s","lateness":0}`)
+	p.State()
+	liveAfter := func(from, to int) int64 {
+		for second := from; second < to; second++ {
+			p.Process(sdk.Batch{Records: []string{record(0, 0, `"`+strings.Repeat("k", 4<<10)+`"`, second)}})
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	if before, after := liveAfter(0, 10), liveAfter(10, 1000); after-before > 1<<20 || len(p.State()) != 2 {
+		t.Errorf("memory grew by %d bytes, for %d records", after-before, len(p.State()))
+	}
 }

@@ -83,11 +83,33 @@ func (l *Ledger) Tracking() bool { return l.tracking }
 
 // Touch notes that an item is new or has changed.
 func (l *Ledger) Touch(item Item) {
-	if n := item.note(); l.tracking && !n.changed {
-		n.changed = true
-		n.gone = false
-		l.slots[n.Slot].changed = append(l.slots[n.Slot].changed, item)
+	n := item.note()
+	if !l.tracking || n.changed {
+		return
 	}
+	s := &l.slots[n.Slot]
+	if len(s.changed) == cap(s.changed) {
+		s.sweep(n.Slot)
+	}
+	n.changed = true
+	n.gone = false
+	s.changed = append(s.changed, item)
+}
+
+// sweep lets go of the items that have gone since they changed, however long the host takes to ask.
+func (s *slotLedger) sweep(slot uint8) {
+	s.changed = slices.DeleteFunc(s.changed, func(item Item) bool {
+		n := item.note()
+		if !n.changed || n.Slot != slot {
+			return true
+		}
+		n.changed = false // so that it is kept only once
+		return false
+	})
+	for _, item := range s.changed {
+		item.note().changed = true
+	}
+	s.changed = slices.Grow(s.changed, len(s.changed))
 }
 
 // Remove notes that an item has gone. It must still know its name.

@@ -90,6 +90,9 @@ func (s *Stage) receive(run []byte, out *sdk.Output) {
 		at, extra := envelope.Open(r)
 		s.logic.Record(r, at, extra)
 	}
+	if s.err == nil {
+		s.FireBy(out.Keyed().Now)
+	}
 	s.flush()
 }
 
@@ -101,15 +104,13 @@ func (s *Stage) endBatch(out *sdk.Output) error {
 	if err := cmp.Or(s.Timing.CheckInput(out), s.err); err != nil {
 		return err
 	}
-	s.Begin(out)
-	s.FireBy(out.Keyed().Now)
 	if s.EndBatch != nil {
 		s.EndBatch()
 	}
 	s.flush()
 	s.late.Tell(false, out)
 	if out.Finite() && !s.Unhurried && s.overBudget() {
-		Hurry(&s.Timing, s.timers.earlyEighth(), out)
+		Hurry(&s.Timing, s.timers.soon(), out)
 	}
 	return s.err
 }

@@ -97,8 +97,8 @@ func (t *timers) pop() Timed {
 	return first
 }
 
-// earlyEighth returns a time by which about an eighth are due. There must be some.
-func (t *timers) earlyEighth() int64 {
+// soon returns a time by which about one in 32 is due, so that what they emit fits in one call. There must be some.
+func (t *timers) soon() int64 {
 	var sample [64]int64
 	for i := range sample {
 		if at := i * t.len() / len(sample); at < len(t.queue) {
@@ -108,7 +108,7 @@ func (t *timers) earlyEighth() int64 {
 		}
 	}
 	slices.Sort(sample[:])
-	return sample[len(sample)/8]
+	return sample[len(sample)/32]
 }
 
 // After returns the time that is a length after another, or the last that a timer can have.
