@@ -48,10 +48,12 @@ func appendPlainKey(dst, key []byte, parts int) []byte {
 }
 
 func appendPlain(dst []byte, v field.Value) []byte {
-	if len(v) == 0 {
-		return dst
+	for _, c := range v {
+		if c-'0' > 9 {
+			return keyed.AppendCanonical(dst, v)
+		}
 	}
-	return keyed.AppendCanonical(dst, v)
+	return append(dst, v...) // a whole number, or nothing
 }
 
 // keyIn returns a cell's key, which is valid until q.key is used again.
