@@ -38,6 +38,21 @@ func (r *recent) again(v field.Value) (int64, bool) {
 	return r.start + nanos, ok && zone == r.zone
 }
 
+// ISOReader is ISO for many times, most of which are in the same minute as the one before.
+type ISOReader struct{ last recent }
+
+// Again returns the time of a JSON string if that differs from the last one only in its seconds.
+func (r *ISOReader) Again(v field.Value) (nanos int64, ok bool) { return r.last.again(v) }
+
+// Read takes a JSON string and its content.
+func (r *ISOReader) Read(v field.Value, text []byte) (nanos int64, ok bool) {
+	nanos, ok = ISO(text)
+	if ok {
+		r.last.remember(v, nanos)
+	}
+	return nanos, ok
+}
+
 // split reads the seconds of v, and returns what follows them as a word.
 func split(v field.Value) (nanos int64, zone uint64, ok bool) {
 	if len(v) <= fractionAt || cap(v) < reach {

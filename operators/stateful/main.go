@@ -28,7 +28,8 @@ func main() {}
 
 func setup(config []byte) (sdk.Operator, error) {
 	if stage := stages[strings.Join(os.Args, " ")]; stage != nil {
-		return stage(config)
+		operator, err := stage(config)
+		return collecting(operator), err
 	}
 	return sdk.Operator{}, errors.New("this module holds several built-ins; name one as a service")
 }

@@ -33,6 +33,7 @@ type timeReader struct {
 	constant field.Span
 	value    int64
 	ok       bool
+	iso      eventtime.ISOReader
 }
 
 func usualTimes() *eventtime.Parser {
@@ -50,13 +51,18 @@ func (r *timeReader) dated(b *Batch, c *field.Cell) (int64, bool) {
 	if c.Span == r.constant {
 		return r.value, r.ok
 	}
+	if t, ok := r.iso.Again(b.At(c.Span)); ok && c.Span.End() > b.constants {
+		return t, true
+	}
 	text := b.Content(*c)
 	if !startsWithDate(text) {
 		return 0, false
 	}
-	t, ok := eventtime.ISO(text)
+	t, ok := r.iso.Read(b.At(c.Span), text)
 	if c.Span.End() <= b.constants {
-		*r = timeReader{constant: c.Span, value: t, ok: ok}
+		r.constant = c.Span
+		r.value = t
+		r.ok = ok
 	}
 	return t, ok
 }
