@@ -73,7 +73,7 @@ class Chart {
     const color = (name) => () => paint(this.caption, name);
     const axis = { font, stroke: color("--muted"), ticks: { show: false }, grid: { stroke: color("--line"), width: 1 } };
     return {
-      width: this.frame.clientWidth, height, padding: [10, 8, 0, 0], legend: { show: false },
+      width: this.frame.clientWidth, height, padding: [10, 26, 0, 0], legend: { show: false },
       cursor: { y: false, sync: { key: "time" }, drag: { x: false }, points: { show: false } },
       scales: { y: { range: (_plot, _min, max) => [0, this.kind.top(max ?? 0)] } },
       axes: [

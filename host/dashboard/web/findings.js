@@ -64,11 +64,11 @@ function troubles({ apps, hosts }) {
     const key = `${app.health} ${app.cause}`;
     byCause.set(key, [...(byCause.get(key) ?? []), app]);
   }
-  const short = hosts.filter(starved);
   return [...byCause.values()].map((hit) => {
     const [{ name, health, cause = "", shed, target }] = hit, { level, one, many, doing } = healths[health];
     const lag = Math.max(...hit.map((app) => app.lag));
-    const overloaded = health === "behind" || health === "shedding";
+    const named = cause.split(" than it gets on ")[1]?.split(/,? /) ?? [];
+    const short = hosts.filter((host) => starved(host) && named.includes(host.name));
     return {
       level,
       app: name,
@@ -76,7 +76,7 @@ function troubles({ apps, hosts }) {
       why: [
         health === "failed" ? cause : sentence(cause),
         lag >= 1 && health === "behind" && `Records wait ${duration(lag)}.`,
-        overloaded && short.length > 0 && cause.includes("CPU") && `${subject(short, "gets less CPU than it lends", "get less CPU than they lend")}.`,
+        short.length > 0 && `${subject(short, "gets less CPU than it lends", "get less CPU than they lend")}.`,
       ].filter(Boolean).join(" "),
       doing: health === "shedding" ? `Shedding ${percent(shed)} of ${name}'s records, to hold its latency at ${seconds(target)}.` : doing,
     };

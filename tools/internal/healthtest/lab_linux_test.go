@@ -56,7 +56,7 @@ func newLab(t *testing.T) *lab {
 		l.Program = weir
 	}
 	l.startSmall("h3")
-	token, err := overlay.ParseToken(strings.TrimSpace(l.Run("h1", "user", "add", "ada", "--role", "admin")))
+	token, err := overlay.ParseToken(strings.TrimSpace(l.Run("h1", "user", "add", "ops", "--role", "admin")))
 	weirtest.Check(t, err)
 	l.client, err = host.Dial(t.Context(), l.Addrs["h1"], token)
 	weirtest.Check(t, err)
