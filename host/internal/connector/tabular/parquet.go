@@ -74,7 +74,7 @@ func (s *Schema) WriteParquet(out io.Writer, lines io.Reader) error {
 
 // parquetWriter gathers short runs of each column's values.
 type parquetWriter struct {
-	file *parquet.Writer
+	file *parquet.GenericWriter[parquet.Row]
 	seen []Seen
 	// types and runs are by column, and text holds the runs' bytes.
 	types []Type
@@ -102,7 +102,7 @@ func newParquetWriter(out io.Writer, columns []Column) *parquetWriter {
 		w.seen = append(w.seen, column.Seen)
 		w.types = append(w.types, column.Seen.Type())
 	}
-	w.file = parquet.NewWriter(out, parquet.NewSchema("record", root), parquet.Compression(compression),
+	w.file = parquet.NewGenericWriter[parquet.Row](out, parquet.NewSchema("record", root), parquet.Compression(compression),
 		parquet.DataPageVersion(1), parquet.DictionaryMaxBytes(dictionaryBytes))
 	return w
 }
