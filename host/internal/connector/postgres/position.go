@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -123,7 +124,8 @@ func (p *position) entry(db *database, rows []row) []string {
 	for _, r := range rows {
 		digests = binary.LittleEndian.AppendUint64(digests, r.digest)
 	}
-	statements := []string{fmt.Sprintf("INSERT INTO %s (sink, number, digests) VALUES (%s, %d, decode('%x', 'hex'))", db.positions, p.literal(), p.next, digests)}
+	statements := []string{fmt.Sprintf("INSERT INTO %s (sink, number, digests) VALUES (%s, %d, decode('%s', 'base64'))",
+		db.positions, p.literal(), p.next, base64.StdEncoding.EncodeToString(digests))}
 	if p.kept > p.deleted {
 		statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE sink = %s AND number >= %d AND number < %d", db.positions, p.literal(), p.deleted, p.kept))
 	}

@@ -130,7 +130,7 @@ func (c *cells) store(ctx context.Context, db *database, key, with []string) err
 		if listed := c.copyable(); listed != nil {
 			// The statements of one query are one transaction.
 			sql := fmt.Sprintf("%s;COPY %s (%s) FROM STDIN", strings.Join(with, ";"), db.table, quoteAll(c.names(listed)))
-			_, err := db.conn.CopyFrom(ctx, bytes.NewReader(c.lines(listed)), sql)
+			_, err := db.conn.CopyFrom(ctx, &copyText{cells: c, listed: listed}, sql)
 			return err
 		}
 	}
@@ -140,26 +140,37 @@ func (c *cells) store(ctx context.Context, db *database, key, with []string) err
 // copyEscapes has the letter that follows a backslash in place of a byte.
 var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
 
-func (c *cells) lines(listed []int) []byte {
-	lines := make([]byte, 0, len(c.text)+3*len(listed)*c.rows)
-	for i := range c.rows {
-		row := c.row(i)
-		for _, at := range listed {
-			if !row[at].given || row[at].null {
-				lines = append(lines, `\N`...)
-			}
-			for _, b := range c.text[row[at].start:row[at].end] {
-				if letter := copyEscapes[b]; letter != 0 {
-					lines = append(lines, '\\', letter)
-				} else {
-					lines = append(lines, b)
-				}
-			}
-			lines = append(lines, '\t')
-		}
-		lines[len(lines)-1] = '\n'
+// copyText reads as COPY's text format. It writes rows as they are asked for, so that the server works meanwhile.
+type copyText struct {
+	*cells
+	listed []int
+	next   int
+	unread bytes.Buffer
+}
+
+func (t *copyText) Read(p []byte) (int, error) {
+	for ; t.next < t.rows && t.unread.Len() < len(p); t.next++ {
+		t.unread.Write(t.appendLine(t.unread.AvailableBuffer(), t.row(t.next)))
 	}
-	return lines
+	return t.unread.Read(p)
+}
+
+func (t *copyText) appendLine(line []byte, row []cell) []byte {
+	for _, at := range t.listed {
+		if !row[at].given || row[at].null {
+			line = append(line, `\N`...)
+		}
+		for _, b := range t.text[row[at].start:row[at].end] {
+			if letter := copyEscapes[b]; letter != 0 {
+				line = append(line, '\\', letter)
+			} else {
+				line = append(line, b)
+			}
+		}
+		line = append(line, '\t')
+	}
+	line[len(line)-1] = '\n'
+	return line
 }
 
 // insert sends a statement for each row, all in one batch, which is one transaction.

@@ -52,18 +52,20 @@ type sink struct {
 	table       *table
 	describedAt time.Time
 
+	rows    []row
 	fields  tabular.Schema
 	cells   cells
 	refused []connector.Refused
 }
 
 func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refused, error) {
-	var rows []row
 	for origin, record := range records.All() {
-		rows = append(rows, row{origin, record, xxhash.Sum64(record)})
+		s.rows = append(s.rows, row{origin, record, xxhash.Sum64(record)})
 	}
 	s.refused = nil
-	err := s.deliver(ctx, rows)
+	err := s.deliver(ctx, s.rows)
+	clear(s.rows)
+	s.rows = s.rows[:0]
 	slices.SortStableFunc(s.refused, func(a, b connector.Refused) int { return cmp.Compare(a.Origin, b.Origin) })
 	return s.refused, err
 }
@@ -159,9 +161,7 @@ func (s *sink) prepare(ctx context.Context, rows []row) ([]row, error) {
 	if len(s.fields.Columns) > tabular.MaxColumns/2 {
 		s.fields = tabular.Schema{} // Stray fields must not add up.
 	}
-	for i := range s.fields.Columns {
-		s.fields.Columns[i].Seen = 0
-	}
+	s.fields.Forget()
 	rows = slices.DeleteFunc(rows, func(r row) bool { return !s.learn(r) })
 	if len(rows) == 0 {
 		return nil, nil

@@ -21,7 +21,7 @@ const (
 	// A row group, which is held in memory until it is whole, ends at groupRows or after groupBytes of JSON.
 	groupRows, groupBytes = 122_880, 64 << 20
 	// dictionaryBytes is the size at which a column of text stops using its dictionary.
-	dictionaryBytes = 256 << 10
+	dictionaryBytes = 64 << 10
 	// Values go to their columns after so many rows, or bytes of text.
 	runRows, runBytes = 256, 1 << 20
 )
@@ -58,7 +58,7 @@ func (s *Schema) WriteParquet(out io.Writer, lines io.Reader) error {
 	if len(columns) == 0 {
 		columns = []Column{{Name: "no_fields"}} // Readers refuse a file with no column.
 	}
-	w := newParquetWriter(out, columns)
+	w := newParquetWriter(out, s, columns)
 	err := eachLine(lines, func(line []byte) error {
 		values, isObject := s.Split(line)
 		if !isObject || len(values) > len(columns) {
@@ -74,14 +74,14 @@ func (s *Schema) WriteParquet(out io.Writer, lines io.Reader) error {
 
 // parquetWriter gathers short runs of each column's values.
 type parquetWriter struct {
-	file *parquet.GenericWriter[parquet.Row]
-	seen []Seen
+	file   *parquet.GenericWriter[parquet.Row]
+	schema *Schema
 	// types and runs are by column, and text holds the runs' bytes.
 	types []Type
-	runs  [][]parquet.Value
+	runs  [][runRows]parquet.Value
 	text  []byte
-	// rows and bytes count what the row group has.
-	rows, bytes int
+	// filled counts the rows of the runs, and rows and bytes what the row group has.
+	filled, rows, bytes int
 }
 
 // orderedGroup keeps the order of its fields, which a Group sorts.
@@ -92,14 +92,13 @@ type orderedGroup struct {
 
 func (g orderedGroup) Fields() []parquet.Field { return slices.Clone(g.fields) }
 
-func newParquetWriter(out io.Writer, columns []Column) *parquetWriter {
-	w := &parquetWriter{runs: make([][]parquet.Value, len(columns))}
+func newParquetWriter(out io.Writer, schema *Schema, columns []Column) *parquetWriter {
+	w := &parquetWriter{schema: schema, runs: make([][runRows]parquet.Value, len(columns))}
 	root := orderedGroup{Group: parquet.Group{}}
 	for _, column := range columns {
 		node := parquet.Optional(leafOf(column.Seen))
 		root.Group[column.Name] = node
 		root.fields = append(root.fields, parquet.Group{column.Name: node}.Fields()...)
-		w.seen = append(w.seen, column.Seen)
 		w.types = append(w.types, column.Seen.Type())
 	}
 	w.file = parquet.NewGenericWriter[parquet.Row](out, parquet.NewSchema("record", root), parquet.Compression(compression),
@@ -120,16 +119,17 @@ func leafOf(seen Seen) parquet.Node {
 	case Bool:
 		return parquet.Leaf(parquet.BooleanType)
 	case Int:
-		return parquet.Int(64)
+		return parquet.Encoded(parquet.Int(64), &parquet.DeltaBinaryPacked)
 	case Float:
 		return parquet.Leaf(parquet.DoubleType)
 	case Date:
 		return parquet.Date()
 	case Clock, Instant:
+		unit := parquet.Microsecond
 		if seen.Nanoseconds() {
-			return parquet.TimestampAdjusted(parquet.Nanosecond, t == Instant)
+			unit = parquet.Nanosecond
 		}
-		return parquet.TimestampAdjusted(parquet.Microsecond, t == Instant)
+		return parquet.Encoded(parquet.TimestampAdjusted(unit, t == Instant), &parquet.DeltaBinaryPacked)
 	case JSON:
 		return parquet.Encoded(parquet.JSON(), &parquet.Plain)
 	default:
@@ -139,14 +139,13 @@ func leafOf(seen Seen) parquet.Node {
 
 func (w *parquetWriter) add(values []field.Value, size int) error {
 	for i := range w.runs {
-		var cell parquet.Value
-		defined := 0
-		if i < len(values) && values[i].Kind() > field.Null {
-			cell = w.convert(i, values[i])
-			defined = 1
+		if cell := &w.runs[i][w.filled]; i < len(values) && values[i].Kind() > field.Null {
+			w.convert(cell, i, values[i])
+		} else {
+			*cell = parquet.NullValue().Level(0, 0, i)
 		}
-		w.runs[i] = append(w.runs[i], cell.Level(0, defined, i))
 	}
+	w.filled++
 	w.rows++
 	w.bytes += size
 	switch {
@@ -154,32 +153,37 @@ func (w *parquetWriter) add(values []field.Value, size int) error {
 		w.rows = 0
 		w.bytes = 0
 		return errors.Join(w.endRun(), w.file.Flush())
-	case len(w.runs[0]) >= runRows || len(w.text) >= runBytes:
+	case w.filled == runRows || len(w.text) >= runBytes:
 		return w.endRun()
 	}
 	return nil
 }
 
-func (w *parquetWriter) convert(column int, v field.Value) parquet.Value {
+// convert fills a cell in place, since each copy of one costs as much as reading the value.
+func (w *parquetWriter) convert(cell *parquet.Value, column int, v field.Value) {
 	const dayNanos = 24 * 3600 * 1e9
 	switch t := w.types[column]; t {
 	case Bool:
 		b, _ := v.Bool()
-		return parquet.BooleanValue(b)
+		*cell = parquet.BooleanValue(b).Level(0, 1, column)
 	case Int:
-		n, _ := v.Int()
-		return parquet.Int64Value(n)
-	case Float:
-		f, _ := v.Float()
-		return parquet.DoubleValue(f)
-	case Date, Clock, Instant:
-		nanos, _ := eventtime.ISO(v[1 : len(v)-1])
-		if t == Date {
-			return parquet.Int32Value(int32(nanos / dayNanos))
-		} else if w.seen[column].Nanoseconds() {
-			return parquet.Int64Value(nanos)
+		n, _, known := w.schema.decimal(column)
+		if !known {
+			n, _ = v.Int()
 		}
-		return parquet.Int64Value(nanos / 1000)
+		*cell = parquet.Int64Value(n).Level(0, 1, column)
+	case Float:
+		f, _ := w.schema.reader.Float(column)
+		*cell = parquet.DoubleValue(f).Level(0, 1, column)
+	case Date:
+		nanos, _ := eventtime.ISO(v[1 : len(v)-1])
+		*cell = parquet.Int32Value(int32(nanos/dayNanos)).Level(0, 1, column)
+	case Clock, Instant:
+		n, _ := eventtime.ISO(v[1 : len(v)-1])
+		if !w.schema.Columns[column].Seen.Nanoseconds() {
+			n /= 1000
+		}
+		*cell = parquet.Int64Value(n).Level(0, 1, column)
 	default:
 		start := len(w.text)
 		if t != JSON && v.Kind() == field.String {
@@ -187,17 +191,17 @@ func (w *parquetWriter) convert(column int, v field.Value) parquet.Value {
 		} else {
 			w.text = append(w.text, v...)
 		}
-		return parquet.ByteArrayValue(w.text[start:])
+		*cell = parquet.ByteArrayValue(w.text[start:]).Level(0, 1, column)
 	}
 }
 
 func (w *parquetWriter) endRun() error {
 	for i, column := range w.file.ColumnWriters() {
-		if _, err := column.WriteRowValues(w.runs[i]); err != nil {
+		if _, err := column.WriteRowValues(w.runs[i][:w.filled]); err != nil {
 			return err
 		}
-		w.runs[i] = w.runs[i][:0]
 	}
+	w.filled = 0
 	w.text = w.text[:0]
 	return nil
 }

@@ -31,9 +31,28 @@ type Schema struct {
 func (s *Schema) Learn(record []byte) (values []field.Value, isObject bool) {
 	values, isObject = s.Split(record)
 	for i, v := range values {
-		s.Columns[i].Seen = s.Columns[i].Seen.with(v)
+		if digits, scale, isDecimal := s.decimal(i); isDecimal {
+			s.Columns[i].Seen |= kindOfDecimal(digits, scale)
+		} else {
+			s.Columns[i].Seen = s.Columns[i].Seen.with(v)
+		}
 	}
 	return values, isObject
+}
+
+// Forget keeps the columns, but not what they were seen to hold.
+func (s *Schema) Forget() {
+	for i := range s.Columns {
+		s.Columns[i].Seen = 0
+	}
+}
+
+// decimal returns a value of the last record, if that is a number which the reader has worked out on its way.
+func (s *Schema) decimal(column int) (digits int64, scale int, ok bool) {
+	if s.reader == nil || column >= len(s.index) {
+		return 0, 0, false
+	}
+	return s.reader.Decimal(column)
 }
 
 // Split returns a record's value in each column, which is empty if it has none, and adds the columns

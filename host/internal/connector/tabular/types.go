@@ -106,18 +106,18 @@ func (s Seen) with(v field.Value) Seen {
 }
 
 func kindOfNumber(v field.Value) Seen {
-	const floatWholes = 1 << 53
-	digits, scale, short := v.Decimal()
-	if !short && bytes.ContainsAny(v, ".eE") {
-		if f, _ := v.Float(); !math.IsInf(f, 0) {
-			return fraction
-		}
-	} else if !short {
-		digits, short = v.Int()
+	if n, isInt := v.Int(); isInt {
+		return kindOfDecimal(n, 0)
 	}
+	if f, _ := v.Float(); bytes.ContainsAny(v, ".eE") && !math.IsInf(f, 0) {
+		return fraction
+	}
+	return huge
+}
+
+func kindOfDecimal(digits int64, scale int) Seen {
+	const floatWholes = 1 << 53
 	switch {
-	case !short:
-		return huge
 	case scale > 0:
 		return fraction
 	case digits > floatWholes || digits < -floatWholes:
@@ -140,7 +140,7 @@ func kindOfText(s []byte) Seen {
 		return text
 	}
 	kind := clock
-	if len(bytes.TrimLeft(s[minute:], "0123456789:.")) > 0 {
+	if s[len(s)-1] == 'Z' || len(bytes.TrimLeft(s[minute:], "0123456789:.")) > 0 {
 		kind = instant
 	}
 	if nanos%1000 != 0 {
