@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/weir/weir/operators/internal/busy"
 	"github.com/weir/weir/operators/internal/optest"
 )
 
@@ -31,7 +32,7 @@ func TestKeep(t *testing.T) {
 
 func TestEveryRoundIsDone(t *testing.T) {
 	optest.Run(t, `{"rounds":7}`, "x")
-	if want := rehash(rehash(hash([]byte("x"), 0), 3), 4); digest != want || want == rehash(want, 1) {
+	if want := busy.Spin(busy.Spin(busy.Hash([]byte("x"), 0), 3), 4); digest != want || want == busy.Spin(want, 1) {
 		t.Errorf("the digest is %x, want %x", digest, want)
 	}
 }

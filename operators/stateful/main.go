@@ -8,6 +8,7 @@ import (
 	_ "time/tzdata" // a module can read no files
 
 	"github.com/weir/weir/operators/internal/aggregate"
+	"github.com/weir/weir/operators/internal/busy"
 	"github.com/weir/weir/operators/internal/dedupe"
 	"github.com/weir/weir/operators/internal/join"
 	"github.com/weir/weir/operators/internal/top"
@@ -20,6 +21,7 @@ var stages = map[string]sdk.Setup{
 	"top":             top.Setup,
 	"dedupe":          dedupe.Setup,
 	"join":            join.Setup,
+	"keyed_spin":      busy.Setup,
 }
 
 func init() { sdk.RegisterKeyStore(setup) }

@@ -9,6 +9,7 @@ import (
 	_ "time/tzdata" // a module cannot read the host's files
 
 	"github.com/weir/weir/operators/internal/aggregate"
+	"github.com/weir/weir/operators/internal/busy"
 	"github.com/weir/weir/operators/internal/dedupe"
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/join"
@@ -30,6 +31,7 @@ var stages = map[string]expr.Setup{
 	"top.keys":          top.Keys,
 	"dedupe.keys":       dedupe.Keys,
 	"join.keys":         join.Keys,
+	"keyed_spin.keys":   busy.Keys,
 }
 
 func init() { sdk.RegisterStateless(setup) }

@@ -47,7 +47,8 @@ func TestTheDemoAccountsForEveryReading(t *testing.T) {
 	t.Parallel()
 	result := weirtest.Run(t, t.TempDir(), "demo", "--beat", "300ms")
 	for _, want := range []string{
-		`spin +\S+ .s of CPU a record`, `Re-routed \S+ \S+ after the burst`, `Mean CO, from \d+% of the last second's readings: [\w ]+ \d+ ± \d+`,
+		`spin +\S+ .s of CPU a record`, `Re-routed \S+ \S+ after the burst`, `[1-9]\d* slots of its keys moved`,
+		`Mean CO, from \d+% of the last second's readings: [\w ]+ \d+ ± \d+`,
 		`alerts: +[\d,]+ readings sent = [\d,]+ processed \+ 0 shed`, `ranking: +[\d,]+ readings sent = [\d,]+ processed \+ [1-9][\d,]* shed`,
 	} {
 		if result.Status != 0 || !regexp.MustCompile(want).MatchString(result.Stdout) {

@@ -21,11 +21,11 @@ const (
 
 // Names lists the built-in services.
 func Names() []string {
-	return []string{"filter", "select", "regex", "explode", Lookup, "aggregate", "top", "running", "dedupe", "join", "spin"}
+	return []string{"filter", "select", "regex", "explode", Lookup, "aggregate", "top", "running", "dedupe", "join", "spin", "keyed_spin"}
 }
 
 // keyedStages are those that hold state. Each follows a stateless one that gives records their keys.
-var keyedStages = []string{"aggregate.merge", "top", "running", "dedupe", "join"}
+var keyedStages = []string{"aggregate.merge", "top", "running", "dedupe", "join", "keyed_spin"}
 
 // TakesTTL reports whether a built-in service forgets keys by its stage's ttl.
 func TakesTTL(service string) bool { return service == "running" || service == "dedupe" }

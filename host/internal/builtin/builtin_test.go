@@ -112,16 +112,17 @@ func TestEachBuiltinInTheSandbox(t *testing.T) {
 		want     []string
 		rejected int
 	}{
-		"filter":  {`{"where":"v > 1"}`, []string{b}, 1},
-		"select":  {`{"fields":{"twice":"v * 2"}}`, []string{`{"twice":2}`, `{"twice":5}`}, 1},
-		"regex":   {`{"pattern":"\"k\":\"(?P<k>.)"}`, []string{`{"k":"a"}`, `{"k":"b"}`}, 1},
-		"explode": {`{"field":"v"}`, nil, 3},
-		"lookup":  {`{"by":"k","unmatched":"drop"}`, []string{strings.Replace(b, "}", `,"w":7}`, 1)}, 1},
-		"top":     {`{"k":1,"by":"v"}`, []string{b}, 1},
-		"running": {`{"values":{"s":"sum(v)"}}`, []string{strings.Replace(a, "}", `,"s":1}`, 1), strings.Replace(b, "}", `,"s":3.5}`, 1)}, 1},
-		"dedupe":  {`{"by":"hour(t)"}`, []string{a}, 1},
-		"join":    {`{"left":{"where":"v == 1","key":"hour(t)"},"right":{"where":"v > 1","key":"hour(t)"}}`, []string{`{"left":` + a + `,"right":` + b + `}`}, 1},
-		"spin":    {`{"rounds":10}`, []string{a, broken, b}, 0},
+		"filter":     {`{"where":"v > 1"}`, []string{b}, 1},
+		"select":     {`{"fields":{"twice":"v * 2"}}`, []string{`{"twice":2}`, `{"twice":5}`}, 1},
+		"regex":      {`{"pattern":"\"k\":\"(?P<k>.)"}`, []string{`{"k":"a"}`, `{"k":"b"}`}, 1},
+		"explode":    {`{"field":"v"}`, nil, 3},
+		"lookup":     {`{"by":"k","unmatched":"drop"}`, []string{strings.Replace(b, "}", `,"w":7}`, 1)}, 1},
+		"top":        {`{"k":1,"by":"v"}`, []string{b}, 1},
+		"running":    {`{"values":{"s":"sum(v)"}}`, []string{strings.Replace(a, "}", `,"s":1}`, 1), strings.Replace(b, "}", `,"s":3.5}`, 1)}, 1},
+		"dedupe":     {`{"by":"hour(t)"}`, []string{a}, 1},
+		"join":       {`{"left":{"where":"v == 1","key":"hour(t)"},"right":{"where":"v > 1","key":"hour(t)"}}`, []string{`{"left":` + a + `,"right":` + b + `}`}, 1},
+		"spin":       {`{"rounds":10}`, []string{a, broken, b}, 0},
+		"keyed_spin": {`{"by":"k","rounds":1}`, []string{a, b}, 1},
 		"aggregate": {
 			`{"values":{"s":"sum(v)"},"window":"1h","time":"t","time_zone":"Europe/Rome"}`,
 			[]string{`{"s":3.5,"window_start":"2024-07-01T00:00:00Z","window_end":"2024-07-01T01:00:00Z"}`}, 1,

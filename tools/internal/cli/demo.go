@@ -16,7 +16,7 @@ func init() { register(demoCommand) }
 func demoCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "demo",
-		Usage:     "show a burst being re-routed and an overload being shed",
+		Usage:     "show a burst being re-routed, keyed state moving and an overload being shed",
 		UsageText: "weir demo [FLAGS]",
 		Description: "Runs four hosts and two applications on this machine for about 25 seconds, with made-up\n" +
 			"air-quality readings. It needs no set-up, and prints the address of its dashboard.\n\n" +

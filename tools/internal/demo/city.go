@@ -22,6 +22,8 @@ var stations = []struct {
 	{"Market", 1700}, {"Riverside", 700}, {"Bus Depot", 2300}, {"Hill Park", 400}, {"Stadium", 1100}, {"North Gate", 1400},
 }
 
+const sensorsPerStation = 50
+
 // sensors write readings to a pipe, at a rate that can change.
 type sensors struct {
 	perSecond atomic.Int64
@@ -43,9 +45,10 @@ func (s *sensors) run(ctx context.Context, w io.WriteCloser) {
 		now := time.Now()
 		due, last, lines = due+now.Sub(last).Seconds()*float64(s.perSecond.Load()), now, lines[:0]
 		for ; due >= 1; due-- {
-			station := stations[rand.IntN(len(stations))]
+			sensor := rand.IntN(sensorsPerStation * len(stations))
+			station := stations[sensor%len(stations)]
 			co := station.co * math.Exp(0.25*rand.NormFloat64())
-			lines = fmt.Appendf(lines, `{"id":%d,"station":%q,"CO":%.0f}`+"\n", s.sent.Add(1), station.name, co)
+			lines = fmt.Appendf(lines, `{"id":%d,"sensor":%d,"station":%q,"CO":%.0f}`+"\n", s.sent.Add(1), sensor, station.name, co)
 		}
 		if _, err := w.Write(lines); err != nil {
 			return

@@ -43,6 +43,21 @@ func (m moment) replanAfter(earlier moment) *status.Replan {
 	return nil
 }
 
+// calibration is the stage that has the alerts' state.
+func (m moment) calibration() status.Stage { return m.alerts.Stages[1] }
+
+// movedAfter counts the slots of that state which have changed hosts since an earlier moment.
+func (m moment) movedAfter(earlier moment) (slots int) {
+	if state := m.calibration().Keyed; state != nil {
+		for _, move := range state.RecentMoves {
+			if move.Time.After(earlier.at) {
+				slots += move.Slots
+			}
+		}
+	}
+	return slots
+}
+
 // Tell runs the story to its end.
 func (d *Demo) Tell(ctx context.Context) error {
 	capacity, err := d.measure(ctx)
@@ -64,7 +79,7 @@ func (d *Demo) Tell(ctx context.Context) error {
 // measure returns the readings a second that the hosts can carry.
 func (d *Demo) measure(ctx context.Context) (capacity float64, err error) {
 	d.say("A city's air-quality sensors feed two applications, on %d hosts that talk QUIC.", hosts)
-	d.say("  alerts   spin → filter            reports high readings, and may lose nothing")
+	d.say("  alerts   keyed_spin → filter      keeps state for each sensor, and may lose nothing")
 	d.say("  ranking  spin → aggregate → top   names the dirtiest stations, and may shed to stay timely")
 	d.say("\n1. Measuring. Each stage is a Wasm module, and nobody declares what it costs.")
 	d.alerts.perSecond.Store(firstRate)
@@ -94,12 +109,17 @@ func (d *Demo) calm(ctx context.Context, pace func(alerts, ranking float64)) err
 func (d *Demo) burst(ctx context.Context, pace func(alerts, ranking float64)) error {
 	d.say("\n3. A fire: the alerts' sensors report %.0f times as often.", burstAlerts/calmAlerts)
 	pace(burstAlerts, calmRanking)
-	before, after, err := d.watch(ctx, 5, func(first, last moment) bool { return last.replanAfter(first) != nil })
+	before, after, err := d.watch(ctx, 5, func(first, last moment) bool {
+		return last.replanAfter(first) != nil && last.movedAfter(first) > 0
+	})
 	if err != nil {
 		return err
 	}
 	if replan := after.replanAfter(before); replan != nil {
 		d.say("   Re-routed %s after the burst began (%s; %s).", console.Seconds(replan.Time.Sub(before.at).Seconds()), replan.Cause, replan.Method)
+	}
+	if slots := after.movedAfter(before); slots > 0 {
+		d.say("   The calibration has state, so %d slots of its keys moved to other hosts while readings flowed.", slots)
 	}
 	shed := after.alerts.Shed + after.ranking.Shed - before.alerts.Shed - before.ranking.Shed
 	d.say("   Readings shed during the burst: %s.", console.Count(shed))
@@ -178,7 +198,7 @@ func (d *Demo) watch(ctx context.Context, beats int, shown func(first, last mome
 		// A backlog is shed in a later beat than it was read in.
 		shed := min(1, float64(next.ranking.Shed-last.ranking.Shed)/max(1, read))
 		d.say(columns,
-			console.Rate(float64(next.alerts.Read-last.alerts.Read)/span), latency(last.alerts, next.alerts), console.Shares(next.alerts.Stages[0].Shares),
+			console.Rate(float64(next.alerts.Read-last.alerts.Read)/span), latency(last.alerts, next.alerts), console.Shares(next.calibration().Shares),
 			console.Rate(read/span), latency(last.ranking, next.ranking), console.Percent(shed),
 			console.Shares(next.ranking.Stages[0].Shares))
 		last = next
