@@ -58,7 +58,7 @@ func (u user) run(program string, args ...string) string {
 
 func (u user) demo(weir string) {
 	u.t.Helper()
-	if story := u.run(weir, "demo", "--beat", "200ms"); !strings.Contains(story, "readings sent =") {
+	if story := u.run(weir, "demo", "--beat", "200ms"); !strings.Contains(story, "readings sent =") || !strings.Contains(story, "slots of its keys moved") {
 		u.t.Errorf("the demo told:\n%s", story)
 	}
 }
@@ -114,6 +114,22 @@ func TestTheArchiveNeedsNoGo(t *testing.T) {
 	}
 	if app := report.Apps[0]; app.State != status.Done || app.Written == 0 {
 		t.Errorf("the example ended as %+v", app)
+	}
+}
+
+// Its hosts run modules as arm64 machine code, which wazero compiles in quite another way.
+func TestTheArm64ArchiveGivesTheSameOutput(t *testing.T) {
+	u := newUser(t)
+	const emulator, folder = "qemu-aarch64-static", "weir_v0.0.0-test_linux_arm64"
+	weirtest.Need(t, emulator)
+	must(0, publish(u.clone(), u.dir, "v0.0.0-test", []string{"linux/arm64"}))(t)
+	u.run("tar", "xzf", folder+".tar.gz")
+	u.dir = filepath.Join(u.dir, folder)
+	for _, app := range []string{"examples/apps/dirtiest.yaml", "examples/apps/local-days.yaml"} {
+		want := u.run(weirtest.Binary(t), "run", app)
+		if got := u.run(emulator, "weir", "run", app, "--hosts", "2"); got != want || want == "" {
+			t.Errorf("%s gives\n%s\nnot\n%s", app, got, want)
+		}
 	}
 }
 
