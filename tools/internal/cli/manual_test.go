@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/host/brokertest"
 	"github.com/weir/weir/tools/internal/weirtest"
 )
 
@@ -23,7 +24,9 @@ var fencedBlock = regexp.MustCompile("(?s)(?:`([^`\n]+)`:\n\n)?```(\\w+)\n(.*?)`
 
 func TestTutorial(t *testing.T) {
 	t.Parallel()
-	followPage(t, t.TempDir(), "docs/tutorial.md", "127.0.0.1:7400", weirtest.UnusedAddress(t))
+	weirtest.Need(t, "psql")
+	followPage(t, t.TempDir(), "docs/tutorial.md", "postgres://localhost/weather", brokertest.NewPostgres(t).URL(),
+		"127.0.0.1:7401", weirtest.UnusedAddress(t), "127.0.0.1:7402", "127.0.0.1:0")
 }
 
 // The README's make test would run this test again, and its go install is tried by make dist-test: both get a dry run.
