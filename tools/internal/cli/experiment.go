@@ -10,6 +10,6 @@ func experimentCommand() *cli.Command {
 		Usage:       "measure the planner and the shedding methods against baselines",
 		UsageText:   "weir experiment NAME [FLAGS]",
 		Description: "Each experiment measures one of Weir's methods against its baselines.\n\nExample:\n  weir experiment burst",
-		Subcommands: []*cli.Command{burstCommand(), capacityCommand(), failoverCommand(), fitCommand(), latencyCommand()},
+		Subcommands: []*cli.Command{burstCommand(), capacityCommand(), failoverCommand(), fitCommand(), latencyCommand(), scaleCommand()},
 	}
 }

@@ -1,0 +1,169 @@
+package scale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/host"
+	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/overlay"
+	"github.com/weir/weir/tools/internal/experiment"
+	"github.com/weir/weir/tools/internal/experiment/live"
+)
+
+const (
+	// liveApps each enter at a host that lends ingressCores. The other hosts lend workerCores together.
+	liveApps, ingressCores, workerCores = 3, 0.05, 0.7
+	// A record takes recordCPU. The first application bursts from baseRate to burstRate, which is nearly half of all CPU.
+	recordCPU, baseRate, burstRate = 2 * time.Millisecond, 30, 200
+	// A record is missed once its application holds buffer of input.
+	buffer = 2 * time.Second
+)
+
+// trial is a fleet with its client, and the table so far.
+type trial struct {
+	Options
+	fleet
+	client *host.Client
+	table  *experiment.Table
+}
+
+func (o Options) runLive(ctx context.Context) (experiment.Outcome, error) {
+	t := &trial{Options: o, fleet: fleet{program: o.Program, token: overlay.NewToken()}, table: &experiment.Table{
+		Keys:     []string{"phase"},
+		Measures: []string{"alive", "working", "written_per_s", "missed", "leader_cpu_pct", "median_cpu_pct", "leader_mib", "median_mib"},
+	}}
+	spin, err := live.Calibrate(ctx)
+	if err != nil {
+		return experiment.Outcome{}, err
+	}
+	t.dir, err = os.MkdirTemp("", "weir-scale-")
+	if err != nil {
+		return experiment.Outcome{}, err
+	}
+	defer t.close()
+	if err := t.form(ctx); err != nil {
+		return experiment.Outcome{}, err
+	}
+	t.client, err = host.Dial(ctx, t.hosts[0].addr, t.token)
+	if err != nil {
+		return experiment.Outcome{}, err
+	}
+	defer t.client.Close()
+	return experiment.Outcome{Table: t.table}, t.run(ctx, spin)
+}
+
+func (t *trial) form(ctx context.Context) error {
+	start := time.Now()
+	err := errors.Join(
+		os.WriteFile(filepath.Join(t.dir, "token"), []byte(t.token.Text()), 0o600), os.WriteFile(filepath.Join(t.dir, "in.jsonl"), []byte("{}\n"), 0o600))
+	for i := 0; i < t.Processes && err == nil; i++ {
+		cores := workerCores / float64(t.Processes-liveApps)
+		if i >= t.Processes-liveApps {
+			cores = ingressCores
+		}
+		err = t.add(ctx, cores)
+	}
+	fmt.Fprintf(t.Log, "%d hosts started in %.1f s\n", len(t.hosts), time.Since(start).Seconds())
+	return err
+}
+
+func (t *trial) run(ctx context.Context, spin live.Spin) error {
+	if err := t.phase(ctx, "idle", t.Hold/2); err != nil {
+		return err
+	}
+	for i := range liveApps {
+		if err := t.deploy(ctx, spin, i, baseRate); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{"starting", "steady"} {
+		if err := t.phase(ctx, name, t.Hold); err != nil {
+			return err
+		}
+	}
+	if err := t.deploy(ctx, spin, 0, burstRate); err != nil {
+		return err
+	}
+	return t.phase(ctx, "burst", 2*t.Hold)
+}
+
+// deploy starts an application, or changes its pace. The planner is not told of the rate.
+func (t *trial) deploy(ctx context.Context, spin live.Spin, i, rate int) error {
+	const text = "name: a%d\nsource: {file: in.jsonl, repeat: forever, host: %s, pace: {rate: %d, buffer: %v}}\nstages: [%s]\nsink: {file: out%[1]d.jsonl, host: %[2]s}"
+	ingress := t.hosts[len(t.hosts)-1-i].name
+	app, err := host.ParseApplication(filepath.Join(t.dir, "app.yaml"), fmt.Appendf(nil, text, i, ingress, rate, buffer, spin.Stage(recordCPU)))
+	if err == nil {
+		_, err = t.client.Deploy(ctx, app, host.DeployOptions{})
+	}
+	return err
+}
+
+// reading is the counters at one moment. cpu and memory are by host.
+type reading struct {
+	at          time.Time
+	report      status.Report
+	cpu, memory []float64
+}
+
+func (t *trial) read(ctx context.Context) (r reading, err error) {
+	r.report, err = t.client.Status(ctx)
+	r.at = time.Now()
+	for _, p := range t.hosts {
+		cpu, memory, failed := p.usage()
+		r.cpu = append(r.cpu, cpu)
+		r.memory = append(r.memory, memory/(1<<20))
+		err = errors.Join(err, failed)
+	}
+	return r, err
+}
+
+func (t *trial) phase(ctx context.Context, name string, hold time.Duration) error {
+	from, err := t.read(ctx)
+	if err := errors.Join(err, live.Sleep(ctx, hold)); err != nil {
+		return err
+	}
+	to, err := t.read(ctx)
+	if err != nil {
+		return err
+	}
+	seconds := to.at.Sub(from.at).Seconds()
+	var alive, written, missed float64
+	working := map[string]bool{}
+	for _, app := range to.report.Apps {
+		if app.Error != "" || len(app.Stages) == 0 {
+			return fmt.Errorf("%s is %s: %s", app.Name, app.State, app.Cause)
+		}
+		before, _ := from.report.App(app.Name)
+		written += float64(app.Written - before.Written)
+		missed += float64(app.Missed - before.Missed)
+		for name, records := range app.Stages[0].Hosts {
+			if len(before.Stages) == 0 || records > before.Stages[0].Hosts[name] {
+				working[name] = true
+			}
+		}
+	}
+	leader := 0
+	for _, h := range to.report.Hosts {
+		if h.Alive {
+			alive++
+		}
+		if h.Leader {
+			leader = slices.IndexFunc(t.hosts, func(p *process) bool { return p.name == h.Name })
+		}
+	}
+	for i := range to.cpu {
+		to.cpu[i] = 100 * (to.cpu[i] - from.cpu[i]) / seconds
+	}
+	t.table.Add([]string{name}, [][]float64{{
+		alive, float64(len(working)), written / seconds, missed, to.cpu[leader], median(to.cpu), to.memory[leader], median(to.memory),
+	}})
+	return nil
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
