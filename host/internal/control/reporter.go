@@ -20,6 +20,8 @@ import (
 
 const (
 	reportTimeout = 500 * time.Millisecond
+	// A host that has had no flow for dozeAfter wakes only every costInterval. Waking is most of what an idle host costs.
+	dozeAfter = 3 * time.Second
 	// shortfallAfter is how long a plan must fall short before that is worth a warning.
 	shortfallAfter = time.Second
 	// settling is how long a new flow's re-plans are routine: its hosts get ready one by one, and its costs are unknown.
@@ -67,18 +69,28 @@ type tracked struct {
 func (r *Reporter) Run(ctx context.Context) {
 	ticker := time.NewTicker(reportInterval)
 	defer ticker.Stop()
-	for {
+	for interval, busyAt := reportInterval, time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			r.tick(ctx, time.Now())
+		}
+		now, wanted := time.Now(), reportInterval
+		r.tick(ctx, now)
+		if len(r.Supervisor.Flows("")) > 0 {
+			busyAt = now
+		} else if now.Sub(busyAt) > dozeAfter {
+			wanted = costInterval
+		}
+		if wanted != interval {
+			interval = wanted
+			ticker.Reset(interval)
 		}
 	}
 }
 
 func (r *Reporter) tick(ctx context.Context, now time.Time) {
-	if now.Sub(r.reportedAt) < costInterval && r.quiet() {
+	if now.Sub(r.reportedAt) < costInterval-reportInterval/2 && r.quiet() {
 		return
 	}
 	usage := r.Pool.Usage()

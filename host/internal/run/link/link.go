@@ -40,6 +40,8 @@ type Links struct {
 	incarnation    uint64
 	draining       atomic.Bool
 	sent, received atomic.Int64
+	// watching is told when a host begins to be watched.
+	watching chan struct{}
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -62,6 +64,7 @@ type peer struct {
 // limits the bytes a second of batches and chunks sent, unless it is 0.
 func New(node *overlay.Node, pool *cpushare.Pool, space *scratch.Space, net float64, receiver Receiver) *Links {
 	l := &Links{node: node, pool: pool, scratch: space, receiver: receiver, net: newBandwidth(net), incarnation: rand.Uint64() | 1, peers: map[string]*peer{}}
+	l.watching = make(chan struct{}, 1)
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	node.HandleStream(wire.Protocol, l.serve)
 	context.AfterFunc(l.ctx, profiler.Process.Join())

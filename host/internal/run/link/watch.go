@@ -42,6 +42,12 @@ func (l *Links) Watch(host string, busy bool) Health {
 	w := &l.peer(host).watch
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.wanted == 0 {
+		select {
+		case l.watching <- struct{}{}:
+		default:
+		}
+	}
 	w.wanted = idleTicks
 	if busy {
 		w.busy = idleTicks
@@ -73,6 +79,13 @@ func (w *watch) due(tick int) bool {
 	return true
 }
 
+func (w *watch) unwanted() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.wanted == 0
+}
+
+// pingWatched sleeps while no host is watched.
 func (l *Links) pingWatched() {
 	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
@@ -82,6 +95,7 @@ func (l *Links) pingWatched() {
 			return
 		case <-ticker.C:
 		}
+		idle := true
 		l.mu.Lock()
 		peers := maps.Clone(l.peers)
 		l.mu.Unlock()
@@ -89,6 +103,15 @@ func (l *Links) pingWatched() {
 			if p.watch.due(tick) {
 				l.Tell(name, &message.Ping{})
 			}
+			idle = idle && p.watch.unwanted()
+		}
+		if idle {
+			ticker.Stop()
+			select {
+			case <-l.ctx.Done():
+			case <-l.watching:
+			}
+			ticker.Reset(pingInterval)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +19,9 @@ import (
 
 const (
 	// liveApps each enter at a host that lends ingressCores. The other hosts lend workerCores together.
-	liveApps, ingressCores, workerCores = 3, 0.05, 0.7
-	// A record takes recordCPU. The first application bursts from baseRate to burstRate, which is nearly half of all CPU.
-	recordCPU, baseRate, burstRate = 2 * time.Millisecond, 30, 200
+	liveApps, ingressCores, workerCores = 3, 0.05, 0.35
+	// A record takes recordCPU. The first application bursts from baseRate to burstRate, and all then take half of the CPU.
+	recordCPU, baseRate, burstRate = time.Millisecond, 30, 200
 	// A record is missed once its application holds buffer of input.
 	buffer = 2 * time.Second
 )
@@ -61,7 +62,8 @@ func (o Options) runLive(ctx context.Context) (experiment.Outcome, error) {
 func (t *trial) form(ctx context.Context) error {
 	start := time.Now()
 	err := errors.Join(
-		os.WriteFile(filepath.Join(t.dir, "token"), []byte(t.token.Text()), 0o600), os.WriteFile(filepath.Join(t.dir, "in.jsonl"), []byte("{}\n"), 0o600))
+		os.WriteFile(filepath.Join(t.dir, "token"), []byte(t.token.Text()), 0o600),
+		os.WriteFile(filepath.Join(t.dir, "in.jsonl"), bytes.Repeat([]byte("{}\n"), 10_000), 0o600))
 	for i := 0; i < t.Processes && err == nil; i++ {
 		cores := workerCores / float64(t.Processes-liveApps)
 		if i >= t.Processes-liveApps {
@@ -74,6 +76,9 @@ func (t *trial) form(ctx context.Context) error {
 }
 
 func (t *trial) run(ctx context.Context, spin live.Spin) error {
+	if err := live.Sleep(ctx, t.Hold/2); err != nil {
+		return err
+	}
 	if err := t.phase(ctx, "idle", t.Hold/2); err != nil {
 		return err
 	}
@@ -124,6 +129,7 @@ func (t *trial) read(ctx context.Context) (r reading, err error) {
 }
 
 func (t *trial) phase(ctx context.Context, name string, hold time.Duration) error {
+	fmt.Fprintln(t.Log, name)
 	from, err := t.read(ctx)
 	if err := errors.Join(err, live.Sleep(ctx, hold)); err != nil {
 		return err
