@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/weir/weir/internal/cost"
 	"github.com/weir/weir/planner"
 )
 
@@ -33,6 +34,7 @@ type app struct {
 	world    *world
 	random   *rand.Rand
 	reaching []float64 // records into each stage, per input record
+	full     float64   // the records of a full batch
 
 	routes      []route
 	due         float64   // the fraction of a record carried over, when they are evenly spaced
@@ -49,6 +51,11 @@ func newApp(w *world, spec *planner.App, random *rand.Rand) *app {
 			a.reaching[s] = a.reaching[stage.Parent] * spec.Stages[stage.Parent].Selectivity
 		}
 	}
+	work := 0.0
+	for s, stage := range spec.Stages {
+		work += a.reaching[s] * stage.CPU
+	}
+	a.full = math.Floor(cost.FullBatch(work, spec.Bytes))
 	w.after(w.Linger/2+time.Duration(random.Int64N(int64(w.Linger))), a.cut)
 	return a
 }
@@ -80,7 +87,7 @@ func (a *app) arrivals(rate float64) float64 {
 	return distuv.Poisson{Lambda: mean, Src: a.random}.Rand()
 }
 
-// cut makes a batch of the records that have arrived and fit the buffer.
+// cut makes batches of the records that have arrived and fit the buffer.
 func (a *app) cut() {
 	w := a.world
 	if w.now+w.Linger < w.Duration {
@@ -101,9 +108,14 @@ func (a *app) cut() {
 	if admitted == 0 {
 		return
 	}
-	b := &batch{app: a, hosts: a.deal(admitted), records: admitted, arrived: w.now - w.Linger/2, counted: counted, stages: len(a.Stages)}
-	a.held, a.outstanding = a.held+admitted, append(a.outstanding, b)
-	b.forward(planner.Ingress, w.hosts[a.Host])
+	for admitted > 0 {
+		records := min(admitted, a.full)
+		b := &batch{app: a, hosts: a.deal(records), records: records, arrived: w.now - w.Linger/2, counted: counted, stages: len(a.Stages)}
+		admitted -= records
+		a.held += records
+		a.outstanding = append(a.outstanding, b)
+		b.forward(planner.Ingress, w.hosts[a.Host])
+	}
 	a.deliver()
 }
 

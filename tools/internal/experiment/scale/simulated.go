@@ -18,8 +18,8 @@ const (
 	warmup, length = 1500 * time.Millisecond, 1500 * time.Millisecond
 	// One application in burstOneIn bursts, to at most mostBurst times its rate, and leaves the best plan burstRoom.
 	burstOneIn, mostBurst, burstRoom = 30, 10, 0.15
-	// linger keeps the batches of so many applications few enough to simulate.
-	linger = 20 * time.Millisecond
+	// Hosts lend hostCores on average. That and linger keep the batches few enough to simulate.
+	hostCores, linger = 0.25, 20 * time.Millisecond
 )
 
 func (o Options) simulate(ctx context.Context) (experiment.Outcome, error) {
@@ -45,7 +45,7 @@ func (o Options) simulate(ctx context.Context) (experiment.Outcome, error) {
 
 // draw returns a cluster that is half full, and the factor of its burst.
 func (o Options) draw(seed uint64, everywhere bool) (trial sim.Trial, factor float64, err error) {
-	p, err := burst.Cluster(seed, o.Apps, o.Hosts, float64(o.Hosts))
+	p, err := burst.Cluster(seed, o.Apps, o.Hosts, hostCores*float64(o.Hosts))
 	if err == nil && everywhere {
 		err = offerEverywhere(p)
 	}
