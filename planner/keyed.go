@@ -10,6 +10,8 @@ import (
 const (
 	// Each holder gets a part of every batch, whatever its share. A plan is priced for up to mostParts.
 	mostParts = 4
+	// Where under one record in 1/folded reaches the stage, and too few to divide a batch, each has many keys and goes to every holder.
+	folded = 0.1
 	// A byte of state takes about moveCPU to export, send and load. A move must repay that within moveHorizon.
 	moveCPU, moveHorizon = 30e-9, 60
 )
@@ -58,11 +60,15 @@ func (p *Problem) addKeyed(compiled *route.Stage, app *App, s int, records float
 		compiled.Hosts = nil
 		return
 	}
+	parts, sent := float64(min(len(compiled.Hosts), mostParts)), compiled.Bytes
+	if records*app.Batch < mostParts && records < folded {
+		sent *= parts
+	}
 	hop := func(bytes float64) route.Hop {
-		return route.Hop{Bytes: bytes, CPU: app.hopPerRecord()*float64(min(len(compiled.Hosts), mostParts)) + p.HopCPU*bytes}
+		return route.Hop{Bytes: bytes, CPU: app.hopPerRecord()*parts + p.HopCPU*bytes}
 	}
 	k := &route.Keyed{
-		Home: home, CPU: records * stage.Keyed.CPU, Out: hop(compiled.Bytes), Back: hop(records * stage.Selectivity * stage.Bytes),
+		Home: home, CPU: records * stage.Keyed.CPU, Out: hop(sent), Back: hop(records * stage.Selectivity * stage.Bytes),
 		Cores: make([]int, len(p.Hosts)), State: stage.Keyed.State, Room: 1,
 	}
 	if room := stage.Keyed.Room; room > 0 && room < k.State {

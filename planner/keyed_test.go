@@ -41,6 +41,14 @@ func TestWhatBoundsAKeyedStage(t *testing.T) {
 			k.State = 4e9
 			k.Room = 1e9
 		}, 400},
+		"folded batches, which every holder gets": {func(p *Problem, _ *Keyed) {
+			app := &p.Apps[0]
+			p.Hosts[0].Net = 400
+			app.Batch = 100
+			app.Stages[0].CPU = 0.1
+			app.Stages[0].Parent = 0
+			app.Stages = slices.Insert(app.Stages, 0, Stage{Parent: Ingress, Selectivity: 0.01, Bytes: 100, Hosts: []string{"a"}})
+		}, 1100},
 		"a home that is gone": {func(_ *Problem, k *Keyed) { k.Home = "z" }, 0},
 	} {
 		p := keyedOnFour(100, Keyed{})
