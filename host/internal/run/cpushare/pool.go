@@ -94,7 +94,7 @@ func (p *Pool) dispatch() {
 	p.refill()
 	for p.busy < p.slots && len(p.waiting) > 0 {
 		if p.tokens < 0 {
-			p.timer.Reset(time.Duration(float64(-p.tokens) / p.cores))
+			p.timer.Reset(max(p.timeToEarn(-p.tokens), min(longestNap, p.timeToEarn(leastRun-p.tokens))))
 			return
 		}
 		next := 0
@@ -109,6 +109,14 @@ func (p *Pool) dispatch() {
 		p.occupy(1)
 		close(t.granted)
 	}
+}
+
+// A pool in debt sleeps until it can work for leastRun, if that takes no more than longestNap.
+// Each waking meets cold caches, which made short batches half as dear again on a fifth of a core.
+const leastRun, longestNap = 3 * time.Millisecond, 12 * time.Millisecond
+
+func (p *Pool) timeToEarn(cpu time.Duration) time.Duration {
+	return time.Duration(float64(cpu) / p.cores)
 }
 
 // await queues for a turn and unlocks the pool. The caller holds a turn

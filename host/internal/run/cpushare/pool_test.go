@@ -106,3 +106,23 @@ func TestContentionLowersWhatIsAvailableForAWhile(t *testing.T) {
 		}
 	})
 }
+
+func TestShortTurnsComeInRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const turn, turns = 200 * time.Microsecond, 1000
+		account, naps := NewPool(0.2, []float64{1}).NewAccount(), 0
+		account.Acquire(t.Context())
+		for range turns {
+			time.Sleep(turn)
+			before := time.Now()
+			account.Yield(t.Context(), turn)
+			if time.Since(before) > 0 {
+				naps++
+			}
+		}
+		account.Release(0)
+		if naps == 0 || naps > turns/10 {
+			t.Errorf("%d turns took %d naps", turns, naps)
+		}
+	})
+}
