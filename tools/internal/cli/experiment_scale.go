@@ -15,7 +15,7 @@ func scaleCommand() *cli.Command {
 		Name:      "scale",
 		Usage:     "time a burst on a thousand simulated hosts, and measure the leader of a hundred real ones",
 		UsageText: "weir experiment scale [FLAGS]",
-		Description: "The part live starts each host as a process on loopback, and needs Linux. Both take about two minutes.\n\n" +
+		Description: "The part live starts each host as a process on loopback, and needs Linux. It takes about five minutes of two cores.\n\n" +
 			"Example:\n  weir experiment scale --parts sim --apps 1000 --hosts 5000",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write CSV files to `DIR`"},

@@ -20,8 +20,10 @@ import (
 const (
 	// liveApps each enter at a host that lends ingressCores. The other hosts lend workerCores together.
 	liveApps, ingressCores, workerCores = 3, 0.05, 0.35
-	// A record takes recordCPU. The first application bursts from baseRate to burstRate, and all then take half of the CPU.
+	// A record takes recordCPU. The last application bursts from baseRate to burstRate, and all then take half of the CPU.
 	recordCPU, baseRate, burstRate = time.Millisecond, 30, 200
+	// settleEach is the time for each host to load the module, since they all share this machine.
+	settleEach = 500 * time.Millisecond
 	// A record is missed once its application holds buffer of input.
 	buffer = 2 * time.Second
 )
@@ -76,33 +78,30 @@ func (t *trial) form(ctx context.Context) error {
 }
 
 func (t *trial) run(ctx context.Context, spin live.Spin) error {
-	if err := live.Sleep(ctx, t.Hold/2); err != nil {
+	settle := time.Duration(t.Processes) * settleEach
+	if err := errors.Join(live.Sleep(ctx, settle/2), t.phase(ctx, "idle", t.Hold)); err != nil {
 		return err
 	}
-	if err := t.phase(ctx, "idle", t.Hold/2); err != nil {
-		return err
-	}
-	for i := range liveApps {
-		if err := t.deploy(ctx, spin, i, baseRate); err != nil {
+	for i := range liveApps - 1 {
+		if err := t.deploy(ctx, spin, i, fmt.Sprint("rate: ", baseRate)); err != nil {
 			return err
 		}
 	}
-	for _, name := range []string{"starting", "steady"} {
-		if err := t.phase(ctx, name, t.Hold); err != nil {
-			return err
-		}
-	}
-	if err := t.deploy(ctx, spin, 0, burstRate); err != nil {
+	// The burst begins within its phase, and the planner is not told of it.
+	calm := settle + t.Hold + t.Hold/4
+	if err := t.deploy(ctx, spin, liveApps-1, fmt.Sprintf("steps: [{rate: %d, for: %v}, {rate: %d}]", baseRate, calm, burstRate)); err != nil {
 		return err
 	}
-	return t.phase(ctx, "burst", 2*t.Hold)
+	if err := errors.Join(live.Sleep(ctx, settle), t.phase(ctx, "steady", t.Hold)); err != nil {
+		return err
+	}
+	return errors.Join(t.phase(ctx, "onset", t.Hold), t.phase(ctx, "burst", t.Hold))
 }
 
-// deploy starts an application, or changes its pace. The planner is not told of the rate.
-func (t *trial) deploy(ctx context.Context, spin live.Spin, i, rate int) error {
-	const text = "name: a%d\nsource: {file: in.jsonl, repeat: forever, host: %s, pace: {rate: %d, buffer: %v}}\nstages: [%s]\nsink: {file: out%[1]d.jsonl, host: %[2]s}"
+func (t *trial) deploy(ctx context.Context, spin live.Spin, i int, pace string) error {
+	const text = "name: a%d\nsource: {file: in.jsonl, repeat: forever, host: %s, pace: {%s, buffer: %v}}\nstages: [%s]\nsink: {file: out%[1]d.jsonl, host: %[2]s}"
 	ingress := t.hosts[len(t.hosts)-1-i].name
-	app, err := host.ParseApplication(filepath.Join(t.dir, "app.yaml"), fmt.Appendf(nil, text, i, ingress, rate, buffer, spin.Stage(recordCPU)))
+	app, err := host.ParseApplication(filepath.Join(t.dir, "app.yaml"), fmt.Appendf(nil, text, i, ingress, pace, buffer, spin.Stage(recordCPU)))
 	if err == nil {
 		_, err = t.client.Deploy(ctx, app, host.DeployOptions{})
 	}
@@ -129,7 +128,6 @@ func (t *trial) read(ctx context.Context) (r reading, err error) {
 }
 
 func (t *trial) phase(ctx context.Context, name string, hold time.Duration) error {
-	fmt.Fprintln(t.Log, name)
 	from, err := t.read(ctx)
 	if err := errors.Join(err, live.Sleep(ctx, hold)); err != nil {
 		return err
@@ -166,9 +164,9 @@ func (t *trial) phase(ctx context.Context, name string, hold time.Duration) erro
 	for i := range to.cpu {
 		to.cpu[i] = 100 * (to.cpu[i] - from.cpu[i]) / seconds
 	}
-	t.table.Add([]string{name}, [][]float64{{
-		alive, float64(len(working)), written / seconds, missed, to.cpu[leader], median(to.cpu), to.memory[leader], median(to.memory),
-	}})
+	row := []float64{alive, float64(len(working)), written / seconds, missed, to.cpu[leader], median(to.cpu), to.memory[leader], median(to.memory)}
+	fmt.Fprintf(t.Log, "%s: %.1f\n", name, row)
+	t.table.Add([]string{name}, [][]float64{row})
 	return nil
 }
 

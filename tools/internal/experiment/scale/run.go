@@ -28,7 +28,7 @@ var parts = []experiment.Part[Options]{
 	{Name: "live", Title: "A burst on host processes", Measure: Options.runLive},
 }
 
-// Defaults take about two minutes.
+// Defaults take about five minutes.
 func Defaults() Options {
 	return Options{Output: experiment.DefaultOutput(experiment.Names(parts)...), Apps: 300, Hosts: 1000, Seeds: 3, Processes: 100, Hold: 8 * time.Second}
 }
