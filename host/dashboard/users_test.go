@@ -27,7 +27,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	allowed := map[string]string{
 		"/healthz": everyone + " gone nobody", "/readyz": everyone + " gone nobody",
 		"/": everyone, "/metrics": everyone, "/api/status": everyone, "/api/view": everyone, "/api/services": everyone, "/api/region": everyone,
-		"/api/logs": owner, "/debug/": "secret root",
+		"/api/logs": owner, "/api/tail": owner, "/debug/": "secret root",
 	}
 	check := func(err error) {
 		t.Helper()
@@ -37,7 +37,9 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	}
 	source, err := os.ReadFile("dashboard.go")
 	check(err)
+	var paths []string
 	for _, route := range regexp.MustCompile(`Handle(?:Func)?\("\w+ ([^"]+)"`).FindAllSubmatch(source, -1) {
+		paths = append(paths, string(route[1]))
 		if allowed[string(route[1])] == "" {
 			t.Errorf("the table has no row for %s", route[1])
 		}
@@ -85,11 +87,14 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 		_, body := ask("mia", "/api/view")
 		return strings.Contains(body, private)
 	})
-	for path, users := range allowed {
+	if !slices.Contains(paths, "/api/logs") {
+		t.Fatalf("the routes were not found: %v", paths)
+	}
+	for _, path := range paths {
 		for user := range passwords {
 			code, body := ask(user, path)
 			refused := code == http.StatusUnauthorized || code == http.StatusForbidden
-			if refused == slices.Contains(strings.Fields(users), user) || strings.Contains(body, private) && !slices.Contains(strings.Fields(owner), user) {
+			if refused == slices.Contains(strings.Fields(allowed[path]), user) || strings.Contains(body, private) && !slices.Contains(strings.Fields(owner), user) {
 				t.Errorf("%s gets %d for %s: %.300s", user, code, path, body)
 			}
 		}

@@ -67,7 +67,8 @@ func namedSteps(stage spec.Stage) (steps []deployment.Step, _ error) {
 	if stage.Module != "" {
 		names = []string{project.Name(stage.Module)}
 	} else if !isBuiltin {
-		names = []string{stage.Service}
+		name, _, _ := spec.SplitVersion(stage.Service) // Parse has checked it.
+		names = []string{name}
 	}
 	for _, name := range names {
 		steps = append(steps, deployment.Step{Service: name})

@@ -91,6 +91,7 @@ func TestEveryCommandWithEveryRole(t *testing.T) {
 		{command: "services --versions", allowed: everyone},
 		{command: "logs job", allowed: owner},
 		{command: "tail job -n 1", allowed: owner},
+		{command: "state job", allowed: owner, instead: "keyed"},
 		{command: "get job", allowed: owner},
 		{command: "history job", allowed: owner},
 		{command: "deploy job.yaml", allowed: owner},

@@ -10,6 +10,7 @@ import (
 
 // cutAll makes and sends the batches that are due and that the window has room for.
 func (f *Flow) cutAll(now time.Time) {
+	f.putBack()
 	if !f.withholds() && (f.shedder == nil || !f.cutSample(now)) {
 		f.cutQueued(now)
 	}

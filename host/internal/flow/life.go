@@ -108,7 +108,9 @@ func (f *Flow) stop(now time.Time) {
 }
 
 func (f *Flow) suspend() {
-	f.pause = none
+	if f.pause == reopening {
+		f.pause = none
+	}
 	if f.Durable && f.stoppedAt.IsZero() {
 		f.pause = suspending
 		f.intake.resumes = true

@@ -53,6 +53,7 @@ var faults = []fault{
 		h.draining = true
 		return func() { h.draining = false }
 	}},
+	{"pause", false, (*host).pause},
 	{"redeploy", false, func(h *host) func() {
 		h.deploy(h.app.roots)
 		return nil
@@ -96,6 +97,31 @@ func (h *host) shutDown() func() {
 		if h.life == life {
 			h.crash()
 			h.restart()
+		}
+	}
+}
+
+// pause holds up this host's ingress, and may shut the host down meanwhile. A later ingress is not paused.
+func (h *host) pause() func() {
+	in := h.own
+	if in == nil || h.down {
+		return nil
+	}
+	life := h.life
+	tell := func(is bool) {
+		if h.life == life {
+			in.answer(0, flow.Paused{Is: is, Index: uint64(h.now + time.Hour)})
+		}
+	}
+	tell(true)
+	var restart func()
+	if h.config.Durable && h.chance(0.5) {
+		restart = h.shutDown()
+	}
+	return func() {
+		h.after(ms, func() { tell(false) })
+		if restart != nil {
+			restart()
 		}
 	}
 }

@@ -30,6 +30,9 @@ func (s *Server) runFolder(ctx context.Context, d *deployment.Deployment, places
 	if folder != nil {
 		return folder, nil
 	}
+	if len(places) == 0 {
+		return nil, fmt.Errorf("%s needs a checkpoint that lasts, and %s has no data folder", d.Name, s.Node.Name())
+	}
 	var failures error
 	for _, place := range places {
 		folder, err := runfolder.Open(ctx, place)

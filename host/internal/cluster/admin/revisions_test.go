@@ -166,7 +166,7 @@ func TestAPauseLastsOverChangesAndRestarts(t *testing.T) {
 	l.add("in.txt", "2\n")
 	l.await("the read that was under way", func(a status.App) bool { return a.Held == 1 })
 	want[host.Applied](t, "changed", "it is paused")(l.apply(job(`{module: m1.wasm, timeout: 5s}`), host.DeployOptions{}))
-	l.must(l.host.Close())
+	l.must(l.host.Shutdown(t.Context()))
 	l.start()
 	if app := l.await("the start", func(a status.App) bool { return a.Read > 0 && !a.Starting }); app.Written != 1 || app.Health != status.Paused {
 		t.Errorf("paused, it is %+v", app)

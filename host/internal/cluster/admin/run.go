@@ -52,20 +52,32 @@ func (s *Server) startRun(ctx context.Context, line *tether.Line, request []byte
 	if d == nil || d.Attached == nil {
 		return "", errors.New("the request holds no application")
 	}
-	if err := s.catchUp(ctx); err != nil {
-		return "", err
+	for {
+		if err := s.catchUp(ctx); err != nil {
+			return "", err
+		}
+		attempt := req.copy()
+		name := s.takeName(d.Name, line)
+		attempt.Deployment.Name = name
+		err := s.deployRun(ctx, attempt)
+		if winner := s.Catalog.State().Apps[name]; err == nil || winner == nil || winner.Attached != nil && winner.Ingresses[0] == s.Node.Name() {
+			return name, err
+		}
+		s.Lines.Remove(name) // Someone took it at the same time, through another host.
 	}
-	attached := d.Attached
-	d.Name = s.takeName(d.Name, line)
-	err := s.vet(ctx, &req)
-	if err == nil {
-		err = CheckRun(d)
+}
+
+func (s *Server) deployRun(ctx context.Context, req DeployRequest) error {
+	d, attached := req.Deployment, req.Deployment.Attached
+	if err := s.vet(ctx, &req); err != nil {
+		return err
 	}
-	if err == nil {
-		d.Attached = attached
-		_, err = s.deploy(ctx, DeployRequest{Deployment: d})
+	if err := CheckRun(d); err != nil {
+		return err
 	}
-	return d.Name, err
+	d.Attached = attached
+	_, err := s.deploy(ctx, DeployRequest{Deployment: d})
+	return err
 }
 
 // takeName gives a run a number if its name is in use.
