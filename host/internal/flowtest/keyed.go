@@ -139,6 +139,9 @@ func (h *home) take() {
 		records = h.stamper.stamp(records, origin, valueOf(record))
 	}
 	b.Buffer.Release()
+	if h.chance(h.tidying) {
+		b.Handling |= message.Tidy
+	}
 	in := keying.Stamped{Records: records, Header: keyed.Header{Now: h.stamper.now()}}.Input(b, h.name)
 	in.Buffer = memory
 	if in.Visit.Snapshot {

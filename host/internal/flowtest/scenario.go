@@ -31,6 +31,8 @@ type scenario struct {
 	stepBytes int
 	// keyedMemory is the limit of a keyed stage on one host, which the simulation does not enforce.
 	keyedMemory int64
+	// tidying is the chance that a batch has keyed stages hand over changes, which the few records here seldom call for.
+	tidying float64
 
 	recordCost, snapshotTime, gatherTime, prepareTime time.Duration
 	// queueBytes is that of the gates.
@@ -81,6 +83,7 @@ func (w *world) draw() {
 	w.prepareTime = oneOf(w, ms, 300*ms)
 	w.logTime = oneOf(w, 0, ms, 30*ms)
 	w.stepBytes = oneOf(w, 0, 10, 100)
+	w.tidying = oneOf(w, 0, 0.3, 1)
 	w.keyedMemory = oneOf[int64](w, 0, 0, 8000)
 	w.queueBytes = oneOf(w, 0, 0, 1000, 5000)
 	w.net.delay = oneOf(w, 0, ms, 20*ms)

@@ -142,7 +142,7 @@ func (h *Home) export() {
 		case c.cleanAfter == h.taken || c.asked > 0 && c.askedAfter == h.taken || h.logFull():
 		case h.sealing != nil || c.move.in(switching):
 			h.ask(owner, c, slots, hurriedSteps*h.StepBytes)
-		case h.tidying || c.move.in(following):
+		case h.tidying || c.move != nil:
 			h.ask(owner, c, slots, h.exportStep+h.dirtied(c, slots))
 		}
 	})

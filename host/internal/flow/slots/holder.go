@@ -148,6 +148,7 @@ func (h *Home) settle(o *order) {
 	case o.chase != nil:
 		h.exported(o)
 	case o.move != nil:
+		o.move.answered = true
 		o.move.loads--
 		o.move.loading -= len(o.Records)
 		h.loadStep = h.paced(h.loadStep, len(o.Records), a.Visit.CPU)

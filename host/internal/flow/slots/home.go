@@ -13,6 +13,7 @@ package slots
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -118,16 +119,19 @@ func NewHome(config Config) *Home {
 
 // Wants reports whether the home can take another batch.
 func (h *Home) Wants() bool {
-	return h.sealing == nil && !h.crowded() && !slices.ContainsFunc(h.moves, h.holdsUp)
+	return h.sealing == nil && !h.crowded(math.MaxInt) && !slices.ContainsFunc(h.moves, h.holdsUp)
 }
 
-func (h *Home) crowded() bool {
+// crowded reports whether so many batches are out, or as many as may be.
+func (h *Home) crowded(flights int) bool {
 	depth := aloneDepth
-	if len(h.holders) > 1 {
+	if h.shared() {
 		depth = sharedDepth * len(h.holders)
 	}
-	return len(h.flights) >= depth || h.flightBytes >= flightBytes
+	return len(h.flights) >= min(flights, depth) || h.flightBytes >= flightBytes
 }
+
+func (h *Home) shared() bool { return h.owner[0].owned != keyed.AllSlots }
 
 // Take sends out the next batch, which the home Wants. It takes over the hold of the input's buffer.
 // Moves begin only here, so a batch's news covers all that its shares have led to.
@@ -146,7 +150,7 @@ func (h *Home) Take(now time.Time, in Input) Effects {
 	for _, holder := range h.holders {
 		h.dropStale(holder)
 	}
-	h.balance.note(&h.records, h.crowded())
+	h.balance.note(&h.records, h.crowded(behindDepth))
 	if b.Header.Flags&abi.EndOfInput == 0 {
 		h.rebalance(b.Route[h.Step].Shares)
 	}

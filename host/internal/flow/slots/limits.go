@@ -6,7 +6,9 @@ import "time"
 const (
 	// aloneDepth keeps one holder busy. Of several, each gets more or less by chance, which sharedDepth for each evens out.
 	aloneDepth, sharedDepth = 4, 12
-	flightBytes             = 8 << 20
+	// Holders count as behind once behindDepth batches are out, or all that may be.
+	behindDepth = 8
+	flightBytes = 8 << 20
 )
 
 // Steps of state.
@@ -17,7 +19,7 @@ const (
 	// While no batch can go on anyway, a step has hurriedSteps times the most bytes.
 	hurriedSteps = 4
 	// A new holder is given loadsAhead steps of a copy at once. Batches wait if it is loadsBehind with the changes.
-	loadsAhead, loadsBehind = 3, 8
+	loadsAhead, loadsBehind = 3, 2
 	// queuedSteps of the most bytes may wait for the log, and as many for the end of a copy.
 	queuedSteps = 32
 )

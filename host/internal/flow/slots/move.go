@@ -29,7 +29,9 @@ type move struct {
 	changedBytes int
 	// loads counts the target's unanswered orders, and loading their bytes. bytes is all that it was given.
 	loads, loading int
-	bytes          int64
+	// answered says that the target has answered some order of the move.
+	answered bool
+	bytes    int64
 }
 
 type phase int
@@ -37,9 +39,9 @@ type phase int
 const (
 	// opening waits for the log to be given the changes that were asked for earlier.
 	opening phase = iota
-	// copying gives the target what the log has, and then what checkpoints have fetched meanwhile.
+	// copying gives the target what the log has, and then the changes meanwhile. Those are fetched after each part.
 	copying
-	// following passes on the changes after each part, until a step has taken all.
+	// following passes on the changes at once, until a step has taken all.
 	following
 	// switching holds up batches until the target is given the last changes.
 	switching
@@ -63,8 +65,10 @@ func (h *Home) moveTo(host string) *move {
 
 // holdsUp reports whether batches must wait for a move: for its switch, or because they change state faster than it can be passed on.
 func (h *Home) holdsUp(m *move) bool {
-	return m.phase == switching || m.phase == following && m.loading > loadsBehind*h.loadStep || h.swamped(m)
+	return m.phase == switching || m.phase == following && h.lags(m) || h.swamped(m)
 }
+
+func (h *Home) lags(m *move) bool { return m.loading+m.changedBytes > loadsBehind*h.loadStep }
 
 func (h *Home) swamped(m *move) bool { return m.changedBytes > queuedSteps*h.StepBytes }
 
@@ -133,7 +137,7 @@ func (h *Home) pump(m *move) {
 	if m.phase == copying {
 		h.copy(m)
 	}
-	if m.phase == following && !m.changes.behind && !h.logFull() {
+	if m.phase == following && !m.changes.behind && !h.lags(m) && !h.logFull() {
 		m.phase = switching
 	}
 	for m.phase >= following && len(m.changed) > 0 {
@@ -163,9 +167,8 @@ func (h *Home) copy(m *move) {
 	for m.loads < loadsAhead && len(m.changed) > 0 {
 		h.loadChanged(m)
 	}
-	if m.loads == 0 || swamped {
+	if m.answered && !h.lags(m) || swamped {
 		m.phase = following
-		m.changes.behind = m.changes.cleanAfter != h.taken
 	}
 }
 

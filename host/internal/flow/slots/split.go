@@ -14,7 +14,7 @@ func (h *Home) split(f *flight, in Input) {
 	b := in.Batch
 	hop := b.Route[h.Step]
 	hop.Shares = nil
-	shared := h.owner[0].owned != keyed.AllSlots
+	shared := h.shared()
 	for _, holder := range h.holders {
 		if empty(holder.owned) {
 			continue
