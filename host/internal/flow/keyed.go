@@ -127,12 +127,15 @@ func (k *keys) named(c *crew) (hosts []string) {
 func (k *keys) share(c *crew) (hops float64) {
 	for _, s := range k.stages {
 		planned, home, total := s.planned(k.plan, c), c.homes[s.step], 0.0
+		hosts := s.eligible(c)
+		unready := func(host string) bool { return c.byName[host] == nil || c.byName[host].standing != ready }
+		if slices.ContainsFunc(hosts, func(host string) bool { return planned[host] > 0 && unready(host) }) {
+			planned = s.fractions(c) // Half a plan would move slots that the whole moves back.
+		}
 		s.shares = nil
-		for _, host := range s.eligible(c) {
-			if m := c.byName[host]; m != nil && m.standing == ready {
-				s.shares = append(s.shares, message.Share{Host: host, Fraction: planned[host]})
-				total += planned[host]
-			}
+		for _, host := range slices.DeleteFunc(hosts, unready) {
+			s.shares = append(s.shares, message.Share{Host: host, Fraction: planned[host]})
+			total += planned[host]
 		}
 		for i := range s.shares {
 			if share := &s.shares[i]; share.Fraction > 0 {

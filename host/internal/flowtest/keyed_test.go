@@ -9,10 +9,10 @@ import (
 	"github.com/weir/weir/planner"
 )
 
-// keyedAtHome runs a keyed stage on h1 of three hosts for a while. Its moves take many steps.
-func keyedAtHome(t *testing.T) script {
+// keyedAtHome runs a keyed stage on h1 of three hosts for a while. With few stepBytes, its moves take many steps.
+func keyedAtHome(t *testing.T, stepBytes int) script {
 	s := newScript(t, 3)
-	s.stepBytes = 10
+	s.stepBytes = stepBytes
 	s.recordCost = 500 * time.Microsecond
 	s.net.delay = ms
 	s.stream(500, 20)
@@ -32,7 +32,7 @@ func (s script) shareAmong(hosts ...string) {
 func (s script) keys() status.Keyed { return *s.report().Stages[0].Keyed }
 
 func TestSlotsFollowThePlanWhileOutputGoesOn(t *testing.T) {
-	s := keyedAtHome(t)
+	s := keyedAtHome(t, 10)
 	s.shareAmong("h2", "h3")
 	pause := s.longestPause(5*time.Second, s.written("out"))
 	if k := s.keys(); pause > 50*ms || k.Slots["h2"]+k.Slots["h3"] < 200 || k.Moves < 4 || k.Moving > 0 || k.Keys == 0 || k.Bytes == 0 {
@@ -44,7 +44,7 @@ func TestSlotsFollowThePlanWhileOutputGoesOn(t *testing.T) {
 }
 
 func TestADrainedHolderGivesUpItsSlotsWithNoPause(t *testing.T) {
-	s := keyedAtHome(t)
+	s := keyedAtHome(t, 10)
 	s.shareAmong("h1", "h2")
 	s.wait(3 * time.Second)
 	s.named("h2").draining = true
@@ -65,7 +65,7 @@ func TestADrainedHolderGivesUpItsSlotsWithNoPause(t *testing.T) {
 }
 
 func TestAHolderThatFreezesKeepsItsSlotsAndOneThatIsLostCostsARecovery(t *testing.T) {
-	s := keyedAtHome(t)
+	s := keyedAtHome(t, 10)
 	s.shareAmong("h1", "h2")
 	s.wait(4 * time.Second)
 	h2, before := s.named("h2"), s.keys()
@@ -82,7 +82,7 @@ func TestAHolderThatFreezesKeepsItsSlotsAndOneThatIsLostCostsARecovery(t *testin
 }
 
 func TestLosingTheTargetOfAMoveCostsNothing(t *testing.T) {
-	s := keyedAtHome(t)
+	s := keyedAtHome(t, 0)
 	s.shareAmong("h1", "h2")
 	h2 := s.named("h2")
 	s.runUntil(5*time.Second, func() bool { return h2.worker != nil && h2.worker.holders[0].busy })
