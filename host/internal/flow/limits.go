@@ -86,6 +86,8 @@ const (
 const (
 	// snapshotBudget is the share of a host's CPU that a flow's snapshots may take.
 	snapshotBudget = 0.03
+	// keyedInterval is the longest that this may put off the checkpoints of keyed state.
+	keyedInterval = 10 * time.Second
 	// A flow is quiet until it has cut busyRecords or busyBytes since its last checkpoint.
 	busyRecords, busyBytes = 256, 64 << 10
 	// maxHolders other hosts keep a copy. One that fails copyAttempts times in a row is shunned.

@@ -173,9 +173,18 @@ func (s *saver) gathered(now time.Time, e Gathered) {
 			step.Snapshot = e.Snapshots[i]
 			s.next.Steps[s.app.ids[snapshot.Step]] = step
 		}
-		s.interval = max(s.interval, time.Duration(float64(e.Cost)/(snapshotBudget*min(1, s.Cores))))
+		s.interval = max(s.interval, s.affordable(e.Cost))
 		s.attempt(storing)
 	}
+}
+
+// affordable returns the time between checkpoints of that cost. Keyed state costs more the longer it waits, so alone it waits only so long.
+func (s *saver) affordable(cost time.Duration) time.Duration {
+	wait := time.Duration(float64(cost) / (snapshotBudget * min(1, s.Cores)))
+	if slices.ContainsFunc(s.app.Steps, func(step deployment.Step) bool { return step.Stateful && step.Keyed == nil }) {
+		return wait
+	}
+	return min(wait, keyedInterval)
 }
 
 // stored takes the outcome of a write, and reports whether it succeeded.

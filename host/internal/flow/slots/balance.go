@@ -19,6 +19,8 @@ type balance struct {
 	records  [keyed.Slots]float64
 	total    float64
 	halvedAt time.Time
+	// trust is how much of the slots' differences is more than chance, as of the last review.
+	trust float64
 	hot      hotKey
 	// room is the memory that one host may be given, or 0 for any.
 	room int64
@@ -73,9 +75,21 @@ func (b *balance) note(records *[keyed.Slots]int, crowded bool) {
 	}
 }
 
-// load is a slot's fraction of the records.
+// load is a slot's fraction of the records. Taking chance for load would move the slots that were lucky, and so too little.
 func (b *balance) load(slot uint8) float64 {
-	return (b.records[slot] + priorRecords) / (b.total + priorRecords*keyed.Slots)
+	return b.trust*b.records[slot]/max(1, b.total) + (1-b.trust)/keyed.Slots
+}
+
+// weigh compares the variance of the counts with their mean, which is what chance alone would make it.
+func (b *balance) weigh() {
+	mean, variance := b.total/keyed.Slots, 0.0
+	for _, n := range b.records {
+		variance += (n - mean) * (n - mean) / keyed.Slots
+	}
+	b.trust = 0
+	if variance > mean {
+		b.trust = 1 - mean/variance
+	}
 }
 
 // worth is the load that moving a slot shifts, for its price.
@@ -87,9 +101,11 @@ func (b *balance) due(now time.Time, shares []message.Share) bool {
 	return now.Sub(b.reviewedAt) >= reviewEvery || !slices.Equal(shares, b.shares)
 }
 
-// review sets a new goal for a clear gain: at once if a host must be left or is overfull, or the holders are behind,
-// and otherwise when the imbalance has cost as much as the moves would.
+// review sets a new goal for a clear gain. A new plan has weighed the price of moves already. Under the same plan, with
+// holders that keep up and have room, it waits until the imbalance has cost as much as the moves would.
 func (b *balance) review(now time.Time, shares []message.Share, owners placement, sizes *Sizes) {
+	replanned := !slices.Equal(shares, b.shares)
+	b.weigh()
 	b.shares = shares
 	b.reviewedAt = now
 	shares = filled(shares)
@@ -104,7 +120,7 @@ func (b *balance) review(now time.Time, shares []message.Share, owners placement
 		b.regret = 0
 	case unplanned || gain < clearGain:
 		b.regret = 0
-	case 2*b.crowded > b.batches || b.regret >= price(&owners, &better, sizes):
+	case replanned || 2*b.crowded > b.batches || b.regret >= price(&owners, &better, sizes):
 		b.goal = better
 		b.regret = 0
 	}

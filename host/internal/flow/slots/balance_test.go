@@ -2,6 +2,7 @@ package slots
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -58,7 +59,7 @@ func (s *scale) loadOf(host string) (load float64) {
 func TestSharesAreMetByLoadAndSmallChangesMoveNothing(t *testing.T) {
 	s := newScale(1000)
 	for slot := range s.records {
-		s.records[slot] = 1 + slot%50
+		s.records[slot] = 10 + 10*(slot%50)
 	}
 	s.run(true, 0.5, 0.3, 0.2)
 	for host, want := range map[string]float64{"a": 0.5, "b": 0.3, "c": 0.2} {
@@ -84,15 +85,34 @@ func TestTheSlotsThatMoveAreThoseWithLeastState(t *testing.T) {
 	}
 }
 
-func TestAStageThatKeepsUpMovesLargeStateOnlyOnceThatHasPaid(t *testing.T) {
-	for slotBytes, want := range map[int64][2]int{1000: {1, 1}, 4 << 20: {80, 100}} {
+func TestAStageThatKeepsUpFollowsADriftOfLoadOnlyOnceThatHasPaid(t *testing.T) {
+	for slotBytes, want := range map[int64][2]int{1000: {1, 5}, 4 << 20: {20, 200}} {
 		s, reviews := newScale(slotBytes), 1
+		if s.run(false, 0.5, 0.5) == 0 {
+			t.Error("a new plan was not followed")
+		}
+		for slot, host := range s.goal {
+			if host == "a" {
+				s.records[slot] *= 4
+			}
+		}
 		for s.run(false, 0.5, 0.5) == 0 && reviews < 1000 {
 			reviews++
 		}
 		if reviews < want[0] || reviews > want[1] {
 			t.Errorf("slots of %d bytes moved at review %d, want %v", slotBytes, reviews, want)
 		}
+	}
+}
+
+func TestChanceIsNotTakenForLoad(t *testing.T) {
+	s, random := newScale(1000), rand.New(rand.NewPCG(1, 1))
+	clear(s.records[:])
+	for range 500 {
+		s.records[random.IntN(keyed.Slots)]++
+	}
+	if moved := s.run(true, 0.5, 0.5); moved < 110 || moved > 135 {
+		t.Errorf("%d slots moved for half of an even load", moved)
 	}
 }
 

@@ -47,8 +47,6 @@ const (
 	// A key takes about keyMemory besides its entry. A host is given slots up to roomShare of the stage's
 	// memory, and loses some past overfullShare of that.
 	keyMemory, roomShare, overfullShare = 100, 0.7, 1.15
-	// Every slot counts priorRecords more than it has had.
-	priorRecords = 0.25
 	// Counts are halved each halfLife once they reach enoughRecords, and each longHalfLife anyway.
 	halfLife, longHalfLife, enoughRecords = 2 * time.Second, time.Minute, 4096
 	// A move is taken to cost movePrice, and bytePrice for each byte. A part costs partPrice besides its work.

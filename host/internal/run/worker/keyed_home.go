@@ -19,13 +19,8 @@ import (
 	"github.com/weir/weir/sdk/keyed"
 )
 
-const (
-	// holderTick is how often a home looks at its holders on other hosts.
-	holderTick = 100 * time.Millisecond
-	// The ingress spaces checkpoints by their cost. That of keyed state grows with the wait, so no more
-	// is told than maxSavingCPU for each core, which makes 10 s.
-	maxSavingCPU = 300 * time.Millisecond
-)
+// holderTick is how often a home looks at its holders on other hosts.
+const holderTick = 100 * time.Millisecond
 
 // home performs the effects of a slots.Home, on one goroutine. Another keeps the log.
 type home struct {
@@ -180,7 +175,7 @@ func (h *home) keepLog() {
 				saving += cpu
 			}
 			if job.Task == slots.Seal {
-				job.snapshot.CPU = min(job.CPU+saving, time.Duration(float64(maxSavingCPU)*min(1, h.worker.Pool.Cores())))
+				job.snapshot.CPU = job.CPU + saving
 				job.snapshot.err = err
 				close(job.snapshot.ready)
 				saving = 0

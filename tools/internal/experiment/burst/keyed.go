@@ -21,14 +21,14 @@ import (
 const (
 	keyedHosts = 4
 	// keyBytes is the state of each key, and keyedCost the CPU of a record.
-	keyBytes, keyedCost = 1000, 200 * time.Microsecond
+	keyBytes, keyedCost = 4000, 400 * time.Microsecond
 )
 
 //go:embed ballast/main.go
 var ballastSource []byte
 
 var keyedParts = []experiment.Part[*keyedLab]{
-	{Name: "keyed", Title: "A burst on a keyed stage, whose host and three others are two thirds busy", Measure: (*keyedLab).bursts},
+	{Name: "keyed", Title: "A burst on a keyed stage, whose host and three others are about 70% busy", Measure: (*keyedLab).bursts},
 	{Name: "spread", Title: "A keyed stage that reads a file as fast as its hosts allow", Measure: (*keyedLab).spread},
 }
 
@@ -82,9 +82,9 @@ func (l *keyedLab) deploy(ctx context.Context, c *live.Cluster, format string, a
 }
 
 // stage returns the keyed stage in YAML's flow style, without its braces.
-func (l *keyedLab) stage(keys int) string {
+func (l *keyedLab) stage(keys, bytes int) string {
 	const spareMiB = 256
-	return fmt.Sprintf("module: ./ballast, key: pad, memory: %dMiB, config: {rounds: %d, bytes: %d}", min(4095, spareMiB+4*keys*keyBytes>>20), l.spin.Rounds(keyedCost), keyBytes)
+	return fmt.Sprintf("module: ./ballast, key: pad, memory: %dMiB, config: {rounds: %d, bytes: %d}", min(4095, spareMiB+4*keys*bytes>>20), l.spin.Rounds(keyedCost), bytes)
 }
 
 func (l *keyedLab) writeLines(name string, n int, line func(dst []byte, i int) []byte) error {
@@ -145,7 +145,8 @@ func rate(outputs []output) float64 {
 }
 
 func (l *keyedLab) readFile(ctx context.Context, hosts int) (outputs []output, err error) {
-	const keys = 1000
+	// Keys are small, or making them would weigh more on the shorter file.
+	const keys, bytes = 10_000, 100
 	s := &stream{keys: keys}
 	records := int(math.Ceil(float64(hosts) * l.Cores / keyedHosts * float64(l.Length) / float64(keyedCost)))
 	if err := l.writeLines("all.jsonl", records, func(dst []byte, i int) []byte { return s.appendRecord(dst, int64(i)) }); err != nil {
@@ -156,7 +157,7 @@ func (l *keyedLab) readFile(ctx context.Context, hosts int) (outputs []output, e
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, stop()) }()
-	if err := l.deploy(ctx, c, "{name: spread, source: {file: all.jsonl}, stages: [{%s}], sink: {stream: spread}}", l.stage(keys)); err != nil {
+	if err := l.deploy(ctx, c, "{name: spread, source: {file: all.jsonl}, stages: [{%s}], sink: {stream: spread}}", l.stage(keys, bytes)); err != nil {
 		return nil, err
 	}
 	if err := c.Wait(ctx, "spread"); err != nil {

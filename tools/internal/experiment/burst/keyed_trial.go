@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"time"
 
@@ -15,8 +16,10 @@ import (
 )
 
 const (
-	// baseLoad is the part of each host that stages use before the burst.
-	baseLoad = 2.0 / 3
+	// baseLoad is the part of each host that records' work takes before the burst. Sources, hops and checkpoints add about 0.15.
+	baseLoad = 0.55
+	// filler is a further host, which only makes the state, with all the machine's cores.
+	filler = "h5"
 	// A trial looks at the status every pollEvery, which is often enough to see each move.
 	pollEvery = 250 * time.Millisecond
 	// moveTail is how long after its switch a move still counts, since the first batch after that may be held up.
@@ -41,7 +44,10 @@ func (t *keyedTrial) run(ctx context.Context, policy string) (row []float64, err
 	t.keyed = &stream{keys: t.keys, release: release, steps: []paceStep{{base, before}, {base * (1 + t.level/100), t.Length}}}
 	t.other = &stream{release: release, steps: []paceStep{{base * (keyedHosts - 1), before + t.Length}}}
 	var stop func() error
-	t.cluster, stop, err = t.start(ctx, keyedHosts, func(config *host.Config) {
+	t.cluster, stop, err = t.start(ctx, keyedHosts+1, func(config *host.Config) {
+		if config.Name == filler {
+			config.CPU = float64(runtime.NumCPU())
+		}
 		for name, s := range map[string]*stream{"keyed": t.keyed, "other": t.other} {
 			config.Inputs[name] = s
 			config.Outputs[name] = s
@@ -75,7 +81,7 @@ func (t *keyedTrial) run(ctx context.Context, policy string) (row []float64, err
 	return t.row(float64(app.Missed-calm.Missed)/float64(app.Read-calm.Read), burstAt), nil
 }
 
-// deployBoth first makes all the state on h1. Deploying again frees the stage, and has its costs measured afresh.
+// deployBoth first makes all the state. Deploying again brings that to h1, and has the stage's costs measured afresh.
 func (t *keyedTrial) deployBoth(ctx context.Context) error {
 	if err := t.writeLines("keys.jsonl", t.keys, func(dst []byte, i int) []byte { return fmt.Appendf(dst, `{"pad":"%0*d"}`+"\n", padDigits, i) }); err != nil {
 		return err
@@ -83,15 +89,15 @@ func (t *keyedTrial) deployBoth(ctx context.Context) error {
 	source := func(name, host string, s *stream) string {
 		return fmt.Sprintf("{stream: %s, format: jsonl, host: %s, pace: {buffer: %v, steps: [%s]}}", name, host, t.Buffer, s.describeSteps())
 	}
-	const keyed = "{name: keyed, rate: %f, source: [{file: keys.jsonl, host: h1}, %s], stages: [{%s%s}], sink: {stream: keyed}}"
+	const keyed = "{name: keyed, rate: %f, source: [{file: keys.jsonl, host: h1}, %s], stages: [{%s, hosts: [%s]}], sink: {stream: keyed}}"
 	base := t.keyed.steps[0].rate
-	if err := t.deploy(ctx, t.cluster, keyed, base, source("keyed", "h1", t.keyed), t.stage(t.keys), ", hosts: [h1]"); err != nil {
+	if err := t.deploy(ctx, t.cluster, keyed, base, source("keyed", "h1", t.keyed), t.stage(t.keys, keyBytes), filler); err != nil {
 		return err
 	}
 	if _, err := t.await(ctx, func(app status.App) bool { return app.Checkpointed >= int64(t.keys) }); err != nil {
 		return err
 	}
-	if err := t.deploy(ctx, t.cluster, keyed, base, source("keyed", "h1", t.keyed), t.stage(t.keys), ""); err != nil {
+	if err := t.deploy(ctx, t.cluster, keyed, base, source("keyed", "h1", t.keyed), t.stage(t.keys, keyBytes), "h1, h2, h3, h4"); err != nil {
 		return err
 	}
 	err := t.deploy(ctx, t.cluster, "{name: other, rate: %f, source: %s, stages: [%s], sink: {stream: other}}",
