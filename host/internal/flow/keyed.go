@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/host/internal/flow/slots"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/planner"
+	"github.com/weir/weir/sdk/keyed"
 )
 
 const (
@@ -123,7 +124,8 @@ func (k *keys) named(c *crew) (hosts []string) {
 	return hosts
 }
 
-// share divides each stage among the eligible hosts that are prepared, and returns the hops that their parts take.
+// share divides each stage among the eligible hosts that are prepared, and returns the hops that batches should be sized for.
+// Hops make batches larger, which must not make the largest part so: its time is the gap between two outputs.
 func (k *keys) share(c *crew) (hops float64) {
 	for _, s := range k.stages {
 		planned, home, total := s.planned(k.plan, c), c.homes[s.step], 0.0
@@ -137,19 +139,29 @@ func (k *keys) share(c *crew) (hops float64) {
 			s.shares = append(s.shares, message.Share{Host: host, Fraction: planned[host]})
 			total += planned[host]
 		}
+		remote := 0.0
 		for i := range s.shares {
 			if share := &s.shares[i]; share.Fraction > 0 {
 				share.Fraction /= total
 				if share.Host != home {
-					hops += 2
+					remote++
 				}
 			}
 		}
+		hops += 2 * min(remote, 1/s.largestPart())
 		if len(s.shares) == 1 && s.shares[0].Host == home {
 			s.shares = nil
 		}
 	}
 	return hops
+}
+
+// largestPart is the fraction of the slots that the host with most has.
+func (s *keyedStage) largestPart() float64 {
+	if len(s.news.Holders) == 0 {
+		return 1
+	}
+	return float64(slices.MaxFunc(s.news.Holders, func(a, b message.Holding) int { return a.Slots - b.Slots }).Slots) / keyed.Slots
 }
 
 // address adds to a batch what the homes are to know.
@@ -162,8 +174,8 @@ func (k *keys) address(b *message.Batch) {
 	}
 }
 
-// hear takes the news that a delivered batch brings.
-func (k *keys) hear(seq uint64, trail []message.Visit) {
+// hear takes the news that a delivered batch brings, and reports whether slots have moved.
+func (k *keys) hear(seq uint64, trail []message.Visit) (moved bool) {
 	for _, visit := range trail {
 		if visit.Keys == nil {
 			continue
@@ -173,11 +185,13 @@ func (k *keys) hear(seq uint64, trail []message.Visit) {
 		s.widest = max(s.widest, len(s.news.Holders))
 		s.tidy = s.tidy || s.news.Tidy && seq >= k.tidyFrom
 		for _, m := range s.news.Moved {
+			moved = true
 			s.moves++
 			s.recent = append(s.recent, status.Move{Time: time.Unix(0, m.At), Took: m.Took.Seconds(), From: m.From, To: m.To, Slots: m.Slots, Bytes: m.Bytes})
 		}
 		s.recent = s.recent[max(0, len(s.recent)-recentMoves):]
 	}
+	return moved
 }
 
 // save notes how widely each stage has been shared, since its home must then have room to restore all of it.

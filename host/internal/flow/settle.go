@@ -39,7 +39,10 @@ func (f *Flow) settle(now time.Time) {
 		}
 		f.costs.deliver(now, b.count(), trail)
 		f.vitals.deliver(now, b, trail, &f.app)
-		f.keys.hear(b.seq, trail)
+		moved := f.keys.hear(b.seq, trail)
+		if moved {
+			f.reroute()
+		}
 		if f.shedder != nil {
 			f.shedder.observe(now, b)
 		}

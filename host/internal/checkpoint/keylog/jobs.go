@@ -45,7 +45,7 @@ func (l *Log) beginCopy(id uint64, of keyed.SlotSet) {
 }
 
 func (c *copying) read() (entries abi.Records, err error) {
-	for len(c.sections) > 0 && len(entries) < sectionBytes {
+	for len(c.sections) > 0 && len(entries) < readBytes {
 		more, err := c.sections[0].read()
 		if err != nil {
 			return nil, err
@@ -54,7 +54,7 @@ func (c *copying) read() (entries abi.Records, err error) {
 		c.sections[0].piece.chunk.Release()
 		c.sections = c.sections[1:]
 	}
-	for len(c.pending) > 0 && len(entries) < sectionBytes {
+	for len(c.pending) > 0 && len(entries) < readBytes {
 		entries = append(entries, c.pending[0]...)
 		c.pending = slices.Delete(c.pending, 0, 1)
 	}

@@ -19,6 +19,8 @@ import (
 const (
 	// sectionBytes is about the most that is packed or unpacked between two pauses.
 	sectionBytes = 128 << 10
+	// readBytes of a copy take about as long as a guest's turn, so a move gets its share of a busy host.
+	readBytes = 512 << 10
 	// A piece ends at either size.
 	packedPiece, plainPiece = 2 << 20, 8 << 20
 	// pendingBytes of entries may wait for a piece.

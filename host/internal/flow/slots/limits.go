@@ -27,8 +27,8 @@ const (
 // Moves.
 const (
 	maxMoves = 3
-	// A move takes about a moveShare of the state, so that relief comes early, but at least moveSteps of the most bytes.
-	moveShare, moveSteps = 32, 2
+	// A move takes about a moveShare of the state, so that relief comes early, but from leastSteps to mostSteps of the most bytes.
+	moveShare, leastSteps, mostSteps = 32, 2, 8
 	// A host that is silent for silentAfter is given no slots for shunFor.
 	silentAfter, shunFor = 400 * time.Millisecond, time.Second
 	// Orders are sent again after resendAfter with no answer, and then at doubling times up to resendAtMost.

@@ -112,7 +112,7 @@ func (h *Home) begin(from *holder, host string) {
 	m.changes = newChase(m)
 	// The target may have older state of these slots. With none, this order still shows that it is ready.
 	forget := &order{move: m, Order: message.Order{Task: message.Drop}}
-	room := max(moveSteps*int64(h.StepBytes), h.Sizes.total().Bytes/moveShare)
+	room := min(mostSteps*int64(h.StepBytes), max(leastSteps*int64(h.StepBytes), h.Sizes.total().Bytes/moveShare))
 	for _, slot := range wanted {
 		if room <= 0 {
 			break
