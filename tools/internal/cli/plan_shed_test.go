@@ -134,3 +134,16 @@ func TestPlanShedRefusesWrongCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSolverHeedsTheKindOfHeadroom(t *testing.T) {
+	// Each of two rates of 1 must fall to a quarter.
+	if answer, _ := shedJSON(t, shedTwoServers, "--shed", "solver", "--headroom", "absolute"); math.Abs(answer.Headroom+0.75) > 1e-6 || answer.Score < 0.599 {
+		t.Errorf("got %+v", answer)
+	}
+	const fits = shedScenarios + "burst-3x4.json"
+	relative, _ := shedJSON(t, fits, "--shed", "solver", "--headroom", "relative")
+	absolute, _ := shedJSON(t, fits, "--shed", "solver", "--headroom", "absolute")
+	if relative.Headroom == absolute.Headroom || absolute.Score != relative.Score {
+		t.Errorf("got %+v and %+v", relative, absolute)
+	}
+}
