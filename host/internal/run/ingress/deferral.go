@@ -32,7 +32,8 @@ func (d *deferral) note(now time.Time, chunk *connector.Chunk, cpu time.Duration
 	}
 	d.filling = 0
 	if chunk.Piped {
-		d.filling = min(now.Sub(d.readAt), time.Minute) * deferredBytes / time.Duration(max(1, len(chunk.Records)*(chunk.Count+chunk.Shed)/max(1, chunk.Count)))
+		bytes := len(chunk.Records) + chunk.Shed*len(chunk.Records)/max(1, chunk.Count)
+		d.filling = min(now.Sub(d.readAt), time.Minute) * deferredBytes / time.Duration(max(1, bytes))
 	}
 	d.readAt = now
 	d.cpu = cpu
