@@ -44,11 +44,15 @@ func (q sqlQuery) in(flinkWords ...string) sqlQuery {
 	return q
 }
 
+var auctionsAndBids, personsAndAuctions = []table{auctionTable, bidTable}, []table{personTable, auctionTable}
+
 // nexmarkInSQL has q0 to q22. One with no tables reads the bids.
 func nexmarkInSQL() []sqlQuery {
-	auctionsAndBids, personsAndAuctions := []table{auctionTable, bidTable}, []table{personTable, auctionTable}
-	bidCounts, bidCountColumns := byLevel("bid")
-	allCounts, allCountColumns := byLevel("bid", "bidder", "auction")
+	first := firstInSQL()
+	return append(first, laterInSQL()[len(first):]...)
+}
+
+func firstInSQL() []sqlQuery {
 	return []sqlQuery{
 		0: {result: columnsOf(shortBidColumns), sql: `SELECT ` + shortBid + ` FROM bid`},
 		1: {
@@ -102,6 +106,13 @@ func nexmarkInSQL() []sqlQuery {
 			result: columnsOf(shortBidColumns + ", dt STRING, hm STRING"), folders: "dt, hm",
 			sql: `SELECT ` + shortBid + `, strftime("dateTime", '%Y-%m-%d') AS dt, strftime("dateTime", '%H:%M') AS hm FROM bid`,
 		}.in("strftime", "DATE_FORMAT", "%Y-%m-%d", "yyyy-MM-dd", "%H:%M", "HH:mm"),
+	}
+}
+
+func laterInSQL() []sqlQuery {
+	bidCounts, bidCountColumns := byLevel("bid")
+	allCounts, allCountColumns := byLevel("bid", "bidder", "auction")
+	return []sqlQuery{
 		11: {
 			result: columnsOf("bidder, window_start TIMESTAMP, window_end TIMESTAMP, bids"), flinkStreams: true,
 			sql: `SELECT bidder, min(t) AS window_start, max(t) + INTERVAL 10 SECOND AS window_end, count(*) AS bids

@@ -75,8 +75,8 @@ func TestRunningForgetsAKeyAfterItsTTL(t *testing.T) {
 			p := startRunning(t, config).Churn(seed)
 			p.TTL = 10 * time.Second
 			var rows []string
-			for _, second := range []time.Duration{0, 9, 18, 28} {
-				rows = append(rows, p.Process(after(second*time.Second, `{}`)).Records...)
+			for _, second := range []int{0, 9, 18, 28} {
+				rows = append(rows, p.Process(after(time.Duration(second)*time.Second, `{}`)).Records...)
 			}
 			p.Process(after(38 * time.Second))
 			optest.Equal(t, append([]string{strings.Join(rows, " ")}, p.State()...), want)

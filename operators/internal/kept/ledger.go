@@ -29,7 +29,7 @@ type Note struct {
 	changed, stored, gone bool
 }
 
-func (n *Note) note() *Note { return n }
+func (n *Note) note() *Note { return n } //nolint:unused // the items of other packages get it by embedding
 
 // Holder is the built-in that has the items.
 type Holder interface {

@@ -5,7 +5,7 @@ package optest
 import (
 	"time"
 
-	"github.com/weir/weir/internal/watermark"
+	"github.com/weir/weir/internal/watermark" //nolint:depguard // it stands in for the host, and is in no module
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/abi"
 	"github.com/weir/weir/sdk/keyed"
