@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <wasi/api.h>
 
 typedef struct {
     weir_entry **buckets;
@@ -26,7 +26,7 @@ void weir_push(weir_entries *list, weir_entry *e) {
 static uint32_t hash_of(weir_bytes key) {
     static uint64_t salt;
     if (salt == 0) {
-        (void)getentropy(&salt, sizeof salt);
+        (void)__wasi_random_get((uint8_t *)&salt, sizeof salt);
     }
     uint64_t hash = salt;
     for (size_t i = 0; i < key.size; i++) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/tools/internal/weirtest"
 )
 
@@ -145,5 +146,12 @@ func TestKeyedStateOutlivesNewCode(t *testing.T) {
 	s.send(1)
 	if last := s.await(len(rows) + 50)[len(rows)]; last.Count != 1 {
 		t.Errorf("after its state was discarded it gave %+v", last)
+	}
+
+	s.Append("once.yaml", "source: {file: in.jsonl}\nstages: [{module: next.wasm, key: sensor"+lax+"}]\nsink: {file: once.jsonl}\n")
+	s.Run("h1", "deploy", "once.yaml")
+	s.Await("h1", "once", "the end", func(app status.App) bool { return app.State == status.Done })
+	if all := s.Run("h1", "state", "once"); strings.Count(all, fmt.Sprintf(`"count":%d,`, s.sent)) != 50 {
+		t.Errorf("after the end the state is\n%s", all)
 	}
 }

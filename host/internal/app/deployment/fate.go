@@ -17,7 +17,7 @@ func (d *Deployment) Fate(old *Deployment, stage int) string {
 		return "it was removed"
 	case was.Keyed != nil && now.Keyed == nil:
 		return "its new module is not keyed"
-	case was.Keyed == nil && now.Keyed != nil:
+	case was.Keyed == nil && now.Keyed != nil && !now.Builtin:
 		return "its new module is keyed, which the old one was not"
 	case was.Keyed != nil && !slices.Equal(was.Keyed.Key, now.Keyed.Key):
 		return "its key changed from " + was.Keyed.describe() + " to " + now.Keyed.describe()
