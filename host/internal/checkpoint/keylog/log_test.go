@@ -99,6 +99,7 @@ type stage struct {
 }
 
 func newStage(tb testing.TB) *stage {
+	tb.Helper()
 	s := &stage{Rand: rand.New(rand.NewPCG(1, 2)), path: filepath.Join(tb.TempDir(), "checkpoint")}
 	s.Log = must(Open(&scratch.Space{Dir: tb.TempDir()}, nil, keyed.AllSlots, table{}.load))
 	s.store = checkpoint.Temporary(s.path)

@@ -21,7 +21,7 @@ type balance struct {
 	halvedAt time.Time
 	// trust is how much of the slots' differences is more than chance, as of the last review.
 	trust float64
-	hot      hotKey
+	hot   hotKey
 	// room is the memory that one host may be given, or 0 for any.
 	room int64
 
