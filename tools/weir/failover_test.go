@@ -140,6 +140,9 @@ func TestAnApplicationOutlivesItsIngressAndThatDisk(t *testing.T) {
 	n.Run("h2", "drain", "h1", "--undo")
 	n.deploy(anyHost, "file: out.copy")
 
+	if journals, _ := filepath.Glob(filepath.Join(n.Dir, "h1/flows/*/source-0/files-*")); len(journals) == 0 {
+		t.Error("the source keeps no journal that could be lost")
+	}
 	n.StartHost(n.strike(n.Wipe))
 	frozen := n.strike(func(host string) { n.Hosts[host].Signal(syscall.SIGSTOP) })
 	n.Hosts[frozen].Signal(syscall.SIGCONT)

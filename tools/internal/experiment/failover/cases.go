@@ -14,21 +14,24 @@ import (
 
 // fault does something to the ingress, which also leads the cluster and has the sinks, or to the home of the stateful stage.
 type fault struct {
-	name   string
-	home   bool
-	strike func(l *lab, host string) error
+	name             string
+	home, overloaded bool
+	strike           func(l *lab, host string) error
 }
 
 var faults = []fault{
-	{"none", false, func(*lab, string) error { return nil }},
-	{"kill-ingress", false, (*lab).wipe},
-	{"drain-ingress", false, func(l *lab, host string) error { return l.weir("drain", host) }},
-	{"stop-ingress", false, func(l *lab, host string) error { return l.hosts[host].Process.Signal(syscall.SIGTERM) }},
-	{"freeze-ingress", false, (*lab).freeze},
-	{"kill-home", true, (*lab).wipe},
-	{"drain-home", true, func(l *lab, host string) error { return l.weir("drain", host) }},
-	{"freeze-home", true, (*lab).freeze},
+	{name: "none", strike: func(*lab, string) error { return nil }},
+	{name: "kill-ingress", strike: (*lab).wipe},
+	{name: "drain-ingress", strike: (*lab).drain},
+	{name: "drain-overloaded", strike: (*lab).drain, overloaded: true},
+	{name: "stop-ingress", strike: func(l *lab, host string) error { return l.hosts[host].Process.Signal(syscall.SIGTERM) }},
+	{name: "freeze-ingress", strike: (*lab).freeze},
+	{name: "kill-home", strike: (*lab).wipe, home: true},
+	{name: "drain-home", strike: (*lab).drain, home: true},
+	{name: "freeze-home", strike: (*lab).freeze, home: true},
 }
+
+func (l *lab) drain(host string) error { return l.weir("drain", host) }
 
 func (l *lab) wipe(host string) error {
 	l.kill(host)
@@ -39,17 +42,26 @@ func (l *lab) freeze(host string) error { return suspend(l.hosts[host].Process, 
 
 func homeOf(app status.App) string { return app.Stages[len(app.Stages)-1].Home }
 
-// measure returns the longest time in which the output got no further, and 100 if the fault moved anything or else 0.
-func (o Options) measure(ctx context.Context, f fault) (pause time.Duration, moved float64, err error) {
-	l, err := startLab(ctx, o)
+// outcome is what one fault came to.
+type outcome struct {
+	// pause is the longest time in which the output got no further, and took that of the fault's own command.
+	pause, took time.Duration
+	moved       bool
+	// load is the input's rate over that at which it was read.
+	load float64
+}
+
+func (o Options) measure(ctx context.Context, f fault) (out outcome, err error) {
+	l, err := startLab(ctx, o, f.overloaded)
 	defer l.close()
 	if err != nil {
-		return 0, 0, err
+		return out, err
 	}
 	before, err := l.deploy(anyHost, 3)
 	if err != nil {
-		return 0, 0, err
+		return out, err
 	}
+	out.load = float64(l.Rate) / before.Rate
 	victim := before.Ingress[0]
 	if f.home {
 		victim = homeOf(before)
@@ -59,24 +71,28 @@ func (o Options) measure(ctx context.Context, f fault) (pause time.Duration, mov
 		l.via = "h1"
 	}
 	struck := make(chan error, 1)
-	go func() { struck <- f.strike(l, victim) }()
-	pause, err = l.longestPause(struck)
+	go func() {
+		began := time.Now()
+		err := f.strike(l, victim)
+		out.took = time.Since(began)
+		struck <- err
+	}()
+	pause, err := l.longestPause(struck)
 	if err != nil {
-		return 0, 0, err
+		return outcome{}, err
 	}
+	out.pause = pause
 	after, err := l.await(func(status.App) bool { return true })
 	if err != nil {
-		return 0, 0, err
+		return out, err
 	}
-	if after.Ingress[0] != before.Ingress[0] || homeOf(after) != homeOf(before) {
-		moved = 100
-	}
-	return pause, moved, l.verify()
+	out.moved = after.Ingress[0] != before.Ingress[0] || homeOf(after) != homeOf(before)
+	return out, l.verify()
 }
 
 // compareCPU runs the same application with one copy and with three, in turn.
 func (o Options) compareCPU(ctx context.Context, progress *experiment.Progress) (runs [][]float64, err error) {
-	l, err := startLab(ctx, o)
+	l, err := startLab(ctx, o, false)
 	defer l.close()
 	if err != nil {
 		return nil, err

@@ -85,7 +85,7 @@ func (l *lab) longestPause(struck <-chan error) (longest time.Duration, err erro
 			furthest = info.Size()
 			longest = max(longest, pause)
 			grew = time.Now()
-			if pause > stutter {
+			if pause > stutter && !l.overloaded {
 				steady = grew
 			}
 		}
@@ -93,12 +93,12 @@ func (l *lab) longestPause(struck <-chan error) (longest time.Duration, err erro
 	return longest, nil
 }
 
-// verify ends the application, and requires that its sums have each record once.
+// verify ends the application, and requires that its sums have each record once, as far as it has read.
 func (l *lab) verify() error {
 	if err := l.feed.stop(); err != nil {
 		return err
 	}
-	if _, err := l.await(func(app status.App) bool { return app.Read == l.feed.records }); err != nil {
+	if _, err := l.await(func(app status.App) bool { return app.Read == l.feed.records || l.overloaded }); err != nil {
 		return err
 	}
 	if err := l.weir("remove", "app"); err != nil {
@@ -109,16 +109,17 @@ func (l *lab) verify() error {
 		return err
 	}
 	defer file.Close()
-	var sum int64
+	var sum, count int64
 	for rows := json.NewDecoder(bufio.NewReader(file)); rows.More(); {
-		var row struct{ V int64 }
+		var row struct{ V, N int64 }
 		if err := rows.Decode(&row); err != nil {
 			return err
 		}
 		sum += row.V
+		count += row.N
 	}
-	if want := l.feed.records * (l.feed.records - 1) / 2; sum != want {
-		return fmt.Errorf("the output adds up to %d, and the input to %d", sum, want)
+	if want := count * (count - 1) / 2; sum != want || count == 0 || count != l.feed.records && !l.overloaded {
+		return fmt.Errorf("of %d records the output counts %d, which add up to %d and not %d", l.feed.records, count, sum, want)
 	}
 	return nil
 }

@@ -21,8 +21,10 @@ const (
 name: app
 source: {file: in.jsonl, follow: true, host: %s}
 stages:
-  - {service: aggregate, hosts: [h2, h3, h4], config: {time: t, window: 1s, lateness: 0s, by: k, values: {v: sum(v)}}}
+%s  - {service: aggregate, hosts: [h2, h3, h4], config: {time: t, window: 1s, lateness: 0s, by: k, values: {v: sum(v), n: count()}}}
 sink: {file: out.jsonl, host: [h1, h2, h3, h4]}`
+	// Overloaded hosts lend lentCores each, and get about overload times what they can do if a round of spin takes spinRound.
+	lentCores, overload, spinRound = 0.2, 10, 50 * time.Nanosecond
 	// patience bounds each wait, and settle is how long the application runs before it is measured.
 	patience, settle = time.Minute, 1300 * time.Millisecond
 )
@@ -37,11 +39,13 @@ type lab struct {
 	// via is the host that takes commands.
 	via  string
 	feed *feed
+	// overloaded has the hosts lend little CPU, and the records take much.
+	overloaded bool
 }
 
 // startLab returns a lab that must be closed, even after an error.
-func startLab(ctx context.Context, o Options) (l *lab, err error) {
-	l = &lab{Options: o, ctx: ctx, hosts: map[string]*exec.Cmd{}, addrs: map[string]string{}, via: "h1"}
+func startLab(ctx context.Context, o Options, overloaded bool) (l *lab, err error) {
+	l = &lab{Options: o, ctx: ctx, hosts: map[string]*exec.Cmd{}, addrs: map[string]string{}, via: "h1", overloaded: overloaded}
 	l.dir, err = os.MkdirTemp("", "weir-failover-")
 	if err != nil {
 		return l, err
@@ -74,6 +78,9 @@ func (l *lab) start(name string) error {
 	args := []string{"host", "--name", name, "--data", name, "--token-file", "token", "--listen", l.addrs[name]}
 	if name != "h1" {
 		args = append(args, "--join", l.addrs["h1"])
+	}
+	if l.overloaded {
+		args = append(args, "--cpu", fmt.Sprint(lentCores))
 	}
 	log, err := os.Create(filepath.Join(l.dir, name+".log"))
 	if err != nil {
@@ -171,13 +178,22 @@ func (l *lab) await(met func(status.App) bool) (app status.App, err error) {
 	return app, err
 }
 
+// spin returns a stage that needs overload times what the hosts lend, if they are to be overloaded.
+func (l *lab) spin() string {
+	if !l.overloaded {
+		return ""
+	}
+	perRecord := overload * lentCores * float64(len(l.hosts)) / float64(l.Rate)
+	return fmt.Sprintf("  - {service: spin, config: {rounds: %.0f}}\n", perRecord/spinRound.Seconds())
+}
+
 // deploy lets the application enter at some hosts, and run for a while.
 func (l *lab) deploy(hosts string, copies int) (_ status.App, err error) {
 	if l.feed == nil {
 		l.feed, err = startFeed(filepath.Join(l.dir, "in.jsonl"), l.Rate, l.Keys)
 	}
 	if err == nil {
-		err = os.WriteFile(filepath.Join(l.dir, "app.yaml"), fmt.Appendf(nil, app, hosts), 0o600)
+		err = os.WriteFile(filepath.Join(l.dir, "app.yaml"), fmt.Appendf(nil, app, hosts, l.spin()), 0o600)
 	}
 	if err == nil {
 		err = l.weir("deploy", "app.yaml")
@@ -185,9 +201,12 @@ func (l *lab) deploy(hosts string, copies int) (_ status.App, err error) {
 	if err != nil {
 		return status.App{}, err
 	}
-	running, err := l.await(func(app status.App) bool { return app.Copies == copies && app.Checkpointed > 0 })
-	if err != nil {
-		return running, err
+	running := func(app status.App) bool { return app.Copies == copies && app.Checkpointed > 0 }
+	if _, err := l.await(running); err != nil {
+		return status.App{}, err
 	}
-	return running, l.sleep(settle)
+	if err := l.sleep(settle); err != nil {
+		return status.App{}, err
+	}
+	return l.await(running)
 }

@@ -66,7 +66,7 @@ func Run(ctx context.Context, o Options) error {
 	if err := os.MkdirAll(o.Dir, 0o755); err != nil {
 		return err
 	}
-	pauses := &experiment.Table{Keys: []string{"fault"}, Measures: []string{"pause_ms", "worst_ms", "moved_pct"}}
+	pauses := &experiment.Table{Keys: []string{"fault"}, Measures: []string{"pause_ms", "worst_ms", "command_ms", "moved_pct", "load"}}
 	progress := experiment.NewProgress(o.Log, "failover", len(o.Cases)*o.Repeats)
 	for _, f := range faults {
 		if !slices.Contains(o.Cases, f.name) {
@@ -75,11 +75,15 @@ func Run(ctx context.Context, o Options) error {
 		runs := make([][]float64, o.Repeats)
 		worst := 0.0
 		for i := range runs {
-			pause, moved, err := o.measure(ctx, f)
+			out, err := o.measure(ctx, f)
 			if err != nil {
 				return fmt.Errorf("%s: %w", f.name, err)
 			}
-			runs[i] = []float64{1000 * pause.Seconds(), 0, moved}
+			moved := 0.0
+			if out.moved {
+				moved = 100
+			}
+			runs[i] = []float64{1000 * out.pause.Seconds(), 0, 1000 * out.took.Seconds(), moved, out.load}
 			worst = max(worst, runs[i][0])
 			progress.Done()
 		}
