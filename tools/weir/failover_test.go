@@ -152,6 +152,20 @@ func TestAnApplicationOutlivesItsIngressAndThatDisk(t *testing.T) {
 	}
 }
 
+func TestAFinishedApplicationStaysFinishedOnAnotherHost(t *testing.T) {
+	t.Parallel()
+	c := weirtest.NewCluster(t, 3)
+	c.Append("in.jsonl", numbered(0, 100)+"broken\n")
+	c.Append("app.yaml", "source: {file: in.jsonl, host: [h1, h2]}\nsink: {file: out, host: [h1, h2], append: true}\nrejected: bad")
+	c.Run("h3", "deploy", "app.yaml")
+	c.Await("h3", "app", "the end", func(app status.App) bool { return app.State == status.Done && app.Copies == 2 })
+	c.Run("h3", "drain", "h1")
+	c.Await("h3", "app", "the move", func(app status.App) bool { return app.State == status.Done && app.Ingress[0] == "h2" })
+	if c.Read("out") != numbered(0, 100) || strings.Count(c.Read("bad"), "\n") != 1 {
+		t.Errorf("the output has %d bytes, and these were set aside: %s", len(c.Read("out")), c.Read("bad"))
+	}
+}
+
 func TestEveryHostIsRestartedInTurnWithNoReplay(t *testing.T) {
 	t.Parallel()
 	n := newNight(t)

@@ -29,6 +29,7 @@ func (h *host) known() *deployment.Deployment { return h.history[h.applied] }
 
 func (w *world) enter(d *deployment.Deployment) {
 	w.history = append(w.history, d)
+	w.checkTold()
 	w.followSeat()
 }
 

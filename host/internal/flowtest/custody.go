@@ -181,6 +181,20 @@ func (h *host) keep(c saved.Checkpoint, from *ingressDisk) (err error) {
 	return err
 }
 
+// checkCopies holds the hosts that the catalog names to its promise: that the application could go on from any of their copies.
+func (w *world) checkCopies(flaw string, usable func(saved.Checkpoint) bool) {
+	d := w.latest()
+	for _, name := range append([]string{d.Ingresses[0]}, d.Custody.Holders...) {
+		if h := w.named(name); h.hasCopy() && !usable(h.store.checkpoint) {
+			w.failf("the catalog names %s, whose copy %+v %s", name, h.store.checkpoint.Stamp, flaw)
+		}
+	}
+}
+
+func (w *world) checkTold() {
+	w.checkCopies("is older than what the outside was told", func(c saved.Checkpoint) bool { return c.Next >= w.told })
+}
+
 // wipe loses a host with its data folder, unless that could be the last copy.
 func (h *host) wipe() func() {
 	d := h.latest()

@@ -71,6 +71,9 @@ func (k *worker) openSink(step int) error {
 			k.failf("sink %s has %d records, %d of them in view, and its checkpoint counts %d", id, len(file.items), out.shown, length)
 		}
 		out.show(mark)
+		k.checkCopies("counts more than sink "+id+" has", func(c saved.Checkpoint) bool {
+			return c.Steps[id].Mark == nil || valueOf(c.Steps[id].Mark) <= valueOf(mark)
+		})
 	}
 	k.marks[step] = k.syncSink(id, file)
 	return nil
@@ -87,6 +90,8 @@ func (w *world) settle(c saved.Checkpoint) {
 	for id, out := range w.outputs {
 		out.show(c.Steps[id].Mark)
 	}
+	w.told = max(w.told, c.Next)
+	w.checkTold()
 }
 
 // fileOf returns what a sink writes to. Once a later epoch has the claim, that is a file with no name.

@@ -31,6 +31,8 @@ type world struct {
 	app *application
 	// carried has the rejected records that each checkpoint takes along.
 	carried map[saved.Stamp][]string
+	// told is the first batch after the furthest checkpoint that the outside was told of.
+	told    uint64
 	outputs map[string]*output
 	// files has each sink's output, by its ID.
 	files map[string]*file[uint64]

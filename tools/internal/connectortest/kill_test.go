@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/weir/weir/host/brokertest"
@@ -87,6 +88,37 @@ func TestAKilledIngressAndARestartedBrokerChangeNoOutput(t *testing.T) {
 		c.Await("h1", "app", "all the output", func(a status.App) bool { return a.Written >= 3000 })
 		if got := slices.Sorted(strings.Lines(c.Read("out.jsonl"))); !slices.Equal(got, slices.Sorted(strings.Lines(lines(0, 3000)))) {
 			t.Errorf("the %d lines written are not the 3000 published, each once", len(got))
+		}
+	})
+}
+
+func TestABrokersReaderOutlivesItsHost(t *testing.T) {
+	t.Parallel()
+	sources := map[string]string{"kafka": "kafka: {topic: readings, brokers: '", "jetstream": "jetstream: {stream: readings, url: 'nats://"}
+	eachLog(t, func(t *testing.T, name string, broker brokertest.Broker) {
+		t.Helper()
+		t.Parallel()
+		c := weirtest.NewCluster(t, 3)
+		c.Append("app.yaml", "name: app\nsource: {"+sources[name]+broker.Addr()+"'}, host: [h1, h2, h3]}\nsink: {file: out.jsonl, host: [h1, h2, h3]}\n")
+		c.Run("h1", "deploy", "app.yaml")
+		var published int64
+		publish := func(via, what string, met func(status.App) bool) status.App {
+			broker.Publish("readings", readings(int(published), int(published)+500)...)
+			published += 500
+			return c.Await(via, "app", what, func(a status.App) bool { return a.Written >= published && met(a) })
+		}
+		held := func(a status.App) bool { return a.Copies == 3 && a.Checkpointed > 0 }
+		publish("h1", "copies", held)
+		frozen := publish("h1", "more output", held).Ingress[0]
+		via := map[bool]string{false: "h3", true: "h2"}
+		c.Hosts[frozen].Signal(syscall.SIGSTOP)
+		publish(via[frozen == "h3"], "a successor", func(a status.App) bool { return a.Ingress[0] != frozen })
+		c.Hosts[frozen].Signal(syscall.SIGCONT)
+		lost := publish(frozen, "the old ingress to be a holder", held).Ingress[0]
+		c.Wipe(lost)
+		publish(via[lost == "h3"], "another successor", func(a status.App) bool { return a.Ingress[0] != lost })
+		if got := slices.Sorted(strings.Lines(c.Read("out.jsonl"))); !slices.Equal(got, slices.Sorted(strings.Lines(lines(0, int(published))))) {
+			t.Errorf("the %d lines written are not the %d published, each once", len(got), published)
 		}
 	})
 }

@@ -26,6 +26,9 @@ import (
 // closing is how long an earlier writer gets to close the file by itself.
 const closing = 300 * time.Millisecond
 
+// Journal names the file, in a claim's folder, that is of no use to another application.
+const Journal = "journal"
+
 // ErrTaken says that another epoch of the application has the file.
 var ErrTaken = errors.New("another host writes it for this application")
 
@@ -148,7 +151,20 @@ func (c *Claim) Open(ctx context.Context, disk allow.FS, path string, flag int, 
 		seized = true
 	}
 	file, err = c.openLocked(ctx, disk, path, flag, perm)
+	if err == nil && c != nil && !c.Inherited {
+		c.dropOthers()
+	}
 	return file, seized, err
+}
+
+// dropOthers deletes the claims of applications that wrote the file before, unless they hold files that are yet to be shown.
+func (c *Claim) dropOthers() {
+	for _, dir := range Dirs(c.disk, c.board) {
+		if dir != c.Dir() {
+			_ = c.disk.Remove(filepath.Join(dir, Journal))
+			_ = c.disk.Remove(dir)
+		}
+	}
 }
 
 func (c *Claim) openLocked(ctx context.Context, disk allow.FS, path string, flag int, perm fs.FileMode) (*os.File, error) {

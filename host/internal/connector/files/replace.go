@@ -34,7 +34,7 @@ func (o SinkOptions) openRegular(ctx context.Context, env connector.Env, mark *s
 	if claimed != nil {
 		// The journal goes with the file. One that this host kept before would be out of date if it were used again.
 		f.journal.discard()
-		f.journal.path = filepath.Join(claimed.Dir(), "journal")
+		f.journal.path = filepath.Join(claimed.Dir(), claim.Journal)
 	}
 	err = f.open(ctx)
 	if err == nil {

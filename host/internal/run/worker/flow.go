@@ -149,7 +149,7 @@ func (c *component) release() {
 		c.home.log.Close()
 	}
 	if c.module != nil {
-		c.module.Close()
+		time.AfterFunc(staysWarm, c.module.Close)
 	}
 }
 

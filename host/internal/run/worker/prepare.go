@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/sidefile"
@@ -25,6 +26,9 @@ const (
 	methodPrepare = "flow.prepare/1"
 	methodWarm    = "flow.warm/1"
 )
+
+// staysWarm is how long a module stays in memory once it was warmed or its epoch has ended, for a change or a move that is about to need it.
+const staysWarm = 3 * time.Second
 
 // Assignment is a host's part in one epoch of a flow.
 type Assignment struct {
@@ -73,7 +77,7 @@ func (w *Worker) warm(ctx context.Context, hashes []string) (struct{}, error) {
 		if err != nil {
 			return struct{}{}, err
 		}
-		module.Close()
+		time.AfterFunc(staysWarm, module.Close)
 	}
 	return struct{}{}, nil
 }

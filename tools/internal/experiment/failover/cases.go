@@ -61,7 +61,7 @@ func (o Options) measure(ctx context.Context, f fault) (out outcome, err error) 
 	if err != nil {
 		return out, err
 	}
-	out.load = float64(l.Rate) / before.Rate
+	out.load = float64(l.Rate) / l.readRate
 	victim := before.Ingress[0]
 	if f.home {
 		victim = homeOf(before)
@@ -97,6 +97,7 @@ func (o Options) compareCPU(ctx context.Context, progress *experiment.Progress) 
 	if err != nil {
 		return nil, err
 	}
+	l.stageHosts = "h2" // Else plans, which differ from one deployment to the next, would decide the outcome.
 	for range o.Repeats {
 		one, err := l.cores("h1", 1)
 		if err != nil {

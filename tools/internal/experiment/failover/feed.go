@@ -78,7 +78,10 @@ func (l *lab) longestPause(struck <-chan error) (longest time.Duration, err erro
 		case <-time.After(2 * time.Millisecond):
 		}
 		pause := time.Since(grew)
-		if pause > patience || l.ctx.Err() != nil {
+		if err := l.ctx.Err(); err != nil {
+			return 0, err
+		}
+		if pause > patience {
 			return 0, errors.New("the output did not go on")
 		}
 		if info, err := os.Stat(filepath.Join(l.dir, "out.jsonl")); err == nil && info.Size() > furthest {

@@ -21,7 +21,7 @@ const (
 name: app
 source: {file: in.jsonl, follow: true, host: %s}
 stages:
-%s  - {service: aggregate, hosts: [h2, h3, h4], config: {time: t, window: 1s, lateness: 0s, by: k, values: {v: sum(v), n: count()}}}
+%s  - {service: aggregate, hosts: %s, config: {time: t, window: 1s, lateness: 0s, by: k, values: {v: sum(v), n: count()}}}
 sink: {file: out.jsonl, host: [h1, h2, h3, h4]}`
 	// Overloaded hosts lend lentCores each, and get about overload times what they can do if a round of spin takes spinRound.
 	lentCores, overload, spinRound = 0.2, 10, 50 * time.Nanosecond
@@ -39,13 +39,17 @@ type lab struct {
 	// via is the host that takes commands.
 	via  string
 	feed *feed
+	// stageHosts is where the stateful stage may run.
+	stageHosts string
 	// overloaded has the hosts lend little CPU, and the records take much.
 	overloaded bool
+	// readRate is the records a second that the application read once it was deployed.
+	readRate float64
 }
 
 // startLab returns a lab that must be closed, even after an error.
 func startLab(ctx context.Context, o Options, overloaded bool) (l *lab, err error) {
-	l = &lab{Options: o, ctx: ctx, hosts: map[string]*exec.Cmd{}, addrs: map[string]string{}, via: "h1", overloaded: overloaded}
+	l = &lab{Options: o, ctx: ctx, hosts: map[string]*exec.Cmd{}, addrs: map[string]string{}, via: "h1", stageHosts: "[h2, h3, h4]", overloaded: overloaded}
 	l.dir, err = os.MkdirTemp("", "weir-failover-")
 	if err != nil {
 		return l, err
@@ -193,7 +197,7 @@ func (l *lab) deploy(hosts string, copies int) (_ status.App, err error) {
 		l.feed, err = startFeed(filepath.Join(l.dir, "in.jsonl"), l.Rate, l.Keys)
 	}
 	if err == nil {
-		err = os.WriteFile(filepath.Join(l.dir, "app.yaml"), fmt.Appendf(nil, app, hosts, l.spin()), 0o600)
+		err = os.WriteFile(filepath.Join(l.dir, "app.yaml"), fmt.Appendf(nil, app, hosts, l.spin(), l.stageHosts), 0o600)
 	}
 	if err == nil {
 		err = l.weir("deploy", "app.yaml")
@@ -202,11 +206,15 @@ func (l *lab) deploy(hosts string, copies int) (_ status.App, err error) {
 		return status.App{}, err
 	}
 	running := func(app status.App) bool { return app.Copies == copies && app.Checkpointed > 0 }
-	if _, err := l.await(running); err != nil {
-		return status.App{}, err
+	first, err := l.await(running)
+	if err != nil {
+		return first, err
 	}
+	began := time.Now()
 	if err := l.sleep(settle); err != nil {
-		return status.App{}, err
+		return first, err
 	}
-	return l.await(running)
+	settled, err := l.await(running)
+	l.readRate = float64(settled.Read-first.Read) / time.Since(began).Seconds()
+	return settled, err
 }
