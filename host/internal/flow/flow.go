@@ -102,6 +102,7 @@ func (f *Flow) Step(now time.Time, event Event) []Effect {
 	if f.phase.over() {
 		return nil
 	}
+	f.vitals.hear(now, event)
 	f.handle(now, event)
 	f.advance(now)
 	f.watch(now)
@@ -120,9 +121,6 @@ func (f *Flow) handle(now time.Time, event Event) {
 	case Arrived:
 		f.intake.admit(now, e, f.window.records)
 		f.costs.read(now, e)
-		f.vitals.read(now, e)
-	case Troubled:
-		f.vitals.troubled(now, e)
 	case Exhausted:
 		f.intake.end(e)
 	case Received:

@@ -112,6 +112,16 @@ func (v *vitals) adopt(steps []deployment.Step) {
 
 func (v *vitals) second(now time.Time) int64 { return int64(now.Sub(v.began) / time.Second) }
 
+// hear takes what the sources say.
+func (v *vitals) hear(now time.Time, event Event) {
+	switch e := event.(type) {
+	case Arrived:
+		v.read(now, e)
+	case Troubled:
+		v.troubled(now, e)
+	}
+}
+
 func (v *vitals) read(now time.Time, e Arrived) {
 	v.at(v.second(now)).parts[0].cpu += e.CPU
 	if e.Chunk.Backlog == 0 {

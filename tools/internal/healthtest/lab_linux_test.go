@@ -153,7 +153,8 @@ func (l *lab) await(troubles []trouble) {
 			scraped := slices.ContainsFunc([]string{"h1", "h2"}, func(host string) bool {
 				return strings.Contains(metrics, fmt.Sprintf("weir_app_health{app=%q,health=%q,host=%q} 1\n", c.name, c.health, host))
 			})
-			if !c.shows(app) || !scraped && !(slices.Equal(app.Ingress, []string{"h3"}) && c.health == status.Healthy) {
+			onlyH3Knows := slices.Equal(app.Ingress, []string{"h3"}) && c.health == status.Healthy
+			if !c.shows(app) || !scraped && !onlyH3Knows {
 				return false
 			}
 			l.t.Logf("after %4.1f s %s is %s %s", time.Since(began).Seconds(), c.name, app.Health, app.Cause)

@@ -82,8 +82,10 @@ func (l *lab) refusingKafka() string {
 	weirtest.Check(l.t, err)
 	l.t.Cleanup(cluster.Close)
 	cluster.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		if l.ill.Err() != nil {
+		select {
+		case <-l.ill.Done():
 			return nil, nil, false
+		default:
 		}
 		cluster.KeepControl()
 		response := request.ResponseKind().(*kmsg.ProduceResponse)
