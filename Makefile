@@ -53,7 +53,7 @@ cross:
 dist:
 	$(GO) run ./tools/internal/dist -targets '$(TARGETS)' -version '$(VERSION)'
 
-# Tries this machine's archive with no Go on the PATH, and go install from a clone of the last commit.
+# Tries this machine's archive with no Go on the PATH, go install from a clone of the last commit, and the arm64 archive under qemu.
 dist-test:
 	CGO_ENABLED=0 $(GO) test -count=1 -timeout 30m ./tools/internal/dist -installs
 
