@@ -30,9 +30,9 @@ func TestAStateThatWouldLoseAPartIsRefused(t *testing.T) {
 		base
 		Next  *list
 		Seen  map[int]time.Time
-		cache []int `json:"-"` //nolint:unused,govet // It is there to be passed over.
+		cache []int `json:"-"` //nolint:unused // It is there to be passed over.
 	}
-	type hidden struct{ Rows []struct{ n int } } //nolint:unused // It is there to be refused.
+	type hidden struct{ Rows []struct{ n int } }
 	for want, got := range map[string]string{
 		"":                                      refusalOf[list]() + refusalOf[int]() + refusalOf[ownBytes](),
 		"state.Rows.n, whose name is not":       refusalOf[hidden](),

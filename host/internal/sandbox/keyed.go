@@ -59,8 +59,8 @@ func (o *Operator) keyedTimeout(p part, timeout time.Duration) time.Duration {
 	if p.count > 0 || !o.module.Keyed() {
 		return timeout
 	}
-	times := time.Duration(1 + o.Memory()>>24)
-	return min(timeout, math.MaxInt64/times) * times
+	times := 1 + o.Memory()>>24
+	return time.Duration(min(int64(timeout), math.MaxInt64/times) * times)
 }
 
 // attemptTimers fires the timers that come before a keyed record, so that it is not blamed for them.
