@@ -52,9 +52,9 @@ type Ledger struct {
 	opening  []byte // of each item's state
 	tracking bool
 	slots    [keyed.Slots]slotLedger
-	// waiting are the slots that have entries to adopt.
-	waiting     keyed.SlotSet
-	name, state []byte
+	// held are the slots of the last call, and waiting those that have entries to adopt.
+	held, waiting keyed.SlotSet
+	name, state   []byte
 }
 
 type slotLedger struct {
@@ -132,7 +132,16 @@ func (l *Ledger) track() {
 
 // Begin starts a call. A slot is loaded while another instance still works on it, so its
 // entries wait as they came until it is this one's: only then may they fire timers or be emitted.
+// For the same reason a slot that has been given away is dropped now, not when the host gets to it.
 func (l *Ledger) Begin(out *sdk.Output) {
+	if own := &out.Keyed().Slots; *own != l.held {
+		for slot := range l.held.All() {
+			if !own.Has(slot) {
+				store{l}.Drop(slot)
+			}
+		}
+		l.held = *own
+	}
 	if l.waiting == (keyed.SlotSet{}) {
 		return
 	}
@@ -243,6 +252,7 @@ func (l store) Drop(slot uint8) {
 	l.holder.Each(&dropped, func(item Item) { *item.note() = Note{Slot: slot, gone: true} })
 	l.holder.Drop(slot)
 	l.slots[slot] = slotLedger{}
+	l.held.Remove(slot)
 	l.waiting.Remove(slot)
 }
 

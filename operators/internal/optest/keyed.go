@@ -153,11 +153,13 @@ func (k *Keyed) churn() {
 	}
 }
 
-// move ends the move that is under way, and begins another.
+// move ends the move that is under way, and begins another. A host may be slow to drop what it has given away, so half of that stays.
 func (k *Keyed) move() {
 	k.save()
 	for slot := range k.moving.All() {
-		k.holders[k.owners[slot]].Drop(slot)
+		if slot%2 == 0 {
+			k.holders[k.owners[slot]].Drop(slot)
+		}
 		k.owners[slot] = k.target
 	}
 	k.moving = keyed.SlotSet{}
@@ -165,6 +167,7 @@ func (k *Keyed) move() {
 	for slot, owner := range k.owners {
 		if owner != k.target && k.random.IntN(2) == 0 {
 			k.moving.Add(uint8(slot))
+			k.holders[k.target].Drop(uint8(slot))
 			k.check(k.holders[k.target].Load(k.log[slot]))
 		}
 	}
