@@ -139,6 +139,9 @@ func (a *App) YAML() ([]byte, error) {
 
 // Recheck holds a deployment that came from a client to all that Parse asks of a file.
 func Recheck(d *deployment.Deployment) error {
+	if err := CheckName("name", d.Name); err != nil {
+		return err // Parse would take the mark unnamed for no name, and supply one.
+	}
 	app, err := Decompile(d, func(deployment.Step) int { return 0 })
 	if err != nil {
 		return err

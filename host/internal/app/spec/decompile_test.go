@@ -87,6 +87,8 @@ func TestADecompiledApplicationCompilesToTheSame(t *testing.T) {
 func TestRecheckRefusesWhatNoFileCouldSay(t *testing.T) {
 	for want, spoil := range map[string]func(*deployment.Deployment){
 		"must start with": func(d *deployment.Deployment) { d.Name = "../x" },
+		`name "" must`:    func(d *deployment.Deployment) { d.Name = "" },
+		`"\x00" must`:     func(d *deployment.Deployment) { d.Name = unnamed },
 		"out of place":    func(d *deployment.Deployment) { d.Steps[0].Parent = 1 },
 		"no steps":        func(d *deployment.Deployment) { d.Steps = nil },
 		"memory must be":  func(d *deployment.Deployment) { d.Steps[0].Memory = 1 << 40 },

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/host/internal/app/sidefile"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
+	"github.com/weir/weir/host/internal/cluster/access"
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/cluster/runfolder"
 	"github.com/weir/weir/host/internal/sandbox"
@@ -30,6 +31,10 @@ const startTimeout = time.Minute
 func (s *Server) deploy(ctx context.Context, req DeployRequest) (Deployed, error) {
 	d := req.Deployment
 	state := s.Catalog.State()
+	// Another may have taken the name since vet. The catalog would refuse too, but only after their application was stopped.
+	if err := state.MayTouch(access.From(ctx), access.App, d.Name); err != nil {
+		return "", err
+	}
 	folder, err := s.runFolder(ctx, d, req.Folders)
 	if err != nil {
 		return "", err
