@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/internal/strict"
+	"github.com/weir/weir/sdk/abi"
 )
 
 func TestACrashBetweenConvertingAndPublishingChangesNothing(t *testing.T) {
@@ -36,6 +37,20 @@ func TestACrashBetweenConvertingAndPublishingChangesNothing(t *testing.T) {
 	}
 	if len(got) != 2 || got[0].N != 1.5 || got[1].N != 2 {
 		t.Errorf("%v hold %v", paths, got)
+	}
+}
+
+func TestAParquetFileGetsOnlyUTF8(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out.parquet")
+	s := startWriting(t, SinkOptions{File: path}, connector.Env{Feed: connector.Feed{Finite: true}}, nil)
+	var records abi.Records
+	for i, text := range []string{"\xe9", "é", "e", "\xe9", "e"} {
+		records = records.Append(uint32(i), []byte(`{"s":"caf`+text+`"}`))
+	}
+	refused, err := s.Write(t.Context(), records)
+	must(t, err)
+	if len(refused) != 2 || refused[0].Origin != 0 || refused[1].Origin != 3 {
+		t.Errorf("it set aside %v", refused)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
@@ -135,7 +136,7 @@ func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refu
 		var record []byte
 		ahead := records[abi.RecordOverhead:]
 		origin, record, records = records.Next()
-		if s.onlyJSON && s.shape.Match(ahead) == len(record) {
+		if s.onlyJSON && s.shape.Match(ahead) == len(record) && s.fitsEncoding(record) {
 			s.lines = append(append(s.lines, record...), '\n')
 		} else if reason := s.add(record); reason != "" {
 			refused = append(refused, connector.Refused{Origin: origin, Bytes: bytes.Clone(record), Reason: reason})
@@ -147,6 +148,9 @@ func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refu
 	return refused, s.err
 }
 
+// fitsEncoding keeps from a Parquet file the stray byte for which readers would refuse all of it.
+func (s *sink) fitsEncoding(record []byte) bool { return !s.onlyObjects || utf8.Valid(record) }
+
 // add appends a record's line, or says why it has none.
 func (s *sink) add(record []byte) (reason string) {
 	if s.table != nil {
@@ -157,6 +161,9 @@ func (s *sink) add(record []byte) (reason string) {
 		return "not a JSON object, so it has no row in a Parquet file"
 	}
 	record = s.picker.Pick(record, "null")
+	if !s.fitsEncoding(record) {
+		return "not valid UTF-8, which text in a Parquet file must be"
+	}
 	if (s.onlyJSON || s.onlyObjects) && !decode.ValidJSON(record) {
 		return "not valid JSON, and the sink's format is jsonl"
 	}
