@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -114,6 +116,16 @@ func (db *database) preparePositions(ctx context.Context) error {
 	return nil
 }
 
+// isEmpty reports whether the table is missing, or is known to have no row.
+func (db *database) isEmpty(ctx context.Context) (bool, error) {
+	readable, err := db.query(ctx, "SELECT has_table_privilege(oid, 'SELECT') AND NOT row_security_active(oid) FROM pg_class WHERE oid = to_regclass($1)", db.table)
+	if err != nil || len(readable) == 0 || readable[0][0] != "t" {
+		return len(readable) == 0, err
+	}
+	rows, err := db.query(ctx, "SELECT 1 FROM "+db.table+" LIMIT 1")
+	return len(rows) == 0, err
+}
+
 func (db *database) prepare(ctx context.Context, sql string) (_ *pgconn.StatementDescription, err error) {
 	statement := db.prepared[sql]
 	if statement == nil {
@@ -129,6 +141,30 @@ func (db *database) prepare(ctx context.Context, sql string) (_ *pgconn.Statemen
 func (db *database) unprepare(ctx context.Context) error {
 	clear(db.prepared)
 	return db.conn.Exec(ctx, "DEALLOCATE ALL").Close()
+}
+
+// private is an error that may quote the url or a record, which the status, being for all users, must not.
+type private struct{ error }
+
+func (p private) Unwrap() error { return p.error }
+
+// Unquoted implements [remote.Quoting].
+func (p private) Unquoted() string {
+	const diskFull, shuttingDown = "53100", "57"
+	answer, answered := errors.AsType[*pgconn.PgError](p.error)
+	errno, isErrno := errors.AsType[syscall.Errno](p.error)
+	lookup, isLookup := errors.AsType[*net.DNSError](p.error)
+	switch {
+	case answered && (answer.Code == diskFull || strings.HasPrefix(answer.Code, shuttingDown)):
+		return answer.Message
+	case answered:
+		return "the server answers with SQLSTATE " + answer.Code + "; see weir logs"
+	case isErrno:
+		return errno.Error()
+	case isLookup:
+		return lookup.Err
+	}
+	return "it does not answer as it should; see weir logs"
 }
 
 // verdict is what an error means.

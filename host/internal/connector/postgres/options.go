@@ -92,8 +92,10 @@ func parse(address string, confined bool) (*pgconn.Config, error) {
 	if err != nil || u.User.Username() == "" || u.Host == "" || slices.ContainsFunc(servers(config), isSocket) {
 		return nil, errors.New("its url must name the user and a host on the network")
 	}
-	config.Password, _ = u.User.Password()
-	config.Database = strings.TrimPrefix(u.Path, "/")
+	password, _ := u.User.Password()
+	query, _ := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B")) // To libpq a plus is no space.
+	config.Password = cmp.Or(query.Get("password"), password)
+	config.Database = cmp.Or(query.Get("dbname"), query.Get("database"), strings.TrimPrefix(u.Path, "/"))
 	config.SSLCertMode = "disable"
 	clear(config.RuntimeParams)
 	return config, nil

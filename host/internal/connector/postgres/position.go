@@ -44,6 +44,8 @@ type position struct {
 	misses int
 	// unrepeated says that what the entries so far are of will not come again.
 	unrepeated bool
+	// inherited says that any entries are an earlier run's, and have yet to be held against the table.
+	inherited bool
 	// marks has Next of the latest marks. Entries below kept are not needed, and those below deleted are gone.
 	marks         []int64
 	kept, deleted int64
@@ -59,6 +61,7 @@ func newPosition(env connector.Env, from mark) *position {
 		seed := rand.Text()
 		if resumes(env) {
 			seed = env.Lineage
+			p.inherited = true
 		}
 		digest := sha256.Sum256([]byte(seed))
 		p.sink = fmt.Sprintf("v%d-%x", markVersion, digest[:16])
@@ -75,6 +78,9 @@ func (p *position) expect(digests []byte) {
 
 // load takes in the entries that an earlier sink, or an attempt whose answer was lost, has made.
 func (p *position) load(ctx context.Context, db *database) error {
+	if err := p.dropIfUndone(ctx, db); err != nil {
+		return err
+	}
 	entries, err := db.query(ctx, "SELECT number, encode(digests, 'hex') FROM "+db.positions+" WHERE sink = $1 AND number >= $2 ORDER BY number",
 		p.sink, strconv.FormatInt(p.next, 10))
 	if err != nil {
@@ -93,6 +99,24 @@ func (p *position) load(ctx context.Context, db *database) error {
 		clear(p.ahead)
 	}
 	return nil
+}
+
+// dropIfUndone deletes an earlier run's entries if the user has since dropped or emptied the table, to start again.
+func (p *position) dropIfUndone(ctx context.Context, db *database) error {
+	if !p.inherited {
+		return nil
+	}
+	empty, err := db.isEmpty(ctx)
+	if err == nil && empty {
+		err = p.drop(ctx, db)
+	}
+	p.inherited = err != nil
+	return err
+}
+
+func (p *position) drop(ctx context.Context, db *database) error {
+	_, err := db.query(ctx, "DELETE FROM "+db.positions+" WHERE sink = $1", p.sink)
+	return err
 }
 
 // without drops the rows that the table has. Updates are dropped only up to the first new one, since a later one may undo that.

@@ -120,13 +120,16 @@ func (s *sink) retry(ctx context.Context, attempt func() error) error {
 		if v := judge(err); v == overtaken || v == reshaped {
 			err = try()
 		}
+		if err == nil {
+			return nil
+		}
 		switch judge(err) {
 		case denied:
-			return remote.Denied(err)
+			return remote.Denied(private{err})
 		case fatal, reshaped, badRow:
 			return remote.Final(err)
 		default:
-			return err
+			return private{err}
 		}
 	})
 }
@@ -176,6 +179,10 @@ func (s *sink) prepare(ctx context.Context, rows []row) ([]row, error) {
 	s.cells.reset(s.table.columns)
 	return slices.DeleteFunc(rows, func(r row) bool {
 		values, _ := s.fields.Split(s.picker.Pick(r.record, ""))
+		if c, found := s.table.misreads(values, columnOf); found {
+			s.refuse(r, fmt.Sprintf("the column %q is of type %s, which would not keep its value as it is; make that column text", c.name, c.kind))
+			return true
+		}
 		homeless := s.cells.add(values, columnOf)
 		if homeless >= 0 {
 			s.refuse(r, fmt.Sprintf("the table has no column for the field %q; add one, or list the fields to write in `columns`", s.fields.Columns[homeless].Name))
@@ -262,10 +269,7 @@ func (s *sink) End(ctx context.Context, stopped bool) error {
 	if s.env.Recovers || resumes(s.env) && stopped || s.position.next == 0 {
 		return nil
 	}
-	return s.retry(ctx, func() error {
-		_, err := s.db.query(ctx, "DELETE FROM "+s.db.positions+" WHERE sink = $1", s.position.sink)
-		return err
-	})
+	return s.retry(ctx, func() error { return s.position.drop(ctx, s.db) })
 }
 
 func (s *sink) Sync(context.Context) (connector.Mark, error) {

@@ -104,6 +104,9 @@ func TestTheSink(t *testing.T) {
 		"an outage is waited out":                 waitsOutAnOutage,
 		"two writers of one position add up":      sharesWithAWriterThatWasCutOff,
 		"a run finishes the one before":           finishesAnEarlierRun,
+		"a run fills a table that was emptied":    startsAgainWithTheTable,
+		"a column changes no value":               changesNoValue,
+		"the status quotes no url or record":      keepsTheStatusPrivate,
 		"a pipe's like records are new":           skipsNothingOfAPipe,
 		"an open window's row has its column":     addsPartial,
 		"a mistake in the options fails the sink": failsOnMistakes,
@@ -259,6 +262,47 @@ func finishesAnEarlierRun(r *rig) {
 	r.want("SELECT count(*) FROM t", "5")
 }
 
+func startsAgainWithTheTable(r *rig) {
+	r.env = connector.Env{Feed: connector.Feed{Finite: true}, Lineage: "a"}
+	r.write(r.open(nil), `{"n":1}`, `{"n":2}`)
+	for _, undo := range []string{"DROP TABLE t", "TRUNCATE t", "DELETE FROM t"} {
+		r.Query(undo)
+		r.write(r.open(nil), `{"n":1}`)
+		r.write(r.open(nil), `{"n":1}`, `{"n":2}`)
+		r.want("SELECT n FROM t ORDER BY n", "1", "2")
+	}
+}
+
+func changesNoValue(r *rig) {
+	s := r.open(nil)
+	r.write(s, `{"zip":12345,"ok":true,"day":"2024-07-01","at":"2024-07-01T10:00:00Z"}`)
+	r.write(s, ` {"zip":"02134"}`, ` {"ok":"n"}`, ` {"day":"today"}`, ` {"day":"2024-07-02 10:00"}`, ` {"day":240701}`, ` {"at":"now"}`,
+		`{"zip":"17","ok":"false","day":"9999-12-31","at":"2024-07-02"}`)
+	r.want("SELECT * FROM t", "12345|t|2024-07-01|2024-07-01 10:00:00+00", "17|f|9999-12-31|2024-07-02 00:00:00+00")
+}
+
+func keepsTheStatusPrivate(r *rig) {
+	r.Query(`CREATE TABLE t (s text);
+		CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''%'', new.s USING ERRCODE = ''55000''; END';
+		CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()`)
+	for want, url := range map[string]string{"SQLSTATE 55000": r.URL(), "not a directory": "postgres:///hunter2?host=/dev/null/x"} {
+		r.check(os.WriteFile(r.options.URL.File, []byte(url), 0o600))
+		ctx, cancel := context.WithTimeout(r.Context(), testwait.Patience)
+		var told string
+		r.env.Faults = connector.NewFaults(func(fault string) {
+			if !strings.Contains(fault, "does not answer") {
+				told = fault
+				cancel()
+			}
+		})
+		_, err := r.open(nil).Write(ctx, pack(`{"s":"hunter2"}`))
+		cancel()
+		if err == nil || !strings.Contains(told, want) || strings.Contains(told, "hunter2") {
+			r.Errorf("got %v and the fault %q, want %q", err, told, want)
+		}
+	}
+}
+
 func skipsNothingOfAPipe(r *rig) {
 	r.env.Feed.Piped = true
 	s := r.open(nil)
@@ -306,6 +350,9 @@ func TestAConfinedApplicationBorrowsNothingOfTheHost(t *testing.T) {
 		}
 	}
 	if config, err := parse("postgres://a@db/x?sslmode=require", true); err != nil || config.Password != "" {
+		t.Errorf("got %+v, %v", config, err)
+	}
+	if config, err := parse("postgres://a@db?dbname=x&password=b+c", true); err != nil || config.Database != "x" || config.Password != "b+c" {
 		t.Errorf("got %+v, %v", config, err)
 	}
 }

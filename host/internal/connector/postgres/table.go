@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/tabular"
+	"github.com/weir/weir/sdk/field"
 )
 
 // ownComment marks a table that Weir made, and so may add to and widen.
@@ -106,6 +107,32 @@ func (c column) widening(table string, seen tabular.Seen) []string {
 		}
 	}
 	return nil
+}
+
+// misreads finds a column that would take a value for another, as bigint does "007". In the user's own table that is their choice.
+func (t *table) misreads(values []field.Value, columnOf []int) (_ column, found bool) {
+	for i, v := range values {
+		if at := columnOf[i]; t.own && at >= 0 && v.Kind() > field.Null && !t.columns[at].keeps(v) {
+			return t.columns[at], true
+		}
+	}
+	return column{}, false
+}
+
+// keeps reports whether the server either stores what v says, or refuses it.
+func (c column) keeps(v field.Value) bool {
+	const day = len(`"2006-01-02"`)
+	switch c.kind {
+	case "int8", "float8", "numeric":
+		return v.Kind() != field.String || field.Parse(v[1:len(v)-1]).Kind() == field.Number
+	case "bool":
+		return v.Kind() == field.Bool || v.Is("true") || v.Is("false")
+	case "date":
+		return len(v) == day && v[5] == '-'
+	case "timestamptz":
+		return len(v) >= day && v[5] == '-'
+	}
+	return true
 }
 
 // isSystemColumn reports whether every table has a hidden column of that name.
