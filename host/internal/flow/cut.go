@@ -108,6 +108,7 @@ func (f *Flow) cutFor(now time.Time, pieces []piece, keep []float64) *flight {
 	b := newFlight(f.window.next(), pieces, &f.intake.tables)
 	b.keep = keep
 	b.header.Clock = f.clockAt(now)
+	f.intake.tables.Doubt(f.unsure(now))
 	b.table = f.intake.table(b.header.Clock)
 	if f.shedder != nil && f.app.sorts {
 		f.shedder.describe(b, pieces)

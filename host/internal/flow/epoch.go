@@ -133,7 +133,7 @@ func (f *Flow) checkHomes(now time.Time) {
 		f.giveUp("nothing is being delivered, and a change is waiting")
 	default:
 		cause, leaving := e.crew.checkHomes(f.saver.last.Steps, f.Durable || f.phase == preparing)
-		e.handover = e.handover || leaving && !f.aboutToLeave(now)
+		e.handover = e.handover || (leaving || f.strandsKeys()) && !f.aboutToLeave(now)
 		if cause != "" {
 			f.giveUp(cause)
 		}
@@ -193,6 +193,9 @@ func (f *Flow) beginEpoch() {
 // beginFlow starts sending. A replay that has the end of the input is closing from the start.
 func (f *Flow) beginFlow(now time.Time) {
 	f.window.movedAt = now
+	if !f.intake.started && f.saver.last.Next > 0 {
+		f.backAt = now
+	}
 	f.intake.start(now)
 	if slices.ContainsFunc(f.window.flights, (*flight).endsInput) {
 		f.saver.begin()

@@ -50,6 +50,8 @@ type Flow struct {
 	stoppedAt time.Time
 	paused    Paused
 	asked     saveAsked
+	// backAt is when reading went on after a pause, or from a checkpoint.
+	backAt time.Time
 
 	epoch     epoch
 	intake    intake
@@ -150,7 +152,7 @@ func (f *Flow) handle(now time.Time, event Event) {
 	case Committed:
 		f.saver.committed()
 	case Paused:
-		f.setPaused(e)
+		f.changePaused(now, e)
 	case Save:
 		f.asked.waiting = true
 		f.asked.ever = true

@@ -1,6 +1,12 @@
 package flow
 
-import "log/slog"
+import (
+	"log/slog"
+	"time"
+)
+
+// backlogNoticed is how long sources get to notice what came while they were not read.
+const backlogNoticed = 3 * time.Second
 
 // Paused says whether the flow is to leave its input alone, as of an index of the catalog.
 type Paused struct {
@@ -21,6 +27,22 @@ func (f *Flow) setPaused(e Paused) {
 		f.logf(slog.LevelInfo, "resumed")
 	}
 	f.paused = e
+}
+
+// changePaused leaves a resumption to the next ingress once this one is being suspended, since it may have put records back.
+func (f *Flow) changePaused(now time.Time, e Paused) {
+	if f.paused.Is && f.pause == suspending {
+		return
+	}
+	if f.paused.Is {
+		f.backAt = now
+	}
+	f.setPaused(e)
+}
+
+// unsure reports whether an input that seems caught up may have a backlog. Taking it for silent would make that late.
+func (f *Flow) unsure(now time.Time) bool {
+	return f.paused.Is || now.Before(f.backAt.Add(backlogNoticed))
 }
 
 // onHold reports whether nothing is to be read. Checkpoints and changes go on, and sources that were stopped are drained.

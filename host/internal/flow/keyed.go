@@ -204,10 +204,10 @@ func (k *keys) save(c *saved.Checkpoint, last saved.Checkpoint) {
 }
 
 // tidied reports whether a checkpoint that is due may be cut. Batches wait while keyed stages hand over their changes,
-// so a live flow has them hand over most beforehand, unless it is in a hurry or has had few records.
+// so a live flow has them hand over most beforehand, unless it is in a hurry, has had few records, or sends no batches.
 func (f *Flow) tidied() bool {
 	k := &f.keys
-	hurried := f.epoch.handover || f.window.retainedBytes >= retainedBytes*3/4
+	hurried := f.epoch.handover || f.onHold() || f.window.retainedBytes >= retainedBytes*3/4
 	if !k.tidying {
 		k.tidyFrom = f.window.next()
 		for _, s := range k.stages {
@@ -237,6 +237,11 @@ func (f *Flow) holdsKeys(host string) bool {
 		}
 		return host != f.epoch.crew.homes[s.step] && (s.heldBy(host) || slices.ContainsFunc(f.window.flights, offers))
 	})
+}
+
+// strandsKeys reports whether a draining host has slots that cannot move, since moves follow batches. A new epoch takes them home.
+func (f *Flow) strandsKeys() bool {
+	return f.onHold() && slices.ContainsFunc(f.epoch.crew.members, func(m *member) bool { return m.draining && f.holdsKeys(m.name) })
 }
 
 // sharesMore reports whether a plan would give some host clearly more of a keyed stage than the present one.

@@ -112,3 +112,24 @@ func TestAKeyIsNamedOnlyIfNoHostCouldCarryIt(t *testing.T) {
 	s.recordCost = 0
 	s.end()
 }
+
+func TestAPausedFlowTakesItsCheckpointAndLeavesADrainedHolder(t *testing.T) {
+	s := keyedAtHome(t, 10)
+	s.shareAmong("h1", "h2")
+	s.wait(3 * time.Second)
+	s.await("a busy stretch", func(app status.App) bool { return app.Read-s.checkpointed() > 350 })
+	s.ingress.step(flow.Paused{Is: true, Index: uint64(time.Hour)})
+	if app := s.wait(3 * time.Second); s.checkpointed() != app.Stages[0].In || s.keys().Slots["h2"] == 0 {
+		t.Errorf("the checkpoint has %d of %d records, with %+v", s.checkpointed(), app.Stages[0].In, s.keys())
+	}
+	s.named("h2").draining = true
+	s.wait(2 * time.Second)
+	if moving, _ := s.ingress.core.Holds("h2"); moving {
+		t.Errorf("the drain still waits, with %+v", s.keys())
+	}
+	s.named("h2").crash()
+	s.ingress.step(flow.Paused{Index: uint64(time.Hour)})
+	if app := s.end(); app.Recoveries > 0 {
+		t.Errorf("%+v", app)
+	}
+}

@@ -27,6 +27,7 @@ func (n Needs) And(other Needs) Needs {
 type Writer struct {
 	needs   Needs
 	sources []source
+	doubted bool
 
 	// Of the batch in hand:
 	heard   []heard
@@ -194,6 +195,9 @@ func (w *Writer) Recall(source int, names []string) {
 // in batches. No input of it is caught up otherwise.
 func (w *Writer) Drained(source int, drained bool) { w.sources[source].drained = drained }
 
+// Doubt has no input count as caught up, whatever its source last said.
+func (w *Writer) Doubt(doubted bool) { w.doubted = doubted }
+
 // End notes that the last record of a source is in a batch.
 func (w *Writer) End(source int) { w.sources[source].inputs = nil }
 
@@ -227,17 +231,17 @@ func (w *Writer) describe(clock int64) []abi.Input {
 			}
 			switch {
 			case at >= 0:
-				list[at] = s.describe(in, clock)
+				list[at] = w.describeInput(s, in, clock)
 			case w.needs.AllInputs:
-				list = append(list, s.describe(in, clock))
+				list = append(list, w.describeInput(s, in, clock))
 			}
 		}
 	}
 	return list
 }
 
-func (s *source) describe(in *input, clock int64) abi.Input {
-	if s.listed && in.CaughtUp || !s.listed && s.drained {
+func (w *Writer) describeInput(s *source, in *input, clock int64) abi.Input {
+	if !w.doubted && (s.listed && in.CaughtUp || !s.listed && s.drained) {
 		return abi.Input{ID: in.id, State: abi.CaughtUp, Silent: clock - in.spoke}
 	}
 	return abi.Input{ID: in.id}
