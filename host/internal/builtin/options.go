@@ -16,6 +16,7 @@ func Options(stage string, options sandbox.Options) sandbox.Options {
 	options.Args = []string{stage}
 	options.Weighs = true
 	if slices.Contains(keyedStages, stage) {
+		options.LoadsIdleSlots = true
 		options.Timeout = cmp.Or(options.Timeout, holdingTimeout)
 		options.Memory = cmp.Or(options.Memory, holdingMemory)
 	}

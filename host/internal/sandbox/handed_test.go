@@ -23,8 +23,12 @@ func TestWhatWasHandedOverStandsInForTheJournal(t *testing.T) {
 	wasm, err := os.ReadFile(file)
 	must(t, err)
 	m := load(t, wasm)
-	for seed := range uint64(12) {
-		run := tallyRun{t: t, o: start(t, m, Options{}), want: map[string]byte{}, saved: map[string]byte{}}
+	for seed := range uint64(16) {
+		var options Options
+		if seed >= 12 {
+			options = Options{LoadsIdleSlots: true, Config: []byte("false")}
+		}
+		run := tallyRun{t: t, o: start(t, m, options), want: map[string]byte{}, saved: map[string]byte{}}
 		random := rand.New(rand.NewPCG(seed, 0))
 		for range 60 {
 			key := tallyKeys[random.IntN(len(tallyKeys))]
@@ -97,7 +101,7 @@ func (r *tallyRun) checkpoint() {
 	if !maps.Equal(r.saved, r.want) {
 		r.t.Fatalf("it handed over %q, want %q", r.saved, r.want)
 	}
-	if !r.o.handed.stale && r.o.journal.size > 0 {
+	if !r.o.options.LoadsIdleSlots && !r.o.handed.stale && r.o.journal.size > 0 {
 		r.t.Fatalf("after a checkpoint the journal has %d bytes", r.o.journal.size)
 	}
 }

@@ -38,6 +38,9 @@ type Options struct {
 	Stage  string
 	// TTL is how long a keyed operator keeps an untouched key. The default is for ever.
 	TTL time.Duration
+	// LoadsIdleSlots says that a keyed module cannot load entries into a slot that it works on.
+	// What it has handed over then cannot stand in for the journal.
+	LoadsIdleSlots bool
 	// Weighs says that the module, if it reads metadata, finds each record's weight there or needs none.
 	Weighs bool
 	// Sampler, if set, is shown where the CPU goes.
@@ -99,6 +102,8 @@ func (m *Module) Start(ctx context.Context, options Options) (*Operator, error) 
 		Files:   options.Files,
 		Weighs:  options.Weighs && m.imports(importMeta),
 		TTL:     options.TTL,
+
+		LoadsIdleSlots: options.LoadsIdleSlots,
 	}}
 	o.args = options.Args
 	start := o.startGuest

@@ -140,6 +140,8 @@ func (o *Operator) perform(task keyed.Task, entries abi.Records, s *saving) (key
 		return left, o.errOutgrown()
 	case err != nil:
 		return left, err
+	case o.options.LoadsIdleSlots:
+		return left, o.remember(call{head: head, records: entries, task: true})
 	case s != nil:
 		entries = s.entries[before:]
 	}
