@@ -85,7 +85,8 @@ func (s *Supervisor) hasCopy(d *deployment.Deployment) bool {
 	v := s.vault(d)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if s.Flow(d.Name) != nil {
+	// An ingress vacates before it is listed, and a store opened in between would not know what that writes.
+	if now := s.Catalog.State().Apps[d.Name]; now == nil || now.Ingresses[0] == s.Node.Name() || s.Flow(d.Name) != nil {
 		return false
 	}
 	v.open(s.checkpointFile(d, 0))
