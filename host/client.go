@@ -18,7 +18,7 @@ import (
 type Client struct {
 	caller overlay.Caller
 	host   string
-	token  overlay.Token
+	token  *overlay.Token
 }
 
 // Dial connects to the host at addr.
@@ -27,7 +27,7 @@ func Dial(ctx context.Context, addr string, token overlay.Token) (*Client, error
 	if err != nil {
 		return nil, err
 	}
-	return &Client{caller: conn, host: conn.Name(), token: token}, nil
+	return &Client{caller: conn, host: conn.Name(), token: &token}, nil
 }
 
 // Close ends the connection of a dialled client.

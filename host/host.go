@@ -157,7 +157,7 @@ func (h *Host) Addr() string { return h.node.Addr() }
 
 // Client manages the cluster through this host, without the network.
 func (h *Host) Client() *Client {
-	return &Client{caller: h.node, host: h.Name(), token: h.config.Token}
+	return &Client{caller: h.node, host: h.Name(), token: &h.config.Token}
 }
 
 // Reopen has the host's file sinks let go of files that were rotated, as they also do before each write.

@@ -17,6 +17,22 @@ import (
 	"github.com/weir/weir/overlay"
 )
 
+// routesOf returns the paths that the dashboard serves, each of which must have a row.
+func routesOf(t *testing.T, rows map[string]string) (paths []string) {
+	t.Helper()
+	source, err := os.ReadFile("dashboard.go")
+	for _, route := range regexp.MustCompile(`Handle(?:Func)?\("\w+ ([^"]+)"`).FindAllSubmatch(source, -1) {
+		paths = append(paths, string(route[1]))
+		if rows[string(route[1])] == "" {
+			t.Errorf("the table has no row for %s", route[1])
+		}
+	}
+	if !slices.Contains(paths, "/api/logs") {
+		t.Fatalf("the routes were not found: %v, %v", paths, err)
+	}
+	return paths
+}
+
 func TestEveryRouteWithEveryRole(t *testing.T) {
 	t.Parallel()
 	const (
@@ -35,16 +51,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	source, err := os.ReadFile("dashboard.go")
-	check(err)
-	var paths []string
-	for _, route := range regexp.MustCompile(`Handle(?:Func)?\("\w+ ([^"]+)"`).FindAllSubmatch(source, -1) {
-		paths = append(paths, string(route[1]))
-		if allowed[string(route[1])] == "" {
-			t.Errorf("the table has no row for %s", route[1])
-		}
-	}
-
+	paths := routesOf(t, allowed)
 	dir := t.TempDir()
 	check(os.WriteFile(filepath.Join(dir, "in.jsonl"), []byte("{}\n"+private+"\n"), 0o600))
 	h, err := host.Start(t.Context(), host.Config{Name: "a", Token: overlay.NewToken(), Allow: []string{dir}, RejectedDir: t.TempDir()})
@@ -87,9 +94,6 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 		_, body := ask("mia", "/api/view")
 		return strings.Contains(body, private)
 	})
-	if !slices.Contains(paths, "/api/logs") {
-		t.Fatalf("the routes were not found: %v", paths)
-	}
 	for _, path := range paths {
 		for user := range passwords {
 			code, body := ask(user, path)

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// A batch is full when it takes BatchWork, or holds BatchBytes. That is many hops' worth, yet short enough to balance.
-	BatchWork  = 5 * time.Millisecond
+	// BatchWork fills a batch. That is many hops' worth, yet short enough to balance.
+	BatchWork = 5 * time.Millisecond
+	// BatchBytes fill one too.
 	BatchBytes = 64 << 10
 	// LocalBytes fill a batch of a file that stays on one host. It crosses no link, and so holds up nothing there.
 	LocalBytes = 448 << 10

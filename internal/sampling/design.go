@@ -57,7 +57,8 @@ const maxThinned = 1 << 13
 
 // Join adds another loss.
 func (l *Loss) Join(other Loss) {
-	keys := append(l.Keys, other.Keys...)
+	keys := l.Keys
+	keys = append(keys, other.Keys...)
 	listed := (l.Records == 0 || l.Keys != nil) && (other.Records == 0 || other.Keys != nil)
 	l.Add(other.Records, other.Weight)
 	if listed && len(keys) <= maxThinned {

@@ -44,6 +44,7 @@ func BenchmarkKeyedCounter(b *testing.B) {
 }
 
 func runCounter(b *testing.B, dir, kind, input string) time.Duration {
+	b.Helper()
 	stage := fmt.Sprintf("module: %q", filepath.Join(weirtest.Root(b), "tools/weir/testdata/counter", kind))
 	if kind == "keyed" {
 		stage += ", key: sensor"

@@ -160,6 +160,49 @@ func TestEveryCommandWithEveryRole(t *testing.T) {
 	}
 }
 
+const ownSource, ownSink = `source: {file: in.jsonl}, `, `, sink: {file: out.jsonl}`
+
+// forbiddenFiles are applications of mia that each name something which is not hers.
+var forbiddenFiles = []string{
+	`source: {file: LAB/noah/data.jsonl}` + ownSink,
+	`source: {file: LAB/mia/../noah/data.jsonl}` + ownSink,
+	`source: {file: LAB/noah/missing.jsonl}` + ownSink,
+	`source: {file: link.jsonl}` + ownSink,
+	`source: {file: absolute.jsonl, follow: true}` + ownSink,
+	`source: {file: folder/data.jsonl, format: bytes}` + ownSink,
+	`source: {file: "../*/data.jsonl"}` + ownSink,
+	`source: {file: "l*.jsonl"}, order: t` + ownSink,
+	`source: {file: "f*/*.jsonl", follow: true}` + ownSink,
+	`source: {file: LAB/../h1/identity.json}` + ownSink,
+	`source: {file: /dev/stdin, host: h1}` + ownSink,
+	`source: {file: "-", host: h1}` + ownSink,
+	`source: {file: in.jsonl, pace: {trace: link.jsonl}}` + ownSink,
+	ownSource + `sink: {file: ../noah/data.jsonl}`,
+	ownSource + `sink: {file: link.jsonl, append: true}`,
+	ownSource + `sink: {file: folder/new/out.jsonl}`,
+	ownSource + `sink: {file: ../noah/out.parquet}`,
+	ownSource + `sink: {folder: folder}`,
+	ownSource + `sink: {file: "-"}`,
+	ownSource + `sink: {file: /dev/stdout}`,
+	ownSource + `sink: {file: /dev/stderr}`,
+	ownSource + `rejected: link.jsonl` + ownSink,
+	ownSource + `rejected: /dev/stderr` + ownSink,
+	ownSource + `rejected: LAB/../h1/rejected/other.jsonl` + ownSink,
+	ownSource + `sink: {http: {url: "HOOK", token: {file: link.jsonl}}}`,
+	ownSource + `sink: {http: {url: "HOOK", token: {env: PATH}}}`,
+	ownSource + `sink: {http: {url: "HOOK", secret_headers: {X-Key: {file: ../noah/data.jsonl}}}}`,
+	ownSource + `sink: {http: {secret_url: {env: PATH}}}`,
+	ownSource + `sink: {http: {url: "https://NOWHERE", tls: {ca: link.jsonl}}}`,
+	ownSource + `sink: {http: {url: "https://NOWHERE", tls: {cert: key, key: {file: link.jsonl}}}}`,
+	ownSource + `sink: {kafka: {brokers: "NOWHERE", topic: t, sasl: plain, username: u, password: {file: link.jsonl}}}`,
+	ownSource + `sink: {jetstream: {url: "nats://NOWHERE", subject: t, credentials: {file: link.jsonl}}}`,
+	ownSource + `sink: {mqtt: {url: "mqtt://NOWHERE", topic: t, username: u, password: {env: PATH}}}`,
+	ownSource + `sink: {postgres: {url: {env: PATH}, table: t}}`,
+	ownSource + `sink: {postgres: {url: {file: database}, table: t}}`,
+	`source: {http: {listen: "127.0.0.1:0", token: {file: link.jsonl}}}` + ownSink,
+	`source: {http: {listen: "127.0.0.1:0", tls: {cert: link.jsonl, key: {file: key}}}}` + ownSink,
+}
+
 func TestEachWayOfNamingAFile(t *testing.T) {
 	t.Parallel()
 	const secret = `{"secret":"only for noah"}` + "\n"
@@ -178,52 +221,13 @@ func TestEachWayOfNamingAFile(t *testing.T) {
 	} {
 		weirtest.Check(t, os.Symlink(target, s.path("lab/mia/"+link)))
 	}
-	const in, out = `source: {file: in.jsonl}, `, `, sink: {file: out.jsonl}`
 	fill := strings.NewReplacer("HOOK", hook.URL, "NOWHERE", weirtest.UnusedAddress(t), "LAB", s.path("lab"))
 	s.write("lab/mia/database", fill.Replace("postgres://u:p@NOWHERE/d?sslrootcert=LAB/noah/data.jsonl"))
 	deploy := func(user, keys string) weirtest.Result {
 		s.write("lab/mia/job.yaml", "{"+fill.Replace(keys)+"}")
 		return s.try(user, "deploy lab/mia/job.yaml")
 	}
-	for _, keys := range []string{
-		`source: {file: LAB/noah/data.jsonl}` + out,
-		`source: {file: LAB/mia/../noah/data.jsonl}` + out,
-		`source: {file: LAB/noah/missing.jsonl}` + out,
-		`source: {file: link.jsonl}` + out,
-		`source: {file: absolute.jsonl, follow: true}` + out,
-		`source: {file: folder/data.jsonl, format: bytes}` + out,
-		`source: {file: "../*/data.jsonl"}` + out,
-		`source: {file: "l*.jsonl"}, order: t` + out,
-		`source: {file: "f*/*.jsonl", follow: true}` + out,
-		`source: {file: LAB/../h1/identity.json}` + out,
-		`source: {file: /dev/stdin, host: h1}` + out,
-		`source: {file: "-", host: h1}` + out,
-		`source: {file: in.jsonl, pace: {trace: link.jsonl}}` + out,
-		in + `sink: {file: ../noah/data.jsonl}`,
-		in + `sink: {file: link.jsonl, append: true}`,
-		in + `sink: {file: folder/new/out.jsonl}`,
-		in + `sink: {file: ../noah/out.parquet}`,
-		in + `sink: {folder: folder}`,
-		in + `sink: {file: "-"}`,
-		in + `sink: {file: /dev/stdout}`,
-		in + `sink: {file: /dev/stderr}`,
-		in + `rejected: link.jsonl` + out,
-		in + `rejected: /dev/stderr` + out,
-		in + `rejected: LAB/../h1/rejected/other.jsonl` + out,
-		in + `sink: {http: {url: "HOOK", token: {file: link.jsonl}}}`,
-		in + `sink: {http: {url: "HOOK", token: {env: PATH}}}`,
-		in + `sink: {http: {url: "HOOK", secret_headers: {X-Key: {file: ../noah/data.jsonl}}}}`,
-		in + `sink: {http: {secret_url: {env: PATH}}}`,
-		in + `sink: {http: {url: "https://NOWHERE", tls: {ca: link.jsonl}}}`,
-		in + `sink: {http: {url: "https://NOWHERE", tls: {cert: key, key: {file: link.jsonl}}}}`,
-		in + `sink: {kafka: {brokers: "NOWHERE", topic: t, sasl: plain, username: u, password: {file: link.jsonl}}}`,
-		in + `sink: {jetstream: {url: "nats://NOWHERE", subject: t, credentials: {file: link.jsonl}}}`,
-		in + `sink: {mqtt: {url: "mqtt://NOWHERE", topic: t, username: u, password: {env: PATH}}}`,
-		in + `sink: {postgres: {url: {env: PATH}, table: t}}`,
-		in + `sink: {postgres: {url: {file: database}, table: t}}`,
-		`source: {http: {listen: "127.0.0.1:0", token: {file: link.jsonl}}}` + out,
-		`source: {http: {listen: "127.0.0.1:0", tls: {cert: link.jsonl, key: {file: key}}}}` + out,
-	} {
+	for _, keys := range forbiddenFiles {
 		if got := deploy("mia", keys); got.Status != 1 || !regexp.MustCompile(`not allowed|has an option that is wrong`).MatchString(got.Stderr) {
 			t.Errorf("{%s} gives %+v", keys, got)
 			s.try("token", "remove job --force")
@@ -233,22 +237,22 @@ func TestEachWayOfNamingAFile(t *testing.T) {
 	for _, keys := range []string{
 		`source: {file: LAB/noah/../mia/own.jsonl}, sink: {file: new/out.jsonl}, rejected: new/bad.jsonl`,
 		`source: {file: "i*.jsonl"}, sink: {file: new/out.jsonl}`,
-		in + `sink: {folder: parts, by: k}`,
-		in + `sink: {file: out.parquet}`,
-		in + `sink: {http: {url: "HOOK", token: {file: key}}}`,
+		ownSource + `sink: {folder: parts, by: k}`,
+		ownSource + `sink: {file: out.parquet}`,
+		ownSource + `sink: {http: {url: "HOOK", token: {file: key}}}`,
 	} {
 		if got := deploy("mia", keys); got.Status != 0 {
 			t.Fatalf("{%s} gives %+v", keys, got)
 		}
 		s.Await("h1", "job", keys, done)
 	}
-	if got := deploy("root", `source: {file: link.jsonl}`+out); got.Status != 1 || !strings.Contains(got.Stderr, "not allowed") {
+	if got := deploy("root", `source: {file: link.jsonl}`+ownSink); got.Status != 1 || !strings.Contains(got.Stderr, "not allowed") {
 		t.Errorf("an admin lends mia's application her powers: %+v", got)
 	}
 
 	// What is put in place of a followed file, or beside it as if rotated, is held to the same.
 	s.write("lab/mia/app.log", numbered(0, 1))
-	s.write("lab/mia/job.yaml", `{source: {file: app.log, follow: true}`+out+`}`)
+	s.write("lab/mia/job.yaml", `{source: {file: app.log, follow: true}`+ownSink+`}`)
 	s.do("mia", "deploy lab/mia/job.yaml --discard-state")
 	s.Await("h1", "job", "the first line", func(a status.App) bool { return a.Written == 1 })
 	weirtest.Check(t, os.Symlink("../noah/data.jsonl", s.path("lab/mia/app.log.1")))
@@ -260,7 +264,7 @@ func TestEachWayOfNamingAFile(t *testing.T) {
 	if s.Read("lab/mia/out.jsonl") != numbered(0, 2) || s.Read("lab/mia/new/out.jsonl") != numbered(0, 3) || s.Read("lab/noah/data.jsonl") != secret || len(left) != 1 {
 		t.Errorf("mia has %q, and noah %v", s.Read("lab/mia/out.jsonl"), left)
 	}
-	if got := deploy("root", `source: {file: link.jsonl}`+out); got.Status != 0 {
+	if got := deploy("root", `source: {file: link.jsonl}`+ownSink); got.Status != 0 {
 		t.Errorf("an admin's own application is confined: %+v", got)
 	}
 }

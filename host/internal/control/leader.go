@@ -38,6 +38,8 @@ type report struct {
 	// Profiles replaces the host's earlier ones, unless it is nil.
 	Profiles map[string]flow.Profile `json:"profiles"`
 	Arrivals []planner.Arrivals      `json:"arrivals,omitempty"`
+	// Waiting names the flows that have not ended, but have no hosts to be planned for.
+	Waiting []string `json:"waiting,omitempty"`
 	// Plan identifies the plan that the host has.
 	Plan uint64 `json:"plan"`
 
@@ -69,7 +71,7 @@ type term struct {
 	problem   *planner.Problem
 	problemAt time.Time
 	reshaped  bool
-	// lost is the cause for a flow whose ingress fell silent, by what the policy calls that. The solver tells of it again later.
+	// lost is the cause for a flow that waits or whose ingress fell silent, by what the policy calls that. The solver tells of it again later.
 	lost map[string]string
 
 	plan   *planner.Plan
@@ -125,8 +127,25 @@ func (t *term) take(r report) {
 		r.Profiles = before
 	} else if !maps.EqualFunc(before, r.Profiles, sameShape) {
 		t.reshaped = true
+		t.explainAbsences(before, r)
 	}
 	t.reports[r.Host] = &r
+}
+
+// stopped is what the policy calls the absence of a flow.
+func stopped(flow string) string { return "application " + flow + " stopped" }
+
+func (t *term) explainAbsences(before map[string]flow.Profile, r report) {
+	if t.lost == nil {
+		t.lost = map[string]string{}
+	}
+	for flow := range before {
+		if slices.Contains(r.Waiting, flow) {
+			t.lost[stopped(flow)] = "application " + flow + " waits for its hosts"
+		} else if _, present := r.Profiles[flow]; !present {
+			delete(t.lost, stopped(flow))
+		}
+	}
 }
 
 func sameShape(a, b flow.Profile) bool {
@@ -165,15 +184,11 @@ func (l *Leader) step(t *term, seen planner.Observation) {
 
 // dropSilent forgets the hosts that no longer report. If one had a flow it says so, since that flow did not just stop.
 func (t *term) dropSilent(now time.Time) (cause string) {
-	stopped := func(flow string) string { return "application " + flow + " stopped" }
 	if t.lost == nil {
 		t.lost = map[string]string{}
 	}
 	for host, r := range t.reports {
 		if now.Sub(r.at) <= reportAge {
-			for flow := range r.Profiles {
-				delete(t.lost, stopped(flow))
-			}
 			continue
 		}
 		delete(t.reports, host)

@@ -137,9 +137,16 @@ func (r *Reporter) gather(now time.Time, rep *report) {
 	for _, flow := range r.Supervisor.Flows("") {
 		profile, ok := flow.Profile()
 		if !ok {
+			select {
+			case <-flow.Done():
+			default:
+				rep.Waiting = append(rep.Waiting, flow.Name)
+			}
 			continue
 		}
-		if flows[flow], profiles[flow.Name] = r.flows[flow], profile; flows[flow] == nil {
+		profiles[flow.Name] = profile
+		flows[flow] = r.flows[flow]
+		if flows[flow] == nil {
 			flows[flow] = &tracked{since: now}
 		}
 		rep.Arrivals = append(rep.Arrivals, flow.Arrivals())

@@ -172,14 +172,15 @@ func (r *rig) plan(rate float64, keep ...float64) {
 
 // since returns, of what a stage delivered from a time on, the mean latency as a multiple of the target, and its CPU in cores.
 func (r *rig) since(from time.Duration, step int) (latency, cores float64) {
-	var sum, n time.Duration
+	var sum time.Duration
+	var n float64
 	for _, d := range r.delivered[step] {
 		if d.at >= from {
 			sum += d.latency
 			n++
 		}
 	}
-	return float64(sum) / float64(n*r.app.Shed.Latency), float64(n*r.costs[step]) / float64(r.now-from)
+	return float64(sum) / n / float64(r.app.Shed.Latency), n * float64(r.costs[step]) / float64(r.now-from)
 }
 
 // holds wants the target met from a time on, with so many cores of useful work.

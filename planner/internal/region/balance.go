@@ -19,8 +19,10 @@ const (
 	balanceRounds, mostRounds = 24, 1000
 	// A proof follows at least proofRounds, which together took as much work as the last.
 	proofRounds = 3
-	// Approach accepts a gap of gapPerRound for each round that it has done, up to MostGap.
-	gapPerRound, MostGap = 0.001, 0.018
+	// Approach accepts a gap of gapPerRound for each round that it has done.
+	gapPerRound = 0.001
+	// MostGap is the widest that it accepts.
+	MostGap = 0.018
 )
 
 // Estimate is a routing that is proven to be near the best.

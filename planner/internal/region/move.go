@@ -76,11 +76,12 @@ func (d *descent) explore(q int) {
 		if to.Open() && d.price(to.Path) < (1-margin)*d.price(cheapest.Path) {
 			d.move(&d.routing[q][from], &to, d.rates[q])
 		}
-		if to.Amount > 0 {
+		switch {
+		case to.Amount > 0:
 			d.routing[q] = Merge(d.routing[q], &Path{Hosts: slices.Clone(hosts), Use: slices.Clone(to.Use)}, to.Amount)
-		} else if thorough {
+		case thorough:
 			return
-		} else {
+		default:
 			misses++
 		}
 	}

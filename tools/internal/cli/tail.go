@@ -49,7 +49,7 @@ func tail(c *cli.Context, client *host.Client) error {
 	var warned time.Time
 	for sample, err := range client.Tail(c.Context, app, host.TailOptions{Stage: c.Int("stage"), Where: c.String("where")}) {
 		if c.Context.Err() != nil {
-			return nil //nolint:nilerr // Ctrl-C is how a tail ends
+			return nil // Ctrl-C is how a tail ends.
 		} else if err != nil {
 			return err
 		}
@@ -73,9 +73,10 @@ func tail(c *cli.Context, client *host.Client) error {
 			skipped = 0
 			warned = time.Now()
 		}
-		if sample.State == status.Failed {
+		switch sample.State {
+		case status.Failed:
 			return errors.New(app + " has failed")
-		} else if sample.State == status.Done {
+		case status.Done:
 			fmt.Fprintf(c.App.ErrWriter, "%s is done\n", app)
 		}
 	}

@@ -268,7 +268,7 @@ func TestAKilledRunKeepsItsStateUnlessToldToDiscardIt(t *testing.T) {
 		run.Kill()
 	}
 	killAtACheckpoint(0, 100)
-	wantResult(t, weirtest.Run(t, dir, "run", "changed.yaml"), 1, "would discard the state of stage aggregate")
+	wantResult(t, weirtest.Run(t, dir, "run", "changed.yaml"), 1, "cannot go on from its state")
 	broker.Publish("readings", readings(100, 105)...)
 	run := start(t, dir)
 	weirtest.Eventually(t, "the records", func() bool { return covers(numbers(run.Stdout()), 100, 105) })

@@ -91,8 +91,8 @@ func (p page) checkTroubles(troubles []trouble) {
 	}
 	p.AwaitText("#findings", "refused and refused-may-shed are stalled")
 	p.AwaitText("#apps li:nth-child(2)", "failed")
-	if replans := p.Text("#replans"); strings.Contains(replans, "dead-ingress stopped") {
-		p.t.Errorf("a dead ingress is said to have stopped: %s", replans)
+	if replans := p.Text("#replans"); strings.Contains(replans, "dead-ingress stopped") || strings.Contains(replans, "dead-worker stopped") {
+		p.t.Errorf("an application that lost a host is said to have stopped: %s", replans)
 	}
 	p.choose("hog")
 	p.AwaitText("#tree .bottleneck.warn", "spin")

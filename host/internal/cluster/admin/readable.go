@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -69,8 +68,8 @@ func (s *Server) trial(ctx context.Context, c change, path string) (map[int]stri
 		if err != nil {
 			return nil, err
 		}
-		// A stage that has as much memory as before is spared a second copy of its state.
-		keep := cmp.Or(step.Memory, sandbox.DefaultMemory) < cmp.Or(was.Memory, sandbox.DefaultMemory)
+		// A stage that is sure to have as much memory as before is spared a second copy of its state.
+		keep := step.Memory < was.Memory || was.Memory == 0 && step.Memory != 0
 		var failure error
 		err = keylog.Read(path, step.ID, s.Scratch, keyed.AllSlots, func(entries abi.Records) error {
 			failure = tryEntries(ctx, operator, entries, keep)

@@ -55,20 +55,20 @@ const (
 // locate opens the allowed folder that has all the paths, and returns them relative to it. Resolving their links only
 // chooses the folder, and lets absolute links within it work: the root is what refuses, also if a link changes meanwhile.
 func (c *confinement) locate(how mode, paths ...string) (*os.Root, []string, error) {
-	real := make([]string, len(paths))
+	resolved := make([]string, len(paths))
 	for i, path := range paths {
 		switch {
 		case !filepath.IsAbs(path):
 		case how == entry:
-			real[i] = filepath.Join(RealPath(filepath.Dir(filepath.Clean(path))), filepath.Base(filepath.Clean(path)))
+			resolved[i] = filepath.Join(RealPath(filepath.Dir(filepath.Clean(path))), filepath.Base(filepath.Clean(path)))
 		default:
-			real[i] = RealPath(path)
+			resolved[i] = RealPath(path)
 		}
 	}
 	var allowed []string
 	for _, dir := range c.folders {
 		var names []string
-		for _, path := range real {
+		for _, path := range resolved {
 			names = append(names, below(dir.path(), path))
 		}
 		if !slices.Contains(names, "") {

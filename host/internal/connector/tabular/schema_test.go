@@ -11,6 +11,7 @@ func TestAColumnGetsTheNarrowestTypeThatLosesNothing(t *testing.T) {
 	for values, want := range map[string]Type{
 		`null`: Null, `null|true`: Bool, `1|-9223372036854775808`: Int, `1|null|2.5|1e3`: Float,
 		`9007199254740993|0.5`: Exact, `9223372036854775808`: Exact, `1e999`: Exact,
+		`12345678901234567.89`: Exact, `123456789012345.67`: Exact, `0.30000000000000004|0.1000000000000000055511`: Float,
 		`"2024-07-01"`: Date, `"2024-07-01"|"2024-07-01 10:00"`: Clock, `"2024-07-01T10:00:00.5"|"2024-07-01T10:00:00-03:00"`: Instant,
 		`"2024-07-01"|"soon"`: Text, `"2024-02-30"`: Text, `"2024/07/01"`: Text, `"2024-07-01_10:00"`: Text, `"9999-12-31"`: Text,
 		`"17"`: Text, `1|"NA"`: Text, `1|true`: Text, `"2024-07-01"|1`: Text, `[1]|2`: JSON,

@@ -105,19 +105,23 @@ func (s Seen) with(v field.Value) Seen {
 	}
 }
 
+// A float64 holds whole numbers up to floatWholes. A longer decimal with at most moneyScale places is an amount, whose last digits count.
+const floatWholes, moneyScale = 1 << 53, 4
+
 func kindOfNumber(v field.Value) Seen {
 	if n, isInt := v.Int(); isInt {
 		return kindOfDecimal(n, 0)
 	}
-	if f, _ := v.Float(); bytes.ContainsAny(v, ".eE") && !math.IsInf(f, 0) {
+	if f, _ := v.Float(); math.Abs(f) <= floatWholes || bytes.ContainsAny(v, "eE") && !math.IsInf(f, 0) {
 		return fraction
 	}
 	return huge
 }
 
 func kindOfDecimal(digits int64, scale int) Seen {
-	const floatWholes = 1 << 53
 	switch {
+	case scale > 0 && scale <= moneyScale && (digits > floatWholes || digits < -floatWholes):
+		return huge
 	case scale > 0:
 		return fraction
 	case digits > floatWholes || digits < -floatWholes:

@@ -59,9 +59,10 @@ func (c Chunk) unpack(into *connector.Chunk) error {
 	if !c.sound() {
 		return errMalformed
 	}
-	records := append(into.Records, c.Records...)
+	records := into.Records
 	*into = c.Chunk
 	into.Records = records
+	into.Records = append(into.Records, c.Records...)
 	into.Arrived = time.Time{}
 	if c.Age > 0 {
 		into.Arrived = time.Now().Add(-c.Age)

@@ -34,7 +34,7 @@ func (s *state) UnmarshalBinary(stored []byte) error {
 }
 
 // worked takes the result of the rounds, which the compiler could otherwise leave out.
-var worked uint64
+var worked uint64 //nolint:unused // It is only written.
 
 func init() {
 	sdk.RegisterKeyedWith(func(text []byte) (sdk.Keyed[state], error) {
