@@ -70,7 +70,7 @@ func TestSpeedsComeFromOneStageOnTwoMachines(t *testing.T) {
 }
 
 func TestOnlyAChangeOfShapeHurriesTheNextProblem(t *testing.T) {
-	term := &term{reports: map[string]*report{}}
+	term := &term{reports: map[string]*report{}, lost: map[string]string{}}
 	dearer := profileOf("app", "a", "a")
 	dearer["app"].App.Stages[0].CPU = 1
 	for i, step := range []struct {
@@ -118,10 +118,24 @@ func TestRoutineReplansStayOutOfTheHostsLog(t *testing.T) {
 func TestAnIngressThatFallsSilentIsNamed(t *testing.T) {
 	now := time.Now()
 	gone := now.Add(-2 * reportAge)
-	term := term{reports: map[string]*report{
+	term := term{lost: map[string]string{}, reports: map[string]*report{
 		"idle": {at: gone}, "ada": {at: gone, Profiles: map[string]flow.Profile{"air": {}}}, "bob": {at: now, Profiles: map[string]flow.Profile{"wind": {}}},
 	}}
 	if got := term.dropSilent(now); got != "host ada, the ingress of air, does not answer" || len(term.reports) != 1 {
 		t.Errorf("got %q, and %d reports are left", got, len(term.reports))
+	}
+}
+
+func TestAFlowThatWaitsHasNotStopped(t *testing.T) {
+	term := &term{reports: map[string]*report{}, lost: map[string]string{}}
+	for _, c := range []struct {
+		waiting []string
+		want    string
+	}{{[]string{"app"}, "application app waits for its hosts"}, {nil, ""}} {
+		term.take(report{Host: "a", Profiles: profileOf("app", "a")})
+		term.take(report{Host: "a", Profiles: map[string]flow.Profile{}, Waiting: c.waiting})
+		if got := term.lost[stopped("app")]; got != c.want {
+			t.Errorf("the cause is %q, want %q", got, c.want)
+		}
 	}
 }

@@ -91,7 +91,7 @@ func (l *Leader) current() *term {
 	if l.node.Leader() != l.node.Name() {
 		l.term = nil
 	} else if l.term == nil {
-		l.term = &term{policy: l.newPolicy(), began: time.Now(), reports: map[string]*report{}}
+		l.term = &term{policy: l.newPolicy(), began: time.Now(), reports: map[string]*report{}, lost: map[string]string{}}
 	}
 	return l.term
 }
@@ -136,9 +136,6 @@ func (t *term) take(r report) {
 func stopped(flow string) string { return "application " + flow + " stopped" }
 
 func (t *term) explainAbsences(before map[string]flow.Profile, r report) {
-	if t.lost == nil {
-		t.lost = map[string]string{}
-	}
 	for flow := range before {
 		if slices.Contains(r.Waiting, flow) {
 			t.lost[stopped(flow)] = "application " + flow + " waits for its hosts"
@@ -184,9 +181,6 @@ func (l *Leader) step(t *term, seen planner.Observation) {
 
 // dropSilent forgets the hosts that no longer report. If one had a flow it says so, since that flow did not just stop.
 func (t *term) dropSilent(now time.Time) (cause string) {
-	if t.lost == nil {
-		t.lost = map[string]string{}
-	}
 	for host, r := range t.reports {
 		if now.Sub(r.at) <= reportAge {
 			continue
