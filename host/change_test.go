@@ -49,7 +49,7 @@ func TestAChangeFallsBetweenTwoRecords(t *testing.T) {
 
 func TestAChangeThatDiscardsStateMustBeAllowed(t *testing.T) {
 	t.Parallel()
-	s := startStream(newCluster(t, 1, nil), "h1", top(3))
+	s := startStream(newCluster(t, 1, nil), "h1", stage{Service: "top", Config: []byte(`{"k":2,"by":"t"}`)})
 	s.feed()
 	s.catchUp()
 	s.stages = []stage{top(2)}

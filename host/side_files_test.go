@@ -51,7 +51,7 @@ func TestASideFileOutlastsItsOriginalAndItsHosts(t *testing.T) {
 		t.Errorf("the same file again: %s", outcome)
 	}
 	c.append("side.bin", "more")
-	if _, err := c.tryDeploy("h1", text, host.DeployOptions{}); err == nil || !strings.Contains(err.Error(), "files changed") {
+	if _, err := c.tryDeploy("h1", text, host.DeployOptions{}); err == nil || !strings.Contains(err.Error(), "its file side changed") {
 		t.Errorf("another file for a stateful stage: %v", err)
 	}
 	if blobs := c.glob("h2/blobs/*"); len(blobs) != 4 {
