@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"errors"
+	"unsafe"
 
 	"github.com/weir/weir/sdk/keyed"
 )
@@ -24,7 +25,9 @@ type keySlot[S any] struct {
 }
 
 type entry[S any] struct {
-	state          S
+	state S
+	// short holds the bytes of a key that fits, so that finding it and its state is one access to memory.
+	short          [16]byte
 	key            string
 	touched, timer int64
 	// wake is its place among the timers: no later than it is due, or keyed.NoTimer if it has none.
@@ -106,7 +109,12 @@ func (t *keyTable[S]) entry(slot uint8, key []byte) *entry[S] {
 		if s.keys == nil {
 			s.keys = map[string]*entry[S]{}
 		}
-		e = &entry[S]{key: string(key), touched: keyed.Never, timer: keyed.NoTimer, wake: keyed.NoTimer, slot: slot}
+		e = &entry[S]{touched: keyed.Never, timer: keyed.NoTimer, wake: keyed.NoTimer, slot: slot}
+		if len(key) <= len(e.short) {
+			e.key = unsafe.String(&e.short[0], copy(e.short[:], key))
+		} else {
+			e.key = string(key)
+		}
 		s.keys[e.key] = e
 	}
 	return e
