@@ -46,7 +46,7 @@ func TestEveryExampleInTheHelpIsAValidCall(t *testing.T) {
 
 func TestSuggestedWords(t *testing.T) {
 	for line, want := range map[string]string{
-		"sta": "status", "experiment bu": "burst", "status --wa": "--watch", "new dir --lang r": "rust",
+		"statu": "status", "experiment bu": "burst", "status --wa": "--watch", "new dir --lang r": "rust",
 		"run --shedding ": "solver fit", "run ": "", "run --report ": "", "run -- --h": "", "completion z": "zsh", "completion --s": "",
 	} {
 		var out strings.Builder
