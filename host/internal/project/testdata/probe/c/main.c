@@ -161,4 +161,4 @@ static weir_error end_input(void) {
     return NULL;
 }
 
-const weir_operator weir_main = {true, configure, process, end_batch, end_input};
+const weir_operator weir_main = {.stateful = true, .configure = configure, .record = process, .end_batch = end_batch, .end_input = end_input};
