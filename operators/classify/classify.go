@@ -1,3 +1,5 @@
+//go:build !wasm
+
 // Package classify sorts records for shedding, with the expressions of the built-ins.
 // It is for Weir's ingress, where it runs natively, and is no part of the API.
 package classify
