@@ -109,6 +109,9 @@ func (s Seen) with(v field.Value) Seen {
 const floatWholes, moneyScale = 1 << 53, 4
 
 func kindOfNumber(v field.Value) Seen {
+	if digits, scale, short := v.Decimal(); short {
+		return kindOfDecimal(digits, scale)
+	}
 	if n, isInt := v.Int(); isInt {
 		return kindOfDecimal(n, 0)
 	}
