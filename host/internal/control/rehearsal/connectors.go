@@ -67,6 +67,8 @@ func openWriter(ctx context.Context, options files.SinkOptions, to io.Writer) (w
 }
 
 func (w writer) Process(ctx context.Context, in sandbox.Input, _ abi.Records) (result sandbox.Result, err error) {
+	// A write to memory never blocks, and one that was given up would go on beside the caller.
+	ctx = context.WithoutCancel(ctx)
 	result.CPU = timed(func() {
 		_, err = w.sink.Write(ctx, in.Records)
 		err = errors.Join(err, w.sink.Flush(ctx))
