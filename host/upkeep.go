@@ -74,7 +74,7 @@ func (h *Host) keepHouse(ctx context.Context) {
 	}
 }
 
-// copyBlobs brings each module and file back to three holders, after hosts have come or gone.
+// copyBlobs brings each module and file back to three copies, after hosts have come or gone.
 func (h *Host) copyBlobs(ctx context.Context) (complete bool) {
 	complete = true
 	for hash := range h.catalog.State().Blobs() {

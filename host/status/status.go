@@ -77,9 +77,9 @@ type App struct {
 	Paused bool `json:"paused,omitempty"`
 	// Copies counts the hosts that have its last checkpoint. With 1 it does not outlive that host's disk.
 	Copies int `json:"copies,omitempty"`
-	// Holders are those of them, besides the ingress, that could take over. Stays says why the ingress cannot move, if so.
-	Holders []string `json:"holders,omitempty"`
-	Stays   string   `json:"stays,omitempty"`
+	// Standbys are those of them, besides the ingress, that could take over. Stays says why the ingress cannot move, if so.
+	Standbys []string `json:"standbys,omitempty"`
+	Stays    string   `json:"stays,omitempty"`
 	// Error says why the application failed, and Waiting what a running one is held up by.
 	Error   string `json:"error,omitempty"`
 	Waiting string `json:"waiting,omitempty"`

@@ -21,12 +21,12 @@ export function summary({ app, missing }) {
 /** Says whose an application is, and what it would outlive. @param {App | Uncounted} app */
 function custody(app) {
   const hosts = [...new Set(app.ingress)].join(", ");
-  const { copies, stays, holders, heard } = "read" in app ? app : {};
+  const { copies, stays, standbys, heard } = "read" in app ? app : {};
   const alone = copies === 1 && app.state === "running";
   return [
     app.owner && `owned by ${app.owner}`,
     alone ? `only one copy, on ${hosts}${stays ? ` (${stays})` : ""}` : `enters at ${hosts}`,
-    holders && `copies on ${holders.join(", ")}`,
+    standbys && `copies on ${standbys.join(", ")}`,
     heard && `figures of ${clock(unix(heard))}`,
   ].filter(Boolean).join(" · ");
 }

@@ -57,7 +57,7 @@ interface Uncounted extends Condition {
 interface App extends Uncounted {
   heard?: string;
   copies?: number;
-  holders?: string[];
+  standbys?: string[];
   stays?: string;
   read: number;
   written: number;

@@ -15,12 +15,12 @@ const (
 
 var spareBuffers [maxBuffer / bufferStep]sync.Pool
 
-// Buffer is memory for a batch's records, which is used again once all its holders have released it.
-// A holder may also just drop it, as on any error, and leave it to the garbage collector.
+// Buffer is memory for a batch's records, which is used again once all its users have released it.
+// A user may also just drop it, as on any error, and leave it to the garbage collector.
 // A nil Buffer stands for ordinary memory.
 type Buffer struct {
-	holders atomic.Int32
-	bytes   []byte
+	users atomic.Int32
+	bytes []byte
 	// free is set instead of bytes for memory that is not Go's.
 	free func()
 }
@@ -29,7 +29,7 @@ type Buffer struct {
 // That memory is valid only while the buffer is reachable.
 func Foreign(free func()) *Buffer {
 	b := &Buffer{free: sync.OnceFunc(free)}
-	b.holders.Store(1)
+	b.users.Store(1)
 	runtime.AddCleanup(b, func(free func()) { free() }, b.free)
 	return b
 }
@@ -44,14 +44,14 @@ func New(size int) ([]byte, *Buffer) {
 	if b == nil {
 		b = &Buffer{bytes: make([]byte, 0, (class+1)*bufferStep)}
 	}
-	b.holders.Store(1)
+	b.users.Store(1)
 	return b.bytes, b
 }
 
-// Hold adds a holder. Only one that holds b may call it.
+// Hold adds a user. Only one that holds b may call it.
 func (b *Buffer) Hold() {
 	if b != nil {
-		b.holders.Add(1)
+		b.users.Add(1)
 	}
 }
 
@@ -60,7 +60,7 @@ func (b *Buffer) Release() {
 	if b == nil {
 		return
 	}
-	switch left := b.holders.Add(-1); {
+	switch left := b.users.Add(-1); {
 	case left == 0 && b.free != nil:
 		b.free()
 	case left == 0:

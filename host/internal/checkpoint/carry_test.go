@@ -15,7 +15,7 @@ func TestAFileThatGrowsReachesACopyInFewPieces(t *testing.T) {
 	t.Parallel()
 	dir, random := t.TempDir(), rand.NewChaCha8([32]byte{})
 	path, unpacked := filepath.Join(dir, "grows"), filepath.Join(dir, "unpacked")
-	own, holder := Temporary(filepath.Join(dir, "own")), Temporary(filepath.Join(dir, "holder"))
+	own, standby := Temporary(filepath.Join(dir, "own")), Temporary(filepath.Join(dir, "standby"))
 	var c saved.Checkpoint
 	var content []byte
 	moved := 0
@@ -30,7 +30,7 @@ func TestAFileThatGrowsReachesACopyInFewPieces(t *testing.T) {
 			c.Files, err = own.WriteWith(c, []Carried{{"f", path, int64(len(content))}, {"deleted", filepath.Join(dir, "none"), 5}})
 		}
 		if err == nil {
-			err = holder.Copy(c, func(missing []saved.Chunk, keep func(saved.Chunk, []byte) error) error {
+			err = standby.Copy(c, func(missing []saved.Chunk, keep func(saved.Chunk, []byte) error) error {
 				for _, name := range missing {
 					packed, _ := own.Read(name)
 					moved += len(packed)
@@ -42,7 +42,7 @@ func TestAFileThatGrowsReachesACopyInFewPieces(t *testing.T) {
 			})
 		}
 		if err == nil {
-			err = holder.Unpack(c.Files[0], unpacked)
+			err = standby.Unpack(c.Files[0], unpacked)
 		}
 		if got, _ := os.ReadFile(unpacked); err != nil || len(c.Files) != 1 || !bytes.Equal(got, content) {
 			t.Fatalf("of %d bytes the copy has %d, in %d files: %v", len(content), len(got), len(c.Files), err)

@@ -23,30 +23,30 @@ type (
 		Host string
 		Err  error
 	}
-	// Hold asks the catalog to name these holders. It is answered by [Held].
-	Hold struct{ deployment.Custody }
-	// Held answers a [Hold]. After an error the catalog may have done it, or may yet.
-	Held struct{ Err error }
+	// Appoint asks the catalog to name these standbys. It is answered by [Appointed].
+	Appoint struct{ deployment.Custody }
+	// Appointed answers a [Appoint]. After an error the catalog may have done it, or may yet.
+	Appointed struct{ Err error }
 )
 
-func (Copy) effect()  {}
-func (Hold) effect()  {}
-func (Copied) event() {}
-func (Held) event()   {}
+func (Copy) effect()     {}
+func (Appoint) effect()  {}
+func (Copied) event()    {}
+func (Appointed) event() {}
 
 // copies keeps the checkpoint on the hosts that could take over, and says which checkpoint counts.
 // It keeps the promise of [deployment.Custody].
 type copies struct {
 	*setting
 	term, change uint64
-	// latest is this term's last checkpoint on this host, and counted the last that every holder has had.
+	// latest is this term's last checkpoint on this host, and counted the last that every standby has had.
 	latest, counted saved.Checkpoint
-	// named is the holders as the catalog last confirmed them, under revision. bound has those and all that it may have named since.
+	// named is the standbys as the catalog last confirmed them, under revision. bound has those and all that it may have named since.
 	named, bound []string
 	revision     uint64
-	// wanted is the hosts that should be holders, best first.
-	wanted  []string
-	holders map[string]*holder
+	// wanted is the hosts that should be standbys, best first.
+	wanted   []string
+	standbys map[string]*standby
 
 	// asked is what the catalog is asked for, while asking. After a failure it is asked again at retryAt.
 	asked   []string
@@ -54,8 +54,8 @@ type copies struct {
 	retryAt time.Time
 }
 
-// holder is what is known of a host's copy.
-type holder struct {
+// standby is what is known of a host's copy.
+type standby struct {
 	has, sending saved.Checkpoint
 	// sentAt is zero unless a copy is under way.
 	sentAt      time.Time
@@ -68,17 +68,17 @@ type holder struct {
 
 func (c *copies) open(d *deployment.Deployment, term uint64) {
 	c.term = term
-	c.named = d.Custody.Holders
-	c.bound = d.Custody.Holders
+	c.named = d.Custody.Standbys
+	c.bound = d.Custody.Standbys
 	c.revision = d.Revision
-	c.holders = map[string]*holder{}
+	c.standbys = map[string]*standby{}
 }
 
-func (c *copies) of(host string) *holder {
-	if c.holders[host] == nil {
-		c.holders[host] = &holder{}
+func (c *copies) of(host string) *standby {
+	if c.standbys[host] == nil {
+		c.standbys[host] = &standby{}
 	}
-	return c.holders[host]
+	return c.standbys[host]
 }
 
 // copied reports whether the flow's checkpoints are to be copied.
@@ -158,7 +158,7 @@ func (c *copies) follow(now time.Time) {
 			cmp.Compare(slices.Index(listed, a.Name), slices.Index(listed, b.Name)),
 			prefer(slices.Contains(c.bound, a.Name), slices.Contains(c.bound, b.Name)), cmp.Compare(c.tieBreak(a), c.tieBreak(b)))
 	})
-	for _, host := range hosts[:min(maxHolders, len(hosts))] {
+	for _, host := range hosts[:min(maxStandbys, len(hosts))] {
 		c.wanted = append(c.wanted, host.Name)
 		if h := c.of(host.Name); h.warmed != c.app.Revision {
 			h.warmed = c.app.Revision
@@ -187,13 +187,13 @@ func (c *copies) advance(now time.Time) {
 	}
 	c.asking = true
 	c.asked = target
-	c.revision = c.app.Revision // A deploy may have dropped a holder.
+	c.revision = c.app.Revision // A deploy may have dropped a standby.
 	c.change++
 	c.bound = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.bound, target))))
-	c.emit(Hold{deployment.Custody{Term: c.term, Change: c.change, Holders: target}})
+	c.emit(Appoint{deployment.Custody{Term: c.term, Change: c.change, Standbys: target}})
 }
 
-// target returns who should be named now. A newcomer must have caught up, and a sound holder stays until it has.
+// target returns who should be named now. A newcomer must have caught up, and a sound standby stays until it has.
 func (c *copies) target(now time.Time) (hosts []string) {
 	awaited := false
 	for _, host := range c.wanted {
@@ -231,7 +231,7 @@ func (c *copies) answered(now time.Time, e Copied) {
 	}
 }
 
-func (c *copies) held(now time.Time, e Held) {
+func (c *copies) appointed(now time.Time, e Appointed) {
 	c.asking = false
 	if e.Err != nil {
 		if c.retryAt.IsZero() {
@@ -258,7 +258,7 @@ func (c *copies) busy(now time.Time) bool {
 	})
 }
 
-// changing reports whether the holders are about to be others.
+// changing reports whether the standbys are about to be others.
 func (c *copies) changing() bool {
 	return c.retryAt.IsZero() && (c.asking || !slices.Equal(c.wanted, c.named))
 }
@@ -272,7 +272,7 @@ func (c *copies) obstacle() string {
 	return "a quorum of hosts, or for " + strings.Join(behind, " and ") + " to copy its checkpoint"
 }
 
-// Copying reports whether hosts are on their way to becoming holders, or may be.
+// Copying reports whether hosts are on their way to becoming standbys, or may be.
 func (f *Flow) Copying() bool {
 	c := &f.saver.copies
 	return f.copied() && !f.phase.over() && (f.seen.Hosts == nil || c.changing())
@@ -285,9 +285,9 @@ func (f *Flow) reportCopies(app *status.App) {
 	c := &f.saver.copies
 	for _, name := range c.named {
 		if host, _ := c.host(name); c.caughtUp(name) && host.Silence < f.Timers.Lost {
-			app.Holders = append(app.Holders, name)
+			app.Standbys = append(app.Standbys, name)
 		}
 	}
-	app.Copies = 1 + len(app.Holders)
+	app.Copies = 1 + len(app.Standbys)
 	app.Stays = f.app.Stays()
 }

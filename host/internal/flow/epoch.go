@@ -22,7 +22,7 @@ type epoch struct {
 	revision   *deployment.Deployment
 	revisedAt  time.Time
 	recoveries int64
-	// leavingAt is when this host was first seen to drain, while it had holders.
+	// leavingAt is when this host was first seen to drain, while it had standbys.
 	leavingAt time.Time
 
 	// surveyedAt is zero if the hosts are to be surveyed at once, and surveying says that they are being.

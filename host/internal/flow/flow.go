@@ -146,8 +146,8 @@ func (f *Flow) handle(now time.Time, event Event) {
 	case Copied:
 		f.saver.copies.answered(now, e)
 		f.copiesChanged()
-	case Held:
-		f.saver.copies.held(now, e)
+	case Appointed:
+		f.saver.copies.appointed(now, e)
 		f.copiesChanged()
 	case Committed:
 		f.saver.committed()

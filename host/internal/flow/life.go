@@ -45,7 +45,7 @@ func (f *Flow) open(e Opened) {
 		f.saver.open(e.Deployment, e.Term)
 	}
 	if last.Done {
-		// Its holders may not know, and may be too few.
+		// Its standbys may not know, and may be too few.
 		f.adopt(e.Deployment)
 		f.enter(finishing)
 		return

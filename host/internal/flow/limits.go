@@ -90,8 +90,8 @@ const (
 	keyedInterval = 10 * time.Second
 	// A flow is quiet until it has cut busyRecords or busyBytes since its last checkpoint.
 	busyRecords, busyBytes = 256, 64 << 10
-	// maxHolders other hosts keep a copy. One that fails copyAttempts times in a row is shunned.
-	maxHolders, copyAttempts = 2, 3
+	// maxStandbys other hosts keep a copy. One that fails copyAttempts times in a row is shunned.
+	maxStandbys, copyAttempts = 2, 3
 	// idleBatches empty batches are worth a checkpoint.
 	idleBatches = 600
 )

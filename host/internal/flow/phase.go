@@ -11,7 +11,7 @@ type phase int
 const (
 	// opening waits for the checkpoint, the catalog and the sources. Nothing is read or held.
 	opening phase = iota
-	// placing looks for homes, once the holders have what they must. There is no epoch and no new checkpoint under way,
+	// placing looks for homes, once the standbys have what they must. There is no epoch and no new checkpoint under way,
 	// and the window starts at the last checkpoint with nothing sent.
 	placing
 	// preparing waits until every step has a host and the marks at which files start are stored.
@@ -68,7 +68,7 @@ func (f *Flow) Check() error {
 		{true, (f.epoch.crew != nil) == (p == preparing || p.sending()), "hosts are engaged just while there is an epoch"},
 		{p == opening || p >= finishing, len(w.flights) == 0, "no batch is in flight"},
 		{p == placing, s.stage == resting || s.next.Next == s.last.Next, "no new checkpoint is under way"},
-		{p.sending(), !s.vital, "every holder has the marks at which files start"},
+		{p.sending(), !s.vital, "every standby has the marks at which files start"},
 		{unstarted, w.low == s.last.Next && w.unsent == len(w.flights), "the window starts at the checkpoint, with nothing sent"},
 		{p.sending() && f.Durable, w.low-uint64(len(w.retained)) == s.last.Next, "every batch since the checkpoint is held"},
 		{p.sending(), !s.stale, "the disk has the marks at which the epoch began"},

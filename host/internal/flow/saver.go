@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/host/internal/flow/saved"
 )
 
-// saver decides when checkpoints are taken, and sees one at a time to the disk, the holders and then the sources.
+// saver decides when checkpoints are taken, and sees one at a time to the disk, the standbys and then the sources.
 type saver struct {
 	*setting
 	stage saverStage
@@ -42,7 +42,7 @@ type saver struct {
 	toldOf uint64
 
 	copies copies
-	// vital says that no sink may be touched until the holders have the last checkpoint. At the start theirs may be one
+	// vital says that no sink may be touched until the standbys have the last checkpoint. At the start theirs may be one
 	// that this ingress is about to cut back beyond, and later on they may not know where a new sink's file starts.
 	vital bool
 }
@@ -247,7 +247,7 @@ func (s *saver) settled() bool {
 	return s.stage == resting
 }
 
-// secured is settled, and also reports whether the holders have all that they need before a sink is opened or written.
+// secured is settled, and also reports whether the standbys have all that they need before a sink is opened or written.
 func (s *saver) secured() bool {
 	// A folder sink that is opened brings the files of its mark into view.
 	s.vital = s.vital || slices.ContainsFunc(s.app.sinks, func(i int) bool { return s.app.Steps[i].Sink.Kind == deployment.Folder })
@@ -266,7 +266,7 @@ func (s *saver) obstacleToEpoch() string {
 	return s.copies.obstacle()
 }
 
-// finished reports whether the last checkpoint needs nothing more. One that ends the flow is left with all its holders.
+// finished reports whether the last checkpoint needs nothing more. One that ends the flow is left with all its standbys.
 func (s *saver) finished() bool {
 	return s.settled() && s.copies.current() && !s.committing && (!s.last.Done || !s.copies.changing())
 }

@@ -34,23 +34,23 @@ func Accepts(d *deployment.Deployment, self string, held, offered saved.Stamp) e
 }
 
 // Succeeds reports whether a host should ask for the seat of an ingress that has been silent for so long.
-// Holders wait their turn, so that the best of them asks first.
+// Standbys wait their turn, so that the best of them asks first.
 func Succeeds(d *deployment.Deployment, self Host, silence time.Duration, timers Timers) bool {
-	turn := slices.Index(d.Custody.Holders, self.Name)
+	turn := slices.Index(d.Custody.Standbys, self.Name)
 	if turn < 0 {
 		return false
 	}
 	if self.Draining {
-		turn += maxHolders
+		turn += maxStandbys
 	}
 	lost := timers.orDefaults().Lost
 	return silence >= lost+time.Duration(turn)*lost/4
 }
 
-// Successor returns the holder to which an ingress that leaves should pass its seat, or "" if none can work.
+// Successor returns the standby to which an ingress that leaves should pass its seat, or "" if none can work.
 func Successor(d *deployment.Deployment, hosts []Host, timers Timers) string {
 	s := setting{Config: Config{Timers: timers.orDefaults()}, seen: Surveyed{Hosts: hosts}}
-	for _, name := range d.Custody.Holders {
+	for _, name := range d.Custody.Standbys {
 		if host, listed := s.host(name); listed && s.answers(host) && !host.Draining {
 			return name
 		}

@@ -64,7 +64,7 @@ func (h *host) tend() {
 }
 
 func (h *host) noteTakeover(from *host) {
-	h.note("a holder took over")
+	h.note("a standby took over")
 	if from.own != nil && !from.own.exited {
 		h.note("an ingress was replaced while it ran")
 	}
@@ -114,12 +114,12 @@ func (h *host) handOver(in *ingress) {
 
 // cede follows the loss of the checkpoint.
 func (in *ingress) cede(d *deployment.Deployment) {
-	if len(d.Custody.Holders) == 0 {
-		in.failf("%s has lost the checkpoint, and the catalog names no holder", in.name)
+	if len(d.Custody.Standbys) == 0 {
+		in.failf("%s has lost the checkpoint, and the catalog names no standby", in.name)
 		return
 	}
 	in.note("an ingress without its checkpoint gave way")
-	in.pass(d, cmp.Or(in.successor(d), d.Custody.Holders[0]), func(error) {
+	in.pass(d, cmp.Or(in.successor(d), d.Custody.Standbys[0]), func(error) {
 		in.close()
 		in.deposed = true
 	})
@@ -135,9 +135,9 @@ func (in *ingress) unlessDeposed(err error, answer flow.Event) {
 	in.step(answer)
 }
 
-func (in *ingress) hold(e flow.Hold) {
-	in.propose(func(d *deployment.Deployment, _ uint64) error { return d.Hold(e.Custody) }, func(err error) {
-		in.unlessDeposed(err, flow.Held{Err: err})
+func (in *ingress) appoint(e flow.Appoint) {
+	in.propose(func(d *deployment.Deployment, _ uint64) error { return d.Appoint(e.Custody) }, func(err error) {
+		in.unlessDeposed(err, flow.Appointed{Err: err})
 	})
 }
 
@@ -184,7 +184,7 @@ func (h *host) keep(c saved.Checkpoint, from *ingressDisk) (err error) {
 // checkCopies holds the hosts that the catalog names to its promise: that the application could go on from any of their copies.
 func (w *world) checkCopies(flaw string, usable func(saved.Checkpoint) bool) {
 	d := w.latest()
-	for _, name := range append([]string{d.Ingresses[0]}, d.Custody.Holders...) {
+	for _, name := range append([]string{d.Ingresses[0]}, d.Custody.Standbys...) {
 		if h := w.named(name); h.hasCopy() && !usable(h.store.checkpoint) {
 			w.failf("the catalog names %s, whose copy %+v %s", name, h.store.checkpoint.Stamp, flaw)
 		}
@@ -198,7 +198,7 @@ func (w *world) checkTold() {
 // wipe loses a host with its data folder, unless that could be the last copy.
 func (h *host) wipe() func() {
 	d := h.latest()
-	members := append([]string{d.Ingresses[0]}, d.Custody.Holders...)
+	members := append([]string{d.Ingresses[0]}, d.Custody.Standbys...)
 	spared := slices.ContainsFunc(members, func(name string) bool { return name != h.name && h.named(name).hasCopy() })
 	settled := h.undecided == 0 && !slices.ContainsFunc(h.hosts, func(other *host) bool { return other.moving })
 	h.crash()

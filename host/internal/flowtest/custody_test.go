@@ -69,7 +69,7 @@ func TestADrainMovesTheIngressWithNoReplay(t *testing.T) {
 		}
 		return written()
 	})
-	if app := s.report(); pause > 300*ms || app.Ingress[0] == "h1" || app.Sinks[0].Host == "h1" || slices.Contains(app.Holders, "h1") {
+	if app := s.report(); pause > 300*ms || app.Ingress[0] == "h1" || app.Sinks[0].Host == "h1" || slices.Contains(app.Standbys, "h1") {
 		t.Errorf("after a pause of %v: %+v", pause, app)
 	}
 	s.hosts[0].crash()

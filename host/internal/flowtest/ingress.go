@@ -67,7 +67,7 @@ func (h *host) startIngress() {
 	in.confirm(func(d *deployment.Deployment, term uint64) {
 		in.term = term
 		switch opened := (flow.Opened{Deployment: d, Term: term}); {
-		case last.Stamp.Term == 0 && (d.Stored || len(d.Custody.Holders) > 0):
+		case last.Stamp.Term == 0 && (d.Stored || len(d.Custody.Standbys) > 0):
 			in.cede(d)
 		case last.Done:
 			in.step(opened)
@@ -177,8 +177,8 @@ func (in *ingress) perform(effect flow.Effect) {
 		in.store(e.Checkpoint)
 	case flow.Copy:
 		in.copy(e)
-	case flow.Hold:
-		in.hold(e)
+	case flow.Appoint:
+		in.appoint(e)
 	case flow.Commit:
 		in.settle(e.Checkpoint)
 		in.commit(e.Checkpoint.Positions)

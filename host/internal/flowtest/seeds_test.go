@@ -74,7 +74,7 @@ func wantReached(t *testing.T, reached map[string]int) {
 		"a start skipped records", "a checkpoint was given up", "a checkpoint met a full disk", "the sources were opened again",
 		"a message was lost", "parts were joined", "a flow shed", "a flow missed", "a flow recovered", "a flow refused",
 		"slots were moved", "keyed state was restored", "a holder was missed", "an order was answered again",
-		"a holder took over", "an ingress handed over", "an ingress lost its disk", "an ingress was replaced while it ran", "an ingress learnt that it was deposed",
+		"a standby took over", "an ingress handed over", "an ingress lost its disk", "an ingress was replaced while it ran", "an ingress learnt that it was deposed",
 		"an ingress without its checkpoint gave way", "the catalog took a request late",
 	}
 	for _, f := range faults {

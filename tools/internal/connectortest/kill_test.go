@@ -114,7 +114,7 @@ func TestABrokersReaderOutlivesItsHost(t *testing.T) {
 		c.Hosts[frozen].Signal(syscall.SIGSTOP)
 		publish(via[frozen == "h3"], "a successor", func(a status.App) bool { return a.Ingress[0] != frozen })
 		c.Hosts[frozen].Signal(syscall.SIGCONT)
-		lost := publish(frozen, "the old ingress to be a holder", held).Ingress[0]
+		lost := publish(frozen, "the old ingress to be a standby", held).Ingress[0]
 		c.Wipe(lost)
 		publish(via[lost == "h3"], "another successor", func(a status.App) bool { return a.Ingress[0] != lost })
 		if got := slices.Sorted(strings.Lines(c.Read("out.jsonl"))); !slices.Equal(got, slices.Sorted(strings.Lines(lines(0, int(published))))) {

@@ -119,8 +119,8 @@ func custody(app status.App) string {
 		parts = append(parts, fmt.Sprintf("only one copy, on %s (%s)", hosts, app.Stays))
 	case app.Copies == 1:
 		parts = append(parts, "only one copy, on "+hosts)
-	case len(app.Holders) > 0:
-		parts = append(parts, fmt.Sprintf("enters at %s, with copies on %s", hosts, strings.Join(app.Holders, ", ")))
+	case len(app.Standbys) > 0:
+		parts = append(parts, fmt.Sprintf("enters at %s, with copies on %s", hosts, strings.Join(app.Standbys, ", ")))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -9,15 +9,15 @@ import (
 
 // Custody says which hosts may go on with an application that has one ingress.
 //
-// The ingress and each holder has a checkpoint from which the application can go on: none is older than
+// The ingress and each standby has a checkpoint from which the application can go on: none is older than
 // the last that the outside was told of, and no sink has been cut back beyond any. The ingress keeps that true.
 type Custody struct {
 	// Term is the catalog's index when the ingress last started, or took its seat.
 	Term uint64 `json:"term,omitempty"`
 	// Change numbers the ingress's requests within a term, so that a late one does nothing.
 	Change uint64 `json:"change,omitempty"`
-	// Holders are the other hosts that have a copy of the checkpoint.
-	Holders []string `json:"holders,omitempty"`
+	// Standbys are the other hosts that have a copy of the checkpoint.
+	Standbys []string `json:"standbys,omitempty"`
 }
 
 // ErrDeposed refuses an ingress of an earlier term.
@@ -62,7 +62,7 @@ func (d *Deployment) Stays() string {
 // Moves reports whether other hosts keep copies of the checkpoint, to take over from it.
 func (d *Deployment) Moves() bool { return len(d.Ingresses) == 1 && d.Stays() == "" }
 
-// MayEnter reports whether a host may have the ingress, and so be a holder.
+// MayEnter reports whether a host may have the ingress, and so be a standby.
 func (d *Deployment) MayEnter(host string) bool {
 	if named := d.SourceHosts(); len(named) > 0 && !slices.Contains(named, host) {
 		return false
@@ -80,7 +80,7 @@ func (d *Deployment) KeepCustody(old *Deployment) {
 	}
 	d.Ingresses = old.Ingresses
 	d.Custody = old.Custody
-	d.Custody.Holders = d.eligible(old.Custody.Holders)
+	d.Custody.Standbys = d.eligible(old.Custody.Standbys)
 }
 
 func (d *Deployment) eligible(hosts []string) []string {
@@ -93,28 +93,28 @@ func (d *Deployment) Begin(term uint64) {
 	d.Custody.Change = 0
 }
 
-// Hold names the holders that the ingress asks for.
-func (d *Deployment) Hold(wanted Custody) error {
+// Appoint names the standbys that the ingress asks for.
+func (d *Deployment) Appoint(wanted Custody) error {
 	if wanted.Term != d.Custody.Term {
 		return ErrDeposed
 	}
 	if wanted.Change > d.Custody.Change {
 		d.Custody = wanted
-		d.Custody.Holders = d.eligible(wanted.Holders)
+		d.Custody.Standbys = d.eligible(wanted.Standbys)
 	}
 	return nil
 }
 
-// Pass ends a term, and begins the next with a holder as the ingress. The old ingress is no holder.
+// Pass ends a term, and begins the next with a standby as the ingress. The old ingress is no standby.
 func (d *Deployment) Pass(term uint64, to string, next uint64) error {
 	switch {
 	case term != d.Custody.Term:
 		return ErrDeposed
-	case !slices.Contains(d.Custody.Holders, to):
+	case !slices.Contains(d.Custody.Standbys, to):
 		return fmt.Errorf("%s has no copy of the checkpoint that counts", to)
 	}
 	d.Ingresses = []string{to}
-	d.Custody.Holders = d.eligible(d.Custody.Holders)
+	d.Custody.Standbys = d.eligible(d.Custody.Standbys)
 	d.Stored = true
 	d.Begin(next)
 	return nil

@@ -16,10 +16,10 @@ const Size = 4 << 20
 // MaxPacked bounds a chunk that ends with the largest state of one key.
 const MaxPacked = 128 << 20
 
-// Chunk is safe for concurrent use by its holders. It is freed when the last releases it.
+// Chunk is safe for concurrent use by its users. It is freed when the last releases it.
 type Chunk struct {
-	space   *scratch.Space
-	holders atomic.Int32
+	space *scratch.Space
+	users atomic.Int32
 
 	mu   sync.Mutex
 	blob *scratch.Blob
@@ -35,16 +35,16 @@ func New(space *scratch.Space, content []byte) *Chunk {
 // FromPacked takes over bytes that passed Verify. The caller holds the chunk.
 func FromPacked(space *scratch.Space, name saved.Chunk, packed []byte) *Chunk {
 	c := &Chunk{space: space, blob: space.Keep(packed), name: name}
-	c.holders.Store(1)
+	c.users.Store(1)
 	return c
 }
 
-// Hold adds a holder. Only one that holds c may call it.
-func (c *Chunk) Hold() { c.holders.Add(1) }
+// Hold adds a user. Only one that holds c may call it.
+func (c *Chunk) Hold() { c.users.Add(1) }
 
 // Release ends the caller's hold.
 func (c *Chunk) Release() {
-	if c.holders.Add(-1) == 0 {
+	if c.users.Add(-1) == 0 {
 		c.blob.Drop()
 	}
 }
@@ -99,7 +99,7 @@ func (c *Chunk) Slice(offset, size int) ([]byte, error) { return c.blob.Slice(of
 // List is a snapshot: chunks in the order in which they apply.
 type List []*Chunk
 
-// Hold adds a holder to each chunk.
+// Hold adds a user to each chunk.
 func (l List) Hold() {
 	for _, c := range l {
 		c.Hold()

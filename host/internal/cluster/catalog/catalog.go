@@ -90,11 +90,11 @@ type Command struct {
 	// Generation, if it goes with Remove, spares any other application of that name.
 	Generation uint64 `json:"generation,omitempty"`
 	// Move gives a host a seat, and Confirm fails unless it has it.
-	Move    *Seat `json:"move,omitempty"`
-	Confirm *Seat `json:"confirm,omitempty"`
-	Hold    *Hold `json:"hold,omitempty"`
-	Pass    *Pass `json:"pass,omitempty"`
-	End     *End  `json:"end,omitempty"`
+	Move    *Seat    `json:"move,omitempty"`
+	Confirm *Seat    `json:"confirm,omitempty"`
+	Appoint *Appoint `json:"appoint,omitempty"`
+	Pass    *Pass    `json:"pass,omitempty"`
+	End     *End     `json:"end,omitempty"`
 	// Stored goes with Confirm, and says that the host has a checkpoint.
 	Stored bool `json:"stored,omitempty"`
 	// Secret goes with Deploy and Confirm, for an application that has none: a new one, or one that an earlier release stored.
@@ -208,8 +208,8 @@ func (s *State) apply(c Command) error {
 	case c.Deploy != nil:
 		c.Deploy.Secret = c.Secret
 		return s.revise(c)
-	case c.Hold != nil:
-		return s.hold(c.Hold)
+	case c.Appoint != nil:
+		return s.appoint(c.Appoint)
 	case c.Pass != nil:
 		return s.pass(c.Pass)
 	case c.End != nil:

@@ -4,13 +4,13 @@ import (
 	"github.com/weir/weir/host/internal/app/deployment"
 )
 
-// Hold is an ingress's request for other holders.
-type Hold struct {
+// Appoint is an ingress's request for other standbys.
+type Appoint struct {
 	Seat
 	deployment.Custody
 }
 
-// Pass gives the seat to a holder, unless Term is over.
+// Pass gives the seat to a standby, unless Term is over.
 type Pass struct {
 	Seat
 	Term uint64 `json:"term"`
@@ -30,8 +30,8 @@ func (s *State) changeCustody(seat Seat, change func(*deployment.Deployment) err
 	return nil
 }
 
-func (s *State) hold(c *Hold) error {
-	return s.changeCustody(c.Seat, func(d *deployment.Deployment) error { return d.Hold(c.Custody) })
+func (s *State) appoint(c *Appoint) error {
+	return s.changeCustody(c.Seat, func(d *deployment.Deployment) error { return d.Appoint(c.Custody) })
 }
 
 func (s *State) pass(c *Pass) error {

@@ -33,7 +33,7 @@ const (
 const (
 	// A copy may take copyPatience, and a second more for each slowestCopy bytes of its chunks.
 	copyPatience, slowestCopy = 10 * time.Second, 256 << 10
-	// staleAfter is how long a host that is no holder keeps a copy, since it may be about to become one.
+	// staleAfter is how long a host that is no standby keeps a copy, since it may be about to become one.
 	staleAfter = time.Minute
 )
 
@@ -196,7 +196,7 @@ func (s *Supervisor) dropStaleCopies(ctx context.Context) {
 }
 
 func (s *Supervisor) unnamed(d *deployment.Deployment) bool {
-	return len(d.Ingresses) == 1 && d.Start.Folder == "" && d.Ingresses[0] != s.Node.Name() && !slices.Contains(d.Custody.Holders, s.Node.Name())
+	return len(d.Ingresses) == 1 && d.Start.Folder == "" && d.Ingresses[0] != s.Node.Name() && !slices.Contains(d.Custody.Standbys, s.Node.Name())
 }
 
 func (s *Supervisor) dropCopy(ctx context.Context, d *deployment.Deployment) {

@@ -17,10 +17,10 @@ import (
 	"github.com/weir/weir/overlay"
 )
 
-// This file moves ingresses: a holder takes the seat of one that is silent, and one that must leave hands its seat over.
+// This file moves ingresses: a standby takes the seat of one that is silent, and one that must leave hands its seat over.
 
 const (
-	// tendInterval is how often a host looks at the ingresses of which it is a holder.
+	// tendInterval is how often a host looks at the ingresses of which it is a standby.
 	tendInterval = 50 * time.Millisecond
 	// proposeTimeout bounds one attempt to change custody, and movePause separates two to move an ingress.
 	proposeTimeout, movePause = 3 * time.Second, 500 * time.Millisecond
@@ -56,8 +56,8 @@ type custodian struct {
 	seat catalog.Seat
 }
 
-func (c custodian) Hold(ctx context.Context, custody deployment.Custody) error {
-	err := c.propose(ctx, catalog.Command{Hold: &catalog.Hold{Seat: c.seat, Custody: custody}})
+func (c custodian) Appoint(ctx context.Context, custody deployment.Custody) error {
+	err := c.propose(ctx, catalog.Command{Appoint: &catalog.Appoint{Seat: c.seat, Custody: custody}})
 	if errors.Is(err, catalog.ErrRefused) {
 		return deployment.ErrDeposed
 	}
@@ -65,7 +65,7 @@ func (c custodian) Hold(ctx context.Context, custody deployment.Custody) error {
 }
 
 func (c custodian) Cede(ctx context.Context, d *deployment.Deployment) error {
-	return c.pass(ctx, d, 0, cmp.Or(c.successor(d, 0), d.Custody.Holders[0]))
+	return c.pass(ctx, d, 0, cmp.Or(c.successor(d, 0), d.Custody.Standbys[0]))
 }
 
 // pass gives a seat to a host, unless the term that d shows is over.
@@ -88,7 +88,7 @@ func (s *Supervisor) draining() bool { return s.Links.Watch(s.Node.Name(), false
 func (s *Supervisor) succeeds(d *deployment.Deployment) bool {
 	self := flow.Host{Name: s.Node.Name()}
 	self.Draining = s.draining()
-	return slices.Contains(d.Custody.Holders, self.Name) && flow.Succeeds(d, self, s.Links.Watch(d.Ingresses[0], true).Silence, s.Timers)
+	return slices.Contains(d.Custody.Standbys, self.Name) && flow.Succeeds(d, self, s.Links.Watch(d.Ingresses[0], true).Silence, s.Timers)
 }
 
 // successor returns the host that would get a seat that this one leaves, or "".
@@ -123,7 +123,7 @@ func (s *Supervisor) Tend(ctx context.Context) {
 		interval = 4 * tendInterval
 		state := s.Catalog.State()
 		for _, d := range state.Apps {
-			if slices.Contains(d.Custody.Holders, s.Node.Name()) {
+			if slices.Contains(d.Custody.Standbys, s.Node.Name()) {
 				interval = tendInterval
 			}
 			if s.succeeds(d) {

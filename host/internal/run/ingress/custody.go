@@ -16,13 +16,13 @@ import (
 	"github.com/weir/weir/host/internal/flow/saved"
 )
 
-// Custodian is how an ingress reaches its holders and their entry in the catalog.
+// Custodian is how an ingress reaches its standbys and their entry in the catalog.
 // Its methods return [deployment.ErrDeposed] if the ingress's term is over.
 type Custodian interface {
 	// Copy has a host store a checkpoint, whose chunks it fetches from this one.
 	Copy(ctx context.Context, host string, c saved.Checkpoint) error
-	Hold(ctx context.Context, custody deployment.Custody) error
-	// Cede passes the seat to a holder of d.
+	Appoint(ctx context.Context, custody deployment.Custody) error
+	// Cede passes the seat to a standby of d.
 	Cede(ctx context.Context, d *deployment.Deployment) error
 }
 
@@ -58,9 +58,9 @@ func (in *Ingress) copy(e flow.Copy) flow.Event {
 	return in.unlessDeposed(err, flow.Copied{Host: e.Host, Err: err})
 }
 
-func (in *Ingress) hold(e flow.Hold) flow.Event {
-	err := in.Custodian.Hold(in.ctx, e.Custody)
-	return in.unlessDeposed(err, flow.Held{Err: err})
+func (in *Ingress) appoint(e flow.Appoint) flow.Event {
+	err := in.Custodian.Appoint(in.ctx, e.Custody)
+	return in.unlessDeposed(err, flow.Appointed{Err: err})
 }
 
 // giveUpSeat follows a checkpoint that is missing or damaged. It fails the flow unless another host has a copy.
@@ -69,7 +69,7 @@ func (in *Ingress) giveUpSeat(d *deployment.Deployment, cause error) flow.Event 
 		return flow.Failed{Err: unusable(cause)}
 	}
 	d, _, err := in.Begin(in.ctx, false)
-	if err != nil || len(d.Custody.Holders) == 0 {
+	if err != nil || len(d.Custody.Standbys) == 0 {
 		return flow.Failed{Err: unusable(cause)}
 	}
 	in.Log.Printf(slog.LevelWarn, "%v; a host that has a copy goes on instead", cause)

@@ -97,8 +97,8 @@ func (in *Ingress) perform(effect flow.Effect) {
 		in.answer(func() flow.Event { return in.write(e) })
 	case flow.Copy:
 		in.answer(func() flow.Event { return in.copy(e) })
-	case flow.Hold:
-		in.answer(func() flow.Event { return in.hold(e) })
+	case flow.Appoint:
+		in.answer(func() flow.Event { return in.appoint(e) })
 	case flow.Commit:
 		readers := in.readers
 		in.answer(func() flow.Event { return in.commit(readers, e) })
