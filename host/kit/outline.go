@@ -1,14 +1,13 @@
 package kit
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/spec"
+	appstage "github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/project"
-	"github.com/weir/weir/host/internal/sandbox"
 )
 
 // Outline is what planning needs to know of an application, besides its costs.
@@ -56,7 +55,7 @@ func OutlineApp(file string) (Outline, error) {
 		}
 		taken[row] = true
 		outline.Steps = append(outline.Steps, OutlineStep{
-			Service: step.Service, Row: row, Parent: step.Parent, Hosts: step.Hosts, Memory: cmp.Or(step.Memory, sandbox.DefaultMemory),
+			Service: step.Service, Row: row, Parent: step.Parent, Hosts: step.Hosts, Memory: appstage.Memory(step),
 		})
 	}
 	return outline, nil
@@ -71,7 +70,7 @@ func namedSteps(stage spec.Stage) (steps []deployment.Step, _ error) {
 		names = []string{name}
 	}
 	for _, name := range names {
-		steps = append(steps, deployment.Step{Service: name})
+		steps = append(steps, deployment.Step{Service: name, Offered: stage.Service, Builtin: isBuiltin})
 	}
 	return steps, nil
 }
