@@ -26,7 +26,7 @@ type Application struct{ spec *spec.App }
 
 // LoadApplication reads an application's file.
 func LoadApplication(path string) (*Application, error) {
-	data, err := readFile(path, strict.MaxFile)
+	data, err := strict.ReadFile(path, strict.MaxFile)
 	if err != nil {
 		return nil, err
 	}
@@ -240,17 +240,4 @@ func pinFiles(ctx context.Context, stage spec.Stage, store func(*sidefile.Local)
 	stored, err := store(files)
 	maps.Copy(pinned, stored)
 	return pinned, err
-}
-
-func readFile(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if err == nil && int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %v", path, strict.Size(limit))
-	}
-	return data, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/host/internal/cluster/admin"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
 )
@@ -44,7 +45,7 @@ func call[Req, Resp any](ctx context.Context, c *Client, method admin.Method[Req
 
 // Register checks the module in a file and makes it the newest version of a name. Running applications keep the module they were deployed with.
 func (c *Client) Register(ctx context.Context, name, path string) (status.Service, error) {
-	wasm, err := readFile(path, sandbox.MaxModule)
+	wasm, err := strict.ReadFile(path, sandbox.MaxModule)
 	if err != nil {
 		return status.Service{}, err
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/kit/internal/trial"
+	"github.com/weir/weir/internal/strict"
 )
 
 // formatRejected is the format of a file of records that were set aside.
@@ -43,7 +43,7 @@ func (in Input) appOf(stages ...spec.Stage) *spec.App {
 }
 
 func loadApp(file string) (*spec.App, error) {
-	data, err := os.ReadFile(file)
+	data, err := strict.ReadFile(file, strict.MaxFile)
 	if err != nil {
 		return nil, err
 	}

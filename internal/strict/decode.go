@@ -97,7 +97,7 @@ func fillString(n *yaml.Node, v reflect.Value, f field) *Error {
 	}
 	if len(f.enum) > 0 && !slices.Contains(f.enum, n.Value) {
 		return errorAt(n, "%s must be one of %s, not %q%s",
-			f.subject(), strings.Join(f.enum, ", "), clip(n.Value), spelling.Hint(n.Value, f.enum))
+			f.subject(), strings.Join(f.enum, ", "), spelling.Excerpt(n.Value), spelling.Hint(n.Value, f.enum))
 	}
 	v.SetString(n.Value)
 	return nil
@@ -127,7 +127,7 @@ func fillNumber(n *yaml.Node, v reflect.Value, f field) *Error {
 	case v.CanUint() && unsignedErr == nil && !v.OverflowUint(unsigned):
 		v.SetUint(unsigned)
 	default:
-		return errorAt(n, "%s: %s is out of range", f.subject(), clip(n.Value))
+		return errorAt(n, "%s: %s is out of range", f.subject(), spelling.Excerpt(n.Value))
 	}
 	return nil
 }
@@ -158,7 +158,7 @@ func fillMap(n *yaml.Node, v reflect.Value, f field) *Error {
 	v.Set(reflect.MakeMap(v.Type()))
 	for key, value := range pairs(n) {
 		element := reflect.New(v.Type().Elem()).Elem()
-		if err := decode(value, element, field{key: clip(key.Value), enum: f.enum}); err != nil {
+		if err := decode(value, element, field{key: spelling.Excerpt(key.Value), enum: f.enum}); err != nil {
 			return err
 		}
 		v.SetMapIndex(reflect.ValueOf(key.Value).Convert(v.Type().Key()), element)
@@ -210,9 +210,9 @@ func firstKeys(fields []field) []string {
 
 func unknownKey(key *yaml.Node, fields []field) *Error {
 	if len(fields) == 0 {
-		return errorAt(key, "unknown key %q; no keys belong here", clip(key.Value))
+		return errorAt(key, "unknown key %q; no keys belong here", spelling.Excerpt(key.Value))
 	}
-	return errorAt(key, "unknown key %q%s", clip(key.Value), spelling.HintOrList(key.Value, "keys", keysOf(fields)))
+	return errorAt(key, "unknown key %q%s", spelling.Excerpt(key.Value), spelling.HintOrList(key.Value, "keys", keysOf(fields)))
 }
 
 // locate follows the keys that err is pinned to, as far as the file has them, and returns the line.

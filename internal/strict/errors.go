@@ -3,7 +3,6 @@ package strict
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -47,12 +46,3 @@ func At(key string, err error) error {
 
 // AtIndex is [At] for an element of a list.
 func AtIndex(index int, err error) error { return At(strconv.Itoa(index), err) }
-
-// clip shortens text from the file for use in a message.
-func clip(text string) string {
-	const longest = 64
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "…"
-}

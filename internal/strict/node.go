@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weir/weir/internal/spelling"
 )
 
 func pairs(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
@@ -33,9 +35,9 @@ func describe(n *yaml.Node) string {
 	case isNull(n):
 		return "empty"
 	case n.ShortTag() == "!!str":
-		return "the text " + strconv.Quote(clip(n.Value))
+		return "the text " + strconv.Quote(spelling.Excerpt(n.Value))
 	}
-	return clip(n.Value)
+	return spelling.Excerpt(n.Value)
 }
 
 var (

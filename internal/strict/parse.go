@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/internal/text"
 )
 
@@ -196,7 +197,7 @@ func (e *expander) expand(n *yaml.Node, depth int, alias *yaml.Node) (*yaml.Node
 		return e.expand(n.Alias, depth+1, alias)
 	}
 	if !strings.HasPrefix(n.ShortTag(), "!!") {
-		return nil, errorAt(n, "unknown tag %q (put quotes round a value that starts with !)", clip(n.Tag))
+		return nil, errorAt(n, "unknown tag %q (put quotes round a value that starts with !)", spelling.Excerpt(n.Tag))
 	}
 	if n.Kind == yaml.ScalarNode && n.Style == 0 {
 		return n, checkSpaces(n.Value, n.Line)
@@ -226,7 +227,7 @@ func flatten(mapping *yaml.Node) *Error {
 		case key.Kind != yaml.ScalarNode:
 			return errorAt(key, "a key must be text, not %s", describe(key))
 		case repeated:
-			return errorAt(key, "duplicate key %q; it is first set on line %d", clip(key.Value), first)
+			return errorAt(key, "duplicate key %q; it is first set on line %d", spelling.Excerpt(key.Value), first)
 		case key.Tag != "!!merge":
 			own = append(own, key, value)
 		case value.Kind == yaml.SequenceNode:

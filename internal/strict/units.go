@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/weir/weir/internal/spelling"
 )
 
 // Duration is a length of time that is not negative, written with a unit: "200ms", "1h30m", "7d".
@@ -31,9 +33,9 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	extra := days * float64(24*time.Hour)
 	switch {
 	case err != nil, days > 0 && extra+float64(parsed) >= math.MaxInt64:
-		return fmt.Errorf("%q is not a duration such as 200ms, 30s, 5m or 1h", clip(string(text)))
+		return fmt.Errorf("%q is not a duration such as 200ms, 30s, 5m or 1h", spelling.Excerpt(text))
 	case parsed < 0:
-		return fmt.Errorf("%q is negative", clip(string(text)))
+		return fmt.Errorf("%q is negative", spelling.Excerpt(text))
 	}
 	*d = Duration(parsed + time.Duration(extra))
 	return nil
@@ -77,5 +79,5 @@ func (s *Size) UnmarshalText(text []byte) error {
 			}
 		}
 	}
-	return fmt.Errorf("%q is not a size such as 4096, 512KiB, 64MiB or 2GB", clip(string(text)))
+	return fmt.Errorf("%q is not a size such as 4096, 512KiB, 64MiB or 2GB", spelling.Excerpt(text))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,11 +36,7 @@ func Module(ctx context.Context, path string) ([]byte, error) {
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		return upToDate(ctx, path)
 	}
-	wasm, err := io.ReadAll(io.LimitReader(file, sandbox.MaxModule+1))
-	if len(wasm) > sandbox.MaxModule {
-		return nil, fmt.Errorf("%s is larger than the limit of %v", path, strict.Size(sandbox.MaxModule))
-	}
-	return wasm, err
+	return strict.ReadAll(path, file, sandbox.MaxModule)
 }
 
 func upToDate(ctx context.Context, dir string) ([]byte, error) {

@@ -5,7 +5,6 @@ package remote
 import (
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
@@ -72,11 +71,7 @@ func readSmall(disk allow.FS, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxSecret+1))
-	if len(data) > maxSecret {
-		return nil, fmt.Errorf("%s is larger than the limit of %v", path, strict.Size(maxSecret))
-	}
-	return data, err
+	return strict.ReadAll(path, file, maxSecret)
 }
 
 // Access is how a client gets into a broker.
