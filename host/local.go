@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/overlay"
 )
 
@@ -46,10 +47,8 @@ func StartLocal(ctx context.Context, n int, configure func(index int, config *Co
 	local.Client = local.Hosts[0].Client()
 	for _, h := range local.Hosts {
 		for len(catalog.Alive(h.node)) < n {
-			select {
-			case <-ctx.Done():
-				return nil, errors.Join(ctx.Err(), local.Close())
-			case <-time.After(time.Millisecond):
+			if err := sleep.For(ctx, time.Millisecond); err != nil {
+				return nil, errors.Join(err, local.Close())
 			}
 		}
 	}

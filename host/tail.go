@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/run/tap"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -55,10 +56,7 @@ func (c *Client) Tail(ctx context.Context, app string, options TailOptions) iter
 			if !yield(sample, err) || err != nil || sample.State != status.Running {
 				return
 			}
-			select {
-			case <-ctx.Done(): // The next call says so.
-			case <-time.After(tailInterval):
-			}
+			_ = sleep.For(ctx, tailInterval) // The next call says if ctx has ended.
 		}
 	}
 }

@@ -155,16 +155,6 @@ func (t *Tracker) Observe(index int, at int64) {
 	}
 }
 
-// Steady reports whether observing any times of an input, up to latest, comes to the same as
-// observing only the greatest. The stream's time is then never past both that and what it is now.
-func (t *Tracker) Steady(index int, latest int64) bool {
-	if index < 0 {
-		return false
-	}
-	in := t.listed[index]
-	return in == t.slowest && in.spoke && !in.idle && in.jump == Never && max(in.time, latest) <= t.next && !t.jumps(in, latest)
-}
-
 // jumps reports whether a time needs a second record to be believed, as the very first does.
 func (t *Tracker) jumps(in *input, at int64) bool {
 	from := max(in.time, t.time)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"github.com/weir/weir/internal/sleep"
 )
 
 // patience is how long Lock waits for a holder that may be closing, and pause how long between two tries.
@@ -20,10 +22,8 @@ func Lock(ctx context.Context, file *os.File) error {
 		if time.Now().After(deadline) {
 			return ErrHeld
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(ctx, pause); err != nil {
+			return err
 		}
 	}
 	return nil

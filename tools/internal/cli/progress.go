@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/tools/internal/console"
 )
 
@@ -42,7 +43,7 @@ func (p *progress) follow(ctx context.Context, client runner) (hide func()) {
 	var following sync.WaitGroup
 	following.Go(func() {
 		var meter console.Progress
-		for wait := progressAfter; pause(ctx, wait); wait = progressInterval {
+		for wait := progressAfter; sleep.For(ctx, wait) == nil; wait = progressInterval {
 			if report, err := client.Status(ctx); err == nil {
 				p.line.Set(meter.Describe(report.Apps, time.Now()))
 			}

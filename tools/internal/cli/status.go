@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/tools/internal/console"
 	"github.com/weir/weir/tools/internal/scenario"
@@ -152,7 +153,7 @@ func printLogs(c *cli.Context, client *host.Client) error {
 			after = line.Time
 			fmt.Fprintf(c.App.Writer, "%s %-5s %s\n", line.Time.Local().Format("2006-01-02 15:04:05.000"), line.Level, console.Indented(line.Text))
 		}
-		if !c.Bool("follow") || !pause(c.Context, followInterval) {
+		if !c.Bool("follow") || sleep.For(c.Context, followInterval) != nil {
 			break
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/tools/internal/console"
 )
 
@@ -31,23 +32,13 @@ func checkInterval(c *cli.Context, interval time.Duration) error {
 	return nil
 }
 
-// pause waits, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // watchStatus redraws a terminal, and elsewhere prints one report after another. It outlasts a restart of the host.
 func watchStatus(c *cli.Context, client *host.Client) error {
 	terminal := console.TerminalOf(c.App.Writer)
 	if c.Bool("json") {
 		terminal = nil
 	}
-	for wait := time.Duration(0); pause(c.Context, wait); wait = c.Duration("interval") {
+	for wait := time.Duration(0); sleep.For(c.Context, wait) == nil; wait = c.Duration("interval") {
 		ctx, cancel := context.WithTimeout(c.Context, watchTimeout)
 		report, err := client.Status(ctx)
 		cancel()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/tools/internal/console"
 )
 
@@ -212,10 +213,8 @@ func latency(before, after status.App) string {
 }
 
 func (d *Demo) after(ctx context.Context, wait time.Duration) (m moment, err error) {
-	select {
-	case <-ctx.Done():
-		return m, ctx.Err()
-	case <-time.After(wait):
+	if err := sleep.For(ctx, wait); err != nil {
+		return m, err
 	}
 	m.at = time.Now()
 	if m.Report, err = d.Status(ctx); err != nil {

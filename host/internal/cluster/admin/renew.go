@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/builtin"
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/sandbox"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/overlay"
 )
 
@@ -25,9 +26,7 @@ func (s *Server) RenewBuiltins(ctx context.Context, stored *catalog.State) {
 	for name := range stored.Apps {
 		err := s.renew(ctx, name)
 		for ctx.Err() == nil && (errors.Is(err, overlay.ErrNoQuorum) || errors.Is(err, catalog.ErrRefused)) {
-			select {
-			case <-ctx.Done():
-			case <-time.After(renewPause):
+			if sleep.For(ctx, renewPause) == nil {
 				err = s.renew(ctx, name)
 			}
 		}

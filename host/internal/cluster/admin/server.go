@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/host/internal/control"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/run/tether"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/planner"
 )
@@ -28,7 +29,6 @@ const askTimeout = 1500 * time.Millisecond
 type Server struct {
 	*supervisor.Supervisor
 	leader   *control.Leader
-	costs    *profiler.Table
 	door     door
 	readings readings
 
@@ -41,7 +41,7 @@ type Server struct {
 
 // Serve must be called before the node starts.
 func Serve(supervisor *supervisor.Supervisor, leader *control.Leader, costs *profiler.Table) *Server {
-	s := &Server{Supervisor: supervisor, leader: leader, costs: costs, lastHeard: map[string]hostReport{}, runFolders: map[string]*runfolder.Folder{}}
+	s := &Server{Supervisor: supervisor, leader: leader, lastHeard: map[string]hostReport{}, runFolders: map[string]*runfolder.Folder{}}
 	s.door.inside = map[string]bool{}
 	s.readings.open = map[string]*reading{}
 	s.Node.AdmitUsers(s.admit)
@@ -178,10 +178,8 @@ func (s *Server) problem(ctx context.Context, _ None) (*planner.Problem, error) 
 func poll(ctx context.Context, done func() bool) error {
 	const shortest, longest = time.Millisecond, 50 * time.Millisecond
 	for pause := shortest; !done(); pause = min(longest, pause+pause/8) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(ctx, pause); err != nil {
+			return err
 		}
 	}
 	return nil

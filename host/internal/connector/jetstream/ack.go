@@ -6,7 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/internal/sleep"
 )
 
 // What a reader may say about a message.
@@ -26,7 +26,7 @@ func (s *source) keepHold(ctx context.Context, conn *nats.Conn, every time.Durat
 		for _, reply := range s.touch(now.Add(-every), now) {
 			_ = conn.Publish(reply, sayInProgress) // a failed connection ends ctx
 		}
-		if remote.Sleep(ctx, min(every, time.Second)) != nil {
+		if sleep.For(ctx, min(every, time.Second)) != nil {
 			return
 		}
 	}

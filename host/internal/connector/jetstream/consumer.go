@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/internal/sleep"
 )
 
 // unlimited as a consumer's MaxAckPending lets it run ahead between checkpoints.
@@ -36,7 +37,7 @@ func (a *attachment) find(ctx context.Context) (err error) {
 		case a.env.Shard == 0:
 			return a.restart(ctx)
 		}
-		if remote.Sleep(ctx, shardPatience) != nil {
+		if sleep.For(ctx, shardPatience) != nil {
 			return errors.New("the first shard has yet to set it up")
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/internal/sleep"
 )
 
 // startFetcher fetches from some offsets with a client of its own: one that knew an earlier topic of the name would never read this one.
@@ -90,7 +91,7 @@ func (s *source) fetch(ctx context.Context, client *kgo.Client) {
 			s.end(err)
 			return
 		}
-		_ = remote.Sleep(ctx, wait) // awaitRead looks at ctx
+		_ = sleep.For(ctx, wait) // awaitRead looks at ctx
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/sdk/field"
 )
@@ -129,7 +130,7 @@ func (p *producer) watch(ctx context.Context, client *kgo.Client) error {
 			return err
 		})
 		if err == nil {
-			err = remote.Sleep(ctx, watchEvery)
+			err = sleep.For(ctx, watchEvery)
 		}
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/internal/strict"
 )
 
@@ -28,7 +29,7 @@ func (s *source) subscribe(ctx context.Context, l *link) error {
 		select {
 		case old := <-s.sieve.found:
 			// Its copy of a message may come first, and the other must find it still in force.
-			if err := remote.Sleep(ctx, twinWait); err != nil {
+			if err := sleep.For(ctx, twinWait); err != nil {
 				return err
 			}
 			s.sieve.end(old)

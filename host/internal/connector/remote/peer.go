@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/internal/sleep"
 )
 
 const (
@@ -30,16 +31,6 @@ const (
 func Backoff(failures int) time.Duration {
 	wait := min(firstWait<<min(max(failures-1, 0), 16), longestWait)
 	return wait/2 + rand.N(wait/2)
-}
-
-// Sleep waits for a time, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 type (
@@ -187,7 +178,7 @@ func (p *Peer) Retry(ctx context.Context, attempt func() error) error {
 		}
 		wait, err := p.Down(cause)
 		if err == nil {
-			err = Sleep(ctx, wait)
+			err = sleep.For(ctx, wait)
 		}
 		if err != nil {
 			return err

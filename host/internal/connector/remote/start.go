@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/weir/weir/internal/sleep"
 )
 
 // Start is where a source begins when the broker has no position for it: earliest, latest or a time.
@@ -35,7 +37,7 @@ func (s Start) Await(ctx context.Context, log *slog.Logger) error {
 	at, _ := s.Time()
 	if wait := time.Until(at); wait > 0 {
 		log.Info("waiting for the time to start", "start", s, "in", wait.Round(time.Second))
-		return Sleep(ctx, wait)
+		return sleep.For(ctx, wait)
 	}
 	return nil
 }

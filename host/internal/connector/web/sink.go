@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/remote"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/sdk/abi"
 )
 
@@ -251,7 +252,7 @@ func (s *sink) waitAsAsked(ctx context.Context, cause error, asked string) error
 	}
 	if wait > 0 {
 		_, _ = s.peer.Down(cause) // logs it before the wait
-		return cmp.Or(remote.Sleep(ctx, min(wait, maxRetryAfter)), cause)
+		return cmp.Or(sleep.For(ctx, min(wait, maxRetryAfter)), cause)
 	}
 	return cause
 }
