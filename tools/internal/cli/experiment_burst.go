@@ -22,8 +22,8 @@ func burstCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "live", Usage: "use real hosts in this process, about 10 s a trial, and then simulate the same trials"},
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write CSV files and plots to `DIR`"},
-			&cli.StringFlag{Name: "parts", Value: strings.Join(o.Parts, ","), Usage: "a `LIST` of " + strings.Join(burst.PartNames(), ", ")},
-			&cli.StringFlag{Name: "policies", Value: strings.Join(o.Policies, ","), Usage: "the `LIST` to compare"},
+			namesFlag("parts", &o.Parts, "a `LIST` of "+strings.Join(burst.PartNames(), ", ")),
+			namesFlag("policies", &o.Policies, "the `LIST` to compare"),
 			&cli.Float64SliceFlag{Name: "levels", Usage: "a `LIST` of burst sizes in percent, in place of each part's own"},
 			&cli.Float64SliceFlag{Name: "state", Value: cli.NewFloat64Slice(o.States...), Usage: "a `LIST` of sizes of keyed state in MB, for the part keyed"},
 			&cli.StringFlag{Name: "traces", Usage: "add the part trace, with counts from the CSV file or folder at `PATH`"},
@@ -48,8 +48,9 @@ func runBurst(c *cli.Context, o burst.Options) error {
 	if err := wantArguments(c); err != nil {
 		return err
 	}
-	o.Parts, o.Policies = strings.Split(c.String("parts"), ","), strings.Split(c.String("policies"), ",")
-	o.Levels, o.Results, o.Log = c.Float64Slice("levels"), c.App.Writer, c.App.ErrWriter
+	o.Results = c.App.Writer
+	o.Log = c.App.ErrWriter
+	o.Levels = c.Float64Slice("levels")
 	o.States = c.Float64Slice("state")
 	if path := c.String("traces"); path != "" {
 		var err error

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -20,28 +19,16 @@ func capacityCommand() *cli.Command {
 			"Example:\n  weir experiment capacity --cases dear,large --hosts 4",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write a CSV file to `DIR`"},
-			&cli.StringFlag{Name: "cases", Value: commaList(o.Cases), Usage: "a `LIST` of " + strings.Join(o.Cases, ", ")},
-			&cli.StringFlag{Name: "hosts", Value: commaList(o.Hosts), Usage: "a `LIST` of numbers of hosts"},
+			namesFlag("cases", &o.Cases, "a `LIST` of "+strings.Join(o.Cases, ", ")),
+			countsFlag("hosts", &o.Hosts, "a `LIST` of numbers of hosts"),
 			&cli.Float64Flag{Name: "cpu", Value: o.CPU, Destination: &o.CPU, Usage: "the `CORES` that the hosts of a run lend together"},
 			&cli.DurationFlag{Name: "hold", Value: o.Hold, Destination: &o.Hold, Usage: "the `TIME` for which each rate is measured"},
 			&cli.IntFlag{Name: "repeats", Value: o.Repeats, Destination: &o.Repeats, Usage: "run each case `N` times"},
 		},
-		Action: func(c *cli.Context) error { return runCapacity(c, o) },
+		Action: func(c *cli.Context) error {
+			o.Results = c.App.Writer
+			o.Log = c.App.ErrWriter
+			return runExperiment(c, o, capacity.Run)
+		},
 	}
-}
-
-func runCapacity(c *cli.Context, o capacity.Options) (err error) {
-	if err := wantArguments(c); err != nil {
-		return err
-	}
-	o.Cases = strings.Split(c.String("cases"), ",")
-	o.Results = c.App.Writer
-	o.Log = c.App.ErrWriter
-	if o.Hosts, err = listFlag(c, "hosts", "a whole number", strconv.Atoi); err != nil {
-		return err
-	}
-	if err := o.Validate(); err != nil {
-		return usageError("%v", err)
-	}
-	return capacity.Run(c.Context, o)
 }

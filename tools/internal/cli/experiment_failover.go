@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"os"
-	"strings"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/tools/internal/experiment/failover"
@@ -20,29 +17,16 @@ func failoverCommand() *cli.Command {
 			"Example:\n  weir experiment failover --cases kill-ingress,copies",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write CSV files to `DIR`"},
-			&cli.StringFlag{Name: "cases", Value: commaList(o.Cases), Usage: "a `LIST` of cases"},
+			namesFlag("cases", &o.Cases, "a `LIST` of cases"),
 			&cli.IntFlag{Name: "rate", Value: o.Rate, Destination: &o.Rate, Usage: "feed `N` records a second"},
 			&cli.IntFlag{Name: "keys", Value: o.Keys, Destination: &o.Keys, Usage: "with `N` keys"},
 			&cli.DurationFlag{Name: "hold", Value: o.Hold, Destination: &o.Hold, Usage: "the `TIME` for which CPU is measured"},
 			&cli.IntFlag{Name: "repeats", Value: o.Repeats, Destination: &o.Repeats, Usage: "run each case `N` times"},
 		},
-		Action: func(c *cli.Context) error { return runFailover(c, o) },
+		Action: func(c *cli.Context) error {
+			o.Results = c.App.Writer
+			o.Log = c.App.ErrWriter
+			return runExperiment(c, o, failover.Run)
+		},
 	}
-}
-
-func runFailover(c *cli.Context, o failover.Options) (err error) {
-	if err := wantArguments(c); err != nil {
-		return err
-	}
-	o.Cases = strings.Split(c.String("cases"), ",")
-	o.Results = c.App.Writer
-	o.Log = c.App.ErrWriter
-	if err := o.Validate(); err != nil {
-		return usageError("%v", err)
-	}
-	o.Program, err = os.Executable()
-	if err != nil {
-		return err
-	}
-	return failover.Run(c.Context, o)
 }

@@ -112,15 +112,15 @@ func (r *Result) Summarize(delays []Delay, deadline time.Duration) {
 // Replan is a change of plan.
 type Replan struct {
 	// At is when the routes came into force.
-	At            time.Duration
-	Cause, Method string
+	At    time.Duration
+	Cause string
 	// Rates are those planned for, by application.
 	Rates map[string]float64
 }
 
 // NewReplan describes a decision that has a plan.
 func NewReplan(at time.Duration, d planner.Decision) Replan {
-	r := Replan{At: at, Cause: d.Cause, Method: d.Method, Rates: map[string]float64{}}
+	r := Replan{At: at, Cause: d.Cause, Rates: map[string]float64{}}
 	for _, app := range d.Plan.Apps {
 		r.Rates[app.Name] = app.Rate
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/tools/internal/experiment"
 )
 
@@ -24,7 +25,7 @@ var faults = []fault{
 	{name: "kill-ingress", strike: (*lab).wipe},
 	{name: "drain-ingress", strike: (*lab).drain},
 	{name: "drain-overloaded", strike: (*lab).drain, overloaded: true},
-	{name: "stop-ingress", strike: func(l *lab, host string) error { return l.hosts[host].Process.Signal(syscall.SIGTERM) }},
+	{name: "stop-ingress", strike: func(l *lab, host string) error { return l.fleet.Host(host).Process.Signal(syscall.SIGTERM) }},
 	{name: "freeze-ingress", strike: (*lab).freeze},
 	{name: "kill-home", strike: (*lab).wipe, home: true},
 	{name: "drain-home", strike: (*lab).drain, home: true},
@@ -34,11 +35,13 @@ var faults = []fault{
 func (l *lab) drain(host string) error { return l.weir("drain", host) }
 
 func (l *lab) wipe(host string) error {
-	l.kill(host)
-	return os.RemoveAll(filepath.Join(l.dir, host))
+	p := l.fleet.Host(host)
+	_ = p.Process.Kill() // It may have exited.
+	_ = p.Wait()
+	return os.RemoveAll(filepath.Join(l.fleet.Dir, host))
 }
 
-func (l *lab) freeze(host string) error { return suspend(l.hosts[host].Process, time.Second) }
+func (l *lab) freeze(host string) error { return suspend(l.fleet.Host(host).Process, time.Second) }
 
 func homeOf(app status.App) string { return app.Stages[len(app.Stages)-1].Home }
 
@@ -53,10 +56,10 @@ type outcome struct {
 
 func (o Options) measure(ctx context.Context, f fault) (out outcome, err error) {
 	l, err := startLab(ctx, o, f.overloaded)
-	defer l.close()
 	if err != nil {
 		return out, err
 	}
+	defer l.close()
 	before, err := l.deploy(anyHost, 3)
 	if err != nil {
 		return out, err
@@ -93,10 +96,10 @@ func (o Options) measure(ctx context.Context, f fault) (out outcome, err error) 
 // compareCPU runs the same application with one copy and with three, in turn.
 func (o Options) compareCPU(ctx context.Context, progress *experiment.Progress) (runs [][]float64, err error) {
 	l, err := startLab(ctx, o, false)
-	defer l.close()
 	if err != nil {
 		return nil, err
 	}
+	defer l.close()
 	l.stageHosts = "h2" // Else plans, which differ from one deployment to the next, would decide the outcome.
 	for range o.Repeats {
 		one, err := l.cores("h1", 1)
@@ -123,7 +126,7 @@ func (l *lab) cores(hosts string, copies int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := l.sleep(l.Hold); err != nil {
+	if err := sleep.For(l.ctx, l.Hold); err != nil {
 		return 0, err
 	}
 	after, err := l.cpu()
@@ -132,7 +135,7 @@ func (l *lab) cores(hosts string, copies int) (float64, error) {
 
 // cpu adds up the hosts' threads, which the scheduler counts more finely than their processes.
 func (l *lab) cpu() (sum time.Duration, err error) {
-	for _, host := range l.hosts {
+	for _, host := range l.fleet.Hosts {
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", host.Process.Pid)) // The pattern is well formed.
 		for _, thread := range threads {
 			var used time.Duration
@@ -143,7 +146,7 @@ func (l *lab) cpu() (sum time.Duration, err error) {
 		}
 	}
 	if sum == 0 {
-		return 0, fmt.Errorf("/proc does not tell the CPU of the hosts in %s", l.dir)
+		return 0, fmt.Errorf("/proc does not tell the CPU of the hosts in %s", l.fleet.Dir)
 	}
 	return sum, nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/tools/internal/experiment/live"
 )
 
 const (
@@ -81,10 +82,10 @@ func (l *lab) longestPause(struck <-chan error) (longest time.Duration, err erro
 		if err := l.ctx.Err(); err != nil {
 			return 0, err
 		}
-		if pause > patience {
+		if pause > live.Patience {
 			return 0, errors.New("the output did not go on")
 		}
-		if info, err := os.Stat(filepath.Join(l.dir, "out.jsonl")); err == nil && info.Size() > furthest {
+		if info, err := os.Stat(filepath.Join(l.fleet.Dir, "out.jsonl")); err == nil && info.Size() > furthest {
 			furthest = info.Size()
 			longest = max(longest, pause)
 			grew = time.Now()
@@ -107,7 +108,7 @@ func (l *lab) verify() error {
 	if err := l.weir("remove", "app"); err != nil {
 		return err
 	}
-	file, err := os.Open(filepath.Join(l.dir, "out.jsonl"))
+	file, err := os.Open(filepath.Join(l.fleet.Dir, "out.jsonl"))
 	if err != nil {
 		return err
 	}

@@ -24,10 +24,8 @@ type Options struct {
 	// Rate is the records a second, which have so many Keys.
 	Rate, Keys int
 	// Hold is how long CPU is measured.
-	Hold    time.Duration
-	Repeats int
-	// Program is the weir that runs the hosts.
-	Program      string
+	Hold         time.Duration
+	Repeats      int
 	Dir          string
 	Results, Log io.Writer
 }

@@ -51,9 +51,9 @@ func (p *Probe) Write(data []byte) (int, error) {
 
 // Timing describes the records that came out in a span. Times are seconds, and NaN if none did.
 type Timing struct {
-	Count          int64
-	Rate           float64
-	Mean, P99, Max float64
+	Count     int64
+	Rate      float64
+	Mean, P99 float64
 }
 
 // Between returns the timing of the records that came out of any of the probes from one moment until another.
@@ -63,10 +63,10 @@ func Between(from, to time.Time, probes ...*Probe) Timing {
 		all = append(all, p.between(from.Sub(origin), to.Sub(origin))...)
 	}
 	if len(all) == 0 {
-		return Timing{Mean: math.NaN(), P99: math.NaN(), Max: math.NaN()}
+		return Timing{Mean: math.NaN(), P99: math.NaN()}
 	}
 	slices.SortFunc(all, func(a, b arrival) int { return cmp.Compare(a.latency, b.latency) })
-	t := Timing{Max: all[len(all)-1].latency.Seconds()}
+	var t Timing
 	for _, a := range all {
 		t.Count, t.Mean = t.Count+a.count, t.Mean+a.latency.Seconds()*float64(a.count)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/status"
-	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/tools/internal/experiment"
 	"github.com/weir/weir/tools/internal/experiment/live"
 )
@@ -31,13 +30,13 @@ const (
 // trial is a fleet with its client, and the table so far.
 type trial struct {
 	Options
-	fleet
+	*live.Fleet
 	client *host.Client
 	table  *experiment.Table
 }
 
 func (o Options) runLive(ctx context.Context) (experiment.Outcome, error) {
-	t := &trial{Options: o, fleet: fleet{program: o.Program, token: overlay.NewToken()}, table: &experiment.Table{
+	t := &trial{Options: o, table: &experiment.Table{
 		Keys:     []string{"phase"},
 		Measures: []string{"alive", "working", "written_per_s", "missed", "leader_cpu_pct", "median_cpu_pct", "leader_mib", "median_mib"},
 	}}
@@ -45,15 +44,15 @@ func (o Options) runLive(ctx context.Context) (experiment.Outcome, error) {
 	if err != nil {
 		return experiment.Outcome{}, err
 	}
-	t.dir, err = os.MkdirTemp("", "weir-scale-")
+	t.Fleet, err = live.NewFleet()
 	if err != nil {
 		return experiment.Outcome{}, err
 	}
-	defer t.close()
+	defer t.Close()
 	if err := t.form(ctx); err != nil {
 		return experiment.Outcome{}, err
 	}
-	t.client, err = host.Dial(ctx, t.hosts[0].addr, t.token)
+	t.client, err = host.Dial(ctx, t.Fleet.Hosts[0].Addr, t.Token)
 	if err != nil {
 		return experiment.Outcome{}, err
 	}
@@ -63,17 +62,15 @@ func (o Options) runLive(ctx context.Context) (experiment.Outcome, error) {
 
 func (t *trial) form(ctx context.Context) error {
 	start := time.Now()
-	err := errors.Join(
-		os.WriteFile(filepath.Join(t.dir, "token"), []byte(t.token.Text()), 0o600),
-		os.WriteFile(filepath.Join(t.dir, "in.jsonl"), bytes.Repeat([]byte("{}\n"), 10_000), 0o600))
+	err := os.WriteFile(filepath.Join(t.Fleet.Dir, "in.jsonl"), bytes.Repeat([]byte("{}\n"), 10_000), 0o600)
 	for i := 0; i < t.Processes && err == nil; i++ {
 		cores := workerCores / float64(t.Processes-liveApps)
 		if i >= t.Processes-liveApps {
 			cores = ingressCores
 		}
-		err = t.add(ctx, cores)
+		err = t.Add(ctx, "--cpu", fmt.Sprint(cores))
 	}
-	fmt.Fprintf(t.Log, "%d hosts started in %.1f s\n", len(t.hosts), time.Since(start).Seconds())
+	fmt.Fprintf(t.Log, "%d hosts started in %.1f s\n", len(t.Fleet.Hosts), time.Since(start).Seconds())
 	return err
 }
 
@@ -100,8 +97,8 @@ func (t *trial) run(ctx context.Context, spin live.Spin) error {
 
 func (t *trial) deploy(ctx context.Context, spin live.Spin, i int, pace string) error {
 	const text = "name: a%d\nsource: {file: in.jsonl, repeat: forever, host: %s, pace: {%s, buffer: %v}}\nstages: [%s]\nsink: {file: out%[1]d.jsonl, host: %[2]s}"
-	ingress := t.hosts[len(t.hosts)-1-i].name
-	app, err := host.ParseApplication(filepath.Join(t.dir, "app.yaml"), fmt.Appendf(nil, text, i, ingress, pace, buffer, spin.Stage(recordCPU)))
+	ingress := t.Fleet.Hosts[len(t.Fleet.Hosts)-1-i].Name
+	app, err := host.ParseApplication(filepath.Join(t.Fleet.Dir, "app.yaml"), fmt.Appendf(nil, text, i, ingress, pace, buffer, spin.Stage(recordCPU)))
 	if err == nil {
 		_, err = t.client.Deploy(ctx, app, host.DeployOptions{})
 	}
@@ -118,8 +115,8 @@ type reading struct {
 func (t *trial) read(ctx context.Context) (r reading, err error) {
 	r.report, err = t.client.Status(ctx)
 	r.at = time.Now()
-	for _, p := range t.hosts {
-		cpu, memory, failed := p.usage()
+	for _, p := range t.Fleet.Hosts {
+		cpu, memory, failed := usage(p)
 		r.cpu = append(r.cpu, cpu)
 		r.memory = append(r.memory, memory/(1<<20))
 		err = errors.Join(err, failed)
@@ -158,7 +155,7 @@ func (t *trial) phase(ctx context.Context, name string, hold time.Duration) erro
 			alive++
 		}
 		if h.Leader {
-			leader = slices.IndexFunc(t.hosts, func(p *process) bool { return p.name == h.Name })
+			leader = slices.IndexFunc(t.Fleet.Hosts, func(p *live.Process) bool { return p.Name == h.Name })
 		}
 	}
 	for i := range to.cpu {

@@ -17,9 +17,8 @@ type Options struct {
 	experiment.Output
 	// Apps, Hosts and Seeds are the simulator's.
 	Apps, Hosts, Seeds int
-	// Processes hosts are started from Program. Each phase of their run lasts Hold.
+	// Processes hosts are started. Each phase of their run lasts Hold.
 	Processes int
-	Program   string
 	Hold      time.Duration
 }
 
