@@ -34,7 +34,8 @@ func (c *Client) State(ctx context.Context, app string, key json.RawMessage) ite
 	return func(yield func(KeyState, error) bool) {
 		request := admin.StateRequest{App: app}
 		if key != nil {
-			if request.Key = field.Parse(key); len(request.Key) == 0 {
+			request.Key = field.Parse(key)
+			if len(request.Key) == 0 {
 				yield(KeyState{}, fmt.Errorf("the key %s is not JSON", key))
 				return
 			}

@@ -84,8 +84,10 @@ type Config struct {
 }
 
 func (c Config) withDefaults() (Config, error) {
-	c.Listen, c.CPU = cmp.Or(c.Listen, "127.0.0.1:0"), cmp.Or(c.CPU, float64(runtime.NumCPU()))
-	c.Shedding, c.Log = cmp.Or(c.Shedding, Solver), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
+	c.CPU = cmp.Or(c.CPU, float64(runtime.NumCPU()))
+	c.Shedding = cmp.Or(c.Shedding, Solver)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.Policy == nil {
 		// Under FIT too the solver chooses an overload's routes: those with the most headroom would leave hosts idle.
 		c.Policy = func() planner.Policy { return planner.NewBARRE(planner.BARREOptions{Solver: true}) }

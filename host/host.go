@@ -68,12 +68,14 @@ func Start(ctx context.Context, config Config) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	if h.node, err = config.newNode(h.catalog); err != nil {
+	h.node, err = config.newNode(h.catalog)
+	if err != nil {
 		return nil, err
 	}
 	reporter := h.assemble(folders)
 	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	h.cancel, h.close = cancel, sync.OnceValue(h.release)
+	h.cancel = cancel
+	h.close = sync.OnceValue(h.release)
 	h.loadCosts()
 	if err := h.node.Start(ctx); err != nil {
 		_ = h.Close()
@@ -94,7 +96,8 @@ func (c Config) newNode(state overlay.StateMachine) (*overlay.Node, error) {
 		return nil, err
 	}
 	if c.Conn == nil {
-		if c.Conn, err = net.ListenPacket("udp", c.Listen); err != nil {
+		c.Conn, err = net.ListenPacket("udp", c.Listen)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +116,8 @@ func (c Config) folders() (f supervisor.Folders, err error) {
 		f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, defaultRejectedDir))
 		return f, err
 	}
-	f.Flows, f.Durable = filepath.Join(c.DataDir, "flows"), true
+	f.Flows = filepath.Join(c.DataDir, "flows")
+	f.Durable = true
 	f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, filepath.Join(c.DataDir, "rejected")))
 	return f, err
 }
@@ -143,7 +147,8 @@ func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 		Scratch: space, Store: h.supervisor.Store,
 		Outdated: h.supervisor.Outdated,
 	})
-	h.leader, h.agent = control.NewLeader(h.node, c.Policy), fit.New(h.node, c.Log)
+	h.leader = control.NewLeader(h.node, c.Policy)
+	h.agent = fit.New(h.node, c.Log)
 	h.admin = admin.Serve(h.supervisor, h.leader, h.costs)
 	overlay.Handle(h.node, methodProfile, h.profile)
 	return &control.Reporter{Node: h.node, Supervisor: h.supervisor, Pool: pool, Net: c.Net, Agent: h.agent, UseFIT: c.Shedding == FIT}

@@ -55,7 +55,8 @@ func (c *Client) Profile(ctx context.Context, service kit.Service, input kit.Inp
 		return nil, errors.New("functions are sampled on this machine only, by kit.Profile")
 	}
 	request := profileRequest{Service: service, Format: input.Format, Clock: input.Clock, Seed: input.Seed, Options: options}
-	if request.Sample, err = readSample(input); err != nil {
+	request.Sample, err = readSample(input)
+	if err != nil {
 		return nil, err
 	}
 	if service.IsModule() {
@@ -64,7 +65,8 @@ func (c *Client) Profile(ctx context.Context, service kit.Service, input kit.Inp
 		if err != nil {
 			return nil, err
 		}
-		if request.Module, err = overlay.PutBlob(ctx, c.caller, wasm); err != nil {
+		request.Module, err = overlay.PutBlob(ctx, c.caller, wasm)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -124,7 +126,8 @@ func readSample(input kit.Input) (sample []sampleFile, _ error) {
 	}
 	paths := []string{input.File}
 	if _, err := os.Stat(input.File); err != nil {
-		if paths, _ = filepath.Glob(input.File); len(paths) == 0 {
+		paths, _ = filepath.Glob(input.File)
+		if len(paths) == 0 {
 			return nil, err
 		}
 	}
@@ -154,10 +157,12 @@ func (h *Host) profile(ctx context.Context, r profileRequest) ([]kit.Cost, error
 	}
 	defer os.RemoveAll(dir)
 	service := r.Service
-	if service.Files, err = h.placeFiles(ctx, dir, r); err != nil {
+	service.Files, err = h.placeFiles(ctx, dir, r)
+	if err != nil {
 		return nil, err
 	}
-	if service.Name, err = h.placeModule(ctx, dir, r); err != nil {
+	service.Name, err = h.placeModule(ctx, dir, r)
+	if err != nil {
 		return nil, err
 	}
 	for i, file := range r.Sample {

@@ -12,7 +12,8 @@ import (
 // It returns the SHA-256 in hex. Hosts that have the blob are not sent it again, so repeating a PutBlob
 // is a cheap way to replace lost copies. Another host's failure to take a copy is only logged.
 func PutBlob(ctx context.Context, caller Caller, data []byte) (hash string, err error) {
-	if hash, err = caller.putBlob(ctx, data); err != nil {
+	hash, err = caller.putBlob(ctx, data)
+	if err != nil {
 		return "", err
 	}
 	return hash, nil

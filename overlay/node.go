@@ -44,7 +44,8 @@ func New(config Config) (*Node, error) {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
-	config.Meta, config.Join = slices.Clone(config.Meta), slices.Clone(config.Join)
+	config.Meta = slices.Clone(config.Meta)
+	config.Join = slices.Clone(config.Join)
 	n := &Node{config: config, life: tasks.NewGroup(), failed: make(chan error, 1)}
 	if err := n.assemble(); err != nil {
 		if n.store != nil {
@@ -63,13 +64,15 @@ func (n *Node) assemble() (err error) {
 	if err := c.validate(); err != nil {
 		return err
 	}
-	if n.store, err = store.Open(c.Dir, c.Log, c.owns); err != nil {
+	n.store, err = store.Open(c.Dir, c.Log, c.owns)
+	if err != nil {
 		return err
 	}
 	if err := n.identify(); err != nil {
 		return err
 	}
-	if n.endpoint, err = mesh.New(c.Conn, c.Token.keys(), c.Log); err != nil {
+	n.endpoint, err = mesh.New(c.Conn, c.Token.keys(), c.Log)
+	if err != nil {
 		return err
 	}
 	n.endpoint.Prepare(n.self.ID, c.Token.secret().Derive("reset "+n.self.Addr))

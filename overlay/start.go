@@ -29,7 +29,8 @@ func (n *Node) identify() (err error) {
 	n.self = mesh.Peer{ID: rand.Text(), Name: n.config.Name, Boot: max(stored.Boot+1, uint64(max(0, time.Now().UnixMilli())))}
 	peers := slices.Clone(n.config.Join)
 	if n.store.Used() {
-		n.self.ID, n.savedPeers = stored.ID, n.store.Peers()
+		n.self.ID = stored.ID
+		n.savedPeers = n.store.Peers()
 		for _, peer := range n.savedPeers {
 			peers = append(peers, peer.Addr)
 		}
@@ -92,8 +93,11 @@ func (n *Node) start(ctx context.Context) (err error) {
 // enter records this start in the folder, then brings up every layer as a host of the cluster.
 func (n *Node) enter(cluster string, found bool) error {
 	identity := n.store.Identity()
-	identity.Name, identity.ID, identity.Boot = n.self.Name, n.self.ID, n.self.Boot
-	identity.Cluster, identity.Token = cluster, n.config.Token.fingerprint()
+	identity.Name = n.self.Name
+	identity.ID = n.self.ID
+	identity.Boot = n.self.Boot
+	identity.Cluster = cluster
+	identity.Token = n.config.Token.fingerprint()
 	if err := n.store.SaveIdentity(identity); err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w", err)
 	}

@@ -147,7 +147,8 @@ func bottlenecks(space *region.Space, prices []float64) (list []Bottleneck, reso
 	sum := 0.0
 	for r, price := range prices {
 		if price > 0 {
-			resources, sum = append(resources, r), sum+price
+			resources = append(resources, r)
+			sum += price
 		}
 	}
 	slices.SortStableFunc(resources, func(a, b int) int { return cmp.Compare(float32(prices[b]), float32(prices[a])) })
@@ -216,7 +217,8 @@ func Boundary(p *Problem, x, y string) ([][2]float64, error) {
 		if space.Apps[q].Class == region.Free {
 			return nil, fmt.Errorf("application %q costs nothing, so its rate has no limit", name)
 		}
-		pair[i], others[q] = q, 0
+		pair[i] = q
+		others[q] = 0
 	}
 	if x == y {
 		return nil, errors.New("a boundary takes two different applications")

@@ -88,7 +88,8 @@ type barre struct {
 }
 
 func (b *barre) Step(o Observation) Decision {
-	b.now, b.step = o.Now, Decision{}
+	b.now = o.Now
+	b.step = Decision{}
 	var reshaped, jumped string
 	if o.Problem != nil {
 		reshaped, jumped = b.read(o.Problem, b.now)
@@ -141,7 +142,8 @@ func (b *barre) refresh(reshaped, jumped string) string {
 func (b *barre) resettle() (radical bool) {
 	old, routing := b.space, b.routing
 	b.settle(b.now, b.each((*demand).wish))
-	if b.routing = b.space.Adopt(routing); b.index != nil {
+	b.routing = b.space.Adopt(routing)
+	if b.index != nil {
 		b.index.Move(b.space)
 	}
 	for q, app := range b.space.Apps {
@@ -155,13 +157,16 @@ func (b *barre) resettle() (radical bool) {
 // enrol keeps a demand for each application.
 func (b *barre) enrol(raw *Problem) {
 	known := b.demands
-	b.demands, b.apps = make(map[string]*demand, len(raw.Apps)), b.apps[:0]
+	b.demands = make(map[string]*demand, len(raw.Apps))
+	b.apps = b.apps[:0]
 	for _, app := range raw.Apps {
 		d, declared := known[app.Name], plausible(app.Rate)
 		if d == nil || !d.reported && d.declared != declared {
 			d = &demand{rate: watch.NewRate(declared)}
 		}
-		d.declared, b.demands[app.Name], b.apps = declared, d, append(b.apps, d)
+		d.declared = declared
+		b.apps = append(b.apps, d)
+		b.demands[app.Name] = d
 	}
 }
 
@@ -237,12 +242,14 @@ func (b *barre) react(e *event) {
 	}
 	job := b.newExactJob(e, inlineWork)
 	job.problem = nil
-	if job.Run(); job.err != nil {
+	job.Run()
+	if job.err != nil {
 		b.offer(e, b.space.Balance(b.routing, ray, true), "balance")
 		return
 	}
 	b.takeSpare(job)
-	if b.offer(e, job.point.Routing, "exact"); !b.mayShed() || job.reach >= 1 {
+	b.offer(e, job.point.Routing, "exact")
+	if !b.mayShed() || job.reach >= 1 {
 		b.pending = nil
 	}
 }

@@ -58,16 +58,21 @@ func (b *barre) offerWhileShedding(e *event, routing region.Routing, method stri
 // adopt announces a routing, with the headroom that it leaves at the rates seen.
 func (b *barre) adopt(e *event, routing region.Routing, method string) {
 	shown, claims := b.each((*demand).shown), b.each((*demand).claim)
-	b.routing, b.short = routing, b.space.Reach(routing, region.Ray{Slope: claims}) < 1
+	b.routing = routing
+	b.short = b.space.Reach(routing, region.Ray{Slope: claims}) < 1
 	plan := b.problem.withRates(shown).plan(b.space, Relative, b.space.Along(routing, region.Ray{Slope: shown}))
 	b.announce(e, plan, method, b.problem.shortage(b.space, routing, claims))
 }
 
 func (b *barre) announce(e *event, plan *Plan, method, bottleneck string) {
-	b.inForce, b.plannedShape = plan, b.shape
+	b.inForce = plan
+	b.plannedShape = b.shape
 	b.notePlanned()
-	b.step.Plan, b.step.Cause, b.step.Method = plan, e.cause, method
-	b.step.Reaction, b.step.Bottleneck = b.now-e.began, bottleneck
+	b.step.Plan = plan
+	b.step.Cause = e.cause
+	b.step.Method = method
+	b.step.Reaction = b.now - e.began
+	b.step.Bottleneck = bottleneck
 }
 
 func (b *barre) notePlanned() {
@@ -102,7 +107,8 @@ func (b *barre) startExact() {
 		return
 	}
 	b.step.Jobs = append(b.step.Jobs, b.newExactJob(b.pending, exactWork))
-	b.solving, b.pending = true, nil
+	b.solving = true
+	b.pending = nil
 }
 
 // startIndex starts a build if there is no index or it has aged, and the last build has been paid for.
@@ -114,7 +120,9 @@ func (b *barre) startIndex() {
 	if b.index != nil && (b.now < b.nextRefresh || !b.indexAged(rates)) {
 		return
 	}
-	b.building, b.indexRates, b.indexLevels = true, rates, slices.Clone(b.levels)
+	b.building = true
+	b.indexRates = rates
+	b.indexLevels = slices.Clone(b.levels)
 	b.step.Jobs = append(b.step.Jobs, &indexJob{
 		shape: b.shape, space: b.space, rates: rates, known: b.routing, meter: simplex.Meter{Limit: backgroundWork},
 	})
@@ -129,7 +137,9 @@ func (b *barre) indexAged(rates []float64) bool {
 func (b *barre) finish(job Job) {
 	switch job := job.(type) {
 	case *indexJob:
-		b.building, b.nextBuild, b.nextRefresh = false, b.now+workTime(job.meter, idleWork), b.now+rebuildEvery
+		b.building = false
+		b.nextBuild = b.now + workTime(job.meter, idleWork)
+		b.nextRefresh = b.now + rebuildEvery
 		if job.shape == b.shape && job.index != nil {
 			b.index = job.index
 			b.index.Move(b.space)
@@ -139,7 +149,8 @@ func (b *barre) finish(job Job) {
 		if b.now < b.refineUntil {
 			wait = refineEvery
 		}
-		b.solving, b.nextReview = false, b.now+max(wait, workTime(job.meter, idleWork))
+		b.solving = false
+		b.nextReview = b.now + max(wait, workTime(job.meter, idleWork))
 		if job.shape == b.shape && job.point.Routing != nil {
 			b.nextExact = b.now + exactPause*job.Cost()
 			b.finishExact(job)
@@ -167,7 +178,8 @@ func (b *barre) finishExact(job *exactJob) {
 	case b.space.Reach(routing, region.Ray{Slope: b.each((*demand).claim)}) >= 1/overloaded:
 		// The overload ended while the job ran.
 	case !e.tentative || math.Abs(job.reach-b.shedReach) > shedDrift*b.shedReach || carriesOtherwise(job.shed, b.inForce):
-		b.routing, b.shedReach = b.problem.routing(b.space, job.shed), max(job.reach, MinValue)
+		b.routing = b.problem.routing(b.space, job.shed)
+		b.shedReach = max(job.reach, MinValue)
 		b.space.Complete(b.routing, job.claims)
 		b.short = true
 		b.announce(e, job.shed, "solver", b.problem.shortage(job.space, job.point.Routing, job.claims))

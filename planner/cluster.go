@@ -25,8 +25,11 @@ type cluster struct {
 // A change of shape leaves the space to be made by settle.
 func (c *cluster) read(raw *Problem, now time.Duration) (reshaped, jumped string) {
 	p := raw.Tidy()
-	if reshaped = p.difference(c.problem); reshaped != "" {
-		c.problem, c.levels, c.settled = p, c.levels[:0], now
+	reshaped = p.difference(c.problem)
+	if reshaped != "" {
+		c.problem = p
+		c.levels = c.levels[:0]
+		c.settled = now
 		p.measures(func(v *float64, _, _ string) { c.levels = append(c.levels, watch.NewLevel(*v)) })
 		return reshaped, ""
 	}
@@ -48,7 +51,9 @@ func (c *cluster) settle(now time.Duration, rates []float64) {
 		*v = c.levels[i].Value
 		i++
 	})
-	c.problem, c.space, c.settled = p, p.withRates(rates).space(), now
+	c.problem = p
+	c.space = p.withRates(rates).space()
+	c.settled = now
 	c.rows = c.space.Rows()
 }
 
@@ -100,10 +105,13 @@ func (p *Problem) Tidy() *Problem {
 	slices.SortFunc(c.Hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
 	for q := range c.Apps {
 		app := &c.Apps[q]
-		app.Rate, app.MinShare, app.Stages = plausible(app.Rate), plausible(app.MinShare), slices.Clone(app.Stages)
+		app.Rate = plausible(app.Rate)
+		app.MinShare = plausible(app.MinShare)
+		app.Stages = slices.Clone(app.Stages)
 		for s := range app.Stages {
 			if stage := &app.Stages[s]; stage.Parent < Ingress || stage.Parent >= s {
-				stage.Parent, stage.Hosts = Ingress, []string{}
+				stage.Parent = Ingress
+				stage.Hosts = []string{}
 			}
 			if k := app.Stages[s].Keyed; k != nil {
 				app.Stages[s].Keyed = new(*k)

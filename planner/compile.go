@@ -100,7 +100,8 @@ func (p *Problem) network() *route.Network {
 			h.Slowness = 1 / host.Speed
 		}
 		if host.Net > 0 {
-			h.In, h.Out = add(route.NetIn, host.Name, host.Net), add(route.NetOut, host.Name, host.Net)
+			h.In = add(route.NetIn, host.Name, host.Net)
+			h.Out = add(route.NetOut, host.Name, host.Net)
 		}
 		if cores, shared := p.Machines[host.Machine]; shared {
 			if _, seen := machines[host.Machine]; !seen {
@@ -125,7 +126,8 @@ func (p *Problem) tree(app *App, net *route.Network, lists *hostLists) route.Tre
 		records[s] = 1
 		if stage.Parent != Ingress {
 			parent := &app.Stages[stage.Parent]
-			records[s], size = records[stage.Parent]*parent.Selectivity, parent.Bytes
+			records[s] = records[stage.Parent] * parent.Selectivity
+			size = parent.Bytes
 		}
 		bytes := records[s] * size
 		tree.Stages[s] = route.Stage{

@@ -48,19 +48,23 @@ func (d *demand) observe(a Arrivals) (ago float64, flipped bool) {
 	}
 	unknown := !d.reported && d.declared == 0
 	if !d.reported {
-		d.reported, d.heldness = true, flag
+		d.reported = true
+		d.heldness = flag
 	}
-	if ago = d.rate.Add(plausible(a.Records), span); unknown && a.Records > 0 {
+	ago = d.rate.Add(plausible(a.Records), span)
+	if unknown && a.Records > 0 {
 		ago = span
 	}
 	if !a.HeldBack && !d.held && a.Records > 0 {
-		d.liveFor, d.livePace = d.liveFor+span, d.rate.Value()
+		d.liveFor += span
+		d.livePace = d.rate.Value()
 	}
 	weight := 1 - math.Exp(-span/heldMemory)
 	d.heldness += (flag - d.heldness) * weight
 	d.lately += (plausible(a.Records/span) - d.lately) * weight
 	was := d.held
-	if d.held = d.heldness > 0.4 || was && d.heldness > 0.1; d.held {
+	d.held = d.heldness > 0.4 || was && d.heldness > 0.1
+	if d.held {
 		ago = 0 // what it shows follows the plan, not the other way round
 	} else if was {
 		d.rate = watch.NewRate(d.lately)

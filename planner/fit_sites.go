@@ -36,10 +36,12 @@ func newBranching(app *App) branching {
 	for s, stage := range app.Stages {
 		b.flow[s] = 1
 		if p := stage.Parent; p != Ingress {
-			b.of[s], b.flow[s] = b.of[p], b.flow[p]*app.Stages[p].Selectivity
+			b.of[s] = b.of[p]
+			b.flow[s] = b.flow[p] * app.Stages[p].Selectivity
 		}
 		if children[stage.Parent] > 1 && !app.Lossless {
-			b.Parent, b.Worth = append(b.Parent, b.of[s]), append(b.Worth, 0)
+			b.Parent = append(b.Parent, b.of[s])
+			b.Worth = append(b.Worth, 0)
 			b.of[s] = len(b.Parent) - 1
 		}
 		if children[s] == 0 {
@@ -138,7 +140,9 @@ func (l *siteLoads) addApp(app *App, routes []Route) {
 			from, bytes, to := app.Host, app.Bytes, route.Hosts[s]
 			depth[s] = 1
 			if p := stage.Parent; p != Ingress {
-				from, bytes, depth[s] = route.Hosts[p], app.Stages[p].Bytes, depth[p]+1
+				from = route.Hosts[p]
+				bytes = app.Stages[p].Bytes
+				depth[s] = depth[p] + 1
 			}
 			l.depths[to] += depth[s] * route.Share
 			l.stages[to] += route.Share
@@ -219,7 +223,8 @@ func (l *siteLoads) overloaded() (sites []*feasible.Site, surveys []feasible.Sur
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		if site := l.site(name, l.limitsOf(name)); site.Overloaded() {
-			sites, surveys = append(sites, site), append(surveys, site.Survey())
+			sites = append(sites, site)
+			surveys = append(surveys, site.Survey())
 		}
 	}
 	return sites, surveys

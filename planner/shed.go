@@ -90,7 +90,8 @@ func rebalance(p *Problem, routes *Plan, outcome *feasible.Outcome) error {
 	var worth, floor []float64
 	for _, name := range slices.Sorted(maps.Keys(outcome.Keep)) {
 		in := loads.inputs[name]
-		inputs, worth = append(inputs, in), append(worth, in.Worth...)
+		inputs = append(inputs, in)
+		worth = append(worth, in.Worth...)
 		floor = append(floor, slices.Repeat([]float64{in.MinShare}, len(in.Worth))...)
 	}
 	q := &feasible.Query{Forest: feasible.NewForest(inputs), Held: outcome.Served}
@@ -100,7 +101,8 @@ func rebalance(p *Problem, routes *Plan, outcome *feasible.Outcome) error {
 	}
 	sites, _ := loads.overloaded()
 	// The floors first: a branch tied to its siblings may have been left short of one.
-	if q.Base, err = feasible.Maximize(sites, q, floor, floor); err != nil {
+	q.Base, err = feasible.Maximize(sites, q, floor, floor)
+	if err != nil {
 		return unsolved(err)
 	}
 	levels, err := feasible.Maximize(sites, q, q.Forest.Levels(nil), worth)

@@ -86,7 +86,8 @@ func (a *App) validate() error {
 		if err := stage.Keyed.validate(); err != nil {
 			return fmt.Errorf("stage %q: %w", stage.Name, err)
 		}
-		if records[s] = stage.Selectivity; stage.Parent != Ingress {
+		records[s] = stage.Selectivity
+		if stage.Parent != Ingress {
 			records[s] *= records[stage.Parent]
 		}
 		if records[s] > MaxValue {

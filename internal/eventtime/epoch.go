@@ -74,7 +74,8 @@ func (p *Parser) wholeEpoch(n int64) (int64, bool) {
 func (p *Parser) Wholes(n, from, to int64) (low, high, unit int64) {
 	power := p.unitOf(math.Abs(float64(n)))
 	unit = nanoseconds[power]
-	low, high = (max(from, 0)+unit-1)/unit, (min(to, maxSeconds*1e9)+unit-1)/unit
+	low = (max(from, 0) + unit - 1) / unit
+	high = (min(to, maxSeconds*1e9) + unit - 1) / unit
 	if p.layout != nil || n < low || n >= high || !p.plain(low, high) || p.unitOf(float64(low)) != power || p.unitOf(float64(high)) != power {
 		return 0, 0, 0
 	}

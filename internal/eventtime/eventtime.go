@@ -136,7 +136,8 @@ func (p *Parser) place(r reading, v field.Value) (int64, error) {
 	case r.zoned || r.zoneName == "UTC" || r.zoneName == "GMT":
 	case r.zoneName != "":
 		var known bool
-		if r.seconds, known = p.zone.named(r.seconds, r.zoneName); !known {
+		r.seconds, known = p.zone.named(r.seconds, r.zoneName)
+		if !known {
 			return 0, errors.New("is in the zone " + r.zoneName + "; say where that is with time_zone")
 		}
 	default:
@@ -158,8 +159,10 @@ func (p *Parser) diagnose(s string) error {
 		return errors.New("is not a number, as time_layout " + p.given + " requires")
 	}
 	c := cursor{text: s}
-	if c.number(1, 2); c.skip("/.-") {
-		if c.number(1, 2); c.skip("/.-") && !c.failed {
+	c.number(1, 2)
+	if c.skip("/.-") {
+		c.number(1, 2)
+		if c.skip("/.-") && !c.failed {
 			return errAmbiguous
 		}
 	}

@@ -70,9 +70,11 @@ func split(v field.Value) (nanos int64, zone uint64, ok bool) {
 		if n == 0 {
 			return 0, 0, false
 		}
-		nanos, at = nanos+10*fraction, fractionAt+1+n
+		nanos += 10 * fraction
+		at = fractionAt + 1 + n
 		if n == 8 && text[at]-'0' <= 9 {
-			nanos, at = nanos+int64(text[at]-'0'), at+1
+			nanos += int64(text[at] - '0')
+			at++
 		}
 	}
 	size := uint(len(v) - at)

@@ -125,7 +125,8 @@ var daysBefore = [13]int{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 
 
 // date starts r at a day's midnight. It is time.Date at a fraction of the cost in Wasm.
 func (c *cursor) date(r *reading, year, month, day int) {
-	if c.require(month >= 1 && month <= 12 && day >= 1 && day <= 31); c.failed {
+	c.require(month >= 1 && month <= 12 && day >= 1 && day <= 31)
+	if c.failed {
 		return
 	}
 	days, length := daysBefore[month-1]+day-1, daysBefore[month]-daysBefore[month-1]

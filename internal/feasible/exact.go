@@ -53,7 +53,8 @@ func Maximize(sites []*Site, q *Query, top, worth []float64) ([]float64, error) 
 	}
 	levels := make([]float64, len(variables))
 	for b, v := range variables {
-		if levels[b] = q.Base[b] + lp.Value(v); levels[b] > top[b]*(1-tolerance) {
+		levels[b] = q.Base[b] + lp.Value(v)
+		if levels[b] > top[b]*(1-tolerance) {
 			levels[b] = top[b]
 		}
 	}

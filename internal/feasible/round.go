@@ -45,7 +45,9 @@ type round struct {
 
 func newRound(inputs []Input, chain []string, ask Ask) *round {
 	r := &round{ask: ask, inputs: inputs, forest: NewForest(inputs)}
-	r.Inputs, r.Chain, r.outputs = r.forest.Names, chain, r.forest.Outputs()
+	r.Inputs = r.forest.Names
+	r.Chain = chain
+	r.outputs = r.forest.Outputs()
 	for _, in := range inputs {
 		r.worth = append(r.worth, in.Worth...)
 	}
@@ -70,7 +72,8 @@ func (r *round) shortfall(levels []float64) float64 {
 }
 
 func (r *round) pass(q *Query) (*Reply, error) {
-	q.Forest, q.Held = r.forest, r.held
+	q.Forest = r.forest
+	q.Held = r.held
 	r.Passes++
 	reply, err := r.ask(r.Chain, q)
 	if err == nil {
@@ -96,7 +99,8 @@ func (r *round) fill(levels, target []float64, passes int) ([]float64, error) {
 				target[o] = reply.Reach[o]
 			}
 		}
-		levels, target = reply.Reach, r.forest.lift(target)
+		levels = reply.Reach
+		target = r.forest.lift(target)
 	}
 	return levels, nil
 }
@@ -117,7 +121,8 @@ func (r *round) best(o Options) (levels []float64, err error) {
 	if err = r.search(o); err != nil {
 		return nil, err
 	}
-	if r.levels, err = r.fill(r.levels, filled(len(r.worth), 1), topUpPasses); err != nil {
+	r.levels, err = r.fill(r.levels, filled(len(r.worth), 1), topUpPasses)
+	if err != nil {
 		return nil, err
 	}
 	if err = r.preferPrevious(o); err != nil {
@@ -129,14 +134,16 @@ func (r *round) best(o Options) (levels []float64, err error) {
 
 // explore finds each output's range, and a first score to set the spread by.
 func (r *round) explore() (err error) {
-	if r.base, err = r.floor(); err != nil {
+	r.base, err = r.floor()
+	if err != nil {
 		return err
 	}
 	reply, err := r.pass(&Query{Base: r.base, Toward: filled(len(r.base), 1), Alone: true})
 	if err != nil {
 		return err
 	}
-	r.levels, r.top = reply.Reach, reply.Alone
+	r.levels = reply.Reach
+	r.top = reply.Alone
 	for _, o := range r.outputs {
 		if r.worth[o] == 0 {
 			r.top[o] = r.base[o] // It gets only what is left at the end.
@@ -214,7 +221,8 @@ func (r *round) tabulate(base []float64, axes []Axis) (ceiling float64, err erro
 		return 0, err
 	}
 	c := lookUp(q, reply.Table, r.worth)
-	r.Cells, r.Entries = len(reply.Table), c.entries
+	r.Cells = len(reply.Table)
+	r.Entries = c.entries
 	r.offer(c.levels)
 	return c.ceiling, nil
 }
@@ -234,7 +242,8 @@ func (r *round) haggle(o Options) ([]float64, error) {
 		}
 		demand = a.accept(reply.Ledger)
 		r.ceiling = min(r.ceiling, a.ceiling())
-		if r.PricePasses++; r.PricePasses%passesPerStep == 0 {
+		r.PricePasses++
+		if r.PricePasses%passesPerStep == 0 {
 			a.stepFrom(demand)
 		}
 		r.forest.settle(demand)
@@ -261,10 +270,12 @@ func (r *round) preferPrevious(o Options) (err error) {
 	for b := range levels {
 		levels[b] = max(r.base[b], min(levels[b], 1))
 	}
-	if levels, err = r.fill(r.base, levels, 1); err != nil {
+	levels, err = r.fill(r.base, levels, 1)
+	if err != nil {
 		return err
 	}
-	if levels, err = r.fill(levels, filled(len(levels), 1), topUpPasses); err != nil {
+	levels, err = r.fill(levels, filled(len(levels), 1), topUpPasses)
+	if err != nil {
 		return err
 	}
 	if r.shortfall(levels) <= o.Error && r.score(levels) >= (1-inertia*o.Error)*r.score(r.levels) {

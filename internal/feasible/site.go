@@ -26,7 +26,8 @@ func NewSite(name string, depth float64, inputs map[string]Input, limits []Limit
 		}
 		rivals := map[string]bool{}
 		for _, t := range l.Terms {
-			rivals[t.Input], used[t.Input] = true, true
+			rivals[t.Input] = true
+			used[t.Input] = true
 		}
 		s.limits = append(s.limits, l)
 		s.survey.Rivals = append(s.survey.Rivals, slices.Sorted(maps.Keys(rivals)))
@@ -163,7 +164,8 @@ func (s *Site) rows(q *Query) ([]row, error) {
 			if b >= q.Forest.First[i+1] {
 				return nil, fmt.Errorf("%s has more branches of %q than the query", s.survey.Site, t.Input)
 			}
-			r.branch, r.load = append(r.branch, b), append(r.load, t.Load)
+			r.branch = append(r.branch, b)
+			r.load = append(r.load, t.Load)
 		}
 		if r.branch != nil {
 			// Base is granted even where lossless inputs leave less than nothing.
@@ -227,7 +229,8 @@ func highest(f Forest, output int, levels, load []float64, slack float64) float6
 		if cost > slack {
 			return level + slack/slope
 		}
-		level, slack = next, slack-cost
+		level = next
+		slack -= cost
 	}
 	return 1
 }

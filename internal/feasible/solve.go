@@ -55,7 +55,8 @@ func Direct(sites []*Site) Ask {
 	}
 	return func(chain []string, q *Query) (reply *Reply, err error) {
 		for _, name := range slices.Backward(chain) {
-			if reply, err = byName[name].Answer(q, reply); err != nil {
+			reply, err = byName[name].Answer(q, reply)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -95,7 +95,8 @@ func (g *grid) visit(cell int) {
 		g.levels[b] = g.Base[b]
 	}
 	for i, a := range g.Axes {
-		g.steps[i], cell = cell%(a.Steps+1), cell/(a.Steps+1)
+		g.steps[i] = cell % (a.Steps + 1)
+		cell /= a.Steps + 1
 		level := min(a.Top, g.Base[a.Output]+float64(g.steps[i])*g.stride(a))
 		// Only the largest level below a split travels upstream. The
 		// smaller ones are the split's local plan.
@@ -118,7 +119,8 @@ func (g *grid) rise(weight []float64) float64 {
 func generate(q *Query, rows []row) Table {
 	loads, slacks := make([][]float64, len(rows)), make([]float64, len(rows))
 	for i, r := range rows {
-		loads[i], slacks[i] = r.dense(len(q.Base)), r.room-r.used(q.Base)
+		loads[i] = r.dense(len(q.Base))
+		slacks[i] = r.room - r.used(q.Base)
 	}
 	g, table := newGrid(q), filled(int(cells(q.Axes)), 1)
 	for cell := range g.all() {
@@ -167,7 +169,8 @@ func lookUp(q *Query, table Table, worth []float64) choice {
 		c.entries++
 		score := base + g.rise(worth) + worth[last]*(table[cell]-q.Base[last])
 		if score > best {
-			best, bestCell = score, cell
+			best = score
+			bestCell = cell
 		}
 		for i, a := range q.Axes {
 			if g.steps[i] < a.Steps {
@@ -214,7 +217,8 @@ func shrink(axes []Axis, size int) {
 	low, high := 1.0, float64(MaxSize+1)
 	for range bisections {
 		middle := math.Sqrt(low * high)
-		if divide(middle); cells(axes) > float64(size) {
+		divide(middle)
+		if cells(axes) > float64(size) {
 			low = middle
 		} else {
 			high = middle

@@ -18,16 +18,20 @@ func Parse(text string) (field.Path, error) {
 		var name string
 		if strings.HasPrefix(rest, "`") {
 			var closed bool
-			if name, rest, closed = CutQuoted(rest); !closed {
+			name, rest, closed = CutQuoted(rest)
+			if !closed {
 				return nil, errors.New("the backquote in " + strconv.Quote(text) + " is not closed")
 			}
 		} else {
 			end := strings.IndexAny(rest+".", ".`")
-			if name, rest = rest[:end], rest[end:]; name == "" {
+			name = rest[:end]
+			rest = rest[end:]
+			if name == "" {
 				return nil, notPath(text)
 			}
 		}
-		if path = append(path, name); rest == "" {
+		path = append(path, name)
+		if rest == "" {
 			return path, nil
 		}
 		if rest[0] != '.' {
@@ -46,7 +50,8 @@ func CutQuoted(text string) (name, rest string, closed bool) {
 	for rest = text; ; name += "`" {
 		var part string
 		part, rest, closed = strings.Cut(rest[1:], "`")
-		if name += part; !strings.HasPrefix(rest, "`") {
+		name += part
+		if !strings.HasPrefix(rest, "`") {
 			return name, rest, closed
 		}
 	}

@@ -20,7 +20,8 @@ func Generate[C any](lp *LP, columns *[]C, variable func(C) int, extend func()) 
 			*columns = slices.DeleteFunc(*columns, func(c C) bool { return lp.Retire(variable(c)) })
 		}
 		before := len(*columns)
-		if extend(); len(*columns) == before {
+		extend()
+		if len(*columns) == before {
 			return nil
 		}
 	}

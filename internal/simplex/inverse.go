@@ -11,7 +11,8 @@ func (lp *LP) slackBasis() {
 	clear(lp.inverse)
 	for i := range lp.rows {
 		lp.inverse[i*lp.rows+i] = 1
-		lp.basis[i], lp.vars[i].place = i, i
+		lp.vars[i].place = i
+		lp.basis[i] = i
 	}
 }
 
@@ -84,7 +85,8 @@ func (lp *LP) reinvert() {
 		place, largest := -1, 1e-14
 		for i, d := range lp.edge {
 			if !taken[i] && math.Abs(d) > largest {
-				place, largest = i, math.Abs(d)
+				place = i
+				largest = math.Abs(d)
 			}
 		}
 		if place >= 0 {

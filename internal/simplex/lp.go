@@ -107,15 +107,21 @@ func New(limits []float64) *LP {
 func (lp *LP) allocateScratch() {
 	m := lp.rows
 	scratch := make([]float64, 3*m)
-	lp.edge, lp.pivotRow, lp.nudge = scratch[:m], scratch[m:2*m], scratch[2*m:]
+	lp.edge = scratch[:m]
+	lp.pivotRow = scratch[m : 2*m]
+	lp.nudge = scratch[2*m:]
 	lp.stalled = false
 }
 
 // Clone returns a copy that can be solved without disturbing lp.
 func (lp *LP) Clone() *LP {
 	c := *lp
-	c.limits, c.values, c.duals = slices.Clone(lp.limits), slices.Clone(lp.values), slices.Clone(lp.duals)
-	c.vars, c.priced, c.basis = slices.Clone(lp.vars), slices.Clone(lp.priced), slices.Clone(lp.basis)
+	c.limits = slices.Clone(lp.limits)
+	c.values = slices.Clone(lp.values)
+	c.duals = slices.Clone(lp.duals)
+	c.vars = slices.Clone(lp.vars)
+	c.priced = slices.Clone(lp.priced)
+	c.basis = slices.Clone(lp.basis)
 	c.inverse = slices.Clone(lp.inverse)
 	c.allocateScratch()
 	lp.Meter.Used += int64(len(lp.inverse))
@@ -184,7 +190,8 @@ func (lp *LP) Retire(v int) bool {
 	if v < lp.rows || x.place >= 0 || x.floor > 0 {
 		return false
 	}
-	x.entries, x.cost = nil, 0
+	x.entries = nil
+	x.cost = 0
 	return true
 }
 

@@ -27,7 +27,8 @@ func (lp *LP) Solve() error {
 		}
 		entering = lp.price(lp.pivot(entering, place))
 		if entering < 0 || pivots%checkEvery == 0 {
-			if lp.correct(); floats.Min(lp.values) < -mostStray*max(1, floats.Max(lp.values)) {
+			lp.correct()
+			if floats.Min(lp.values) < -mostStray*max(1, floats.Max(lp.values)) {
 				return ErrUnstable
 			}
 			entering = lp.price(0)
@@ -55,7 +56,8 @@ func (lp *LP) price(weight float64) int {
 			x.weight = w
 		}
 		if g > lp.minGain && g*g > steepest*x.weight {
-			best, steepest = v, g*g/x.weight
+			best = v
+			steepest = g * g / x.weight
 		}
 	}
 	lp.Meter.Used += int64(8 * work) // scattered reads cost more than a vector's
@@ -83,7 +85,8 @@ func (lp *LP) leaving() int {
 	place, largest := -1, leastPivot
 	for i, d := range lp.edge {
 		if d > largest && lp.values[i] <= reach*d {
-			place, largest = i, d
+			place = i
+			largest = d
 		}
 	}
 	if place < 0 || lp.values[place] > zeroValue {
@@ -108,7 +111,8 @@ func (lp *LP) breakTie(largest float64) int {
 	for i, d := range lp.edge {
 		if d > leastPivot && d > largest*1e-3 && lp.values[i] <= zeroValue {
 			if ratio := max(lp.nudge[i], zeroValue) / d; ratio < step {
-				place, step = i, ratio
+				place = i
+				step = ratio
 			}
 		}
 	}
@@ -154,9 +158,11 @@ func (lp *LP) exchange(v, place int) {
 			floats.AddScaled(lp.column(row), -f, lp.edge)
 			touched++
 		}
-		lp.inverse[row*m+place], lp.pivotRow[row] = f, f
+		lp.inverse[row*m+place] = f
+		lp.pivotRow[row] = f
 	}
 	lp.vars[lp.basis[place]].place = -1
-	lp.basis[place], lp.vars[v].place = v, place
+	lp.vars[v].place = place
+	lp.basis[place] = v
 	lp.Meter.Used += int64(m * (touched + 16))
 }

@@ -138,7 +138,8 @@ func fillSlice(n *yaml.Node, v reflect.Value, f field) *Error {
 		if !f.oneOrList {
 			return mismatch(n, f, "a list")
 		}
-		items, item = []*yaml.Node{n}, field{key: f.key, enum: f.enum}
+		items = []*yaml.Node{n}
+		item = field{key: f.key, enum: f.enum}
 	}
 	v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 	for i, child := range items {
@@ -230,7 +231,8 @@ func locate(n *yaml.Node, err error) int {
 		} else if n.Kind == yaml.MappingNode {
 			for key, value := range pairs(n) {
 				if key.Value == pin.key {
-					n, line = value, key.Line
+					n = value
+					line = key.Line
 					break
 				}
 			}

@@ -64,7 +64,8 @@ func collect(t reflect.Type) []field {
 				all = append(all, inner)
 			}
 		case sf.IsExported() && (key != "" || f.line):
-			all, own = append(all, f), append(own, f)
+			all = append(all, f)
+			own = append(own, f)
 		}
 	}
 	return slices.DeleteFunc(all, func(f field) bool {

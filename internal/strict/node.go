@@ -89,7 +89,8 @@ func writeJSON(out *bytes.Buffer, n *yaml.Node) *Error {
 	}
 	brackets, separators := "[]", ",,"
 	if n.Kind == yaml.MappingNode {
-		brackets, separators = "{}", ",:"
+		brackets = "{}"
+		separators = ",:"
 	}
 	out.WriteByte(brackets[0])
 	for i, child := range n.Content {

@@ -186,7 +186,8 @@ func (e *expander) expand(n *yaml.Node, depth int, alias *yaml.Node) (*yaml.Node
 		return nil, errorAt(n, "values are nested more than %d deep", maxDepth)
 	}
 	if alias != nil {
-		if e.added += nodeCost + len(n.Value); e.added > maxExpansion {
+		e.added += nodeCost + len(n.Value)
+		if e.added > maxExpansion {
 			return nil, errorAt(alias, "aliases expand to more than the limit of %v", Size(maxExpansion))
 		}
 	}
@@ -208,7 +209,8 @@ func (e *expander) expand(n *yaml.Node, depth int, alias *yaml.Node) (*yaml.Node
 	copied := &yaml.Node{Kind: n.Kind, Line: n.Line, Content: make([]*yaml.Node, len(n.Content))}
 	for i, child := range n.Content {
 		var err *Error
-		if copied.Content[i], err = e.expand(child, depth+1, alias); err != nil {
+		copied.Content[i], err = e.expand(child, depth+1, alias)
+		if err != nil {
 			return nil, err
 		}
 	}

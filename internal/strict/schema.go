@@ -30,7 +30,9 @@ type definitions map[string]*schema
 func Schema[T any](title string) []byte {
 	defs := definitions{}
 	root := defs.of(reflect.TypeFor[T](), field{})
-	root.Dialect, root.Title, root.Defs = "https://json-schema.org/draft/2020-12/schema", title, defs
+	root.Dialect = "https://json-schema.org/draft/2020-12/schema"
+	root.Title = title
+	root.Defs = defs
 	text, _ := json.MarshalIndent(root, "", "  ") // a schema always encodes
 	return append(text, '\n')
 }

@@ -14,7 +14,8 @@ func Resolve(dir string, path *string) {
 	}
 	if rest, ok := strings.CutPrefix(*path, "~/"); ok {
 		if home, err := os.UserHomeDir(); err == nil {
-			dir, *path = home, rest
+			dir = home
+			*path = rest
 		}
 	}
 	*path = filepath.Join(dir, *path)

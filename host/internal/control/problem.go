@@ -32,7 +32,8 @@ func buildProblem(cluster []catalog.Member, reports map[string]*report) *planner
 	p := &planner.Problem{HopCPU: profiler.Process.HopCost().PerByte, Machines: map[string]float64{}}
 	used := map[string]bool{}
 	for _, profile := range profiles {
-		p.Apps, used[profile.App.Host] = append(p.Apps, profile.App), true
+		p.Apps = append(p.Apps, profile.App)
+		used[profile.App.Host] = true
 		for _, stage := range profile.App.Stages {
 			for _, host := range stage.Hosts {
 				used[host] = true
@@ -53,7 +54,8 @@ func buildProblem(cluster []catalog.Member, reports map[string]*report) *planner
 			host.CPU = min(m.CPU, r.Available)
 		}
 		if lent[m.Machine] > float64(m.Cores) {
-			host.Machine, p.Machines[m.Machine] = m.Machine, float64(m.Cores)
+			host.Machine = m.Machine
+			p.Machines[m.Machine] = float64(m.Cores)
 		}
 		p.Hosts = append(p.Hosts, host)
 	}

@@ -90,14 +90,16 @@ func (f *fields) read(record []byte, csv bool) (key []byte, at int64, err error)
 	if err := reader.Read(record); err != nil {
 		return nil, 0, fmt.Errorf("%s cannot be read: %w", f.subject(0), err)
 	}
-	if key, err = f.readKey(reader, record, csv); err != nil || f.parser == nil {
+	key, err = f.readKey(reader, record, csv)
+	if err != nil || f.parser == nil {
 		return key, keyed.Never, err
 	}
 	value := reader.Value(f.keys)
 	if value.Kind() == field.Missing {
 		return nil, 0, f.errMissing(f.keys, record)
 	}
-	if at, err = f.parser.Parse(value); err != nil {
+	at, err = f.parser.Parse(value)
+	if err != nil {
 		return nil, 0, fmt.Errorf("%s %w", f.subject(f.keys), err)
 	}
 	return key, at, nil

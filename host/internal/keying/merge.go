@@ -27,7 +27,8 @@ func Merge(dst abi.Records, parts []sandbox.Result) sandbox.Result {
 		whole.Logs = append(whole.Logs, part.Logs...)
 		whole.Rejected = append(whole.Rejected, part.Rejected...)
 		r := run{rest: part.Records}
-		if dst = r.advance(dst); r.mark != nil {
+		dst = r.advance(dst)
+		if r.mark != nil {
 			runs = append(runs, r)
 		}
 	}
@@ -38,7 +39,8 @@ func Merge(dst abi.Records, parts []sandbox.Result) sandbox.Result {
 				first = i
 			}
 		}
-		if dst = runs[first].advance(dst); runs[first].mark == nil {
+		dst = runs[first].advance(dst)
+		if runs[first].mark == nil {
 			runs = slices.Delete(runs, first, first+1)
 		}
 	}

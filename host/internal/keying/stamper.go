@@ -88,7 +88,8 @@ func (s *Stamper) Stamp(h abi.Header, records abi.Records, table provenance.Tabl
 		s.ordinal++
 		start := len(dst)
 		var err error
-		if dst, err = s.envelop(dst, origin, record); err != nil {
+		dst, err = s.envelop(dst, origin, record)
+		if err != nil {
 			rejected = append(rejected, sandbox.Rejected{Origin: origin, Bytes: bytes.Clone(record), Reason: err.Error(), Ordinal: s.ordinal})
 			continue
 		}

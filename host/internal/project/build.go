@@ -39,7 +39,8 @@ func newJob(dir string, language *Language, progress io.Writer) (job, error) {
 	if err != nil {
 		return job{}, err
 	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+	dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
 		return job{}, err
 	}
 	scratch, err := os.MkdirTemp("", "weir-build-")
@@ -89,7 +90,9 @@ func installed(program string) bool {
 // command prepares a program to run in the operator's folder.
 func (j job) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, program, args...)
-	command.Dir, command.Stdout, command.Stderr = j.dir, j.progress, j.progress
+	command.Dir = j.dir
+	command.Stdout = j.progress
+	command.Stderr = j.progress
 	return command
 }
 

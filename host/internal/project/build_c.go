@@ -91,7 +91,8 @@ func (j job) clangArgs() ([]string, error) {
 	sdk := filepath.Join(j.dir, sdkFolder)
 	if len(matching(sdk, "weir.h")) == 0 {
 		var err error
-		if sdk, err = j.lendSDK(); err != nil {
+		sdk, err = j.lendSDK()
+		if err != nil {
 			return nil, err
 		}
 	}

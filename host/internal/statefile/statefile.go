@@ -113,7 +113,8 @@ func (f Format[T]) decode(data []byte) (sections [][]byte, err error) {
 			return nil, damaged
 		}
 		end := lengthSize + binary.LittleEndian.Uint64(rest)
-		sections, rest = append(sections, rest[lengthSize:end:end]), rest[end:]
+		sections = append(sections, rest[lengthSize:end:end])
+		rest = rest[end:]
 	}
 	return sections, nil
 }

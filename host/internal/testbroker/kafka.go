@@ -69,7 +69,8 @@ func (k *Kafka) Start() {
 
 // Stop implements [Broker].
 func (k *Kafka) Stop() {
-	if k.point(""); k.cluster != nil {
+	k.point("")
+	if k.cluster != nil {
 		k.cluster.Close()
 		k.cluster = nil
 	}

@@ -115,7 +115,8 @@ func (m *Mosquitto) tryStart() (running bool) {
 	command, exited := exec.Command(m.program, "-c", m.path("conf")), make(chan struct{})
 	command.Stderr = log
 	check(m.tb, command.Start())
-	m.process, m.exited = command.Process, exited
+	m.process = command.Process
+	m.exited = exited
 	go func() {
 		_ = command.Wait()
 		close(exited)
@@ -138,7 +139,8 @@ func (m *Mosquitto) tryStart() (running bool) {
 
 // Stop implements [Broker]. The broker saves its sessions as it ends.
 func (m *Mosquitto) Stop() {
-	if m.point(""); m.process == nil {
+	m.point("")
+	if m.process == nil {
 		return
 	}
 	if m.process.Signal(syscall.SIGTERM) != nil {

@@ -67,14 +67,16 @@ func (n *NATS) Start() {
 
 // Stop implements [Broker].
 func (n *NATS) Stop() {
-	if n.point(""); n.client != nil {
+	n.point("")
+	if n.client != nil {
 		n.client.Conn().Close()
 	}
 	if n.server != nil {
 		n.server.Shutdown()
 		n.server.WaitForShutdown()
 	}
-	n.client, n.server = nil, nil
+	n.client = nil
+	n.server = nil
 }
 
 // Client returns a client that is logged in, and good until Stop.

@@ -85,7 +85,8 @@ func (m *machine) advance(index uint64, kind raft.LogType, data []byte) error {
 	)
 	if kind == raft.LogCommand {
 		e, err = decodeEntry(data)
-		if fresh = err == nil && !m.hasSeen(e.id); fresh {
+		fresh = err == nil && !m.hasSeen(e.id)
+		if fresh {
 			result, err = m.execute(index, e)
 		}
 	}
@@ -146,7 +147,8 @@ func (m *machine) remember(id entryID, what outcome) {
 		delete(m.seen, m.recent[0])
 		m.recent = m.recent[1:]
 	}
-	m.recent, m.seen[id] = append(m.recent, id), true
+	m.recent = append(m.recent, id)
+	m.seen[id] = true
 	for _, waiter := range m.waiters[id] {
 		waiter <- outcome{Result: bytes.Clone(what.Result), Known: what.Known}
 	}
@@ -231,7 +233,8 @@ func (m *machine) Restore(content io.ReadCloser) error {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.recent, m.seen = nil, map[entryID]bool{}
+	m.recent = nil
+	m.seen = map[entryID]bool{}
 	for id := range slices.Chunk(header.RecentIDs, idSize) {
 		m.remember(entryID(id), outcome{})
 	}

@@ -62,7 +62,8 @@ func (l *Log) stayAnnounced() {
 	ctx := l.life.Context()
 	var leaderless int
 	for wake := l.firstLeader(ctx); tasks.Pause(ctx, reviewInterval, wake) && !l.leaving.Load(); wake = nil {
-		if leaderless++; l.Leader() != "" {
+		leaderless++
+		if l.Leader() != "" {
 			leaderless = 0
 		}
 		via, needed := l.needsAnnouncing(leaderless > 2)
@@ -132,7 +133,8 @@ func (l *Log) admit(ctx context.Context, m Member) (uint64, error) {
 			return 0, err
 		}
 	}
-	if holder, _ = l.Roster().Named(m.Name); holder.ID != m.ID {
+	holder, _ = l.Roster().Named(m.Name)
+	if holder.ID != m.ID {
 		return 0, duplicate(holder, "")
 	}
 	// If the newcomer is due a vote, it gets it before it is told that it has joined, unless that

@@ -27,7 +27,8 @@ func decodeMessage(body []byte) (m message, rpc raft.RPC, err error) {
 	}
 	switch {
 	case m.Append != nil:
-		rpc.Command, err = m.Append, checkEntries(m.Append)
+		rpc.Command = m.Append
+		err = checkEntries(m.Append)
 	case m.Vote != nil:
 		rpc.Command = m.Vote
 	case m.PreVote != nil:
@@ -35,7 +36,8 @@ func decodeMessage(body []byte) (m message, rpc raft.RPC, err error) {
 	case m.TimeoutNow != nil:
 		rpc.Command = m.TimeoutNow
 	case m.Snapshot != nil:
-		rpc.Command, rpc.Reader = m.Snapshot, bytes.NewReader(m.Content)
+		rpc.Command = m.Snapshot
+		rpc.Reader = bytes.NewReader(m.Content)
 		if _, _, err = decodeSnapshot(m.Content); err == nil {
 			err = checkConfiguration(m.Snapshot.Configuration)
 		}

@@ -37,7 +37,8 @@ func (l *Log) replay() error {
 	}
 	identity, end := l.store.Identity(), l.store.Applied()
 	if identity.Recover {
-		if end, err = l.store.Log.LastIndex(); err != nil {
+		end, err = l.store.Log.LastIndex()
+		if err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,8 @@ const maxAddress = 260
 func chosenAddress(choice string, socketPort uint16) (string, error) {
 	host, port, err := net.SplitHostPort(choice)
 	if err != nil {
-		host, port = strings.Trim(choice, "[]"), strconv.Itoa(int(socketPort))
+		host = strings.Trim(choice, "[]")
+		port = strconv.Itoa(int(socketPort))
 	}
 	ip, ipErr := netip.ParseAddr(host)
 	number, portErr := strconv.ParseUint(port, 10, 16)
@@ -130,7 +131,8 @@ func likeliest(candidates []interfaceAddress, onlyIPv4 bool) netip.Addr {
 			score += 2
 		}
 		if score > bestScore {
-			best, bestScore = c.ip, score
+			best = c.ip
+			bestScore = score
 		}
 	}
 	return best

@@ -56,8 +56,11 @@ func (o *offloaded) ReadBatch(messages []ipv4.Message, _ int) (int, error) {
 	}
 	for i := range messages {
 		m, size := &messages[i], min(len(o.rest), o.packetSize)
-		m.N, m.NN, m.Addr = copy(m.Buffers[0], o.rest[:size]), copy(m.OOB, o.control), o.from
-		if o.rest = o.rest[size:]; len(o.rest) == 0 {
+		m.N = copy(m.Buffers[0], o.rest[:size])
+		m.NN = copy(m.OOB, o.control)
+		m.Addr = o.from
+		o.rest = o.rest[size:]
+		if len(o.rest) == 0 {
 			return i + 1, nil
 		}
 	}
@@ -70,9 +73,12 @@ func (o *offloaded) readTrain() error {
 		return err
 	}
 	if sender != o.sender {
-		o.sender, o.from = sender, net.UDPAddrFromAddrPort(sender)
+		o.from = net.UDPAddrFromAddrPort(sender)
+		o.sender = sender
 	}
-	o.rest, o.packetSize, o.control = o.buffer[:size], size, o.control[:0]
+	o.rest = o.buffer[:size]
+	o.packetSize = size
+	o.control = o.control[:0]
 	for raw := o.rawControl[:controlSize]; len(raw) > 0; {
 		header, body, after, err := unix.ParseOneSocketControlMessage(raw)
 		if err != nil {

@@ -26,7 +26,8 @@ func (e extent) end() uint64 { return max(e.last, e.snapshot) }
 
 // inspect reads the log and the snapshot, and makes sure that they cover all that this host has applied.
 func (s *Store) inspect() (found extent, err error) {
-	if found, err = s.inspectLog(); err != nil {
+	found, err = s.inspectLog()
+	if err != nil {
 		return found, err
 	}
 	found.snapshot, err = s.inspectSnapshot()
@@ -93,7 +94,8 @@ func readLog(path string) (found extent, err error) {
 }
 
 func readEntries(db *raftboltdb.BoltStore) (found extent, err error) {
-	if found.last, err = db.LastIndex(); err != nil || found.last == 0 {
+	found.last, err = db.LastIndex()
+	if err != nil || found.last == 0 {
 		return found, err
 	}
 	term, err := db.GetUint64([]byte(TermKey))

@@ -60,7 +60,9 @@ func Open(dir string, log *slog.Logger, accept func(Identity) error) (*Store, er
 	s := &Store{dir: dir, health: newHealth(log)}
 	if dir == "" {
 		memory := raft.NewInmemStore()
-		s.Log, s.Stable, s.Snapshots = gapless{memory}, memory, &memorySnapshots{}
+		s.Log = gapless{memory}
+		s.Stable = memory
+		s.Snapshots = &memorySnapshots{}
 		return s, nil
 	}
 	if err := s.open(log, accept); err != nil {
@@ -77,10 +79,12 @@ func (s *Store) open(log *slog.Logger, accept func(Identity) error) (err error) 
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return fmt.Errorf("data folder: %w", err)
 	}
-	if s.identity, err = readIdentity(s.path(identityFile)); err != nil {
+	s.identity, err = readIdentity(s.path(identityFile))
+	if err != nil {
 		return err
 	}
-	if s.Snapshots, err = raft.NewFileSnapshotStoreWithLogger(s.dir, 1, liblog.Raft(log)); err != nil {
+	s.Snapshots, err = raft.NewFileSnapshotStoreWithLogger(s.dir, 1, liblog.Raft(log))
+	if err != nil {
 		return fmt.Errorf("data folder %s: %w", s.dir, err)
 	}
 	found, err := s.inspect()
@@ -104,7 +108,8 @@ func (s *Store) open(log *slog.Logger, accept func(Identity) error) (err error) 
 		}
 	}
 	RemoveTemporary(s.path(snapshotsDir))
-	if s.applied, err = os.OpenFile(s.path(appliedFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	s.applied, err = os.OpenFile(s.path(appliedFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
 		return err
 	}
 	if found.last > 0 && found.last < found.snapshot {

@@ -68,12 +68,15 @@ func (ix *Index) findMaxima(meter *simplex.Meter) (corners [][]float64) {
 		alone, _ := solver.Cheapest(reach)
 		meter.Used += own.Used
 		if alone.Rates[0] == 0 {
-			alone.Rates[0], alone.Routing[0] = app.Unit, []region.Flow{{Path: app.Lightest, Amount: 1}}
+			alone.Rates[0] = app.Unit
+			alone.Routing[0] = []region.Flow{{Path: app.Lightest, Amount: 1}}
 		}
 		found := region.Point{Rates: make([]float64, n), Routing: make(region.Routing, n)}
-		found.Rates[q], found.Routing[q] = alone.Rates[0], alone.Routing[0]
+		found.Rates[q] = alone.Rates[0]
+		found.Routing[q] = alone.Routing[0]
 		ix.maxima[q] = ix.insert(found.Rates, found)
-		ix.built, corners = append(ix.built, ix.maxima[q]), append(corners, found.Rates)
+		ix.built = append(ix.built, ix.maxima[q])
+		corners = append(corners, found.Rates)
 	}
 	return corners
 }

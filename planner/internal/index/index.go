@@ -75,7 +75,8 @@ func (ix *Index) key(rates []float64) rtreego.Point {
 		if scale == 0 {
 			continue
 		}
-		if limited++; ix.absolute {
+		limited++
+		if ix.absolute {
 			scale = typical
 		}
 		key[q] = rates[q] / scale
@@ -112,7 +113,8 @@ func (ix *Index) insert(asked []float64, found region.Point) *point {
 func (ix *Index) intern(q int, route *region.Path) *path {
 	i := slices.IndexFunc(ix.routes[q], func(p *path) bool { return slices.Equal(p.Hosts, route.Hosts) })
 	if i < 0 {
-		i, ix.routes[q] = len(ix.routes[q]), append(ix.routes[q], &path{Path: route, space: ix.space})
+		i = len(ix.routes[q])
+		ix.routes[q] = append(ix.routes[q], &path{Path: route, space: ix.space})
 	}
 	ix.routes[q][i].users++
 	return ix.routes[q][i]
@@ -120,7 +122,8 @@ func (ix *Index) intern(q int, route *region.Path) *path {
 
 // Join adds the exact answer for some rates, which was found in the index's current space.
 func (ix *Index) Join(rates []float64, found region.Point) {
-	if ix.joined = append(ix.joined, ix.insert(rates, found)); len(ix.joined) <= mostJoined {
+	ix.joined = append(ix.joined, ix.insert(rates, found))
+	if len(ix.joined) <= mostJoined {
 		return
 	}
 	oldest := ix.joined[0]

@@ -25,7 +25,8 @@ func (ix *Index) Mix(rates []float64, ray region.Ray) region.Routing {
 			for _, f := range p.flows[q] {
 				if path := ix.current(q, f.path); path != nil {
 					amount := weights[i] * p.rates[q] * f.share
-					routing[q], sum = merge(routing[q], path, amount), sum+amount
+					routing[q] = merge(routing[q], path, amount)
+					sum += amount
 				}
 			}
 		}
@@ -55,7 +56,8 @@ func merge(flows []region.Flow, path *region.Path, amount float64) []region.Flow
 // current returns the path with today's costs, or nil if it can no longer be used.
 func (ix *Index) current(q int, p *path) *region.Path {
 	if p.space != ix.space {
-		p.Path, p.space = ix.space.Path(q, p.Hosts), ix.space
+		p.Path = ix.space.Path(q, p.Hosts)
+		p.space = ix.space
 	}
 	if ix.space.Apps[q].Class != region.Limited || !p.Open() {
 		return nil
@@ -93,7 +95,8 @@ func combine(points []*point, ray region.Ray) []float64 {
 	steepest := 0.0
 	for q, slope := range ray.Slope {
 		if scale[q] > 0 && slope > 0 {
-			growth, steepest = append(growth, simplex.Entry{Row: q, Value: slope / scale[q]}), max(steepest, slope/scale[q])
+			growth = append(growth, simplex.Entry{Row: q, Value: slope / scale[q]})
+			steepest = max(steepest, slope/scale[q])
 			if ray.Lag != nil {
 				limits[q] = ray.Lag[q] / scale[q]
 			}

@@ -47,7 +47,8 @@ func newProgram(s *Space, ray Ray, known Routing, meter *simplex.Meter) *program
 	for _, reached := range s.reachable() {
 		row := route.None
 		if reached {
-			row, limits = len(limits), append(limits, 1)
+			row = len(limits)
+			limits = append(limits, 1)
 		}
 		p.rowOf = append(p.rowOf, row)
 	}
@@ -107,7 +108,9 @@ func (s *Space) reachable() []bool {
 
 func (p *program) clone() *program {
 	c := *p
-	c.lp, c.columns, c.worth = p.lp.Clone(), slices.Clone(p.columns), slices.Clone(p.worth)
+	c.lp = p.lp.Clone()
+	c.columns = slices.Clone(p.columns)
+	c.worth = slices.Clone(p.worth)
 	return &c
 }
 
@@ -180,11 +183,13 @@ func (p *program) generate() {
 		for _, stage := range app.Stages {
 			p.lp.Meter.Used += int64(200 + len(p.space.Net.Hosts) + 40*len(stage.Hosts))
 		}
-		if use = p.space.use(use[:0], q, hosts); largest(use) >= route.Closed {
+		use = p.space.use(use[:0], q, hosts)
+		if largest(use) >= route.Closed {
 			continue
 		}
 		var rate float64
-		if entries, rate = p.scaled(entries[:0], q, use); p.lp.Improves(rate*p.value(q, hosts), entries) {
+		entries, rate = p.scaled(entries[:0], q, use)
+		if p.lp.Improves(rate*p.value(q, hosts), entries) {
 			p.add(q, &Path{Hosts: slices.Clone(hosts), Use: slices.Clone(use)})
 		}
 	}

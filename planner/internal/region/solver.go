@@ -56,7 +56,8 @@ func (s *Solver) Push(ray Ray) (float64, error) {
 		s.program.lp.SetCost(s.variable, 0)
 	}
 	s.ray = ray
-	if s.variable, s.length = s.program.aim(ray.Slope); s.variable == route.None {
+	s.variable, s.length = s.program.aim(ray.Slope)
+	if s.variable == route.None {
 		return math.Inf(1), nil
 	}
 	err := s.program.optimize()
@@ -134,7 +135,8 @@ func (s *Solver) improve(from **program, point *Point, objective func(p *program
 			continue
 		}
 		if next := s.settle(p, min(point.Reach, s.reach(p))); next.Reach >= point.Reach*(1-3e-8) {
-			*from, *point = p, next
+			*from = p
+			*point = next
 			return err
 		}
 		if err != nil {

@@ -59,7 +59,8 @@ func NewSpace(net *route.Network, trees []route.Tree) *Space {
 	shortlist := pricer.Shortlist()
 	for q, tree := range trees {
 		app := &s.Apps[q]
-		app.Tree, app.Class = tree, Stuck
+		app.Tree = tree
+		app.Class = Stuck
 		if !tree.Placeable() {
 			continue
 		}
@@ -70,7 +71,8 @@ func NewSpace(net *route.Network, trees []route.Tree) *Space {
 		case most == 0:
 			app.Class = Free
 		case most < route.Closed:
-			app.Class, app.Unit = Limited, 1/most
+			app.Class = Limited
+			app.Unit = 1 / most
 		}
 	}
 	return s
@@ -184,7 +186,9 @@ func (s *Space) Reach(routing Routing, ray Ray) float64 {
 		settled := true
 		for q := range lag {
 			if slope[q] > 0 && t*slope[q] < lag[q] {
-				slope[q], lag[q], settled = 0, 0, false
+				slope[q] = 0
+				lag[q] = 0
+				settled = false
 			}
 		}
 		if settled {

@@ -38,7 +38,8 @@ func run(space *region.Space, apps []App) (p *program, err error) {
 func (p *program) breakTies(objective func() error) {
 	lp, columns := p.lp.Clone(), slices.Clone(p.columns)
 	if objective() != nil {
-		p.lp, p.columns = lp, columns
+		p.lp = lp
+		p.columns = columns
 	}
 }
 
@@ -78,7 +79,8 @@ func (p *program) serve(lossless bool, row int) error {
 		reached += step * p.lp.Value(variable)
 		blame, most := func(o *output) float64 { return p.lp.Duals()[o.link] * o.Floor / o.app.unit }, 0.0
 		for _, o := range rising {
-			o.floor, most = reached*o.Floor, max(most, blame(o))
+			o.floor = reached * o.Floor
+			most = max(most, blame(o))
 		}
 		if most == 0 {
 			break

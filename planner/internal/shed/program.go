@@ -106,7 +106,8 @@ func newProgram(space *region.Space, apps []App) *program {
 		for _, o := range d.Outputs {
 			d.outputs = append(d.outputs, &output{Output: o, app: d, link: addRow(0), most: addRow(1)})
 		}
-		p.demands, p.outputs = append(p.demands, d), append(p.outputs, d.outputs...)
+		p.demands = append(p.demands, d)
+		p.outputs = append(p.outputs, d.outputs...)
 	}
 	p.lp = simplex.New(limits)
 	return p

@@ -40,7 +40,8 @@ func Solve(net *route.Network, apps []App) (*Solution, error) {
 	for q, pattern := range patterns {
 		for i, o := range apps[q].Outputs {
 			pattern[i] *= s.Keep[q][0]
-			best, score = best+o.Worth*loose.Keep[q][i], score+o.Worth*pattern[i]
+			best += o.Worth * loose.Keep[q][i]
+			score += o.Worth * pattern[i]
 			s.Short = s.Short || pattern[i] < min(o.Floor, loose.Keep[q][i])*(1-100*negligible)
 		}
 		s.Keep[q] = pattern
@@ -68,10 +69,13 @@ func thinned(app App, keep []float64) (App, []float64) {
 		whole.Worth += o.Worth * pattern[i]
 		levels[o.Stage] = pattern[i]
 	}
-	app.Stages, app.Outputs = slices.Clone(app.Stages), []Output{whole}
+	app.Stages = slices.Clone(app.Stages)
+	app.Outputs = []Output{whole}
 	for s := len(levels) - 1; s >= 0; s-- {
 		stage := &app.Stages[s]
-		stage.CPU, stage.Bytes, stage.HopCPU = stage.CPU*levels[s], stage.Bytes*levels[s], stage.HopCPU*levels[s]
+		stage.CPU *= levels[s]
+		stage.Bytes *= levels[s]
+		stage.HopCPU *= levels[s]
 		if stage.Parent != route.None {
 			levels[stage.Parent] = max(levels[stage.Parent], levels[s])
 		}
@@ -84,7 +88,8 @@ func solve(net *route.Network, apps []App) (*Solution, error) {
 	trees := make([]route.Tree, len(apps))
 	s := &Solution{Keep: make([][]float64, len(apps)), Routing: make(region.Routing, len(apps))}
 	for q := range apps {
-		trees[q], s.Keep[q] = apps[q].Tree, make([]float64, len(apps[q].Outputs))
+		trees[q] = apps[q].Tree
+		s.Keep[q] = make([]float64, len(apps[q].Outputs))
 		if apps[q].Placeable() {
 			s.Keep[q] = slices.Repeat([]float64{1}, len(apps[q].Outputs))
 		}

@@ -43,7 +43,8 @@ func (l *Level) Read(reading float64) bool {
 
 // Settle moves Value towards the last reading as time passes.
 func (l *Level) Settle(elapsed float64) {
-	if l.age += elapsed; elapsed > 0 {
+	l.age += elapsed
+	if elapsed > 0 {
 		l.Value += (l.reading - l.Value) * (1 - math.Exp(-elapsed/min(settling, youth*l.age)))
 	}
 }

@@ -81,7 +81,8 @@ func (r *Rate) Add(records, span float64) (ago float64) {
 	}
 	r.recent = append(r.recent, count{records, span})
 	if start := r.change(); start >= 0 {
-		r.older, r.recent = count{}, append(r.recent[:0], r.recent[start:]...)
+		r.older = count{}
+		r.recent = append(r.recent[:0], r.recent[start:]...)
 		ago = r.total().span
 	}
 	r.learnDispersion(count{records, span})
@@ -97,7 +98,8 @@ func (r *Rate) change() int {
 		if size := math.Abs(after.rate() - before.rate()); before.span > 0 && size > leastChange*before.rate() {
 			evidence := (deviance(before, all.rate()) + deviance(after, all.rate())) / max(1, r.dispersion)
 			if evidence > strongest && (size > largeChange*before.rate() || evidence > certain*certain) {
-				start, strongest = i, evidence
+				start = i
+				strongest = evidence
 			}
 		}
 		before = before.plus(c)

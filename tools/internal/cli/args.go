@@ -61,7 +61,8 @@ func onlyFlags(command *cli.Command, args []string) bool {
 		}
 		name, inline := flagName(args[i])
 		if !inline && takesValue(findFlag(command.Flags, name)) {
-			if i++; i == len(args) {
+			i++
+			if i == len(args) {
 				return false
 			}
 		}

@@ -63,7 +63,9 @@ func Main() int {
 // Run runs one command line, without the program's name, and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	app := newApp(build(commands))
-	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
+	app.Reader = stdin
+	app.Writer = stdout
+	app.ErrWriter = stderr
 	return runApp(ctx, app, args)
 }
 

@@ -54,7 +54,8 @@ func runBurst(c *cli.Context, o burst.Options) error {
 	o.States = c.Float64Slice("state")
 	if path := c.String("traces"); path != "" {
 		var err error
-		if o.Traces, err = burst.ReadTraces(path); err != nil {
+		o.Traces, err = burst.ReadTraces(path)
+		if err != nil {
 			return err
 		}
 		if !c.IsSet("parts") {
@@ -64,7 +65,8 @@ func runBurst(c *cli.Context, o burst.Options) error {
 	runners := []burst.Runner{burst.Simulator{}}
 	if c.Bool("live") {
 		live := new(burst.Live)
-		if runners = []burst.Runner{live, live.Twin()}; !c.IsSet("cores") {
+		runners = []burst.Runner{live, live.Twin()}
+		if !c.IsSet("cores") {
 			o.Cores = burst.LiveCores()
 		}
 	}

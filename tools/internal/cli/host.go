@@ -135,7 +135,8 @@ func hostConfig(c *cli.Context) (config host.Config, err error) {
 		}
 		config.Net = float64(size)
 	}
-	if config.Log, err = hostLogger(c); err != nil {
+	config.Log, err = hostLogger(c)
+	if err != nil {
 		return config, err
 	}
 	config.Token, err = readToken(c)

@@ -47,7 +47,8 @@ func listenHTTP(c *cli.Context, log *slog.Logger) (*dashboard.Server, error) {
 		config.Debug = profiles()
 	}
 	var err error
-	if config.Secret, err = readSecret(c); err != nil {
+	config.Secret, err = readSecret(c)
+	if err != nil {
 		return nil, err
 	}
 	page, err := dashboard.Listen(config)

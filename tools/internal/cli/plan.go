@@ -114,7 +114,8 @@ func withRates(p *planner.Problem, flag string) (*planner.Problem, error) {
 		case err != nil || rate != 0 && !(rate >= planner.MinValue && rate <= planner.MaxValue):
 			return nil, usageError("--rates: the rate of %q must be a number from 0 to %g, not %q", name, planner.MaxValue, text)
 		}
-		asked.Apps[q].Rate, seen[name] = rate, true
+		asked.Apps[q].Rate = rate
+		seen[name] = true
 	}
 	return &asked, nil
 }

@@ -123,7 +123,8 @@ func (a *shedAnswer) solve(c *cli.Context, p *planner.Problem) (*planner.Plan, e
 	if err != nil {
 		return nil, err
 	}
-	a.Error, a.Groups = &result.Error, result.Groups
+	a.Error = &result.Error
+	a.Groups = result.Groups
 	return result.Plan, nil
 }
 

@@ -64,7 +64,8 @@ func profileServices(c *cli.Context) error {
 	var earlier costtable.Table
 	if c.IsSet("compare") {
 		var err error
-		if earlier, err = costtable.Read(c.String("compare")); err != nil {
+		earlier, err = costtable.Read(c.String("compare"))
+		if err != nil {
 			return err
 		}
 	}

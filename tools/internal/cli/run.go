@@ -84,7 +84,8 @@ func runApplications(c *cli.Context) error {
 	signalsOf(c.Context).lastWords.Store(new(func() int { return abandon(c, place, apps) }))
 	hide := progress.follow(c.Context, place)
 	report, err := runToEnd(c, place, apps)
-	if hide(); err != nil {
+	hide()
+	if err != nil {
 		return err
 	}
 	return errors.Join(writeJSON(reportTo, report), reportTo.Close(), summarise(c, apps, report, tolerated))
@@ -113,7 +114,8 @@ func startWatched(c *cli.Context, log *slog.Logger) (local *host.Local, stop fun
 		local, err = startLocal(c, log)
 		return local, func() { _ = local.Close() }, err
 	}
-	if local, err = startLocal(c, log); err != nil {
+	local, err = startLocal(c, log)
+	if err != nil {
 		return nil, nil, errors.Join(err, page.Close())
 	}
 	page.Watch(local.Client, local.Hosts...)
@@ -123,8 +125,10 @@ func startWatched(c *cli.Context, log *slog.Logger) (local *host.Local, stop fun
 
 func startLocal(c *cli.Context, log *slog.Logger) (*host.Local, error) {
 	return host.StartLocal(c.Context, c.Int("hosts"), func(_ int, config *host.Config) {
-		config.Log, config.Shedding = slog.New(applicationsOnly{Handler: log.Handler()}), host.Shedding(c.String("shedding"))
-		config.Inputs, config.Outputs = map[string]io.Reader{"-": c.App.Reader}, map[string]io.Writer{"-": c.App.Writer}
+		config.Log = slog.New(applicationsOnly{Handler: log.Handler()})
+		config.Shedding = host.Shedding(c.String("shedding"))
+		config.Inputs = map[string]io.Reader{"-": c.App.Reader}
+		config.Outputs = map[string]io.Writer{"-": c.App.Writer}
 		if c.IsSet("cpu") {
 			config.CPU = c.Float64("cpu")
 		}
@@ -158,7 +162,8 @@ func runToEnd(c *cli.Context, client runner, apps []*host.Application) (status.R
 		starting <- struct{}{}
 		running.Go(func() error {
 			refusals[i] = deployUnlessInterrupted(c.Context, client, app)
-			if <-starting; refusals[i] != nil {
+			<-starting
+			if refusals[i] != nil {
 				fmt.Fprintf(c.App.ErrWriter, "error: %s: %s\n", app.Name(), console.Indented(refusals[i].Error()))
 				return nil
 			}
@@ -172,7 +177,8 @@ func runToEnd(c *cli.Context, client runner, apps []*host.Application) (status.R
 	report, err := client.Status(ctx)
 	ordered := make([]status.App, len(apps))
 	for i, app := range apps {
-		if ordered[i], _ = report.App(app.Name()); refusals[i] != nil {
+		ordered[i], _ = report.App(app.Name())
+		if refusals[i] != nil {
 			ordered[i] = status.App{Name: app.Name(), State: status.Failed, Error: refusals[i].Error(), Stages: []status.Stage{}}
 		}
 	}

@@ -146,7 +146,8 @@ func sharedSettings(c *cli.Context) (kit.Service, error) {
 func readConfig(flag string) (config json.RawMessage, err error) {
 	data := []byte(flag)
 	if path, ok := strings.CutPrefix(flag, "@"); ok {
-		if data, err = os.ReadFile(path); err != nil {
+		data, err = os.ReadFile(path)
+		if err != nil {
 			return nil, err
 		}
 	}

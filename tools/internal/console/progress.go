@@ -22,8 +22,12 @@ func (p *Progress) Describe(apps []status.App, now time.Time) string {
 	var sum status.App
 	fraction, starting := 1.0, true
 	for _, app := range apps {
-		sum.Read, sum.Shed, sum.Rejected, sum.Rate = sum.Read+app.Read, sum.Shed+app.Shed, sum.Rejected+app.Rejected, sum.Rate+app.Rate
-		if starting = starting && app.Starting; app.State == status.Running {
+		sum.Read += app.Read
+		sum.Shed += app.Shed
+		sum.Rejected += app.Rejected
+		sum.Rate += app.Rate
+		starting = starting && app.Starting
+		if app.State == status.Running {
 			fraction = min(fraction, app.Progress)
 		}
 	}
@@ -46,7 +50,8 @@ func (p *Progress) Describe(apps []status.App, now time.Time) string {
 
 func (p *Progress) left(fraction float64, now time.Time) string {
 	if p.since.IsZero() || fraction < p.from {
-		p.since, p.from = now, fraction
+		p.since = now
+		p.from = fraction
 	}
 	if fraction == p.from {
 		return ""

@@ -69,7 +69,8 @@ func (t *Terminal) Redraw(text string) error {
 func clip(text string, columns int) string {
 	const firstWide = 0x2E80
 	for i, r := range text {
-		if columns--; r >= firstWide {
+		columns--
+		if r >= firstWide {
 			columns--
 		}
 		if columns < 0 {

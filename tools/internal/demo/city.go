@@ -43,7 +43,9 @@ func (s *sensors) run(ctx context.Context, w io.WriteCloser) {
 		case <-ticker.C:
 		}
 		now := time.Now()
-		due, last, lines = due+now.Sub(last).Seconds()*float64(s.perSecond.Load()), now, lines[:0]
+		due += now.Sub(last).Seconds() * float64(s.perSecond.Load())
+		last = now
+		lines = lines[:0]
 		for ; due >= 1; due-- {
 			sensor := rand.IntN(sensorsPerStation * len(stations))
 			station := stations[sensor%len(stations)]

@@ -48,12 +48,14 @@ func Start(ctx context.Context, out io.Writer, beat time.Duration) (*Demo, error
 	inputs := map[string]io.Reader{}
 	for name, s := range map[string]*sensors{"alerts": &d.alerts, "ranking": &d.ranking} {
 		r, w := io.Pipe()
-		inputs[name], d.pipes = r, append(d.pipes, r)
+		d.pipes = append(d.pipes, r)
+		inputs[name] = r
 		d.sensing.Go(func() { s.run(sensing, w) })
 	}
 	var err error
 	d.Local, err = host.StartLocal(ctx, hosts, func(_ int, config *host.Config) {
-		config.CPU, config.Inputs = min(lent, float64(runtime.NumCPU())/(2*hosts)), inputs
+		config.CPU = min(lent, float64(runtime.NumCPU())/(2*hosts))
+		config.Inputs = inputs
 		config.Outputs = map[string]io.Writer{"alerts": io.Discard, "ranking": &d.board}
 	})
 	if err == nil {

@@ -87,7 +87,8 @@ func (d *Demo) measure(ctx context.Context) (capacity float64, err error) {
 	d.ranking.perSecond.Store(firstRate)
 	var m moment
 	for beats := 0; beats < 2 || m.ranking.Latency.Count < firstRate/5; beats++ {
-		if m, err = d.after(ctx, d.beat); err != nil {
+		m, err = d.after(ctx, d.beat)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -184,7 +185,8 @@ func (d *Demo) settle(ctx context.Context) error {
 // watch prints a line for each beat, and returns the moments before the first and after the last.
 // It adds beats until shown, which may be nil, is true.
 func (d *Demo) watch(ctx context.Context, beats int, shown func(first, last moment) bool) (first, last moment, err error) {
-	if first, err = d.after(ctx, 0); err != nil {
+	first, err = d.after(ctx, 0)
+	if err != nil {
 		return first, last, err
 	}
 	d.say(columns, "alerts", "latency", "its hosts", "ranking", "latency", "shed", "its hosts")
@@ -217,7 +219,8 @@ func (d *Demo) after(ctx context.Context, wait time.Duration) (m moment, err err
 		return m, err
 	}
 	m.at = time.Now()
-	if m.Report, err = d.Status(ctx); err != nil {
+	m.Report, err = d.Status(ctx)
+	if err != nil {
 		return m, err
 	}
 	for _, app := range m.Apps {

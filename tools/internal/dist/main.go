@@ -90,7 +90,8 @@ func publish(root, out, version string, targets []string) error {
 func newRelease(root, version string) (r release, err error) {
 	r = release{root: root, version: version}
 	if version == "" {
-		if r.version, err = r.run(nil, "git", "describe", "--tags", "--always", "--dirty", "--abbrev=12"); err != nil {
+		r.version, err = r.run(nil, "git", "describe", "--tags", "--always", "--dirty", "--abbrev=12")
+		if err != nil {
 			return r, err
 		}
 	}
@@ -166,7 +167,9 @@ func (r release) trackedFiles() (files []file, err error) {
 func (r release) run(env []string, program string, args ...string) (string, error) {
 	var stderr strings.Builder
 	command := exec.Command(program, args...)
-	command.Dir, command.Stderr, command.Env = r.root, &stderr, slices.Concat(os.Environ(), plainBuild, env)
+	command.Dir = r.root
+	command.Stderr = &stderr
+	command.Env = slices.Concat(os.Environ(), plainBuild, env)
 	out, err := command.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s %s: %w\n%s", program, args[0], err, &stderr)

@@ -42,15 +42,19 @@ func (p points) YError(i int) (low, top float64) {
 // Save draws the chart in the format of the path's extension, such as .svg or .png.
 func (c *Chart) Save(path string) error {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = c.Title, c.X, c.Y
-	p.Legend.Top, p.Legend.Left = true, true
+	p.Title.Text = c.Title
+	p.X.Label.Text = c.X
+	p.Y.Label.Text = c.Y
+	p.Legend.Top = true
+	p.Legend.Left = true
 	p.Add(plotter.NewGrid())
 	for i, s := range c.Series {
 		if err := draw(p, s, i); err != nil {
 			return err
 		}
 	}
-	if p.Y.Min = min(p.Y.Min, 0); p.Y.Max > 0 {
+	p.Y.Min = min(p.Y.Min, 0)
+	if p.Y.Max > 0 {
 		p.Y.Max *= 1 + 0.07*float64(len(c.Series)) // room for the legend
 	}
 	if p.X.Max > p.X.Min {
@@ -73,9 +77,13 @@ func draw(p *plot.Plot, s Series, style int) error {
 		return err
 	}
 	color := plotutil.DarkColors[style%len(plotutil.DarkColors)]
-	line.Color, marks.Color, bars.Color = color, color, color
-	line.Dashes, marks.Shape = plotutil.Dashes(style), plotutil.Shape(style)
-	if p.Add(line); len(data) > mostMarked {
+	line.Color = color
+	marks.Color = color
+	bars.Color = color
+	line.Dashes = plotutil.Dashes(style)
+	marks.Shape = plotutil.Shape(style)
+	p.Add(line)
+	if len(data) > mostMarked {
 		p.Legend.Add(s.Name, line)
 		return nil
 	}

@@ -32,7 +32,8 @@ func NewProgress(out io.Writer, title string, total int) *Progress {
 func (p *Progress) Done() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.done++; p.done >= p.total || time.Since(p.lastPrinted) < progressEvery {
+	p.done++
+	if p.done >= p.total || time.Since(p.lastPrinted) < progressEvery {
 		return
 	}
 	p.lastPrinted = time.Now()

@@ -102,7 +102,8 @@ func (t *Table) Series(measure, x, by string) ([]Series, error) {
 		}
 		i := slices.IndexFunc(all, func(s Series) bool { return s.Name == name })
 		if i < 0 {
-			i, all = len(all), append(all, Series{Name: name})
+			i = len(all)
+			all = append(all, Series{Name: name})
 		}
 		all[i].Points = append(all[i].Points, Point{at, row.Values[m]})
 	}

@@ -47,7 +47,8 @@ type app struct {
 func newApp(w *world, spec *planner.App, random *rand.Rand) *app {
 	a := &app{App: spec, world: w, random: random, reaching: make([]float64, len(spec.Stages))}
 	for s, stage := range spec.Stages {
-		if a.reaching[s] = 1; stage.Parent != planner.Ingress {
+		a.reaching[s] = 1
+		if stage.Parent != planner.Ingress {
 			a.reaching[s] = a.reaching[stage.Parent] * spec.Stages[stage.Parent].Selectivity
 		}
 	}
@@ -121,7 +122,8 @@ func (a *app) cut() {
 
 // buffer takes the rate of the latest batch, and returns the records that were due within the last Buffer.
 func (a *app) buffer(rate float64) float64 {
-	if a.rates = append(a.rates, rate); time.Duration(len(a.rates)-1)*a.world.Linger >= a.world.Buffer {
+	a.rates = append(a.rates, rate)
+	if time.Duration(len(a.rates)-1)*a.world.Linger >= a.world.Buffer {
 		a.rates = a.rates[1:]
 	}
 	return stat.Mean(a.rates, nil) * a.world.Buffer.Seconds()
@@ -144,7 +146,8 @@ func (a *app) deal(records float64) []*host {
 func (a *app) deliver() {
 	for len(a.outstanding) > 0 && a.outstanding[0].stages == 0 {
 		b := a.outstanding[0]
-		a.held, a.outstanding = a.held-b.records, a.outstanding[1:]
+		a.held -= b.records
+		a.outstanding = a.outstanding[1:]
 		if b.counted {
 			a.world.delays = append(a.world.delays, Delay{a.world.now - b.arrived, b.records})
 		}

@@ -45,7 +45,8 @@ func (h *host) run(a *app, cpu float64, done func()) {
 		h.shares[a] = s
 	}
 	if len(s.tasks) == 0 {
-		s.used, h.waiting = max(s.used, h.level), append(h.waiting, s)
+		s.used = max(s.used, h.level)
+		h.waiting = append(h.waiting, s)
 	}
 	s.tasks = append(s.tasks, task{cpu, done})
 	h.serve()
@@ -63,10 +64,13 @@ func (h *host) serve() {
 	}
 	s := slices.MinFunc(h.waiting, func(a, b *share) int { return cmp.Compare(a.used, b.used) })
 	next := s.tasks[0]
-	if s.tasks = s.tasks[1:]; len(s.tasks) == 0 {
+	s.tasks = s.tasks[1:]
+	if len(s.tasks) == 0 {
 		h.waiting = slices.DeleteFunc(h.waiting, func(other *share) bool { return other == s })
 	}
-	h.busy, h.level, s.used = true, s.used, s.used+next.cpu
+	h.busy = true
+	h.level = s.used
+	s.used += next.cpu
 	cores, cpu := w.CPU[h.Name].At(w.now, h.CPU), next.cpu/cmp.Or(h.Speed, 1)
 	h.funded = max(h.funded, w.now-savings(cores)) + seconds(cpu/cores)
 	// What the savings do not cover runs at the rate of the allowance.

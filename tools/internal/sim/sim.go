@@ -112,7 +112,8 @@ func (w *world) report() {
 		o.Problem = w.measure()
 	}
 	w.result.MissedBy = append(w.result.MissedBy, w.result.Missed)
-	if w.step(o); w.now+ReportEvery < w.Duration {
+	w.step(o)
+	if w.now+ReportEvery < w.Duration {
 		w.after(ReportEvery, w.report)
 	}
 }
@@ -120,7 +121,8 @@ func (w *world) report() {
 // measure is the problem as a live leader would see it.
 func (w *world) measure() *planner.Problem {
 	p := *w.Problem
-	p.Hosts, p.Apps = slices.Clone(p.Hosts), slices.Clone(p.Apps)
+	p.Hosts = slices.Clone(p.Hosts)
+	p.Apps = slices.Clone(p.Apps)
 	for i, h := range p.Hosts {
 		p.Hosts[i].CPU = w.CPU[h.Name].At(w.now, h.CPU)
 	}

@@ -104,7 +104,8 @@ func (r *Result) Summarize(delays []Delay, deadline time.Duration) {
 		if d.Time <= deadline {
 			r.OnTime += d.Records
 		}
-		seen, mean = seen+d.Records, mean+d.Time.Seconds()*d.Records/delivered
+		seen += d.Records
+		mean += d.Time.Seconds() * d.Records / delivered
 	}
 	r.MeanDelay = seconds(mean)
 }

@@ -50,7 +50,8 @@ func (c *Cluster) StartHost(name string, flags ...string) {
 	c.tb.Helper()
 	args := []string{"host", "--name", name, "--data", name, "--token-file", "token"}
 	if c.Addrs[name] == "" {
-		if c.Addrs[name] = UnusedAddress(c.tb); len(c.Hosts) > 0 {
+		c.Addrs[name] = UnusedAddress(c.tb)
+		if len(c.Hosts) > 0 {
 			args = append(args, "--join", c.Addrs["h1"])
 		}
 	}
@@ -102,7 +103,8 @@ func (c *Cluster) Await(via, name, what string, met func(status.App) bool) (app 
 	c.tb.Helper()
 	Eventually(c.tb, what, func() bool {
 		var found bool
-		if app, found = c.Status(via).App(name); app.State == status.Failed {
+		app, found = c.Status(via).App(name)
+		if app.State == status.Failed {
 			c.tb.Fatalf("%s failed: %s", name, app.Error)
 		}
 		return found && met(app)

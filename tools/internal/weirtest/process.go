@@ -62,7 +62,9 @@ func StartProgram(tb testing.TB, program, dir string, args ...string) *Process {
 	stderr, err := os.Create(filepath.Join(p.logs, "stderr"))
 	Check(tb, err)
 	defer stderr.Close()
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, stdout, stderr
+	p.cmd.Dir = dir
+	p.cmd.Stdout = stdout
+	p.cmd.Stderr = stderr
 	p.cmd.Env = append(os.Environ(), "TMPDIR="+p.logs) // A killed run leaves its folder behind.
 	p.Stdin, err = p.cmd.StdinPipe()
 	Check(tb, err)
@@ -72,7 +74,8 @@ func StartProgram(tb testing.TB, program, dir string, args ...string) *Process {
 		close(p.exited)
 	}()
 	tb.Cleanup(func() {
-		if p.Kill(); tb.Failed() {
+		p.Kill()
+		if tb.Failed() {
 			tb.Logf("weir %v:\n%s", args, p.Stderr())
 		}
 	})
@@ -97,7 +100,8 @@ func (p *Process) Await(pattern string) (match []string) {
 	compiled := regexp.MustCompile(pattern)
 	Eventually(p.tb, pattern, func() bool {
 		exited := p.Exited()
-		if match = compiled.FindStringSubmatch(p.Stderr()); match == nil && exited {
+		match = compiled.FindStringSubmatch(p.Stderr())
+		if match == nil && exited {
 			p.tb.Fatalf("weir exited without logging %s", pattern)
 		}
 		return match != nil

@@ -87,7 +87,8 @@ func install(root, path string) error {
 func goOutput(dir string, args ...string) (string, error) {
 	var stderr strings.Builder
 	command := exec.Command("go", args...)
-	command.Dir, command.Stderr = dir, &stderr
+	command.Dir = dir
+	command.Stderr = &stderr
 	command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	out, err := command.Output()
 	if err != nil {
@@ -113,7 +114,9 @@ func RunProgram(tb testing.TB, program, dir string, args ...string) Result {
 	tb.Helper()
 	var stdout, stderr strings.Builder
 	command := exec.CommandContext(tb.Context(), program, args...)
-	command.Dir, command.Stdout, command.Stderr = dir, &stdout, &stderr
+	command.Dir = dir
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	err := command.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		tb.Fatal(err)

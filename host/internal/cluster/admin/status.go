@@ -39,8 +39,13 @@ func (s *Server) status(ctx context.Context, _ None) (status.Report, error) {
 	report := status.Report{Version: status.Version, Apps: []status.App{}, Plan: answers[leader].Plan}
 	for _, m := range catalog.Members(s.Node) {
 		host := answers[m.Name].Host
-		host.Name, host.Addr, host.Leader, host.Voter = m.Name, m.Addr, m.Name == leader, m.Voter
-		host.CPU, host.Net, host.Services = m.CPU, m.Net, m.Services
+		host.Name = m.Name
+		host.Addr = m.Addr
+		host.Leader = m.Name == leader
+		host.Voter = m.Voter
+		host.CPU = m.CPU
+		host.Net = m.Net
+		host.Services = m.Services
 		report.Hosts = append(report.Hosts, host)
 	}
 	apps := s.Catalog.State().Apps

@@ -75,7 +75,8 @@ func readState1(data []byte) (_ *State, err error) {
 	s.Version = version
 	s.Services = old.Services.migrate()
 	for name, d := range old.Apps {
-		if s.Apps[name], err = d.migrate(); err != nil {
+		s.Apps[name], err = d.migrate()
+		if err != nil {
 			return nil, err
 		}
 	}

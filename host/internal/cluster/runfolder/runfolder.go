@@ -75,7 +75,8 @@ func (f *Folder) Unfinished() (d *deployment.Deployment, modules [][]byte, err e
 	if len(f.Shards()) == 0 {
 		return nil, nil, nil
 	}
-	if d, modules, err = format.Read(f.applicationFile()); err != nil {
+	d, modules, err = format.Read(f.applicationFile())
+	if err != nil {
 		return nil, nil, err
 	}
 	if err := spec.Complete(d); err != nil {

@@ -38,7 +38,9 @@ func (r *roster) hosts() []flow.Host {
 			ingresses[host]++
 		}
 	}
-	r.list, r.at, r.index = nil, time.Now(), state.Index
+	r.list = nil
+	r.at = time.Now()
+	r.index = state.Index
 	for _, m := range catalog.Members(r.node) {
 		if m.CPU > 0 {
 			r.list = append(r.list, flow.Host{Name: m.Name, Alive: m.Alive, Services: m.Services, CPU: m.CPU, Net: m.Net, Ingresses: ingresses[m.Name]})

@@ -148,7 +148,8 @@ func (s *sample) repeats(later, earlier *candidate) bool {
 // candidates returns for each line the best cut of the row that starts there,
 // if any, and whether it is empty. Only the last delimiter may yield one column.
 func (s *sample) candidates(tried string) (byLine []*candidate, empty []bool) {
-	byLine, empty = make([]*candidate, len(s.lines)), make([]bool, len(s.lines))
+	byLine = make([]*candidate, len(s.lines))
+	empty = make([]bool, len(s.lines))
 	for n, delimiter := range []byte(tried) {
 		last := n == len(tried)-1
 		if !last && bytes.IndexByte(s.r.win.bytes()[:s.next], delimiter) < 0 || !slices.Contains(byLine, nil) && delimiter == never {
@@ -188,7 +189,8 @@ func (s *sample) findDelimiter(columns int) (byte, bool) {
 		c := candidate{shape: shape{cells: columns, filled: columns, width: columns}}
 		c.below = s.rows(delimiter, make([]bool, len(s.lines)))
 		if n := c.support(-1); n > most {
-			best, most = delimiter, n
+			best = delimiter
+			most = n
 		}
 	}
 	return best, most > 0

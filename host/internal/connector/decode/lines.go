@@ -31,7 +31,8 @@ func (r *Reader) peekLine(from int) (end, next int, found ending) {
 	for searched := from; ; {
 		b := w.bytes()
 		if i := r.indexLineEnd(b[searched:]); i >= 0 {
-			end, next = searched+i, searched+i+1
+			end = searched + i
+			next = searched + i + 1
 			for end > from && b[end-1] == '\r' {
 				end--
 			}
@@ -40,7 +41,8 @@ func (r *Reader) peekLine(from int) (end, next int, found ending) {
 			}
 			return end, next, whole
 		}
-		if searched = len(b); searched >= abi.MaxRecord+len("\r\n") {
+		searched = len(b)
+		if searched >= abi.MaxRecord+len("\r\n") {
 			return 0, 0, overlong
 		}
 		if !w.more() {
@@ -51,7 +53,8 @@ func (r *Reader) peekLine(from int) (end, next int, found ending) {
 
 func (r *Reader) lastLine(from int) (end, next int, found ending) {
 	b := r.win.bytes()
-	switch end = from + len(bytes.TrimRight(b[from:], "\r")); {
+	end = from + len(bytes.TrimRight(b[from:], "\r"))
+	switch {
 	case r.win.paused():
 		return 0, 0, waiting
 	case len(b) == from:

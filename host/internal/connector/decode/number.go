@@ -103,11 +103,13 @@ func startsLikeNumber(text []byte) bool {
 
 // readBothWays reads a cell with each decimal mark. The results last until the next call.
 func (t *table) readBothWays(text []byte) (point, comma number) {
-	point, comma = parseNumber(t.scratch[0][:0], text, '.'), parseNumber(t.scratch[1][:0], text, ',')
+	point = parseNumber(t.scratch[0][:0], text, '.')
+	comma = parseNumber(t.scratch[1][:0], text, ',')
 	t.scratch = [2][]byte{point.text, comma.text}
 	// 600 123 456 is more often a telephone number, and 192.168.100.200 an address.
 	if point.groupMark == " " && point.groups > 1 && t.declared == 0 {
-		point.ok, comma.ok = point.ok && point.fraction, comma.ok && comma.fraction
+		point.ok = point.ok && point.fraction
+		comma.ok = comma.ok && comma.fraction
 	}
 	comma.ok = comma.ok && (comma.groupMark != "." || comma.groups != 3 || comma.fraction)
 	return point, comma
@@ -187,7 +189,8 @@ func parseNumber(dst, text []byte, mark byte) number {
 	text, plus := bytes.CutPrefix(text, []byte("+"))
 	for _, minus := range []string{"-", "\u2212"} {
 		if rest, ok := bytes.CutPrefix(text, []byte(minus)); ok && !plus {
-			n.text, text = append(n.text, '-'), rest
+			n.text = append(n.text, '-')
+			text = rest
 			break
 		}
 	}
@@ -196,11 +199,14 @@ func parseNumber(dst, text []byte, mark byte) number {
 		if len(n.text) == 0 || n.text[len(n.text)-1] == '-' {
 			n.text = append(n.text, '0')
 		}
-		n.text, text, n.fraction = append(n.text, '.'), text[1:], true
+		n.text = append(n.text, '.')
+		text = text[1:]
+		n.fraction = true
 	} else if is(text, 0, '.') || is(text, 0, '-') || len(text) > 0 && isDigit(text[0]) {
 		return n
 	}
-	if n.text = append(n.text, text...); skipNumber(n.text, 0) != len(n.text) {
+	n.text = append(n.text, text...)
+	if skipNumber(n.text, 0) != len(n.text) {
 		return n
 	}
 	switch {
@@ -226,7 +232,8 @@ func parseNumber(dst, text []byte, mark byte) number {
 func (n *number) readWhole(text []byte, mark byte) []byte {
 	digits := skipDigits(text, 0)
 	groupable := digits >= 1 && digits <= 3 && text[0] != '0'
-	n.text, text = append(n.text, text[:digits]...), text[digits:]
+	n.text = append(n.text, text[:digits]...)
+	text = text[digits:]
 	if !groupable || len(text) < 4 {
 		return text
 	}
@@ -240,7 +247,9 @@ func (n *number) readWhole(text []byte, mark byte) []byte {
 		}
 	}
 	for at := len(groupMark); bytes.HasPrefix(text, []byte(groupMark)) && skipDigits(text, at) == at+3; n.groups++ {
-		n.text, text, n.groupMark = append(n.text, text[at:at+3]...), text[at+3:], groupMark
+		n.text = append(n.text, text[at:at+3]...)
+		text = text[at+3:]
+		n.groupMark = groupMark
 	}
 	return text
 }

@@ -130,7 +130,8 @@ func describe(row []byte, cutter *splitter) shape {
 		if found.filled == 0 {
 			found.remark = len(text) > 1 && (text[0] == '#' || text[len(text)-1] == ':')
 		}
-		found.filled, found.width = found.filled+1, i+1
+		found.filled++
+		found.width = i + 1
 		found.phrase = found.phrase || bytes.IndexByte(text, ' ') >= 0
 		found.wordy = found.wordy || isWordy(text)
 		switch {
@@ -139,7 +140,9 @@ func describe(row []byte, cutter *splitter) shape {
 		case isValue(text):
 			found.values++
 		case cutter.delimiter == never && !c.quoted && bytes.ContainsAny(text, delimiters):
-			found.cells, found.width = 2, 2 // no row of a table with one column
+			// no row of a table with one column
+			found.cells = 2
+			found.width = 2
 		}
 	}
 	return found

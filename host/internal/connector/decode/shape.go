@@ -37,7 +37,8 @@ func (s *Shape) Learn(value []byte) {
 		s.rest--
 		return
 	}
-	s.rest, s.pause = s.pause, min(2*s.pause+1, maxRest)
+	s.rest = s.pause
+	s.pause = min(2*s.pause+1, maxRest)
 	if len(value) > maxShapeBytes || indexCROrLF(value) >= 0 || !isASCII(value) {
 		return
 	}

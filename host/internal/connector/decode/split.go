@@ -56,7 +56,8 @@ func (s *splitter) splitFrom(row []byte, i int) verdict {
 		if is(row, i, quote) {
 			s.cells = append(s.cells, cell{start: int32(i + 1), quoted: true})
 			var v verdict
-			if i, v = s.closeQuote(row, i+1); v != complete {
+			i, v = s.closeQuote(row, i+1)
+			if v != complete {
 				return v
 			}
 		} else {
@@ -83,7 +84,8 @@ func (s *splitter) closeQuote(row []byte, i int) (int, verdict) {
 		if n < 0 {
 			return len(row), unclosed
 		}
-		if i += n + 1; !is(row, i, s.quote) {
+		i += n + 1
+		if !is(row, i, s.quote) {
 			break
 		}
 		last.doubled = true
@@ -121,7 +123,8 @@ func (s *splitter) undouble(dst, text []byte) []byte {
 		if i < 0 {
 			return append(dst, text...)
 		}
-		dst, text = append(dst, text[:i+1]...), text[i+2:]
+		dst = append(dst, text[:i+1]...)
+		text = text[i+2:]
 	}
 }
 

@@ -111,11 +111,13 @@ func (u *unpacker) Read(p []byte) (n int, err error) {
 			if _, err = u.in.Peek(1); err != nil {
 				return 0, err
 			}
-			if u.stream, err = u.open(u.in); err != nil {
+			u.stream, err = u.open(u.in)
+			if err != nil {
 				break
 			}
 		}
-		if n, err = u.stream.Read(p); errors.Is(err, io.EOF) {
+		n, err = u.stream.Read(p)
+		if errors.Is(err, io.EOF) {
 			u.stream = nil
 			err = nil
 		}

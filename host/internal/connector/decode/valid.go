@@ -46,14 +46,17 @@ func skipObject(b []byte, i, depth int) int {
 	if depth > maxDepth {
 		return -1
 	}
-	if i = skipSpace(b, i+1); is(b, i, '}') {
+	i = skipSpace(b, i+1)
+	if is(b, i, '}') {
 		return i + 1
 	}
 	for is(b, i, '"') {
-		if i = skipSpace(b, skipString(b, i)); !is(b, i, ':') {
+		i = skipSpace(b, skipString(b, i))
+		if !is(b, i, ':') {
 			return -1
 		}
-		switch i = skipSpace(b, i+1); {
+		i = skipSpace(b, i+1)
+		switch {
 		case is(b, i, '"'):
 			i = skipString(b, i)
 		case uint(i) < uint(len(b)) && b[i] <= '9':
@@ -61,7 +64,8 @@ func skipObject(b []byte, i, depth int) int {
 		default:
 			i = skipValue(b, i, depth)
 		}
-		if i = skipSpace(b, i); is(b, i, '}') {
+		i = skipSpace(b, i)
+		if is(b, i, '}') {
 			return i + 1
 		}
 		if !is(b, i, ',') {
@@ -76,11 +80,13 @@ func skipArray(b []byte, i, depth int) int {
 	if depth > maxDepth {
 		return -1
 	}
-	if i = skipSpace(b, i+1); is(b, i, ']') {
+	i = skipSpace(b, i+1)
+	if is(b, i, ']') {
 		return i + 1
 	}
 	for {
-		if i = skipSpace(b, skipValue(b, i, depth)); is(b, i, ']') {
+		i = skipSpace(b, skipValue(b, i, depth))
+		if is(b, i, ']') {
 			return i + 1
 		}
 		if !is(b, i, ',') {
@@ -141,20 +147,24 @@ func skipNumber(b []byte, i int) int {
 		i++
 	}
 	start := i
-	if i = skipDigits(b, i); i == start || i > start+1 && b[start] == '0' {
+	i = skipDigits(b, i)
+	if i == start || i > start+1 && b[start] == '0' {
 		return -1
 	}
 	if is(b, i, '.') {
 		start = i + 1
-		if i = skipDigits(b, start); i == start {
+		i = skipDigits(b, start)
+		if i == start {
 			return -1
 		}
 	}
 	if uint(i) < uint(len(b)) && b[i]|0x20 == 'e' {
-		if start = i + 1; is(b, start, '+') || is(b, start, '-') {
+		start = i + 1
+		if is(b, start, '+') || is(b, start, '-') {
 			start++
 		}
-		if i = skipDigits(b, start); i == start {
+		i = skipDigits(b, start)
+		if i == start {
 			return -1
 		}
 	}

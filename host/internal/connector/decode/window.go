@@ -92,7 +92,8 @@ func (w *window) makeRoom() {
 		size = min(2*size, max(abi.MaxRecord, len(held))+sampleBytes)
 	}
 	w.checksum()
-	if size = max(size, minBuffer); size != len(w.buf) {
+	size = max(size, minBuffer)
+	if size != len(w.buf) {
 		w.buf = make([]byte, size)
 	}
 	w.base += int64(w.start)

@@ -81,7 +81,8 @@ func (f *folder) addFile(ctx context.Context, origin uint32, record []byte) (rea
 	}
 	file := &stagedOutput{folder: f, staged: staged{number: f.mark.Next, name: name}}
 	f.mark.Next++
-	if f.err = file.write(ctx, record); f.err == nil {
+	f.err = file.write(ctx, record)
+	if f.err == nil {
 		f.err = f.completed(file.staged)
 	}
 	return ""
@@ -93,7 +94,8 @@ func (f *folder) addLine(ctx context.Context, _ uint32, record []byte) (reason s
 		if f.values.Read(record) != nil {
 			return "not a JSON object, so it has no folder"
 		}
-		if f.dir, reason = appendPartition(f.dir, f.By, f.values); reason != "" {
+		f.dir, reason = appendPartition(f.dir, f.By, f.values)
+		if reason != "" {
 			return reason
 		}
 	}
@@ -108,7 +110,8 @@ func (f *folder) addLine(ctx context.Context, _ uint32, record []byte) (reason s
 	}
 	p.synced = 0
 	if size := int64(cmp.Or(f.Roll.Size, defaultRollSize)); len(p.lines) >= sinkBytes || p.file.size+int64(len(p.lines)) >= size {
-		if f.err = p.Flush(ctx); f.err == nil && p.file.size >= size {
+		f.err = p.Flush(ctx)
+		if f.err == nil && p.file.size >= size {
 			f.err = f.complete(ctx, p)
 		}
 	}

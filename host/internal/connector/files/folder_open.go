@@ -37,7 +37,8 @@ func (o FolderSink) Open(ctx context.Context, env connector.Env, from connector.
 		paths = append(paths, path)
 	}
 	f.values = field.NewReader(paths...)
-	if f.packer, err = o.part("").compression().newPacker(); err != nil {
+	f.packer, err = o.part("").compression().newPacker()
+	if err != nil {
 		return nil, err
 	}
 	if err := env.FS.MkdirAll(o.Folder, 0o777); err != nil {

@@ -75,7 +75,8 @@ func openFollower(ctx context.Context, opts SourceOptions, env connector.Env, at
 	if err != nil {
 		return nil, err
 	}
-	if f.ledger, err = openLedger(env.Dir, at.mark); err != nil {
+	f.ledger, err = openLedger(env.Dir, at.mark)
+	if err != nil {
 		return nil, err
 	}
 	if at.old != nil {

@@ -79,7 +79,8 @@ func (d *deviceOutput) connect(ctx context.Context) error {
 			return errors.Join(err, file.Close())
 		}
 	}
-	d.file, d.out = file, patientWriter{file}
+	d.file = file
+	d.out = patientWriter{file}
 	return nil
 }
 
@@ -113,7 +114,8 @@ type patientWriter struct{ file *os.File }
 func (w patientWriter) Write(p []byte) (written int, err error) {
 	for {
 		n, err := w.file.Write(p[written:])
-		if written += n; !errors.Is(err, syscall.EAGAIN) {
+		written += n
+		if !errors.Is(err, syscall.EAGAIN) {
 			return written, err
 		}
 		time.Sleep(minPoll)

@@ -48,7 +48,8 @@ func openSequence(ctx context.Context, opts SourceOptions, env connector.Env, at
 		s.sizes[path] = info.Size()
 		s.total += info.Size()
 	}
-	if s.ledger, err = openLedger(env.Dir, at.mark); err != nil {
+	s.ledger, err = openLedger(env.Dir, at.mark)
+	if err != nil {
 		return nil, err
 	}
 	switch {

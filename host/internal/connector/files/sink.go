@@ -253,6 +253,7 @@ func (s *sink) Close() error {
 		err = s.err
 	}
 	err = errors.Join(err, s.out.close())
-	s.out, s.err = nil, errors.New("the sink is closed")
+	s.out = nil
+	s.err = errors.New("the sink is closed")
 	return err
 }

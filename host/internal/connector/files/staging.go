@@ -204,7 +204,8 @@ func (s staging) ready() (ready []staged, _ error) {
 			continue
 		}
 		var size int64
-		if size, err = trimTorn(s.disk, s.path(f)); err == nil && size > 0 {
+		size, err = trimTorn(s.disk, s.path(f))
+		if err == nil && size > 0 {
 			ready = append(ready, f)
 		}
 	}

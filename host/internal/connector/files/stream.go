@@ -94,7 +94,8 @@ func (*stream) Commit(context.Context, connector.Mark) error { return nil }
 func (s *stream) Live() bool { return s.file == nil }
 
 func (s *stream) Close() error {
-	if s.Stop(); s.release != nil {
+	s.Stop()
+	if s.release != nil {
 		return s.release()
 	}
 	return nil
@@ -117,7 +118,8 @@ func (p *pipeReader) Read(into []byte) (int, error) {
 		p.rest = p.fetch()
 	}
 	n := copy(into, p.rest.Data)
-	if p.rest.Data = p.rest.Data[n:]; len(p.rest.Data) > 0 {
+	p.rest.Data = p.rest.Data[n:]
+	if len(p.rest.Data) > 0 {
 		return n, nil
 	}
 	return n, p.rest.Err
@@ -200,7 +202,8 @@ func (f *fifoReader) open() error {
 	file, err := f.disk.Open(f.path)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.opening = false; err == nil && f.closed {
+	f.opening = false
+	if err == nil && f.closed {
 		return errors.Join(os.ErrClosed, file.Close())
 	}
 	f.file = file

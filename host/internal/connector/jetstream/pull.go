@@ -211,14 +211,16 @@ func (l *link) look(ctx context.Context) (v view, err error) {
 		return v, err
 	}
 	v.before = stream.State
-	if v.consumer, err = l.consumer.Info(ctx); err != nil {
+	v.consumer, err = l.consumer.Info(ctx)
+	if err != nil {
 		return v, err
 	}
 	if !v.consumer.Created.Equal(l.born) {
 		return v, errors.New("the consumer was made anew")
 	}
 	if v.consumer.NumPending > 0 {
-		if stream, err = l.stream.Info(ctx); err != nil {
+		stream, err = l.stream.Info(ctx)
+		if err != nil {
 			return v, err
 		}
 	}

@@ -109,7 +109,8 @@ func (s *source) survey(ctx context.Context, t topic) (v *survey, err error) {
 	v.was = s.at
 	v.was.Next = maps.Clone(s.at.Next)
 	s.mu.Unlock()
-	if v.stored, err = s.group.entries(ctx); err != nil || v.was.Version != 0 {
+	v.stored, err = s.group.entries(ctx)
+	if err != nil || v.was.Version != 0 {
 		return v, err
 	}
 	list := s.group.admin.ListStartOffsets

@@ -29,7 +29,8 @@ func (o *Options) Open(env connector.Env, members []Member, from connector.Mark)
 		idle: o.idle(), log: env.Log, metadata: env.Metadata, warned: map[string]bool{},
 		answers: make(chan answer, len(members)), stopped: make(chan struct{}),
 	}
-	if s.times, err = o.newTimes(); err != nil {
+	s.times, err = o.newTimes()
+	if err != nil {
 		return nil, err
 	}
 	s.life, s.cancel = context.WithCancel(context.Background())

@@ -48,7 +48,8 @@ func (o Options) readTrace(disk allow.FS) ([]Step, error) {
 			return nil, fmt.Errorf("%s: %w", o.Trace, err)
 		}
 		for origin, row := range chunk.Records.All() {
-			if steps, err = o.appendStep(steps, cellOf(row, column)); err != nil {
+			steps, err = o.appendStep(steps, cellOf(row, column))
+			if err != nil {
 				return nil, fmt.Errorf("%s:%d: %w", o.Trace, chunk.Place.First+int64(origin), err)
 			}
 		}

@@ -129,8 +129,10 @@ func (o *Outbox) Take(ctx context.Context, count, size int) (taken abi.Records, 
 			break
 		}
 		taken = taken.Append(origin, record)
-		if o.waiting[0] = rest; len(rest) == 0 {
-			o.waiting[0], o.waiting = nil, o.waiting[1:]
+		o.waiting[0] = rest
+		if len(rest) == 0 {
+			o.waiting[0] = nil
+			o.waiting = o.waiting[1:]
 		}
 	}
 	return taken, nil

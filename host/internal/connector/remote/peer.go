@@ -122,7 +122,8 @@ func (p *Peer) Down(cause error) (time.Duration, error) {
 	}
 	switch now := time.Now(); {
 	case p.failures == 0:
-		p.since, p.reminded = now, now
+		p.since = now
+		p.reminded = now
 		p.Log().Warn("unavailable; retrying", "cause", cause)
 	case now.Sub(p.reminded) >= reminderEvery:
 		p.reminded = now

@@ -57,7 +57,8 @@ func (t *TLS) Client(disk allow.FS) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("tls: ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("tls: ca: %s holds no PEM certificate", t.CA)
 		}
 	}
@@ -75,7 +76,8 @@ func (t *TLS) Client(disk allow.FS) (*tls.Config, error) {
 func (t *TLS) Server(disk allow.FS) (*tls.Config, error) {
 	config, err := t.Client(disk)
 	if config != nil && config.RootCAs != nil {
-		config.ClientCAs, config.ClientAuth = config.RootCAs, tls.RequireAndVerifyClientCert
+		config.ClientCAs = config.RootCAs
+		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
 	return config, err
 }

@@ -63,7 +63,8 @@ func (s *Spool) recover(mark place) error {
 	} else if err != nil {
 		return fmt.Errorf("%w; without that file, everything in the spool is read again", err)
 	}
-	s.id, s.committed = state.ID, state.Next
+	s.id = state.ID
+	s.committed = state.Next
 	start := s.committed
 	if mark.ID == s.id {
 		start = mark.Next

@@ -157,7 +157,8 @@ func (s *Spool) awaitSegment(ctx context.Context) (seg segment, durable int64, e
 		if s.segments[i].first == c.segment && c.offset >= s.segments[i].size && i+1 < len(s.segments) {
 			i++
 		}
-		if seg = s.segments[i]; seg.first != c.segment {
+		seg = s.segments[i]
+		if seg.first != c.segment {
 			c.lost += max(seg.first-wanted, 0)
 			c.segment = seg.first
 			c.offset = 0
@@ -188,7 +189,9 @@ func (c *cursor) loadFrames(file *os.File, size, durable int64) error {
 		} else if err != nil {
 			return err
 		}
-		c.frames, c.offset, c.loaded = append(c.frames, frame), c.offset+frame.size, c.loaded+frame.count
+		c.frames = append(c.frames, frame)
+		c.offset += frame.size
+		c.loaded += frame.count
 	}
 	return nil
 }

@@ -183,7 +183,8 @@ func (s *Spool) rollIfDue() error {
 	if s.segments[len(s.segments)-1].size < min(s.limit/segmentsPerSpool, maxSegment) {
 		return nil
 	}
-	if s.synced(s.written, s.file.Sync()); s.err != nil {
+	s.synced(s.written, s.file.Sync())
+	if s.err != nil {
 		return s.err
 	}
 	return s.startSegment()
@@ -280,7 +281,8 @@ func (s *Spool) Close() error {
 	defer s.mu.Unlock()
 	s.failLocked(os.ErrClosed)
 	file := s.file
-	if s.file = nil; file == nil {
+	s.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()

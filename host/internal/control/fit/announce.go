@@ -80,7 +80,8 @@ func (a *Agent) announce(ctx context.Context) {
 		case demands == nil && (p.told == nil || p.failing):
 			delete(a.peers, host)
 		case a.due(p, demands):
-			p.calling, p.sent = true, time.Now()
+			p.calling = true
+			p.sent = time.Now()
 			a.running.Go(func() { a.tell(ctx, host, p, demands) })
 		}
 	}
@@ -99,7 +100,8 @@ func (a *Agent) tell(ctx context.Context, host string, p *peer, demands []Demand
 	reply, err := call[status](ctx, a, host, methodAnnounce, announcement{a.header(), demands})
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	p.calling, p.failing = false, err != nil
+	p.calling = false
+	p.failing = err != nil
 	if err != nil {
 		if a.silent(p) && !p.reported && ctx.Err() == nil {
 			p.reported = true
@@ -110,5 +112,8 @@ func (a *Agent) tell(ctx context.Context, host string, p *peer, demands []Demand
 	if reply.Overloaded && !p.status.Overloaded {
 		a.overloaded.raise()
 	}
-	p.told, p.status, p.heard, p.reported = demands, reply, time.Now(), false
+	p.told = demands
+	p.status = reply
+	p.heard = time.Now()
+	p.reported = false
 }

@@ -64,7 +64,10 @@ func (c *carrier) lend(self planner.Host, machine Machine, hopCPU float64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if self != c.self || hopCPU != c.hopCPU || !reflect.DeepEqual(machine, c.machine) {
-		c.self, c.machine, c.hopCPU, c.view = self, machine, hopCPU, nil
+		c.self = self
+		c.machine = machine
+		c.hopCPU = hopCPU
+		c.view = nil
 	}
 }
 
@@ -158,7 +161,8 @@ func (c *carrier) pass(ctx context.Context, req passRequest) (*feasible.Reply, e
 	if len(req.Downstream) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, c.timing.pass)
 		defer cancel()
-		if reply, err = forward(ctx, c.node, req); err != nil {
+		reply, err = forward(ctx, c.node, req)
+		if err != nil {
 			return nil, err
 		}
 	}

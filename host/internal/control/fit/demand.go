@@ -20,9 +20,11 @@ type Demand struct {
 // clone copies what FIT needs of d, which enters at ingress.
 func (d Demand) clone(ingress string) Demand {
 	c := Demand{App: d.App}
-	c.App.Host, c.App.Stages = ingress, slices.Clone(d.App.Stages)
+	c.App.Host = ingress
+	c.App.Stages = slices.Clone(d.App.Stages)
 	for s := range c.App.Stages {
-		c.App.Stages[s].Name, c.App.Stages[s].Hosts = "", nil
+		c.App.Stages[s].Name = ""
+		c.App.Stages[s].Hosts = nil
 	}
 	for _, route := range d.Routes {
 		if route.Share != 0 {

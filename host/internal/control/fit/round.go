@@ -41,13 +41,16 @@ func (r *runner) step(ctx context.Context) {
 	hosts := r.agent.undecided()
 	if hosts == nil {
 		clear(r.failing)
-		r.outcome, r.failed, r.reported = nil, time.Time{}, false
+		r.outcome = nil
+		r.failed = time.Time{}
+		r.reported = false
 		return
 	}
 	// A round fails now and then while routes change. Only a lasting failure is news.
 	switch err := r.round(ctx, hosts); {
 	case err == nil || ctx.Err() != nil:
-		r.failed, r.reported = time.Time{}, false
+		r.failed = time.Time{}
+		r.reported = false
 	case r.failed.IsZero():
 		r.failed = time.Now()
 	case !r.reported && time.Since(r.failed) > r.agent.timing.expiry:
@@ -72,7 +75,8 @@ func (r *runner) round(ctx context.Context, hosts []string) error {
 		if err != nil {
 			return err
 		}
-		r.outcome, r.revisions = outcome, n.revisions
+		r.outcome = outcome
+		r.revisions = n.revisions
 	}
 	r.publish(ctx, n)
 	return nil
@@ -114,7 +118,8 @@ func (r *runner) explore(ctx context.Context, id uint64, hosts []string) (*neigh
 			if reply.Survey == nil {
 				continue
 			}
-			n.surveys, n.revisions[hosts[i]] = append(n.surveys, *reply.Survey), reply.Revision
+			n.surveys = append(n.surveys, *reply.Survey)
+			n.revisions[hosts[i]] = reply.Revision
 			for _, rider := range reply.Riders {
 				n.riders[rider.App] = rider
 				next = append(next, rider.Hosts...)

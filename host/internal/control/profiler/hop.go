@@ -112,7 +112,8 @@ func (m *Meter) HopCost() HopCost {
 		if !m.at.IsZero() {
 			m.filter.update(seen, unexplained.Seconds())
 		}
-		m.at, m.cpu = time.Now(), cpu
+		m.at = time.Now()
+		m.cpu = cpu
 	}
 	return m.filter.cost()
 }
@@ -125,7 +126,8 @@ type filter struct {
 
 func newFilter() (f filter) {
 	for i := range causes {
-		f.multiple[i], f.covariance[i][i] = 1, firstVariance
+		f.multiple[i] = 1
+		f.covariance[i][i] = firstVariance
 	}
 	return f
 }

@@ -58,7 +58,8 @@ func Run(ctx context.Context, steps []Step, batches []sandbox.Input) []Timing {
 	}
 	chains := findChains(steps)
 	for _, c := range chains {
-		if c.inputs = parts[c.first].inputs; c.inputs != nil {
+		c.inputs = parts[c.first].inputs
+		if c.inputs != nil {
 			c.begin(ctx, c.start(steps))
 			defer c.close()
 		}

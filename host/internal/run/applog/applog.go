@@ -56,7 +56,9 @@ func (l *Log) Operator(level slog.Level, service, text string) {
 	l.mu.Lock()
 	repeated := level == slog.LevelWarn && slices.ContainsFunc(l.lines, func(line status.LogLine) bool { return line.Text == text })
 	if time.Since(l.second) >= time.Second {
-		l.second, l.used, l.dropped = time.Now(), 0, 0
+		l.second = time.Now()
+		l.used = 0
+		l.dropped = 0
 	}
 	allowed := !repeated && l.used < operatorLines
 	if allowed {

@@ -47,7 +47,8 @@ func (p *Pool) before(a, b *Account) bool {
 
 func (p *Pool) advance(a *Account) {
 	c := &p.classes[a.class]
-	p.clock, c.clock = max(p.clock, c.virtual), max(c.clock, a.virtual)
+	p.clock = max(p.clock, c.virtual)
+	c.clock = max(c.clock, a.virtual)
 }
 
 // Claim sets the account's class and its positive weight within it.
@@ -56,7 +57,8 @@ func (a *Account) Claim(class int, weight float64) {
 	defer a.pool.mu.Unlock()
 	// What the account is ahead or behind by stays the same amount of CPU.
 	lead := (a.virtual - a.pool.classes[a.class].clock) * a.weight
-	a.class, a.weight = class, weight
+	a.class = class
+	a.weight = weight
 	a.virtual = a.pool.classes[class].clock + lead/weight
 }
 

@@ -46,7 +46,10 @@ func (p *Pool) Usage() Usage {
 	if span := now.Sub(g.at); span > gaugeSpan/20 {
 		fade := math.Exp(-float64(span) / float64(gaugeSpan))
 		g.load = fade*g.load + (1-fade)*float64(p.used-g.used)/float64(span)
-		g.cpu, g.wall, g.used, g.at = fade*g.cpu, fade*g.wall, p.used, now
+		g.cpu = fade * g.cpu
+		g.wall = fade * g.wall
+		g.used = p.used
+		g.at = now
 	}
 	got := (g.cpu + benefitOfDoubt.Seconds()) / (g.wall + benefitOfDoubt.Seconds())
 	return Usage{Available: min(p.cores, got*float64(p.slots)), Load: g.load, Used: p.used}

@@ -46,7 +46,11 @@ type queued struct {
 }
 
 func (p *pipe) init(links *Links, peer string, lane overlay.Lane, claim *claim) {
-	p.links, p.peer, p.lane, p.claim, p.wake = links, peer, lane, claim, make(chan struct{}, 1)
+	p.links = links
+	p.peer = peer
+	p.lane = lane
+	p.claim = claim
+	p.wake = make(chan struct{}, 1)
 }
 
 func (p *pipe) push(frame wire.Frame, refusable, flow bool) bool {
@@ -56,7 +60,9 @@ func (p *pipe) push(frame wire.Frame, refusable, flow bool) bool {
 	if refusable && p.bytes > 0 && p.bytes+frame.Size() > queueBytes {
 		return false
 	}
-	p.queue, p.bytes, p.atRisk = append(p.queue, queued{frame, flow}), p.bytes+frame.Size(), p.atRisk || flow
+	p.queue = append(p.queue, queued{frame, flow})
+	p.bytes += frame.Size()
+	p.atRisk = p.atRisk || flow
 	p.signal()
 	return true
 }
@@ -81,7 +87,9 @@ func (p *pipe) run() {
 
 		p.mu.Lock()
 		lost := p.atRisk
-		p.queue, p.bytes, p.atRisk = nil, 0, false
+		p.queue = nil
+		p.bytes = 0
+		p.atRisk = false
 		select {
 		case <-p.wake:
 		default:
@@ -161,7 +169,8 @@ type streamWriter struct {
 func (s *streamWriter) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		var n int
-		if n, err = s.claim.take(s.ctx, min(len(data)-written, writeBytes)); err != nil {
+		n, err = s.claim.take(s.ctx, min(len(data)-written, writeBytes))
+		if err != nil {
 			return written, err
 		}
 		stalled := time.AfterFunc(s.patience, s.stream.Abort)

@@ -138,7 +138,8 @@ func (b *bench) time(ctx context.Context, operator *trial.Instance, in sandbox.I
 func (b *bench) batch(records abi.Records) sandbox.Input {
 	in := b.tally.sample[0]
 	count, _ := records.Count()
-	in.Records, in.Header.Sample = records, uint32(count)
+	in.Records = records
+	in.Header.Sample = uint32(count)
 	in.Header.Flags &^= abi.EndOfInput
 	return in
 }
@@ -229,9 +230,11 @@ func (b *bench) cycle(ctx context.Context) (rounds []round, err error) {
 			if len(rounds) == 0 && b.row.Stateful {
 				watch.sizes = nil
 			}
-			rounds, current = append(rounds, current), nil
+			rounds = append(rounds, current)
+			current = nil
 		}
-		if watch.see(operator.Memory(), operator.Memory() > b.memoryLimit()/4*3); watch.exhausted() {
+		watch.see(operator.Memory(), operator.Memory() > b.memoryLimit()/4*3)
+		if watch.exhausted() {
 			break
 		}
 	}
@@ -260,7 +263,8 @@ func (b *bench) runOnce(ctx context.Context) (round, error) {
 	defer operator.Close()
 	r := make(round, len(b.tally.sample))
 	for i, in := range b.tally.sample {
-		if r[i], err = b.time(ctx, operator, in); err != nil {
+		r[i], err = b.time(ctx, operator, in)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -72,7 +72,8 @@ type growth struct {
 }
 
 func (g *growth) see(size int64, nearlyFull bool) {
-	g.sizes, g.nearlyFull = append(g.sizes, size), nearlyFull
+	g.sizes = append(g.sizes, size)
+	g.nearlyFull = nearlyFull
 }
 
 // exhausted reports whether records have taken the instance near its limit.

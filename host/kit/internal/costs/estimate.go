@@ -36,7 +36,8 @@ func (t timing) perRecord() float64 { return t.cpu.Seconds() / float64(max(t.rec
 func (r round) warm() round {
 	total, cold := r.sum().records, 0
 	for i, t := range r {
-		if cold += t.records; cold == total {
+		cold += t.records
+		if cold == total {
 			return r[i:]
 		} else if cold > total/warmUpShare {
 			return r[max(i, 1):]

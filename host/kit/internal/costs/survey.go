@@ -87,9 +87,11 @@ func (s *survey) Visit(v trial.Visit) error {
 		s.cpu += v.Result.CPU
 	}
 	size := abi.HeaderSize + len(sound)
-	if t.partial = t.partial || t.kept > 0 && (t.kept+size > maxKept || s.kept+size > maxKeptByAll); !t.partial {
+	t.partial = t.partial || t.kept > 0 && (t.kept+size > maxKept || s.kept+size > maxKeptByAll)
+	if !t.partial {
 		t.sample = append(t.sample, sandbox.Input{Header: v.In.Header, Records: bytes.Clone(sound), Table: v.In.Table, Proven: true})
-		t.kept, s.kept = t.kept+size, s.kept+size
+		t.kept += size
+		s.kept += size
 	}
 	return nil
 }
@@ -121,8 +123,10 @@ type tally struct {
 // count adds up a visit, and returns its records apart from those that caused faults.
 func (t *tally) count(v trial.Visit) abi.Records {
 	in, out := int64(v.Result.Header.Count), int64(v.Result.Count)
-	t.in, t.bytesIn = t.in+in, t.bytesIn+int64(len(v.In.Records))-in*abi.RecordOverhead
-	t.out, t.bytesOut = t.out+out, t.bytesOut+int64(len(v.Result.Records))-out*abi.RecordOverhead
+	t.in += in
+	t.bytesIn += int64(len(v.In.Records)) - in*abi.RecordOverhead
+	t.out += out
+	t.bytesOut += int64(len(v.Result.Records)) - out*abi.RecordOverhead
 	faulty := map[string]bool{}
 	for _, r := range v.Result.Rejected {
 		t.rejected.add(trial.Locate(v.Place, r.Origin), r.Reason)
@@ -149,7 +153,8 @@ func (t *tally) describe(stage trial.Stage) Service {
 		Hash: stage.Module.Hash(), Stateful: stage.Module.Stateful(), Keyed: stage.Module.Keyed(), Warnings: []string{},
 	}
 	if t.in > 0 {
-		row.Selectivity, row.BytesIn = float64(t.out)/float64(t.in), float64(t.bytesIn)/float64(t.in)
+		row.Selectivity = float64(t.out) / float64(t.in)
+		row.BytesIn = float64(t.bytesIn) / float64(t.in)
 	}
 	if t.out > 0 {
 		row.Bytes = float64(t.bytesOut) / float64(t.out)
@@ -167,8 +172,10 @@ type rejections struct {
 }
 
 func (r *rejections) add(place, reason string) {
-	if r.count++; r.count == 1 {
-		r.place, r.reason = cmp.Or(place, "one from an earlier stage"), trial.Printable(reason)
+	r.count++
+	if r.count == 1 {
+		r.place = cmp.Or(place, "one from an earlier stage")
+		r.reason = trial.Printable(reason)
 	}
 }
 

@@ -159,7 +159,8 @@ func (r *run) pass(ctx context.Context, chunk *connector.Chunk, flags abi.Flags)
 	for i, stage := range r.tree {
 		in := sandbox.Input{Header: first, Records: chunk.Records, Table: table}
 		if stage.Feeder != FromSource {
-			in.Header, in.Records = r.results[stage.Feeder].Header, r.results[stage.Feeder].Records
+			in.Header = r.results[stage.Feeder].Header
+			in.Records = r.results[stage.Feeder].Records
 			in.Header.Late = 0
 		}
 		if r.input.Reload && stage.Module.Keyed() {

@@ -69,13 +69,15 @@ func (p *policy) Step(o planner.Observation) planner.Decision {
 			p.start = o.Now
 		}
 		if o.Now-p.start <= p.warmup || !sameHosts(p.problem, o.Problem) {
-			d.Cause, p.problem = "start", o.Problem
+			d.Cause = "start"
+			p.problem = o.Problem
 		}
 	}
 	for _, a := range o.Arrivals {
 		if w := p.rates[a.App]; w != nil {
 			if ago := w.Observe(a); ago > 0 || w.Differs(w.planned) {
-				d.Cause, d.Reaction = "rate of "+a.App+" changed", ago
+				d.Cause = "rate of " + a.App + " changed"
+				d.Reaction = ago
 			}
 		}
 	}
@@ -86,7 +88,8 @@ func (p *policy) Step(o planner.Observation) planner.Decision {
 	if err != nil {
 		return planner.Decision{Bottleneck: err.Error()}
 	}
-	d.Plan, d.Method = plan, "exact"
+	d.Plan = plan
+	d.Method = "exact"
 	return d
 }
 

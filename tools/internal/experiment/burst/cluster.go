@@ -22,7 +22,8 @@ func Cluster(seed uint64, apps, hosts int, cores float64) (*planner.Problem, err
 	random, p, total := rand.New(rand.NewPCG(seed, 0)), new(planner.Problem), 0.0
 	for h := range hosts {
 		size := float64(int(1) << random.IntN(3))
-		p.Hosts, total = append(p.Hosts, planner.Host{Name: fmt.Sprint("h", h+1), CPU: size}), total+size
+		p.Hosts = append(p.Hosts, planner.Host{Name: fmt.Sprint("h", h+1), CPU: size})
+		total += size
 	}
 	for h := range p.Hosts {
 		p.Hosts[h].CPU *= cores / total
@@ -78,7 +79,8 @@ func utmost(p *planner.Problem, estimate func(at float64) (float64, error)) (fac
 	const rounds = 12
 	factor = 1
 	for range rounds {
-		if factor, err = estimate(factor); err != nil || p.Apps[0].HopCPU == 0 {
+		factor, err = estimate(factor)
+		if err != nil || p.Apps[0].HopCPU == 0 {
 			break
 		}
 	}

@@ -66,7 +66,8 @@ func indexRun(ctx context.Context, o *Options, apps int, seed uint64) ([]float64
 		if err = cmp.Or(lookupErr, err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		lookup, exact = append(lookup, milliseconds(between.Sub(start))), append(exact, milliseconds(time.Since(between)))
+		lookup = append(lookup, milliseconds(between.Sub(start)))
+		exact = append(exact, milliseconds(time.Since(between)))
 		quality = append(quality, 100*(1+plan.Headroom)/best)
 	}
 	return []float64{build, float64(index.Len()), float64(index.Bytes()) / 1024, median(lookup), median(exact), median(quality), slices.Min(quality)}, nil

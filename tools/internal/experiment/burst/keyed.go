@@ -54,7 +54,8 @@ func runKeyed(ctx context.Context, o *Options) error {
 	if err := os.WriteFile(filepath.Join(module, source), ballastSource, 0o600); err != nil {
 		return err
 	}
-	if lab.spin, err = live.Calibrate(ctx); err != nil {
+	lab.spin, err = live.Calibrate(ctx)
+	if err != nil {
 		return err
 	}
 	return experiment.Run(ctx, "live", keyedParts, lab, o.Output)

@@ -82,7 +82,8 @@ func (l *Live) run(ctx context.Context, trial sim.Trial) (result sim.Result, bef
 	if err != nil {
 		return result, before, after, err
 	}
-	l.message, l.perByte = after.Hosts[0].HopCPUPerMessage, after.Hosts[0].HopCPUPerByte
+	l.message = after.Hosts[0].HopCPUPerMessage
+	l.perByte = after.Hosts[0].HopCPUPerByte
 	result = t.result(before, after)
 	result.Stolen = (stolenCPU() - stolen) / time.Since(began).Seconds() / float64(runtime.NumCPU())
 	return result, before, after, nil
@@ -104,11 +105,18 @@ func (t *liveTrial) start(ctx context.Context) (err error) {
 	inputs, outputs := map[string]io.Reader{}, map[string]io.Writer{}
 	for _, app := range t.Problem.Apps {
 		s := &stream{steps: paceSteps(app.Rate, t.Rates[app.Name], t.Duration), release: t.release}
-		t.streams, inputs[app.Name], outputs[app.Name] = append(t.streams, s), s, s
+		t.streams = append(t.streams, s)
+		inputs[app.Name] = s
+		outputs[app.Name] = s
 	}
 	t.Local, err = host.StartLocal(ctx, len(t.Problem.Hosts), func(i int, c *host.Config) {
-		c.Name, c.CPU, c.Inputs, c.Outputs = t.Problem.Hosts[i].Name, t.Problem.Hosts[i].CPU, inputs, outputs
-		c.Linger, c.Policy, c.Log = liveLinger, func() planner.Policy { return t.plans }, slog.New(replanHandler{plans: t.plans})
+		c.Name = t.Problem.Hosts[i].Name
+		c.CPU = t.Problem.Hosts[i].CPU
+		c.Inputs = inputs
+		c.Outputs = outputs
+		c.Linger = liveLinger
+		c.Policy = func() planner.Policy { return t.plans }
+		c.Log = slog.New(replanHandler{plans: t.plans})
 	})
 	return err
 }
@@ -164,7 +172,8 @@ func (t *liveTrial) result(before, after status.Report) (r sim.Result) {
 		was, _ := before.App(app.Name)
 		is, _ := after.App(app.Name)
 		offered, missed := float64(is.Read-was.Read), float64(is.Missed-was.Missed)
-		r.Offered, r.Missed = r.Offered+offered, r.Missed+missed
+		r.Offered += offered
+		r.Missed += missed
 		delays = append(delays, t.streams[q].delays(t.zero, t.Warmup, offered-missed)...)
 	}
 	r.Summarize(delays, t.Deadline)

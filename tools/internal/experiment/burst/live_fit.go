@@ -41,10 +41,12 @@ func (l *Live) Fit(ctx context.Context, seed uint64, p *planner.Problem) (*plann
 }
 
 func (l *Live) calibrate(ctx context.Context, p *planner.Problem) (err error) {
-	if l.spin, err = live.Calibrate(ctx); err != nil {
+	l.spin, err = live.Calibrate(ctx)
+	if err != nil {
 		return err
 	}
-	if p, err = (overheads{message: firstHop}).fit(p); err != nil {
+	p, err = (overheads{message: firstHop}).fit(p)
+	if err != nil {
 		return err
 	}
 	pilot := withRates(p, func(q int) float64 { return pilotLoad * p.Apps[q].Rate })
@@ -98,9 +100,12 @@ func (o overheads) withGates(p *planner.Problem, scale float64) *planner.Problem
 			c.Hosts = append(c.Hosts, planner.Host{Name: fmt.Sprint("gate", q/appsPerGate+1), CPU: appsPerGate * gateCoresPerApp})
 		}
 		app := &c.Apps[q]
-		app.Host, app.Stages = c.Hosts[len(c.Hosts)-1].Name, slices.Clone(app.Stages)
+		app.Host = c.Hosts[len(c.Hosts)-1].Name
+		app.Stages = slices.Clone(app.Stages)
 		// Nearly every call follows a hop, so the two ends of one share its cost.
-		app.HopCPU, app.Batch, app.Linger = o.message+o.call/2, planner.MaxValue, liveLinger.Seconds()
+		app.HopCPU = o.message + o.call/2
+		app.Batch = planner.MaxValue
+		app.Linger = liveLinger.Seconds()
 		for s := range app.Stages {
 			app.Stages[s].CPU *= scale
 		}
@@ -124,6 +129,7 @@ func (t twin) Fit(_ context.Context, seed uint64, p *planner.Problem) (*planner.
 }
 
 func (twin) Run(ctx context.Context, t sim.Trial) (sim.Result, error) {
-	t.Even, t.Linger = true, liveLinger
+	t.Even = true
+	t.Linger = liveLinger
 	return sim.Run(ctx, t)
 }

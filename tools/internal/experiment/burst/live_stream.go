@@ -50,7 +50,8 @@ type output struct {
 func paceSteps(base float64, schedule sim.Schedule, length time.Duration) (steps []paceStep) {
 	last := sim.Step{Value: base}
 	for _, next := range append(slices.Clone(schedule), sim.Step{At: length}) {
-		if next.At = min(next.At, length); next.At > last.At {
+		next.At = min(next.At, length)
+		if next.At > last.At {
 			steps = append(steps, paceStep{last.Value, next.At - last.At})
 		}
 		last = next
@@ -66,7 +67,8 @@ func (s *stream) due(number int64) (at time.Duration) {
 		if left < records {
 			return at + time.Duration(left/step.rate*float64(time.Second))
 		}
-		left, at = left-records, at+step.length
+		left -= records
+		at += step.length
 	}
 	return at
 }

@@ -64,7 +64,8 @@ func (s *sweep) run(parent context.Context) error {
 		}
 		for c, results := range s.results {
 			group.Go(func() (err error) {
-				if results[seed], err = s.attempt(ctx, c.policy, at(c.level), s.FirstSeed+seed); err != nil {
+				results[seed], err = s.attempt(ctx, c.policy, at(c.level), s.FirstSeed+seed)
+				if err != nil {
 					return fmt.Errorf("%s at %v with seed %d: %w", c.policy, c.level, s.FirstSeed+seed, err)
 				}
 				progress.Done()

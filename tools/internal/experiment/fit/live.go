@@ -76,7 +76,8 @@ func onLiveHosts(ctx context.Context, o Options) (*experiment.Table, error) {
 // optimum is the best output a second if stages cost what they were measured to, and all else were free.
 func (c liveCase) optimum(unit float64) (float64, error) {
 	p := *c.problem
-	if p.Hosts = slices.Clone(p.Hosts); unit > 0 {
+	p.Hosts = slices.Clone(p.Hosts)
+	if unit > 0 {
 		for i := range p.Hosts {
 			p.Hosts[i].Speed = unitCost.Seconds() / unit
 		}
@@ -96,7 +97,8 @@ func (c liveCase) run(ctx context.Context, spin live.Spin, hold time.Duration) (
 	var feeds []*live.Feed
 	var probes []*live.Probe
 	for range c.problem.Apps {
-		feeds, probes = append(feeds, &live.Feed{}), append(probes, &live.Probe{})
+		feeds = append(feeds, &live.Feed{})
+		probes = append(probes, &live.Probe{})
 	}
 	start := c.startTogether
 	if c.method == local {

@@ -52,7 +52,8 @@ func addRow(ctx context.Context, table *experiment.Table, problems []*planner.Pr
 }
 
 func newTrial(p *planner.Problem, load float64) (t trial, err error) {
-	if t.problem, t.routes, err = atLoad(p, load); err != nil {
+	t.problem, t.routes, err = atLoad(p, load)
+	if err != nil {
 		return t, err
 	}
 	began := time.Now()
@@ -60,7 +61,8 @@ func newTrial(p *planner.Problem, load float64) (t trial, err error) {
 	if err != nil {
 		return t, err
 	}
-	t.solving, t.best = time.Since(began), planner.ShedScore(t.problem, plan)
+	t.solving = time.Since(began)
+	t.best = planner.ShedScore(t.problem, plan)
 	return t, nil
 }
 
@@ -117,7 +119,9 @@ func costOf(options planner.FITOptions) measure {
 		took := time.Since(began)
 		var cells, entries, passes int
 		for _, group := range result.Groups {
-			cells, entries, passes = cells+group.Cells, entries+group.Entries, passes+group.Passes
+			cells += group.Cells
+			entries += group.Entries
+			passes += group.Passes
 		}
 		return []float64{
 			float64(cells), float64(entries), float64(passes), 100 * result.Error, 100 - t.percent(result.Plan),

@@ -48,7 +48,8 @@ func charted(
 	measure func(context.Context, Options) (*experiment.Table, error), draw func(*experiment.Table) (map[string]experiment.Chart, error),
 ) experiment.Part[Options] {
 	return experiment.Part[Options]{Name: name, Title: title, Measure: func(o Options, ctx context.Context) (out experiment.Outcome, err error) {
-		if out.Table, err = measure(ctx, o); err == nil {
+		out.Table, err = measure(ctx, o)
+		if err == nil {
 			out.Charts, err = draw(out.Table)
 		}
 		return out, err

@@ -101,7 +101,8 @@ func (b bench) runEstimates(ctx context.Context, c estimateCase) ([]float64, err
 	s := script{cluster: cluster}
 	feed.SetRate(estimateLoad * b.capacity())
 	s.after(ctx, estimateHolds*b.Hold)
-	if s.finish(ctx); s.err != nil {
+	s.finish(ctx)
+	if s.err != nil {
 		return nil, s.err
 	}
 	return judge(&rows, truth)
@@ -122,10 +123,12 @@ func judge(rows io.Reader, truth map[group]tally) ([]float64, error) {
 		if !known {
 			return nil, fmt.Errorf("no record had the key %d in the window of %v", r.Key, r.Start)
 		}
-		if got[r.Key] = (tally{got[r.Key].count + r.Count, got[r.Key].sum + r.Sum}); r.Kept == 1 {
+		got[r.Key] = tally{got[r.Key].count + r.Count, got[r.Key].sum + r.Sum}
+		if r.Kept == 1 {
 			continue
 		}
-		sampled, kept = sampled+1, kept+r.Kept
+		sampled++
+		kept += r.Kept
 		for i, hit := range []bool{
 			math.Abs(r.Count-t.count) <= r.CountMargin, math.Abs(r.Sum-t.sum) <= r.SumMargin, math.Abs(r.Avg-t.sum/t.count) <= r.AvgMargin,
 		} {

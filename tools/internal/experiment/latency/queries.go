@@ -89,7 +89,9 @@ func (b bench) runQueries(ctx context.Context, c queryCase) ([]float64, error) {
 		if c.target > 0 {
 			app.Body += fmt.Sprintf("shed: {latency: %v, min_share: 1}", c.target)
 		}
-		apps, feeds, probes = append(apps, app), append(feeds, feed), append(probes, probe)
+		apps = append(apps, app)
+		feeds = append(feeds, feed)
+		probes = append(probes, probe)
 	}
 	cluster, err := b.start(ctx, apps...)
 	if err != nil {
@@ -104,11 +106,13 @@ func (b bench) runQueries(ctx context.Context, c queryCase) ([]float64, error) {
 		for _, feed := range feeds {
 			feed.SetRate(rate)
 		}
-		end, peak = s.after(ctx, b.Hold), max(peak, rate*float64(c.queries)/b.capacity())
+		end = s.after(ctx, b.Hold)
+		peak = max(peak, rate*float64(c.queries)/b.capacity())
 	}
 	var read, shed int64
 	for _, app := range end.Apps {
-		read, shed = read+app.Read, shed+app.Shed
+		read += app.Read
+		shed += app.Shed
 	}
 	timing := live.Between(began.at, end.at, probes...)
 	return []float64{peak, timing.Mean, timing.P99, b.useful(began, end), 100 - 100*float64(shed)/float64(read)}, s.err

@@ -111,10 +111,12 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	b := bench{Options: o}
-	if b.traces, err = loadTraces(o.Traces); err != nil {
+	b.traces, err = loadTraces(o.Traces)
+	if err != nil {
 		return err
 	}
-	if b.spin, err = live.Calibrate(ctx); err != nil {
+	b.spin, err = live.Calibrate(ctx)
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(o.Log, "a record of %v is %d rounds of spin\n", o.Cost, b.spin.Rounds(o.Cost))

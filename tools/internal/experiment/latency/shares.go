@@ -54,7 +54,8 @@ func contests() []contest {
 func (b bench) shares(ctx context.Context) (experiment.Outcome, error) {
 	cases := contests()
 	// Only the first contest keeps more than one host busy.
-	b.Hosts, b.Cores = 1, b.Cores-(contestHosts-1)*b.CPU
+	b.Hosts = 1
+	b.Cores -= (contestHosts - 1) * b.CPU
 	results, err := repeated(ctx, b, "shares", cases, b.runContest)
 	if err != nil {
 		return experiment.Outcome{}, err
@@ -82,10 +83,13 @@ func (b bench) runContest(ctx context.Context, c contest) (values [][]float64, e
 	for _, e := range c.entrants {
 		t := b.timed(e.name, fmt.Sprintf("shed: {latency: %v, %s}", e.target, e.shed), c.on...)
 		t.Via = contestIngress
-		ends, apps, longest = append(ends, t), append(apps, t.App), max(longest, e.target)
+		ends = append(ends, t)
+		apps = append(apps, t.App)
+		longest = max(longest, e.target)
 	}
 	cluster, err := live.Start(ctx, contestHosts, b.CPU, func(i int, config *host.Config) {
-		if config.Shedding = b.Shedding; c.narrow && i == contestIngress {
+		config.Shedding = b.Shedding
+		if c.narrow && i == contestIngress {
 			config.Net = recordBytes * b.capacity() / 2
 		}
 	}, apps...)

@@ -47,14 +47,17 @@ func Start(ctx context.Context, hosts int, cpu float64, configure func(index int
 	c := &Cluster{apps: apps}
 	var err error
 	for _, app := range apps {
-		if inputs[app.Name], err = c.connect(app.Input); err != nil {
+		inputs[app.Name], err = c.connect(app.Input)
+		if err != nil {
 			c.closePipes()
 			return nil, err
 		}
 		maps.Copy(outputs, app.Outputs)
 	}
 	c.Local, err = host.StartLocal(ctx, hosts, func(i int, config *host.Config) {
-		config.CPU, config.Inputs, config.Outputs = cpu, inputs, outputs
+		config.CPU = cpu
+		config.Inputs = inputs
+		config.Outputs = outputs
 		if configure != nil {
 			configure(i, config)
 		}

@@ -111,7 +111,8 @@ func (f *Feed) addClump() bool {
 		if f.Fields != nil {
 			f.pending = f.Fields(f.pending, f.sent)
 		}
-		f.pending, f.sent = append(f.pending, "}\n"...), f.sent+1
+		f.pending = append(f.pending, "}\n"...)
+		f.sent++
 	}
 	f.next = f.next.Add(every)
 	return true

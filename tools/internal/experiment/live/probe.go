@@ -68,12 +68,15 @@ func Between(from, to time.Time, probes ...*Probe) Timing {
 	slices.SortFunc(all, func(a, b arrival) int { return cmp.Compare(a.latency, b.latency) })
 	var t Timing
 	for _, a := range all {
-		t.Count, t.Mean = t.Count+a.count, t.Mean+a.latency.Seconds()*float64(a.count)
+		t.Count += a.count
+		t.Mean += a.latency.Seconds() * float64(a.count)
 	}
-	t.Mean, t.Rate = t.Mean/float64(t.Count), float64(t.Count)/to.Sub(from).Seconds()
+	t.Mean /= float64(t.Count)
+	t.Rate = float64(t.Count) / to.Sub(from).Seconds()
 	var below int64
 	for _, a := range all {
-		if below += a.count; 100*below >= 99*t.Count {
+		below += a.count
+		if 100*below >= 99*t.Count {
 			t.P99 = a.latency.Seconds()
 			break
 		}
