@@ -117,7 +117,7 @@ func (b *Broker) session(ctx context.Context, disk allow.FS, hello paho.Connect,
 		OnClientError:      end,
 		OnServerDisconnect: func(d *paho.Disconnect) { end(refusal("the connection", d.ReasonCode)) },
 		OnPublishReceived: []func(paho.PublishReceived) (bool, error){func(r paho.PublishReceived) (bool, error) {
-			box.put(delivery{r.Packet, l})
+			box.put(delivery{r.Packet, l, time.Now()})
 			return true, nil
 		}},
 	})

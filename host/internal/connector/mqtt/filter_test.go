@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/eclipse/paho.golang/paho"
 )
@@ -45,6 +46,23 @@ func TestDisjointFiltersMatchEachWantedTopicOnce(t *testing.T) {
 	}
 }
 
+func copyBy(id int) *paho.Publish {
+	return &paho.Publish{Topic: "a/b", Properties: &paho.PublishProperties{SubscriptionIdentifier: &id}}
+}
+
+func TestTheSieveKnowsACopyThatWaitedForTheDisk(t *testing.T) {
+	t.Parallel()
+	start := time.Now()
+	for after, want := range map[time.Duration]bool{twinWait / 2: false, 2 * twinWait: true} {
+		s := newSieve(&SourceOptions{ClientID: "mine", Topics: []string{"a/b"}})
+		s.passes(copyBy(parseFilter("a/#").id()), start)
+		s.end(<-s.found, start.Add(twinWait))
+		if got := s.passes(copyBy(parseFilter("a/b").id()), start.Add(after)); got != want {
+			t.Errorf("one that arrived %v after the first passes: %v", after, got)
+		}
+	}
+}
+
 func TestTheSieveDropsNoMessageThatCameOnlyOnce(t *testing.T) {
 	t.Parallel()
 	ids := map[rune]int{'n': 0, 'o': parseFilter("a/#").id(), 'p': parseFilter("a/b").id()}
@@ -52,7 +70,7 @@ func TestTheSieveDropsNoMessageThatCameOnlyOnce(t *testing.T) {
 	for copies, want := range map[string]int{"ppp": 3, "ooo": 3, "nnp": 3, "oopopo": 4, "opop": 2, "popop": 3, "pnpn": 2, "ppnpn": 3} {
 		s, got := newSieve(&SourceOptions{ClientID: "mine", Topics: []string{"a/b"}}), 0
 		for _, by := range copies {
-			if s.passes(&paho.Publish{Topic: "a/b", Properties: &paho.PublishProperties{SubscriptionIdentifier: new(ids[by])}}) {
+			if s.passes(copyBy(ids[by]), time.Now()) {
 				got++
 			}
 		}

@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"context"
+	"time"
 
 	"github.com/eclipse/paho.golang/paho"
 
@@ -11,7 +12,8 @@ import (
 // delivery is a message and the connection on which to acknowledge it.
 type delivery struct {
 	*paho.Publish
-	from *link
+	from    *link
+	arrived time.Time
 }
 
 // weight is about the memory that a delivery takes.

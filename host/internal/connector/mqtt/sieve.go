@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/eclipse/paho.golang/paho"
 )
@@ -24,7 +25,7 @@ type sieve struct {
 	hadID bool
 
 	mu    sync.Mutex
-	ended map[string]bool // each old subscription that was found
+	ended map[string]time.Time // each old subscription that was found; zero while it is in force
 }
 
 type sifted struct {
@@ -39,7 +40,7 @@ type sifted struct {
 func (m sifted) isPresent() bool { return m.id != 0 && m.old == "" }
 
 func newSieve(o *SourceOptions) *sieve {
-	s := &sieve{mayBeReused: o.ClientID != "", found: make(chan string, maxOld), ended: map[string]bool{}}
+	s := &sieve{mayBeReused: o.ClientID != "", found: make(chan string, maxOld), ended: map[string]time.Time{}}
 	for _, topic := range o.Topics {
 		s.wanted = append(s.wanted, parseFilter(topic))
 	}
@@ -48,7 +49,7 @@ func newSieve(o *SourceOptions) *sieve {
 	return s
 }
 
-func (s *sieve) passes(p *paho.Publish) bool {
+func (s *sieve) passes(p *paho.Publish, arrived time.Time) bool {
 	if !s.widened && !s.mayBeReused {
 		return true
 	}
@@ -65,7 +66,7 @@ func (s *sieve) passes(p *paho.Publish) bool {
 	if !s.wanted.match(topic) {
 		return m.isPresent() && !s.cover.match(topic) // the broker has rewritten its topic
 	}
-	if s.isTwin(m) {
+	if s.isTwin(m, arrived) {
 		s.last = sifted{}
 		return false
 	}
@@ -75,7 +76,7 @@ func (s *sieve) passes(p *paho.Publish) bool {
 
 // isTwin reports whether a message and the last are copies of one, by a present subscription and an old one.
 // What an old one alone has queued comes before anything by a present one.
-func (s *sieve) isTwin(m sifted) bool {
+func (s *sieve) isTwin(m sifted, arrived time.Time) bool {
 	switch last := s.last; {
 	case last.Publish == nil || last.isPresent() == m.isPresent() || last.Topic != m.Topic || !bytes.Equal(last.Payload, m.Payload):
 		return false
@@ -86,7 +87,8 @@ func (s *sieve) isTwin(m sifted) bool {
 	default:
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return !s.ended[last.old]
+		ended := s.ended[last.old]
+		return ended.IsZero() || arrived.Before(ended) // It may have waited for the disk since.
 	}
 }
 
@@ -94,13 +96,13 @@ func (s *sieve) note(old string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, known := s.ended[old]; !known && len(s.ended) < maxOld {
-		s.ended[old] = false
+		s.ended[old] = time.Time{}
 		s.found <- old
 	}
 }
 
-func (s *sieve) end(old string) {
+func (s *sieve) end(old string, at time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ended[old] = true
+	s.ended[old] = at
 }

@@ -170,7 +170,7 @@ func (s *source) frames(taken []delivery) iter.Seq[*spool.Frame] {
 		frame := new(spool.Frame)
 		var described spool.About
 		for _, d := range taken {
-			if !s.sieve.passes(d.Publish) || s.isOwn(d) {
+			if !s.sieve.passes(d.Publish, d.arrived) || s.isOwn(d) {
 				continue
 			}
 			about := s.about(d)

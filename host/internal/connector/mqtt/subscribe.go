@@ -32,11 +32,11 @@ func (s *source) subscribe(ctx context.Context, l *link) error {
 			if err := sleep.For(ctx, twinWait); err != nil {
 				return err
 			}
-			s.sieve.end(old)
-			s.peer.Log().Info("ending an earlier subscription of the session", "topic", old)
+			s.sieve.end(old, time.Now())
 			if err := unsubscribe(ctx, l, old); err != nil {
 				return err
 			}
+			s.peer.Log().Info("ended an earlier subscription of the session", "topic", old)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
