@@ -295,7 +295,18 @@ func (s *reader) finish() {
 
 func (s *reader) commit() {
 	s.rig.Helper()
-	s.rig.check(s.Commit(s.rig.ctx, s.mark))
+	s.commitAt(s.mark)
+}
+
+// commitAt tries again, as a host does, while the broker is too slow to take the position.
+func (s *reader) commitAt(mark connector.Mark) {
+	s.rig.Helper()
+	var err error
+	testwait.Until(s.rig, "the broker to take the position", func() bool {
+		err = s.Commit(s.rig.ctx, mark)
+		return !errors.Is(err, connector.ErrPostponed)
+	})
+	s.rig.check(err)
 }
 
 func numbered(from, to int) (records []string) {

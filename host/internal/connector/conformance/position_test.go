@@ -83,7 +83,7 @@ func (r *rig) everyShard(options string, n int) (records []string) {
 		select {
 		case p := <-pieces:
 			records = append(records, p.records...)
-			r.check(shards[p.shard].Commit(r.ctx, p.mark))
+			shards[p.shard].commitAt(p.mark)
 		case <-r.ctx.Done():
 		}
 	}
