@@ -20,12 +20,26 @@ func UnusedAddress(tb testing.TB) string {
 	var err error
 	for range 100 {
 		port := firstPort + (int64(os.Getpid())*portsPerProcess+portsTried.Add(1))%ports
-		var conn net.PacketConn
-		if conn, err = net.ListenPacket("udp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			Check(tb, conn.Close())
-			return conn.LocalAddr().String()
+		address := fmt.Sprint("127.0.0.1:", port)
+		if err = reserve(tb, address); err == nil {
+			return address
 		}
 	}
 	tb.Fatal(err)
 	return ""
+}
+
+// reserve holds the TCP port of the same number until the test ends, which keeps other processes of tests off the UDP port.
+func reserve(tb testing.TB, address string) error {
+	tb.Helper()
+	claim, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	tb.Cleanup(func() { Check(tb, claim.Close()) })
+	conn, err := net.ListenPacket("udp", address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }

@@ -7,15 +7,21 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 )
 
 // FirstRelease is the commit that defines version 1 of every stored format, and the Go API that must keep working.
 const FirstRelease = "ed2b3e1b7a49d54d9e763119ac3ad2552e95d65c"
 
+// Parallel tests take turns, since they share the private names of their process.
+var unpacking, building sync.Mutex
+
 // Source returns a folder that holds the files of a commit. It needs git, and a clone with that history.
 func Source(tb testing.TB, commit string) string {
 	tb.Helper()
+	unpacking.Lock()
+	defer unpacking.Unlock()
 	dir := filepath.Join(cacheDir(), commit)
 	if _, err := os.Stat(dir); err == nil {
 		return dir
@@ -29,7 +35,7 @@ func Source(tb testing.TB, commit string) string {
 	private := fmt.Sprintf("%s.%d", dir, os.Getpid())
 	defer os.RemoveAll(private)
 	Check(tb, os.CopyFS(private, archive))
-	if err := os.Rename(private, dir); !os.IsExist(err) { // Another test may have been quicker.
+	if err := os.Rename(private, dir); !os.IsExist(err) { // Another process may have been quicker.
 		Check(tb, err)
 	}
 	return dir
@@ -38,6 +44,8 @@ func Source(tb testing.TB, commit string) string {
 // BinaryOf returns the path of a weir binary built from a commit.
 func BinaryOf(tb testing.TB, commit string) string {
 	tb.Helper()
+	building.Lock()
+	defer building.Unlock()
 	path, err := build(Source(tb, commit))
 	Check(tb, err)
 	return path
