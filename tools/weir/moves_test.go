@@ -54,11 +54,28 @@ func TestHostsThatAreKilledWhileSlotsMoveChangeNoOutput(t *testing.T) {
 	}
 	holder := func(k status.Keyed) string { return other(func(host string) bool { return k.Slots[host] > 0 }) }
 
-	seen := await("a move", func(a status.App, k status.Keyed) bool { return target(a, k) != "" })
+	// A move may begin and end between two looks. Sending the slots home brings on another.
+	moveAgain := func(k status.Keyed) {
+		if host := holder(k); host != "" && k.Moving == 0 {
+			c.Run("h1", "drain", host)
+			await("the slots to have left", func(_ status.App, k status.Keyed) bool { return k.Slots[host] == 0 })
+			c.Run("h1", "drain", host, "--undo")
+		}
+	}
+
+	seen := await("a move", func(a status.App, k status.Keyed) bool {
+		moveAgain(k)
+		return target(a, k) != ""
+	})
 	restart(target(seen, *seen.Stages[0].Keyed))
 	seen = await("slots on another host", func(_ status.App, k status.Keyed) bool { return holder(k) != "" })
 	restart(holder(*seen.Stages[0].Keyed))
-	await("a move after the recovery", func(a status.App, k status.Keyed) bool { return a.Recoveries > 0 && k.Moving > 0 })
+	await("a move after the recovery", func(a status.App, k status.Keyed) bool {
+		if a.Recoveries > 0 {
+			moveAgain(k)
+		}
+		return a.Recoveries > 0 && k.Moving > 0
+	})
 	restart("h1")
 	seen = await("slots on another host again", func(_ status.App, k status.Keyed) bool { return holder(k) != "" })
 	drained := holder(*seen.Stages[0].Keyed)

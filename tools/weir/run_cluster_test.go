@@ -61,9 +61,10 @@ func TestARunOnAClusterEqualsTheLocalRun(t *testing.T) {
 			t.Errorf("%s gives\n%.600s\nand on the cluster\n%.600s", app, results[0], results[1])
 		}
 	}
-	if apps := s.Status("h1").Apps; len(apps) != 1 || apps[0].Owner != "noah" {
-		t.Errorf("the cluster is left with %+v", apps)
-	}
+	weirtest.Eventually(t, "the cluster to be left with noah's application alone", func() bool {
+		apps := s.Status("h1").Apps
+		return len(apps) == 1 && apps[0].Owner == "noah"
+	})
 }
 
 func TestARunOnAClusterOutlivesAWorkerButNotItsClient(t *testing.T) {
