@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,11 +11,15 @@ import (
 	"math"
 	"net"
 	"os"
+	"path/filepath"
 	"runtime"
 	"time"
 
 	"github.com/weir/weir/host/internal/app/spec"
+	"github.com/weir/weir/host/internal/cachedir"
 	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/cluster/supervisor"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/overlay"
 	"github.com/weir/weir/planner"
@@ -122,4 +127,31 @@ func machineID() string {
 	}
 	sum := sha256.Sum256(id)
 	return fmt.Sprintf("machine-%x", sum[:4])
+}
+
+const defaultRejectedDir = "weir-rejected"
+
+func temporaryFlows() string { return filepath.Join(os.TempDir(), "weir-"+rand.Text()) }
+
+func (c Config) folders() (f supervisor.Folders, err error) {
+	if c.DataDir == "" {
+		f.Flows = temporaryFlows()
+		f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, defaultRejectedDir))
+		return f, err
+	}
+	f.Flows = filepath.Join(c.DataDir, "flows")
+	f.Durable = true
+	f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, filepath.Join(c.DataDir, "rejected")))
+	return f, err
+}
+
+func (c Config) allowed(own supervisor.Folders) (allow.Folders, error) {
+	if len(c.Allow) == 0 {
+		return allow.Folders{}, nil
+	}
+	cache, err := cachedir.Path("") // It holds machine code that the host runs.
+	if err != nil {
+		return allow.Folders{}, err
+	}
+	return allow.NewFolders(c.Allow, append([]string{c.DataDir, own.Flows, own.Rejected, cache}, c.Private...))
 }

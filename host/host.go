@@ -3,23 +3,18 @@
 package host
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/weir/weir/host/internal/app/spec"
-	"github.com/weir/weir/host/internal/cachedir"
 	"github.com/weir/weir/host/internal/cluster/admin"
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/cluster/supervisor"
-	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/control"
 	"github.com/weir/weir/host/internal/control/fit"
 	"github.com/weir/weir/host/internal/control/profiler"
@@ -106,33 +101,6 @@ func (c Config) newNode(state overlay.StateMachine) (*overlay.Node, error) {
 	})
 }
 
-const defaultRejectedDir = "weir-rejected"
-
-func temporaryFlows() string { return filepath.Join(os.TempDir(), "weir-"+rand.Text()) }
-
-func (c Config) folders() (f supervisor.Folders, err error) {
-	if c.DataDir == "" {
-		f.Flows = temporaryFlows()
-		f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, defaultRejectedDir))
-		return f, err
-	}
-	f.Flows = filepath.Join(c.DataDir, "flows")
-	f.Durable = true
-	f.Rejected, err = filepath.Abs(cmp.Or(c.RejectedDir, filepath.Join(c.DataDir, "rejected")))
-	return f, err
-}
-
-func (c Config) allowed(own supervisor.Folders) (allow.Folders, error) {
-	if len(c.Allow) == 0 {
-		return allow.Folders{}, nil
-	}
-	cache, err := cachedir.Path("") // It holds machine code that the host runs.
-	if err != nil {
-		return allow.Folders{}, err
-	}
-	return allow.NewFolders(c.Allow, append([]string{c.DataDir, own.Flows, own.Rejected, cache}, c.Private...))
-}
-
 func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 	c := h.config
 	pool := cpushare.NewPool(c.CPU, classWeights[:])
@@ -205,36 +173,4 @@ func (h *Host) release() error {
 		return fmt.Errorf("closing %s: %w", h.Name(), err)
 	}
 	return nil
-}
-
-// receiver hands each message to the ingress or the worker that it is for.
-type receiver Host
-
-func (r *receiver) Receive(from string, m message.Message) {
-	switch m := m.(type) {
-	case *message.Batch:
-		r.worker.Accept(from, m)
-	case *message.Order:
-		r.worker.Order(from, m)
-	case *message.Answer:
-		r.worker.Answer(m)
-	case *message.Ack:
-		r.post(m.Flow, from, m)
-	case *message.Notice:
-		r.worker.Notice(m)
-		r.post(m.Flow, from, m)
-	}
-}
-
-func (r *receiver) post(flow, from string, m message.Message) {
-	if f := r.supervisor.Flow(flow); f != nil {
-		f.Post(from, m)
-	}
-}
-
-func (r *receiver) Broken(peer string) {
-	r.worker.Broken(peer)
-	for _, f := range r.supervisor.Flows("") {
-		f.Post(r.node.Name(), &message.Notice{Topic: message.Broken, Log: message.Log{Text: peer}})
-	}
 }

@@ -33,13 +33,13 @@ func (s *Store) inspect() (found extent, err error) {
 	found.snapshot, err = s.inspectSnapshot()
 	switch {
 	case err != nil:
-		err = Damaged(s.path(snapshotsDir), err)
+		err = damaged(s.path(snapshotsDir), err)
 	case found.first > found.snapshot+1:
-		err = Damaged(s.path(snapshotsDir), fmt.Errorf("no snapshot holds the entries before %d", found.first))
+		err = damaged(s.path(snapshotsDir), fmt.Errorf("no snapshot holds the entries before %d", found.first))
 	case found.end() < s.Applied() || found.end() == 0 && s.identity.Admitted:
-		err = Damaged(s.path(logFile), fmt.Errorf("it ends early, at entry %d", found.end()))
+		err = damaged(s.path(logFile), fmt.Errorf("it ends early, at entry %d", found.end()))
 	case found.end() > 0 && s.identity.ID == "":
-		err = Damaged(s.path(identityFile), errors.New("it is missing"))
+		err = damaged(s.path(identityFile), errors.New("it is missing"))
 	}
 	return found, err
 }
@@ -48,7 +48,7 @@ func (s *Store) inspectLog() (extent, error) {
 	path := s.path(logFile)
 	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		if s.identity.Admitted {
-			return extent{}, Damaged(path, errors.New("it is missing or empty"))
+			return extent{}, damaged(path, errors.New("it is missing or empty"))
 		}
 		return extent{}, nil
 	}
@@ -60,7 +60,7 @@ func (s *Store) inspectLog() (extent, error) {
 		// A first start was cut short, by a full disk perhaps, while it created the file.
 		return extent{}, os.Remove(path)
 	}
-	return extent{}, Damaged(path, err)
+	return extent{}, damaged(path, err)
 }
 
 // hasProgress reports whether any start got as far as opening the log.

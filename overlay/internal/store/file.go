@@ -7,13 +7,13 @@ import (
 	"runtime"
 )
 
-// TempSuffix ends the name of a file that is still being written. One that a crash left behind is rubbish.
-const TempSuffix = ".tmp"
+// tempSuffix ends the name of a file that is still being written. One that a crash left behind is rubbish.
+const tempSuffix = ".tmp"
 
 // WriteFile replaces a file durably. If it fails, the old content stays.
 func WriteFile(path string, data []byte) error {
 	dir := filepath.Dir(path)
-	temp, err := os.CreateTemp(dir, filepath.Base(path)+".*"+TempSuffix)
+	temp, err := os.CreateTemp(dir, filepath.Base(path)+".*"+tempSuffix)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func syncDir(path string) error {
 func RemoveTemporary(dir string) {
 	entries, _ := os.ReadDir(dir) // leftovers only cost space
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == TempSuffix {
+		if filepath.Ext(entry.Name()) == tempSuffix {
 			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
 		}
 	}

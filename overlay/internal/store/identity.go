@@ -52,9 +52,9 @@ func readIdentity(path string) (Identity, error) {
 		return Identity{}, fmt.Errorf("%s: %w: the folder has format %d and this program reads %d",
 			path, fault.ErrVersion, id.Format, Format)
 	case err != nil:
-		return Identity{}, Damaged(path, err)
+		return Identity{}, damaged(path, err)
 	case id.Format < 1 || id.Checksum != id.sum():
-		return Identity{}, Damaged(path, errChecksum)
+		return Identity{}, damaged(path, errChecksum)
 	}
 	return id, nil
 }

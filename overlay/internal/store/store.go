@@ -36,8 +36,8 @@ const (
 
 var errChecksum = errors.New("its checksum is wrong")
 
-// Damaged describes a file that cannot be trusted, and the way out.
-func Damaged(path string, cause error) error {
+// damaged describes a file that cannot be trusted, and the way out.
+func damaged(path string, cause error) error {
 	return fmt.Errorf("%s is %w (%w); move the data folder aside and join the cluster again", path, fault.ErrDamaged, cause)
 }
 

@@ -10,10 +10,7 @@ import (
 	"github.com/weir/weir/host"
 )
 
-func init() {
-	register(checkCommand)
-	register(schemaCommand)
-}
+func init() { register(checkCommand, schemaCommand) }
 
 func checkCommand() *cli.Command {
 	return &cli.Command{

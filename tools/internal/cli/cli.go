@@ -23,10 +23,8 @@ const (
 
 var commands []func() *cli.Command
 
-// register adds a command. Call it from init.
-func register(command func() *cli.Command) {
-	commands = append(commands, command)
-}
+// register adds commands. Call it from init.
+func register(makers ...func() *cli.Command) { commands = append(commands, makers...) }
 
 // wrongCall is a mistake in the command line, as opposed to a failure of the work.
 type wrongCall struct{ error }

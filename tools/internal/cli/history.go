@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"strconv"
 
 	"github.com/urfave/cli/v2"
@@ -11,24 +10,7 @@ import (
 	"github.com/weir/weir/tools/internal/console"
 )
 
-func init() {
-	for _, command := range []func() *cli.Command{historyCommand, getCommand, rollbackCommand, pauseCommand, resumeCommand, unregisterCommand} {
-		register(command)
-	}
-}
-
-func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
-
-// printList prints an answer as JSON or as a table, unless it has failed.
-func printList[T any](c *cli.Context, list []T, err error, table func(io.Writer, []T) error) error {
-	switch {
-	case err != nil:
-		return err
-	case c.Bool("json"):
-		return printJSON(c, list)
-	}
-	return table(c.App.Writer, list)
-}
+func init() { register(historyCommand, getCommand, rollbackCommand) }
 
 func historyCommand() *cli.Command {
 	return remote{
@@ -96,42 +78,4 @@ func rollbackCommand() *cli.Command {
 			return printApplied(c, client, c.Args().First(), applied, outcome)
 		},
 	}.command()
-}
-
-func pauseCommand() *cli.Command {
-	return remote{
-		name: "pause", usage: "have an application read nothing until it is resumed", arguments: []string{"APP"},
-		help:    "What is under way is delivered. It keeps its state, its open windows and its place in the input,\nalso over restarts and changes.",
-		example: "weir pause dirtiest --host 127.0.0.1:7401",
-		action: func(c *cli.Context, client *host.Client) error {
-			return confirm(c, "paused", client.Pause(c.Context, c.Args().First()))
-		},
-	}.command()
-}
-
-func resumeCommand() *cli.Command {
-	return remote{
-		name: "resume", usage: "let a paused application go on", arguments: []string{"APP"},
-		help:    "It reads on from where it was paused.",
-		example: "weir resume dirtiest --host 127.0.0.1:7401",
-		action: func(c *cli.Context, client *host.Client) error {
-			return confirm(c, "resumed", client.Resume(c.Context, c.Args().First()))
-		},
-	}.command()
-}
-
-func unregisterCommand() *cli.Command {
-	return remote{
-		name: "unregister", usage: "take a service, or one version of it, out of a cluster", arguments: []string{"NAME[@N]"},
-		help:    "It is refused while an application runs it. weir services --versions shows which do.",
-		example: "weir unregister clean@1 --host 127.0.0.1:7401",
-		action: func(c *cli.Context, client *host.Client) error {
-			return confirm(c, "unregistered", client.Unregister(c.Context, c.Args().First()))
-		},
-	}.command()
-}
-
-func printVersions(c *cli.Context, client *host.Client) error {
-	versions, err := client.Versions(c.Context)
-	return printList(c, versions, err, console.Versions)
 }

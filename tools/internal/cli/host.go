@@ -21,10 +21,7 @@ import (
 // handoverTimeout is within the 90 s that systemd allows a service to stop.
 const handoverTimeout = 30 * time.Second
 
-func init() {
-	register(hostCommand)
-	register(recoverCommand)
-}
+func init() { register(hostCommand, recoverCommand) }
 
 func hostCommand() *cli.Command {
 	return &cli.Command{

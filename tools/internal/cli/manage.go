@@ -3,38 +3,15 @@ package cli
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/status"
 	"github.com/weir/weir/tools/internal/console"
-	"github.com/weir/weir/tools/internal/costtable"
 )
 
-func init() {
-	for _, command := range []func() *cli.Command{registerCommand, deployCommand, removeCommand, drainCommand, forgetCommand} {
-		register(command)
-	}
-}
-
-func registerCommand() *cli.Command {
-	return remote{
-		name: "register", usage: "check a module and give it a name in a cluster", arguments: []string{"NAME", "FILE.wasm"},
-		help:    "Each new module of a name is its next version, NAME@2 and so on. Running applications keep\ntheirs until they are deployed again.",
-		example: "weir register clean clean.wasm --host 127.0.0.1:7401",
-		action: func(c *cli.Context, client *host.Client) error {
-			service, err := client.Register(c.Context, c.Args().Get(0), c.Args().Get(1))
-			if err != nil {
-				return err
-			}
-			kind := costtable.Kind(service.Stateful, service.Keyed)
-			_, err = fmt.Fprintf(c.App.Writer, "%s: registered, %s, module %s, version %d\n", service.Name, kind, service.Hash, service.Version)
-			return err
-		},
-	}.command()
-}
+func init() { register(deployCommand, removeCommand, pauseCommand, resumeCommand) }
 
 func deployCommand() *cli.Command {
 	return remote{
@@ -107,54 +84,29 @@ func removeCommand() *cli.Command {
 	}.command()
 }
 
-// confirm says what has become of the command's argument, unless that failed.
-func confirm(c *cli.Context, outcome string, err error) error {
-	if err == nil {
-		_, err = fmt.Fprintf(c.App.Writer, "%s: %s\n", c.Args().First(), outcome)
-	}
-	return err
-}
-
 func canDrain(report status.Report, app status.App) bool {
 	down := slices.ContainsFunc(report.Hosts, func(h status.Host) bool { return !h.Alive && slices.Contains(app.Ingress, h.Name) })
 	return app.State == status.Done || app.State == status.Running && !down
 }
 
-func drainCommand() *cli.Command {
+func pauseCommand() *cli.Command {
 	return remote{
-		name: "drain", usage: "move work off a host", arguments: []string{"NAME"},
-		help: "Stages, and the sources and sinks that can move, go on elsewhere with their state. It fails if something\n" +
-			"must stay. The host keeps running, and takes no work that another can take until --undo or its next start.",
-		example: "weir drain b --host 127.0.0.1:7401",
-		flags:   []cli.Flag{&cli.BoolFlag{Name: "undo", Usage: "let the host take work again"}},
+		name: "pause", usage: "have an application read nothing until it is resumed", arguments: []string{"APP"},
+		help:    "What is under way is delivered. It keeps its state, its open windows and its place in the input,\nalso over restarts and changes.",
+		example: "weir pause dirtiest --host 127.0.0.1:7401",
 		action: func(c *cli.Context, client *host.Client) error {
-			name := c.Args().First()
-			if c.Bool("undo") {
-				return confirm(c, "undrained", client.Undrain(c.Context, name))
-			}
-			pinned, err := client.Drain(c.Context, name)
-			if err != nil {
-				return err
-			}
-			if len(pinned) > 0 {
-				for i, what := range pinned {
-					pinned[i] = "\n  " + console.Indented(what)
-				}
-				return fmt.Errorf("%s is not drained: all else has moved, but this would wait for it if it went off:%s\n"+
-					"a source or sink with `host: [A, B]` can move; weir drain %[1]s --undo lets it take work again", name, strings.Join(pinned, ""))
-			}
-			return confirm(c, "drained", nil)
+			return confirm(c, "paused", client.Pause(c.Context, c.Args().First()))
 		},
 	}.command()
 }
 
-func forgetCommand() *cli.Command {
+func resumeCommand() *cli.Command {
 	return remote{
-		name: "forget", usage: "remove a host that is gone for good", arguments: []string{"NAME"},
-		help:    "If the host is started again, it joins again.",
-		example: "weir forget b --host 127.0.0.1:7401",
+		name: "resume", usage: "let a paused application go on", arguments: []string{"APP"},
+		help:    "It reads on from where it was paused.",
+		example: "weir resume dirtiest --host 127.0.0.1:7401",
 		action: func(c *cli.Context, client *host.Client) error {
-			return confirm(c, "forgotten", client.Forget(c.Context, c.Args().First()))
+			return confirm(c, "resumed", client.Resume(c.Context, c.Args().First()))
 		},
 	}.command()
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -78,4 +80,25 @@ func wantAddresses(flag string, addresses ...string) error {
 		}
 	}
 	return nil
+}
+
+func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
+
+// printList prints an answer as JSON or as a table, unless it has failed.
+func printList[T any](c *cli.Context, list []T, err error, table func(io.Writer, []T) error) error {
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("json"):
+		return printJSON(c, list)
+	}
+	return table(c.App.Writer, list)
+}
+
+// confirm says what has become of the command's argument, unless that failed.
+func confirm(c *cli.Context, outcome string, err error) error {
+	if err == nil {
+		_, err = fmt.Fprintf(c.App.Writer, "%s: %s\n", c.Args().First(), outcome)
+	}
+	return err
 }

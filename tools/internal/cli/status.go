@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -14,16 +13,11 @@ import (
 	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/internal/spelling"
 	"github.com/weir/weir/tools/internal/console"
-	"github.com/weir/weir/tools/internal/scenario"
 )
 
 const followInterval = 500 * time.Millisecond
 
-func init() {
-	register(statusCommand)
-	register(servicesCommand)
-	register(logsCommand)
-}
+func init() { register(statusCommand, logsCommand) }
 
 func statusCommand() *cli.Command {
 	return remote{
@@ -88,49 +82,6 @@ func writeReport(c *cli.Context, w io.Writer, report status.Report) error {
 		return console.Report(w, report)
 	}
 	return console.App(w, report.Apps[0], true)
-}
-
-func servicesCommand() *cli.Command {
-	return remote{
-		name: "services", usage: "show what each service costs on each host",
-		help:    "The JSON also holds the live hosts and the applications, and is a scenario for weir plan.",
-		example: "weir services --json --host 127.0.0.1:7401 | weir plan -",
-		flags:   []cli.Flag{jsonFlag(), &cli.BoolFlag{Name: "versions", Usage: "list the versions of registered services, and who uses them"}},
-		action: func(c *cli.Context, client *host.Client) error {
-			if c.Bool("versions") {
-				return printVersions(c, client)
-			}
-			services, err := client.Services(c.Context)
-			if err != nil {
-				return err
-			}
-			if c.Bool("json") {
-				return printJSON(c, services)
-			}
-			if err := console.Services(c.App.Writer, services.Services); err != nil {
-				return err
-			}
-			return printLimits(c.App.Writer, services)
-		},
-	}.command()
-}
-
-// printLimits gives each application's limit as weir plan would.
-func printLimits(w io.Writer, services status.Services) error {
-	if len(services.Apps) == 0 {
-		return nil
-	}
-	problem, limits, err := scenario.Limits(services)
-	if err != nil {
-		_, err = fmt.Fprintf(w, "\nThe applications' limits are not known: %v\n", err)
-		return err
-	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nAPPLICATION\tLIMIT ALONE")
-	for q, app := range problem.Apps {
-		fmt.Fprintf(table, "%s\t%s\n", app.Name, planRate(limits[q]))
-	}
-	return table.Flush()
 }
 
 func logsCommand() *cli.Command {

@@ -9,7 +9,7 @@ import (
 )
 
 func TestSummarizeUsesStudentsT(t *testing.T) {
-	got := Summarize([]float64{1, 2, 3, 4, 5, math.NaN()})
+	got := summarize([]float64{1, 2, 3, 4, 5, math.NaN()})
 	if want := 2.131847 * math.Sqrt(2.5/5); got.Mean != 3 || math.Abs(got.Margin-want) > 1e-5 {
 		t.Errorf("got %v, want 3 ± %v", got, want)
 	}

@@ -16,9 +16,9 @@ const Confidence = 0.90
 // Interval is a mean and half the width of its confidence interval.
 type Interval struct{ Mean, Margin float64 }
 
-// Summarize gives Student's interval for the mean. It passes over samples that
+// summarize gives Student's interval for the mean. It passes over samples that
 // are NaN; the mean of none is NaN, and the margin of one is 0.
-func Summarize(samples []float64) Interval {
+func summarize(samples []float64) Interval {
 	samples = slices.DeleteFunc(slices.Clone(samples), math.IsNaN)
 	switch len(samples) {
 	case 0:

@@ -35,7 +35,7 @@ func (t *Table) Add(keys []string, runs [][]float64) {
 		for i, run := range runs {
 			samples[i] = run[m]
 		}
-		row.Values = append(row.Values, Summarize(samples))
+		row.Values = append(row.Values, summarize(samples))
 	}
 	t.Rows = append(t.Rows, row)
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/weir/weir/internal/strict"
 )
 
-// MaxSize bounds a file.
-const MaxSize = 1 << 30
+// maxSize bounds a file.
+const maxSize = 1 << 30
 
 // Local is a stage's files on this machine.
 type Local struct {
@@ -61,8 +61,8 @@ func (l *Local) open(path string) (*io.SectionReader, error) {
 		return nil, err
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is a folder, a pipe or a device; name a regular file", path)
-	case info.Size() > MaxSize:
-		return nil, fmt.Errorf("%s is larger than the limit of %v", path, strict.Size(MaxSize))
+	case info.Size() > maxSize:
+		return nil, fmt.Errorf("%s is larger than the limit of %v", path, strict.Size(maxSize))
 	}
 	file, err := os.Open(path)
 	if err != nil {

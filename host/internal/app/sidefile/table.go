@@ -43,8 +43,8 @@ func readTable(ctx context.Context, path string) (content []byte, memory *buffer
 			return nil, nil, fmt.Errorf("%s %s %d: %s", chunk.Place.Name, chunk.Place.Unit, bad.Position, bad.Reason)
 		}
 		rows = appendRows(rows[:0], chunk, table.Size() == 0)
-		if table.Size()+len(rows) > MaxSize {
-			return nil, nil, fmt.Errorf("%s is larger than the limit of %v once its rows are JSON", path, strict.Size(MaxSize))
+		if table.Size()+len(rows) > maxSize {
+			return nil, nil, fmt.Errorf("%s is larger than the limit of %v once its rows are JSON", path, strict.Size(maxSize))
 		}
 		room, err := table.Extend(len(rows))
 		if err != nil {

@@ -11,15 +11,15 @@ import (
 	"strings"
 )
 
-// ErrLoginInAddress refuses an address that would put a password in the stored application.
-var ErrLoginInAddress = errors.New("an address must not hold a user or password; use username, and password: {env: NAME} or {file: PATH}")
+// errLoginInAddress refuses an address that would put a password in the stored application.
+var errLoginInAddress = errors.New("an address must not hold a user or password; use username, and password: {env: NAME} or {file: PATH}")
 
 // ParseURL reads a URL with one of the schemes and no login. Its errors never quote the text.
 func ParseURL(text string, schemes ...string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	switch {
 	case err == nil && u.User != nil, (err != nil || u.Host == "") && strings.Contains(text, "@"):
-		return nil, ErrLoginInAddress
+		return nil, errLoginInAddress
 	case err != nil, u.Hostname() == "", !slices.Contains(schemes, u.Scheme):
 		return nil, fmt.Errorf("expected a URL that starts with %s://", strings.Join(schemes, ":// or "))
 	case u.Port() != "" && !validPort(u.Port()):
@@ -31,7 +31,7 @@ func ParseURL(text string, schemes ...string) (*url.URL, error) {
 // ParseServer is ParseURL for a URL that has only a scheme, a host and a port.
 func ParseServer(text string, schemes ...string) (*url.URL, error) {
 	if strings.Contains(text, "@") {
-		return nil, ErrLoginInAddress
+		return nil, errLoginInAddress
 	}
 	u, err := ParseURL(text, schemes...)
 	if err == nil && (strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "") {
@@ -43,7 +43,7 @@ func ParseServer(text string, schemes ...string) (*url.URL, error) {
 // CheckHostPort checks an address to dial. Its errors never quote the text.
 func CheckHostPort(text string) error {
 	if strings.Contains(text, "@") {
-		return ErrLoginInAddress
+		return errLoginInAddress
 	}
 	if host, port, err := net.SplitHostPort(text); err != nil || host == "" || !validPort(port) {
 		return errors.New("expected one address of the form HOST:PORT")

@@ -3,11 +3,11 @@ package costs
 import "time"
 
 const (
-	// DefaultDuration is the CPU time spent on timing each stage.
-	DefaultDuration = time.Second
-	// DefaultRecords and maxSurvey end a long input early, with a warning. The
+	// defaultDuration is the CPU time spent on timing each stage.
+	defaultDuration = time.Second
+	// defaultRecords and maxSurvey end a long input early, with a warning. The
 	// second is the CPU of all stages, and applies only with the first.
-	DefaultRecords = 10_000_000
+	defaultRecords = 10_000_000
 	maxSurvey      = time.Minute
 
 	// maxKept bounds the input that one stage keeps to be timed again, and maxKeptByAll that of all stages.

@@ -105,7 +105,7 @@ func Profile(ctx context.Context, tree trial.Tree, layout []deployment.Step, inp
 			s.warn(&services[i])
 			services[i].CPURead = s.readCost()
 		}
-		b := bench{stage: stage, tally: &s.tallies[i], duration: cmp.Or(options.Duration, DefaultDuration), row: &services[i]}
+		b := bench{stage: stage, tally: &s.tallies[i], duration: cmp.Or(options.Duration, defaultDuration), row: &services[i]}
 		if err := b.measure(ctx); err != nil {
 			return nil, err
 		}

@@ -34,7 +34,7 @@ func newSurvey(stages int, records int64) *survey {
 	return &survey{tallies: make([]tally, stages), asked: records}
 }
 
-func (s *survey) room() int64 { return cmp.Or(s.asked, DefaultRecords) - s.read }
+func (s *survey) room() int64 { return cmp.Or(s.asked, defaultRecords) - s.read }
 
 func (s *survey) BatchLimit() int {
 	if s.read == 0 {

@@ -60,7 +60,7 @@ type Options struct {
 	FirstSeed uint64
 	// Cores is the CPU of all hosts together.
 	Cores float64
-	// Policies are names from PolicyNames.
+	// Policies are names from policyNames.
 	Policies []string
 	// Levels, unless empty, replace each workload's own sizes of burst.
 	Levels []float64
@@ -76,7 +76,7 @@ type Options struct {
 // Defaults is the paper's setting.
 func Defaults() Options {
 	return Options{
-		Apps: 11, Hosts: 12, Seeds: 5, FirstSeed: 1, Cores: 1, Policies: PolicyNames(), States: []float64{10},
+		Apps: 11, Hosts: 12, Seeds: 5, FirstSeed: 1, Cores: 1, Policies: policyNames(), States: []float64{10},
 		Warmup: 2 * time.Second, Length: 5 * time.Second, Buffer: 250 * time.Millisecond, Deadline: 100 * time.Millisecond,
 		Output: experiment.DefaultOutput("all", "few", "index"),
 	}
@@ -85,8 +85,8 @@ func Defaults() Options {
 // PartNames lists the workloads, the measurement of the index, and the parts with a keyed stage.
 func PartNames() []string { return []string{"all", "few", "trace", "index", "keyed", "spread"} }
 
-// PolicyNames lists BARRE and its baselines.
-func PolicyNames() []string {
+// policyNames lists BARRE and its baselines.
+func policyNames() []string {
 	return []string{"barre", "frozen", "none", "reserve", "dynamic", "dynamic+reserve", "even"}
 }
 
@@ -114,7 +114,7 @@ func (o *Options) Validate() error {
 	case slices.Contains(o.Parts, "trace") && len(o.Traces) == 0:
 		return errors.New(`the part "trace" needs traces`)
 	}
-	return errors.Join(experiment.Among("part", o.Parts, PartNames()), experiment.Among("policy", o.Policies, PolicyNames()))
+	return errors.Join(experiment.Among("part", o.Parts, PartNames()), experiment.Among("policy", o.Policies, policyNames()))
 }
 
 // Run runs the chosen parts with each runner, prints a table for each and saves it as CSV and as plots.

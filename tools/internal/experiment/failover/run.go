@@ -32,11 +32,11 @@ type Options struct {
 
 // Defaults take about two minutes.
 func Defaults() Options {
-	return Options{Cases: CaseNames(), Rate: 20_000, Keys: 1000, Hold: 4 * time.Second, Repeats: 3, Dir: "results"}
+	return Options{Cases: caseNames(), Rate: 20_000, Keys: 1000, Hold: 4 * time.Second, Repeats: 3, Dir: "results"}
 }
 
-// CaseNames lists the cases.
-func CaseNames() (names []string) {
+// caseNames lists the cases.
+func caseNames() (names []string) {
 	for _, f := range faults {
 		names = append(names, f.name)
 	}
@@ -46,8 +46,8 @@ func CaseNames() (names []string) {
 // Validate names the first option that is out of range.
 func (o Options) Validate() error {
 	for _, name := range o.Cases {
-		if !slices.Contains(CaseNames(), name) {
-			return fmt.Errorf("unknown case %q; there are %v", name, CaseNames())
+		if !slices.Contains(caseNames(), name) {
+			return fmt.Errorf("unknown case %q; there are %v", name, caseNames())
 		}
 	}
 	if o.Rate < minRate || o.Keys < 1 || o.Hold <= 0 || o.Repeats < 1 {

@@ -47,7 +47,7 @@ func onLiveHosts(ctx context.Context, o Options) (*experiment.Table, error) {
 	}
 	var cases []liveCase
 	for _, load := range o.Loads {
-		p, _, err := atLoad(TwoServers(), load)
+		p, _, err := atLoad(twoServers(), load)
 		if err != nil {
 			return nil, err
 		}

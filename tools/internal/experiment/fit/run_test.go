@@ -58,7 +58,7 @@ func TestTablesLoseNoMoreThanTheyState(t *testing.T) {
 func TestRunWritesTablesAndPlots(t *testing.T) {
 	var results strings.Builder
 	o := small(t)
-	o.Scenario, o.Results = TwoServers(), &results
+	o.Scenario, o.Results = twoServers(), &results
 	if err := Run(t.Context(), o); err != nil {
 		t.Fatal(err)
 	}

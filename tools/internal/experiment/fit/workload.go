@@ -15,9 +15,9 @@ type workload struct {
 	problems []*planner.Problem
 }
 
-// TwoServers is the example of the FIT slides: two applications that cross the
+// twoServers is the example of the FIT slides: two applications that cross the
 // same two hosts, at costs of 1 and 3, and of 2 and 1.
-func TwoServers() *planner.Problem {
+func twoServers() *planner.Problem {
 	app := func(name string, onA, onB float64) planner.App {
 		return planner.App{Name: name, Rate: 1, Stages: []planner.Stage{
 			{Parent: planner.Ingress, CPU: onA, Selectivity: 1, Hosts: []string{"a"}},
@@ -90,7 +90,7 @@ func (o Options) workloads() []workload {
 		return []workload{{"scenario", []*planner.Problem{o.Scenario}}}
 	}
 	return []workload{
-		{"two-servers", []*planner.Problem{TwoServers()}},
+		{"two-servers", []*planner.Problem{twoServers()}},
 		shape{apps: 4, hosts: 3}.workload(o.Seeds),
 		shape{apps: 3, hosts: 4, split: true}.workload(o.Seeds),
 		shape{apps: 50, hosts: 12, split: true}.workload(o.Seeds),
