@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -22,8 +21,6 @@ const (
 	extraCopies = 2
 	// offerTimeout is how long a host has to say whether it needs a copy, before the next one is asked.
 	offerTimeout = 2 * time.Second
-	// searchTimeout is how long a host has to say whether it holds a blob that is needed here.
-	searchTimeout = 5 * time.Second
 	// A copy is given up after copyTimeout, and a second more for each slowestRate bytes.
 	copyTimeout = 5 * time.Second
 	slowestRate = 16 << 10
@@ -40,6 +37,9 @@ type Exchange struct {
 	endpoint *mesh.Endpoint
 	others   func(onlyAlive bool) []string
 	log      *slog.Logger
+
+	mu      sync.Mutex
+	getting map[string]chan struct{}
 }
 
 // Open serves the blobs in dir, or in memory if dir is empty. others lists the IDs of the other members.
@@ -48,7 +48,7 @@ func Open(dir string, endpoint *mesh.Endpoint, others func(onlyAlive bool) []str
 	if err != nil {
 		return nil, err
 	}
-	x := &Exchange{shelf: shelf, endpoint: endpoint, others: others, log: log}
+	x := &Exchange{shelf: shelf, endpoint: endpoint, others: others, log: log, getting: map[string]chan struct{}{}}
 	mesh.Handle(endpoint, methodHas, func(_ context.Context, hash string) (bool, error) {
 		_, ok := shelf.read(hash)
 		return ok, nil
@@ -110,11 +110,19 @@ func Upload(ctx context.Context, endpoint *mesh.Endpoint, id string, data []byte
 	return hash, err
 }
 
-// spread copies a blob to live hosts, in an order that depends only on the hash, so that a second Put
-// finds the same copies. A host that fails is passed over.
+// ranked returns the other live hosts in an order that depends only on the hash, so that a second Put and a fetch find the copies.
+func (x *Exchange) ranked(hash string) []string {
+	ids, ranks := x.others(true), map[string]string{}
+	for _, id := range ids {
+		ranks[id] = Hash([]byte(id + hash))
+	}
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(ranks[a], ranks[b]) })
+	return ids
+}
+
+// spread copies a blob to live hosts. One that fails is passed over.
 func (x *Exchange) spread(ctx context.Context, hash string, data []byte) error {
-	candidates := x.others(true)
-	slices.SortFunc(candidates, func(a, b string) int { return cmp.Compare(Hash([]byte(a+hash)), Hash([]byte(b+hash))) })
+	candidates := x.ranked(hash)
 	var (
 		next    atomic.Int32
 		copying sync.WaitGroup
@@ -156,6 +164,11 @@ func (x *Exchange) Get(ctx context.Context, hash string) ([]byte, error) {
 	if err := checkHash(hash); err != nil {
 		return nil, err
 	}
+	done, err := x.alone(ctx, hash)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	if data, ok := x.shelf.read(hash); ok {
 		return bytes.Clone(data), nil
 	}
@@ -186,42 +199,6 @@ func (x *Exchange) Open(ctx context.Context, hash string) (*io.SectionReader, er
 
 // Close ends the reading of what Open has returned.
 func (x *Exchange) Close() { x.shelf.close() }
-
-// fetch asks all members at once, so that the dead cost no time, and downloads from the first that has the blob.
-func (x *Exchange) fetch(ctx context.Context, hash string) ([]byte, error) {
-	type answer struct {
-		id  string
-		has bool
-		err error
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	others := x.others(false)
-	answers := make(chan answer, len(others))
-	for _, id := range others {
-		go func() {
-			has, err := x.ask(ctx, id, hash, searchTimeout)
-			answers <- answer{id, has, err}
-		}()
-	}
-	failed := 0
-	for range others {
-		a := <-answers
-		if a.has {
-			data, err := mesh.Call[string, []byte](ctx, x.endpoint, a.id, mesh.Bulk, methodGet, hash)
-			if err == nil && Hash(data) == hash {
-				return data, nil
-			}
-		}
-		if a.has || a.err != nil {
-			failed++
-		}
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return nil, fmt.Errorf("%w: %s (of %d other hosts, %d did not answer)", fault.ErrBlobNotFound, hash, len(others), failed)
-}
 
 // Prune drops the blobs that are not in keep and have not been wanted for grace.
 func (x *Exchange) Prune(keep map[string]bool, grace time.Duration) (dropped int, err error) {

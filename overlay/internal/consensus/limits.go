@@ -25,6 +25,9 @@ const (
 	idleAppend = 750 * time.Millisecond
 	// nonvoterPause slows the heartbeats on which no lease depends.
 	nonvoterPause = 600 * time.Millisecond
+	// Each host beyond smallCluster adds restPerHost to the time for which a non-voter is left alone while there is no news.
+	// Past longestRest a connection's keep-alives would only take the place of the heartbeats.
+	smallCluster, restPerHost, longestRest = 8, 50 * time.Millisecond, 4 * time.Second
 	// messageTimeout, and a second more for each slowestRate bytes, is how long a raft message may take.
 	messageTimeout = 4 * time.Second
 	slowestRate    = 16 << 10
@@ -54,6 +57,11 @@ const (
 	trailingEntries = 512
 	snapshotCheck   = 2 * time.Second
 )
+
+// rest is how long the leader of so many hosts leaves a non-voter alone.
+func rest(hosts int) time.Duration {
+	return min(longestRest, time.Duration(max(0, hosts-smallCluster))*restPerHost)
+}
 
 func raftConfig(id string, log *slog.Logger) *raft.Config {
 	config := raft.DefaultConfig()

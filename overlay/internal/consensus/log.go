@@ -63,6 +63,7 @@ type Log struct {
 	resumed      bool // there was a log before Start
 	supersededBy atomic.Pointer[string]
 	introducer   atomic.Pointer[string]
+	lastLeader   atomic.Pointer[string]
 
 	progress    progress
 	reviewing   chan struct{} // a lock that can be given up on
@@ -132,8 +133,13 @@ func (l *Log) serve() {
 
 // observe is an observer's filter, which raft calls at once. It passes nothing on.
 func (l *Log) observe(observation *raft.Observation) bool {
-	switch observation.Data.(type) {
-	case raft.LeaderObservation, raft.RaftState:
+	switch seen := observation.Data.(type) {
+	case raft.LeaderObservation:
+		if seen.LeaderID != "" {
+			l.lastLeader.Store(new(string(seen.LeaderID)))
+		}
+		l.changed.Notify()
+	case raft.RaftState:
 		l.changed.Notify()
 	}
 	return false
@@ -173,11 +179,19 @@ func (l *Log) Await(ctx context.Context, holds func() bool) error { return l.cha
 
 // Leader returns the leader's ID, or "".
 func (l *Log) Leader() string {
-	if r := l.raft.Load(); r != nil {
-		_, id := r.LeaderWithID()
+	r := l.raft.Load()
+	if r == nil {
+		return ""
+	}
+	if _, id := r.LeaderWithID(); id != "" {
 		return string(id)
 	}
-	return ""
+	// Raft forgets a leader that leaves this host to rest.
+	last, resting := l.lastLeader.Load(), rest(len(l.servers()))
+	if last == nil || *last == l.self.ID || resting == 0 || l.Voter(l.self.ID) || time.Since(r.LastContact()) > 2*electionTimeout+resting {
+		return ""
+	}
+	return *last
 }
 
 func (l *Log) leading() bool {
@@ -204,7 +218,9 @@ func (l *Log) Voters() []string {
 }
 
 // Voter reports whether a host has a vote.
-func (l *Log) Voter(id string) bool { return slices.Contains(l.Voters(), id) }
+func (l *Log) Voter(id string) bool {
+	return slices.ContainsFunc(l.servers(), func(s raft.Server) bool { return s.Suffrage == raft.Voter && string(s.ID) == id })
+}
 
 // SoleVoter reports whether this host is a quorum by itself.
 func (l *Log) SoleVoter() bool { return slices.Equal(l.Voters(), []string{l.self.ID}) }

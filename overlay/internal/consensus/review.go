@@ -22,8 +22,11 @@ type progress struct {
 	followers map[string]follower
 }
 
+// position is a follower's last entry, and the last that it was told is committed.
+type position struct{ index, committed uint64 }
+
 type follower struct {
-	index   uint64
+	position
 	contact time.Time
 }
 
@@ -35,33 +38,37 @@ func (p *progress) enter(term uint64) bool {
 	return term == p.term
 }
 
-func (p *progress) note(id string, term, index uint64) {
+func (p *progress) note(id string, term uint64, at position) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.enter(term) {
-		p.followers[id] = follower{index: index, contact: time.Now()}
+		p.followers[id] = follower{position: at, contact: time.Now()}
 		p.advanced.Notify()
 	}
 }
 
-// of returns a follower's last index, or 0, and how long it has been quiet.
-func (p *progress) of(id string, term uint64) (index uint64, quiet time.Duration) {
+// of returns a follower's position, or none, and how long it has been quiet.
+func (p *progress) of(id string, term uint64) (at position, quiet time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.enter(term)
 	if f, ok := p.followers[id]; ok {
-		return f.index, time.Since(f.contact)
+		return f.position, time.Since(f.contact)
 	}
-	return 0, time.Since(p.since)
+	return position{}, time.Since(p.since)
 }
 
 func (l *Log) seatOf(id string) seat {
 	s := seat{id: id, leader: id == l.self.ID}
 	if !s.leader {
 		r := l.raft.Load()
-		index, quiet := l.progress.of(id, r.CurrentTerm())
-		s.silent, s.dead = quiet > silentAfter, quiet > replaceAfter
-		s.behind = index == 0 || index+maxLag < r.LastIndex()
+		at, quiet := l.progress.of(id, r.CurrentTerm())
+		if !l.Voter(id) {
+			quiet -= rest(len(l.servers()))
+		}
+		s.silent = quiet > silentAfter
+		s.dead = quiet > replaceAfter
+		s.behind = at.index == 0 || at.index+maxLag < r.LastIndex()
 	}
 	return s
 }

@@ -41,21 +41,44 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress,
 	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
 ) error {
 	ctx := t.log.life.Context()
-	if isHeartbeat(request) {
-		if !t.log.Voter(string(id)) {
-			tasks.Pause(ctx, nonvoterPause, nil)
-		}
+	heartbeat := isHeartbeat(request)
+	if heartbeat {
+		t.delayHeartbeat(string(id))
+	}
+	if t.needless(string(id), request) {
+		*response = raft.AppendEntriesResponse{Term: request.Term, Success: true}
+		return nil
+	}
+	if heartbeat {
 		return send(t, id, message{Append: request}, response)
 	}
 	for {
 		err := send(t, id, message{Append: request}, response)
 		if err == nil && response.Success {
-			t.log.progress.note(string(id), request.Term, request.PrevLogEntry+uint64(len(request.Entries)))
+			t.log.progress.note(string(id), request.Term, positionAfter(request))
 		}
 		if err == nil || !t.log.replicates(string(id), request.Term) || !tasks.Pause(ctx, resendPause, nil) {
 			return err
 		}
 	}
+}
+
+// delayHeartbeat holds back that of a non-voter, on which no lease depends, unless it gets a vote meanwhile.
+func (t *transport) delayHeartbeat(id string) {
+	ctx, cancel := t.log.life.Bind(context.Background(), nonvoterPause+rest(len(t.log.servers())))
+	defer cancel()
+	_ = t.log.changed.Until(ctx, func() bool { return t.log.Voter(id) })
+}
+
+// needless reports whether a request has no news for a non-voter that has lately answered. Raft has one pace for all followers.
+func (t *transport) needless(id string, request *raft.AppendEntriesRequest) bool {
+	at, quiet := t.log.progress.of(id, request.Term)
+	news := !isHeartbeat(request) && (len(request.Entries) > 0 || positionAfter(request) != at)
+	return !news && at.index > 0 && quiet < rest(len(t.log.servers())) && !t.log.Voter(id)
+}
+
+func positionAfter(request *raft.AppendEntriesRequest) position {
+	return position{index: request.PrevLogEntry + uint64(len(request.Entries)), committed: request.LeaderCommitIndex}
 }
 
 func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress,
@@ -84,7 +107,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress,
 		err = send(t, id, message{Snapshot: request, Content: data}, response)
 	}
 	if err == nil && response.Success {
-		t.log.progress.note(string(id), request.Term, request.LastLogIndex)
+		t.log.progress.note(string(id), request.Term, position{index: request.LastLogIndex})
 	}
 	return err
 }

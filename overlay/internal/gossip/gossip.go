@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// packetSize fits a QUIC datagram on the smallest path.
+	// packetSize fits a sealed datagram on the smallest path.
 	packetSize = 1100
 	// maxSuspicionFactor lengthens the 4 s that a suspect has to answer, while nobody confirms the suspicion.
 	maxSuspicionFactor = 3

@@ -115,6 +115,7 @@ func (e *Endpoint) callPeer(ctx context.Context, id string, lane Lane, name stri
 		return nil, e.explain(ctx, err)
 	}
 	s.stream.CancelRead(0)
+	s.release()
 	return reply, nil
 }
 

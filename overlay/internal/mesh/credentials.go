@@ -59,12 +59,16 @@ type credentials struct {
 	seal  cipher.AEAD
 }
 
-func newCredentials(keys Keys) (credentials, error) {
-	block, err := aes.NewCipher(keys.Seal[:])
+func newSeal(key [32]byte) (cipher.AEAD, error) {
+	block, err := aes.NewCipher(key[:])
 	if err != nil {
-		return credentials{}, err
+		return nil, err
 	}
-	seal, err := cipher.NewGCMWithRandomNonce(block)
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+func newCredentials(keys Keys) (credentials, error) {
+	seal, err := newSeal(keys.Seal)
 	return credentials{key: ed25519.NewKeyFromSeed(keys.Seed[:]), hosts: keys.Hosts, seal: seal}, err
 }
 

@@ -29,7 +29,7 @@ const (
 // laneProtocols are the lanes' names in TLS's protocol negotiation.
 var laneProtocols = [laneCount]string{"weir-control", "weir-data", "weir-bulk"}
 
-// Traffic counts the bytes of QUIC packets.
+// Traffic counts the bytes of UDP packets.
 type Traffic struct{ Sent, Received uint64 }
 
 // Endpoint is one side of all links.
@@ -51,17 +51,8 @@ type Endpoint struct {
 	methods    map[string]Method
 	onDatagram func([]byte)
 	gate       Gate
-	pastBytes  [laneCount]Traffic // of connections that have ended
+	pastBytes  [laneCount]Traffic // of datagrams, and of connections that have ended
 }
-
-// conn is a connection whose other side has proved itself.
-type conn struct {
-	*quic.Conn
-	remote Hello
-	lane   Lane
-}
-
-func (c *conn) alive() bool { return c != nil && c.Context().Err() == nil }
 
 // New returns an endpoint that can dial as a guest. It owns the socket.
 func New(socket net.PacketConn, keys Keys, log *slog.Logger) (*Endpoint, error) {
@@ -82,7 +73,11 @@ func New(socket net.PacketConn, keys Keys, log *slog.Logger) (*Endpoint, error) 
 		handlers:    map[string]func(*Stream){},
 		methods:     map[string]Method{},
 	}
-	return e, e.present(Hello{Version: Version})
+	if err := e.present(Hello{Version: Version}); err != nil {
+		return nil, err
+	}
+	e.loops.Go(e.keepAlive)
+	return e, nil
 }
 
 // Prepare readies the endpoint of a host, before any other use. Calls to id stay in the process.
@@ -109,14 +104,19 @@ func (e *Endpoint) Become(hello Hello) error {
 	return e.present(hello)
 }
 
-// Listen accepts connections.
+// Listen accepts connections and datagrams.
 func (e *Endpoint) Listen() error {
+	seal, err := e.datagramSeal(e.self.Load().Peer)
+	if err != nil {
+		return err
+	}
 	config := e.credentials.tlsConfig(e.self.Load(), laneProtocols[:], func(_ Hello, err error) error { return err })
 	listener, err := e.transport.Listen(config, quicConfig())
 	if err != nil {
 		return err
 	}
 	e.loops.Go(func() { e.accept(listener) })
+	e.loops.Go(func() { e.receiveDatagrams(seal) })
 	return nil
 }
 
@@ -143,15 +143,12 @@ func (e *Endpoint) accept(listener *quic.Listener) {
 
 // serve hands the streams of a connection to their handlers until it ends.
 func (e *Endpoint) serve(c *conn) {
-	if c.lane == Control {
-		e.loops.Go(func() { e.receiveDatagrams(c) })
-	}
 	for {
 		stream, err := c.AcceptStream(context.Background())
 		if err != nil {
 			break
 		}
-		e.serving.Go(func() { e.dispatch(&Stream{stream: stream, conn: c}) })
+		e.serving.Go(func() { e.dispatch(c.wrap(stream)) })
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -16,7 +16,8 @@ const (
 	dialTimeout = 5 * time.Second
 	// idleTimeout ends a connection to a silent peer. It outlasts the pauses of a starved machine.
 	idleTimeout = 15 * time.Second
-	keepAlive   = 6 * time.Second
+	// A connection is kept alive after quietTicks with no packet, and given up after unusedTicks with no stream.
+	keepAliveTick, quietTicks, unusedTicks = 2 * time.Second, 3, 10
 	// handlerGrace is how long Close waits for handlers, whose contexts and streams have ended by then.
 	handlerGrace = 2 * time.Second
 
@@ -29,8 +30,10 @@ const (
 
 	// A restarted peer resets only packets of over 42 bytes. IDs this long make every packet with data qualify.
 	connectionIDLength = 16
-	// maxQueuedDatagrams bounds what waits for one peer. More are dropped, as a network would.
-	maxQueuedDatagrams = 16
+	// keepAliveSize makes a keep-alive qualify too.
+	keepAliveSize = 8
+	// maxDatagram is the largest packet that quic-go reads.
+	maxDatagram = 1452
 	// bulkUrgency ranks a large reply behind the other streams of its connection, which have 3.
 	bulkUrgency = 6
 	// wantedSocketBuffer is what quic-go asks of the kernel.
@@ -41,7 +44,6 @@ func quicConfig() *quic.Config {
 	return &quic.Config{
 		HandshakeIdleTimeout:           dialTimeout,
 		MaxIdleTimeout:                 idleTimeout,
-		KeepAlivePeriod:                keepAlive,
 		InitialStreamReceiveWindow:     firstStreamWindow,
 		MaxStreamReceiveWindow:         maxStreamWindow,
 		InitialConnectionReceiveWindow: connectionWindow,

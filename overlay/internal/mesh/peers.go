@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"sync/atomic"
 
 	"github.com/quic-go/quic-go"
@@ -19,10 +20,16 @@ const noApplicationProtocol = 0x100 + 120
 // peerState is what the endpoint knows of one peer. The endpoint's mutex guards it.
 type peerState struct {
 	Peer
-	conns   [laneCount]*conn
-	dials   [laneCount]*attempt
-	outbox  [][]byte
-	sending bool
+	// route is where datagrams go: the other end of the last connection, or else Addr unless that has a name in it.
+	route netip.AddrPort
+	conns [laneCount]*conn
+	dials [laneCount]*attempt
+}
+
+func (p *peerState) moveTo(peer Peer) {
+	p.Addr = peer.Addr
+	p.Boot = peer.Boot
+	p.route, _ = netip.ParseAddrPort(peer.Addr)
 }
 
 // attempt is a dial that any number of callers wait for.
@@ -49,6 +56,7 @@ func (e *Endpoint) learn(peer Peer) *peerState {
 	p := e.peers[peer.ID]
 	if p == nil {
 		p = &peerState{Peer: peer}
+		p.moveTo(peer)
 		e.peers[peer.ID] = p
 	}
 	if peer.Name != "" {
@@ -57,7 +65,7 @@ func (e *Endpoint) learn(peer Peer) *peerState {
 	if peer.Boot <= p.Boot {
 		return p
 	}
-	p.Addr, p.Boot = peer.Addr, peer.Boot
+	p.moveTo(peer)
 	for lane := range laneCount {
 		p.conns[lane] = nil
 		p.endAttempt(lane, nil)
@@ -87,6 +95,9 @@ func (e *Endpoint) adopt(c *conn) {
 	if c.remote.Cluster != "" {
 		p := e.learn(c.remote.Peer)
 		p.conns[c.lane] = c
+		if addr, is := c.RemoteAddr().(*net.UDPAddr); is && c.remote.Boot == p.Boot {
+			p.route = addr.AddrPort()
+		}
 		p.endAttempt(c.lane, nil)
 	}
 	e.conns[c] = struct{}{}
@@ -120,7 +131,7 @@ func (e *Endpoint) connOrAttempt(id string, lane Lane) (*conn, *attempt, error) 
 		return nil, nil, fault.ErrClosed
 	case p == nil:
 		return nil, nil, fault.ErrUnknownPeer
-	case p.conns[lane].alive():
+	case p.conns[lane].usable():
 		return p.conns[lane], nil, nil
 	case p.dials[lane] != nil:
 		return nil, p.dials[lane], nil

@@ -24,6 +24,7 @@ const (
 type Stream struct {
 	stream  *quic.Stream
 	conn    *conn
+	release func()
 	writing sync.Mutex
 	// admitted is set on the side that has accepted the stream.
 	admitted context.Context
@@ -49,6 +50,7 @@ func (s *Stream) Close() error {
 	defer s.writing.Unlock()
 	s.stream.CancelRead(0) // or the stream would count against the peer's limit for ever
 	_ = s.stream.Close()   // fails only if the peer has stopped reading
+	s.release()
 	return nil
 }
 
@@ -56,6 +58,7 @@ func (s *Stream) Close() error {
 func (s *Stream) Abort() {
 	s.stream.CancelRead(0)
 	s.stream.CancelWrite(0)
+	s.release()
 }
 
 // Peer returns the name of the other side, which is empty for a guest.
@@ -130,7 +133,7 @@ func (e *Endpoint) newStream(ctx context.Context, id string, lane Lane) (*Stream
 	if err != nil {
 		return nil, e.explain(ctx, err)
 	}
-	return &Stream{stream: stream, conn: c}, nil
+	return c.wrap(stream), nil
 }
 
 var errConnectionLost = fmt.Errorf("%w: the connection was lost", fault.ErrUnreachable)
