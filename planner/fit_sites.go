@@ -66,6 +66,8 @@ type siteLoads struct {
 	hosts   map[string]Host
 	inputs  map[string]feasible.Input
 	limits  map[use]*feasible.Limit
+	// kinds lists the resources in use on each site.
+	kinds map[string][]string
 	// depths sums the depth of the stages on each site, and stages counts them.
 	depths, stages map[string]float64
 }
@@ -77,7 +79,7 @@ func newSiteLoads(p *Problem, routes *Plan) (*siteLoads, error) {
 	}
 	l := &siteLoads{
 		problem: p, hosts: map[string]Host{}, inputs: map[string]feasible.Input{},
-		limits: map[use]*feasible.Limit{}, depths: map[string]float64{}, stages: map[string]float64{},
+		limits: map[use]*feasible.Limit{}, kinds: map[string][]string{}, depths: map[string]float64{}, stages: map[string]float64{},
 	}
 	for _, h := range p.Hosts {
 		l.hosts[h.Name] = h
@@ -148,6 +150,9 @@ func (l *siteLoads) addApp(app *App, routes []Route) {
 			l.stages[to] += route.Share
 			term := feasible.Term{Input: app.Name, Branch: b.of[s]}
 			l.addCPU(to, term, rate*b.flow[s]*stage.CPU)
+			if stage.Serial || stage.Keyed != nil {
+				l.addCore(use{to, fmt.Sprintf("one core, for stage %d of %s", s+1, app.Name)}, term, rate*b.flow[s]*stage.CPU)
+			}
 			if from != "" && from != to {
 				l.addHop(from, to, term, rate*b.flow[s]*bytes, rate*app.hopPerRecord())
 			}
@@ -176,6 +181,13 @@ func (l *siteLoads) addCPU(name string, term feasible.Term, cores float64) {
 	}
 }
 
+// addCore charges the one core that an instance of a stateful stage can use, on a host that has more.
+func (l *siteLoads) addCore(u use, term feasible.Term, cores float64) {
+	if host := l.hosts[u.site]; host.CPU > 1 {
+		l.add(u, 1, term, cores/cmp.Or(host.Speed, 1))
+	}
+}
+
 // add charges a resource. The load of a term with no input cannot be shed.
 func (l *siteLoads) add(u use, capacity float64, term feasible.Term, load float64) {
 	if load <= 0 {
@@ -185,6 +197,7 @@ func (l *siteLoads) add(u use, capacity float64, term feasible.Term, load float6
 	if limit == nil {
 		limit = &feasible.Limit{Name: u.kind, Room: capacity}
 		l.limits[u] = limit
+		l.kinds[u.site] = append(l.kinds[u.site], u.kind)
 	}
 	if term.Input == "" {
 		limit.Room -= load
@@ -203,10 +216,8 @@ func (l *siteLoads) add(u use, capacity float64, term feasible.Term, load float6
 
 func (l *siteLoads) limitsOf(site string) []feasible.Limit {
 	var limits []feasible.Limit
-	for _, kind := range []string{useCPU, useIn, useOut} {
-		if limit := l.limits[use{site, kind}]; limit != nil {
-			limits = append(limits, *limit)
-		}
+	for _, kind := range l.kinds[site] {
+		limits = append(limits, *l.limits[use{site, kind}])
 	}
 	return limits
 }
@@ -217,11 +228,7 @@ func (l *siteLoads) site(name string, limits []feasible.Limit) *feasible.Site {
 
 // overloaded returns the sites that cannot carry everything, and their surveys.
 func (l *siteLoads) overloaded() (sites []*feasible.Site, surveys []feasible.Survey) {
-	names := map[string]bool{}
-	for u := range l.limits {
-		names[u.site] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+	for _, name := range slices.Sorted(maps.Keys(l.kinds)) {
 		if site := l.site(name, l.limitsOf(name)); site.Overloaded() {
 			sites = append(sites, site)
 			surveys = append(surveys, site.Survey())

@@ -130,3 +130,38 @@ func TestFITExplainsBadInput(t *testing.T) {
 		}
 	}
 }
+
+// What the stage cannot use of a host goes to an application that is worth less.
+func TestFITGivesAStatefulStageOneCoreOnEachHost(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		stage planner.Stage
+		hosts []string
+		want  [2]float64
+	}{
+		"serial": {planner.Stage{Serial: true}, []string{"a"}, [2]float64{0.25, 0.5}},
+		"keyed":  {planner.Stage{Serial: true, Keyed: &planner.Keyed{Home: "a"}}, []string{"a", "fast"}, [2]float64{0.5, 0.5}},
+		"fast":   {planner.Stage{Serial: true}, []string{"fast"}, [2]float64{0.5, 0.75}},
+	} {
+		c.stage.Parent = planner.Ingress
+		c.stage.CPU = 0.001
+		c.stage.Worth = 10
+		p := &planner.Problem{Hosts: []planner.Host{{Name: "a", CPU: 3}, {Name: "fast", CPU: 3, Speed: 2}}, Apps: []planner.App{
+			{Name: "stateful", Rate: 4000, Stages: []planner.Stage{c.stage}},
+			{Name: "plain", Rate: 4000, Stages: []planner.Stage{{Parent: planner.Ingress, CPU: 0.001, Worth: 1}}},
+		}}
+		routes := &planner.Plan{Apps: []planner.AppPlan{{}, {Routes: []planner.Route{{Hosts: []string{"a"}, Share: 1}}}}}
+		for _, host := range c.hosts {
+			routes.Apps[0].Routes = append(routes.Apps[0].Routes, planner.Route{Hosts: []string{host}, Share: 1 / float64(len(c.hosts))})
+		}
+		result, err := planner.ShedByFIT(p, routes, planner.FITOptions{Error: 0.001})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for q, app := range result.Plan.Apps {
+			if math.Abs(app.Keep[0]-c.want[q]) > 0.01 {
+				t.Errorf("%s: %s keeps %v, not %v", name, app.Name, app.Keep, c.want[q])
+			}
+		}
+	}
+}
