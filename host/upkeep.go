@@ -24,6 +24,7 @@ const (
 
 func (h *Host) followCatalog(ctx context.Context) {
 	for {
+		changed := h.catalog.Changed()
 		h.admin.ExpelRemoved()
 		h.supervisor.Reconcile()
 		h.worker.Sweep()
@@ -31,7 +32,7 @@ func (h *Host) followCatalog(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-h.catalog.Changed():
+		case <-changed:
 		}
 	}
 }

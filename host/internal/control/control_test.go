@@ -139,3 +139,20 @@ func TestAFlowThatWaitsHasNotStopped(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortfallIsNotToldAsLessThanIsDelivered(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		planned float64
+		short   time.Duration
+		want    float64
+	}{
+		"a plan that is borne out": {900, shortfallAfter, 900},
+		"old costs":                {0, shortfallAfter, -1},
+		"costs that stay wrong":    {0, costsSettle, 800},
+	} {
+		if rate, sure := capacity(c.planned, 800, c.short); sure != (c.want >= 0) || sure && rate != c.want {
+			t.Errorf("%s: %v, %v", name, rate, sure)
+		}
+	}
+}

@@ -26,7 +26,7 @@ const (
 	reportInterval = 50 * time.Millisecond
 	// costInterval is how often costs are reported and given to the policy.
 	costInterval = 250 * time.Millisecond
-	// idleInterval is how often an idle host reports, and reportAge how long a report counts.
+	// idleInterval is how often a host that is short of CPU repeats that, and reportAge how long a report counts.
 	idleInterval, reportAge = time.Second, 3 * time.Second
 	keptReplans             = 100
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -20,10 +21,15 @@ import (
 
 const (
 	reportTimeout = 500 * time.Millisecond
-	// A host that has had no flow for dozeAfter wakes only every costInterval. Waking is most of what an idle host costs.
+	// A host that has had no flow for dozeAfter wakes only every costInterval, or every idleInterval if it has
+	// run no stage either. Waking is most of what an idle host costs.
 	dozeAfter = 3 * time.Second
+	// trifle is the share of its CPU that a host may gain or lose without a report.
+	trifle = 0.02
 	// shortfallAfter is how long a plan must fall short before that is worth a warning.
 	shortfallAfter = time.Second
+	// costsSettle is how long the costs and the recent rates take to forget the time before an overload.
+	costsSettle = 5 * time.Second
 	// settling is how long a new flow's re-plans are routine: its hosts get ready one by one, and its costs are unknown.
 	settling = 2 * time.Second
 	// A re-plan of a flow that reads files is routine unless it moves fileShift of a stage.
@@ -50,6 +56,8 @@ type Reporter struct {
 	// costsAt is when the leader last got profiles, and leader who that was.
 	costsAt, reportedAt, agentAt time.Time
 	leader                       string
+	// available is the CPU that was last reported.
+	available float64
 }
 
 // tracked is what a flow was last given.
@@ -69,17 +77,28 @@ type tracked struct {
 func (r *Reporter) Run(ctx context.Context) {
 	ticker := time.NewTicker(reportInterval)
 	defer ticker.Stop()
-	for interval, busyAt := reportInterval, time.Now(); ; {
+	var seatedAt, workedAt time.Time
+	var used time.Duration
+	for interval, changed := reportInterval, r.Supervisor.Catalog.Changed(); ; {
 		select {
 		case <-ctx.Done():
 			return
+		case <-changed:
+			changed = r.Supervisor.Catalog.Changed()
 		case <-ticker.C:
+			r.tick(ctx, time.Now())
 		}
-		now, wanted := time.Now(), reportInterval
-		r.tick(ctx, now)
-		if len(r.Supervisor.Flows("")) > 0 {
-			busyAt = now
-		} else if now.Sub(busyAt) > dozeAfter {
+		now, wanted := time.Now(), idleInterval
+		if r.Supervisor.Catalog.State().Seats(r.Node.Name()) {
+			seatedAt = now
+		}
+		if usage := r.Pool.Usage(); usage.Used != used {
+			used = usage.Used
+			workedAt = now
+		}
+		if now.Sub(seatedAt) < dozeAfter {
+			wanted = reportInterval
+		} else if now.Sub(workedAt) < dozeAfter {
 			wanted = costInterval
 		}
 		if wanted != interval {
@@ -96,13 +115,7 @@ func (r *Reporter) tick(ctx context.Context, now time.Time) {
 	usage := r.Pool.Usage()
 	rep := report{Host: r.Node.Name(), Available: usage.Available, Plan: r.plan.Plan}
 	r.gather(now, &rep)
-	interval := idleInterval
-	if len(r.profiles) > 0 || rep.Profiles != nil {
-		interval = 0
-	} else if usage.Available < r.Pool.Cores() {
-		interval = costInterval
-	}
-	if leader := r.Node.Leader(); leader != "" && now.Sub(r.reportedAt) >= interval {
+	if leader := r.Node.Leader(); leader != "" && r.due(now, leader, rep) {
 		r.send(ctx, now, leader, rep)
 	}
 	if now.Sub(r.agentAt) >= costInterval || r.UseFIT && r.surging() {
@@ -113,6 +126,16 @@ func (r *Reporter) tick(ctx context.Context, now time.Time) {
 		r.apply(now, flow, t)
 		r.warnOfShortfall(now, flow, t)
 	}
+}
+
+// due reports whether the leader needs a report. It takes a host that says nothing to have no flow, and all the CPU that it lends.
+func (r *Reporter) due(now time.Time, leader string, rep report) bool {
+	cores := r.Pool.Cores()
+	if len(r.profiles) > 0 || rep.Profiles != nil || math.Abs(rep.Available-r.available) > trifle*cores {
+		return true
+	}
+	// The leader's own reports make it notice an ingress that has fallen silent.
+	return (leader == rep.Host || rep.Available < (1-trifle)*cores) && now.Sub(r.reportedAt) >= idleInterval-reportInterval
 }
 
 // quiet reports whether no plan can matter to this host's flows just now, so that it may report less often.
@@ -167,7 +190,10 @@ func (r *Reporter) send(ctx context.Context, now time.Time, leader string, rep r
 	if err != nil {
 		return
 	}
-	if r.reportedAt, r.leader = now, leader; rep.Profiles != nil {
+	r.reportedAt = now
+	r.leader = leader
+	r.available = rep.Available
+	if rep.Profiles != nil {
 		r.costsAt = now
 	}
 	if a.Plan != r.plan.Plan {
@@ -189,7 +215,7 @@ func (r *Reporter) updateAgent(usage cpushare.Usage) {
 	for flow, t := range r.flows {
 		app := r.profiles[flow.Name].App
 		if app.Rate = flow.Rate(); r.UseFIT {
-			demands, t.fitRate = append(demands, fit.Demand{App: app.AtRate(), Routes: flow.Routes()}), app.Rate
+			demands, t.fitRate = append(demands, fit.Demand{App: app.AtRate(), Routes: flow.RoutesOfWork()}), app.Rate
 		}
 	}
 	r.Agent.SetMachines(sharedMachines(catalog.Members(r.Node)))
@@ -245,12 +271,24 @@ func (r *Reporter) warnOfShortfall(now time.Time, flow *supervisor.Flow, t *trac
 	case t.shortSince.IsZero():
 		t.shortSince = now
 	case !t.warned && now.Sub(t.shortSince) >= shortfallAfter:
-		if flow.Live() && flow.Report().App.Health == status.Healthy {
-			t.shortSince = t.shortSince.Add(costInterval)
-			return
+		carried, sure := t.app.PlannedRate, true
+		if flow.Live() {
+			app := flow.Report().App
+			if app.Health == status.Healthy {
+				t.shortSince = t.shortSince.Add(costInterval)
+				return
+			}
+			carried, sure = capacity(carried, app.Recent.Delivered, now.Sub(t.shortSince))
 		}
-		t.warned = true
-		flow.Log.Printf(slog.LevelWarn, "does not fit: the hosts can carry about %.0f of its records a second; the bottleneck is %s",
-			t.app.PlannedRate, r.plan.Bottleneck)
+		if sure {
+			t.warned = true
+			flow.Log.Printf(slog.LevelWarn, "does not fit: the hosts can carry about %.0f of its records a second; the bottleneck is %s", carried, r.plan.Bottleneck)
+		}
 	}
+}
+
+// capacity returns the rate that the hosts carry of a live flow whose plan has been short for so long, if that is worth telling yet.
+// Reading gets cheaper once records are dropped unparsed, so at first a plan may promise far less than is delivered.
+func capacity(planned, delivered float64, short time.Duration) (rate float64, sure bool) {
+	return max(planned, delivered), planned >= delivered || short >= costsSettle
 }

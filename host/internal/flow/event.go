@@ -122,8 +122,8 @@ type (
 
 // Host is a member of the cluster.
 type Host struct {
-	Name  string
-	Alive bool
+	Name, Machine string
+	Alive         bool
 	// Services is what it offers. Empty means everything.
 	Services []string
 	// CPU is the cores that it lends, and Ingresses the flows that enter there.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -94,6 +95,28 @@ func (f *Flow) Live() bool { return len(f.intake.live) > 0 }
 
 // Routes returns the routes in use.
 func (f *Flow) Routes() []planner.Route { return f.router.inUse() }
+
+// RoutesOfWork returns the routes in use, with a keyed stage's holders in place of its home.
+func (f *Flow) RoutesOfWork() []planner.Route {
+	routes := f.Routes()
+	for step := range f.app.Steps {
+		if s := f.keys.stage(step); s != nil && f.epoch.crew != nil {
+			routes = divided(routes, step, s.fractions(f.epoch.crew))
+		}
+	}
+	return routes
+}
+
+func divided(routes []planner.Route, step int, fractions map[string]float64) (parts []planner.Route) {
+	for _, route := range routes {
+		for _, host := range slices.Sorted(maps.Keys(fractions)) {
+			part := planner.Route{Hosts: slices.Clone(route.Hosts), Share: route.Share * fractions[host]}
+			part.Hosts[step] = host
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
 
 // Moves reports whether a plan would give some host clearly more of a step than it has.
 func (f *Flow) Moves(plan planner.AppPlan) bool {

@@ -141,7 +141,7 @@ func Propose(ctx context.Context, node *overlay.Node, c Command) (uint64, error)
 // Catalog is one host's copy.
 type Catalog struct {
 	state    atomic.Pointer[State]
-	changed  chan struct{}
+	changed  atomic.Pointer[chan struct{}]
 	complete func(*deployment.Deployment) error
 }
 
@@ -150,7 +150,8 @@ var _ overlay.Checker = (*Catalog)(nil)
 // New returns an empty catalog. complete is given each deployment that is read, to
 // fill in what follows from its connectors' options. It fails if it cannot read them.
 func New(complete func(*deployment.Deployment) error) *Catalog {
-	c := &Catalog{changed: make(chan struct{}, 1), complete: complete}
+	c := &Catalog{complete: complete}
+	c.changed.Store(new(make(chan struct{})))
 	c.state.Store(emptyState())
 	return c
 }
@@ -165,15 +166,12 @@ func emptyState() *State {
 // State returns the current state.
 func (c *Catalog) State() *State { return c.state.Load() }
 
-// Changed signals its one listener.
-func (c *Catalog) Changed() <-chan struct{} { return c.changed }
+// Changed returns a channel that the next change closes. Take it before looking at the state.
+func (c *Catalog) Changed() <-chan struct{} { return *c.changed.Load() }
 
 func (c *Catalog) set(s *State) {
 	c.state.Store(s)
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
+	close(*c.changed.Swap(new(make(chan struct{}))))
 }
 
 // Check implements overlay.Checker. A host that took an unreadable command for a

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"slices"
+
 	"github.com/weir/weir/host/internal/app/deployment"
 )
 
@@ -36,4 +38,14 @@ func (s *State) appoint(c *Appoint) error {
 
 func (s *State) pass(c *Pass) error {
 	return s.changeCustody(c.Seat, func(d *deployment.Deployment) error { return d.Pass(c.Term, c.Host, s.Index) })
+}
+
+// Seats reports whether a host is an ingress of any application.
+func (s *State) Seats(host string) bool {
+	for _, d := range s.Apps {
+		if slices.Contains(d.Ingresses, host) {
+			return true
+		}
+	}
+	return false
 }

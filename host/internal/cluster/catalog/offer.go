@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"encoding/json"
+	"sync"
 
 	"github.com/weir/weir/overlay"
 )
@@ -10,7 +11,7 @@ import (
 type Offer struct {
 	CPU float64 `json:"cpu"`
 	Net float64 `json:"net,omitempty"`
-	// Services is empty if the host offers all.
+	// Services is empty if the host offers all. It is shared: do not change it.
 	Services []string `json:"services,omitempty"`
 	// Machine is the same for hosts that share the Cores of one machine.
 	Machine string `json:"machine"`
@@ -30,13 +31,28 @@ type Member struct {
 func Members(node *overlay.Node) []Member {
 	var members []Member
 	for _, m := range node.Members() {
-		member := Member{Member: m}
-		if json.Unmarshal(m.Meta, &member.Offer) != nil {
-			member.Offer = Offer{}
-		}
-		members = append(members, member)
+		members = append(members, Member{Member: m, Offer: readOffer(m.Meta)})
 	}
 	return members
+}
+
+// offers has each distinct offer by its encoding, since hosts look at all the members several times a second.
+var offers = struct {
+	sync.Mutex
+	read map[string]Offer
+}{read: map[string]Offer{}}
+
+func readOffer(meta []byte) Offer {
+	offers.Lock()
+	defer offers.Unlock()
+	offer, known := offers.read[string(meta)]
+	if !known {
+		if json.Unmarshal(meta, &offer) != nil {
+			offer = Offer{}
+		}
+		offers.read[string(meta)] = offer
+	}
+	return offer
 }
 
 // Alive returns the names of the hosts that are thought to be running, in order.

@@ -43,7 +43,7 @@ func (r *roster) hosts() []flow.Host {
 	r.index = state.Index
 	for _, m := range catalog.Members(r.node) {
 		if m.CPU > 0 {
-			r.list = append(r.list, flow.Host{Name: m.Name, Alive: m.Alive, Services: m.Services, CPU: m.CPU, Net: m.Net, Ingresses: ingresses[m.Name]})
+			r.list = append(r.list, flow.Host{Name: m.Name, Machine: m.Machine, Alive: m.Alive, Services: m.Services, CPU: m.CPU, Net: m.Net, Ingresses: ingresses[m.Name]})
 		}
 	}
 	slices.SortFunc(r.list, func(a, b flow.Host) int { return cmp.Compare(a.Name, b.Name) })

@@ -119,9 +119,12 @@ func (s *Supervisor) Tend(ctx context.Context) {
 			})
 		}
 	}
-	for interval := tendInterval; sleep(ctx, interval) == nil; {
-		interval = 4 * tendInterval
+	for ctx.Err() == nil {
+		changed, interval := s.Catalog.Changed(), staleAfter
 		state := s.Catalog.State()
+		if state.Seats(s.Node.Name()) {
+			interval = 4 * tendInterval
+		}
 		for _, d := range state.Apps {
 			if slices.Contains(d.Custody.Standbys, s.Node.Name()) {
 				interval = tendInterval
@@ -141,6 +144,11 @@ func (s *Supervisor) Tend(ctx context.Context) {
 		}
 		if s.Durable {
 			once("tidy", staleAfter, func() { s.dropStaleCopies(ctx) })
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-time.After(interval):
 		}
 	}
 }

@@ -81,20 +81,29 @@ func newAgent(node *overlay.Node, log *slog.Logger, t timing) *Agent {
 	return a
 }
 
-// repeat calls step at every tick, and when woken.
+// repeat calls step at every tick, and when woken. There are no ticks while the agent is idle.
 func (a *Agent) repeat(ctx context.Context, wake signal, step func(context.Context)) {
 	ticker := time.NewTicker(a.timing.tick)
 	defer ticker.Stop()
-	for {
+	for ticks := ticker.C; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		case <-wake:
 		}
+		ticks = ticker.C
+		a.mu.Lock()
+		if a.idle() {
+			ticks = nil
+		}
+		a.mu.Unlock()
 		step(ctx)
 	}
 }
+
+// idle reports whether the agent has nothing to announce or to take back. The caller holds mu.
+func (a *Agent) idle() bool { return len(a.local)+len(a.peers) == 0 }
 
 // Close stops the agent and waits for its calls to end.
 func (a *Agent) Close() {
@@ -103,7 +112,7 @@ func (a *Agent) Close() {
 }
 
 // Update gives what this host lends, and the applications whose ingress is
-// here. Every host calls it a few times a second. It waits for no other host,
+// here. Every host calls it at least once a second. It waits for no other host,
 // and keeps none of its arguments.
 func (a *Agent) Update(self planner.Host, hopCPU float64, local []Demand) {
 	self.Name = a.node.Name()
@@ -126,9 +135,15 @@ func (a *Agent) Update(self planner.Host, hopCPU float64, local []Demand) {
 	if refused != "" && refused != a.refused {
 		a.log.Warn("FIT leaves an application out", "error", refused)
 	}
-	a.local, a.refused = demands, refused
+	if len(a.local) == 0 && len(demands) > 0 {
+		a.overloaded.raise()
+	}
+	a.local = demands
+	a.refused = refused
 	maps.DeleteFunc(a.answers, func(app string, _ answer) bool { _, here := demands[app]; return !here })
-	a.changed.raise()
+	if !a.idle() {
+		a.changed.raise()
+	}
 }
 
 // Keep returns, for each output of an application whose ingress is here, the

@@ -48,6 +48,9 @@ func (in *Ingress) prepare(e flow.Prepare) flow.Event {
 			a.Saved[step] = saved.Step{Mark: from.Mark, Snapshot: from.Snapshot, Holders: from.Holders}
 		}
 	}
+	if e.Host != a.Ingress && !slices.Contains(e.Homes, e.Host) {
+		defer in.preparing.enter(in.ctx, in.machineOf(e.Host))()
+	}
 	ctx, cancel := context.WithTimeout(in.ctx, prepareTimeout)
 	defer cancel()
 	reply, err := worker.Prepare(ctx, in.Node, e.Host, a)
@@ -58,6 +61,7 @@ func (in *Ingress) prepare(e flow.Prepare) flow.Event {
 }
 
 func (in *Ingress) warm(e flow.Warm) {
+	defer in.warming.enter(in.ctx, in.machineOf(e.Host))()
 	ctx, cancel := context.WithTimeout(in.ctx, warmTimeout)
 	defer cancel()
 	// A host that fails here is prepared like any other, only more slowly.

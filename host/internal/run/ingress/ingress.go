@@ -67,6 +67,8 @@ type Ingress struct {
 	store   atomic.Pointer[checkpoint.Store]
 	ahead   atomic.Bool
 	deposed atomic.Bool
+	// Hosts that are needed do not wait behind those that are only warmed.
+	preparing, warming turnstile
 	// told is what the sources last took, or opened at. It belongs to the one commit that is under way.
 	told []saved.Position
 
@@ -213,11 +215,11 @@ func (in *Ingress) Arrivals() planner.Arrivals {
 	return in.core.TakeArrivals(time.Now())
 }
 
-// Routes returns the routes in use.
-func (in *Ingress) Routes() []planner.Route {
+// RoutesOfWork is [flow.Flow.RoutesOfWork].
+func (in *Ingress) RoutesOfWork() []planner.Route {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.core.Routes()
+	return in.core.RoutesOfWork()
 }
 
 // Rate returns the recent arrivals a second.

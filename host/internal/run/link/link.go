@@ -120,7 +120,7 @@ func (l *Links) peer(name string) *peer {
 	defer l.mu.Unlock()
 	p := l.peers[name]
 	if p == nil {
-		p = &peer{}
+		p = &peer{watch: watch{group: len(l.peers) / pingGroup}}
 		p.control.init(l, name, overlay.Control, nil)
 		p.large.init(l, name, overlay.Data, l.net.claim(ordinary))
 		for r := range ranks {
