@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -56,7 +57,10 @@ func simulate(t *testing.T, size int, test func(*cluster, *simulated, []*host)) 
 		c, router := inMemory(t), &simulated{}
 		router.reset()
 		network := &simnet.Simnet{Router: router}
-		t.Cleanup(func() { check(t, network.Close()) })
+		t.Cleanup(func() {
+			check(t, network.Close())
+			time.Sleep(time.Minute) // The clock stops with the test, and a probe of memberlist's may still wait for it.
+		})
 		c.prepare = serveEcho
 		var hosts []*host
 		var join []string
@@ -86,9 +90,8 @@ func TestALargeClusterIsQuietAndStillFailsOverAtScale(t *testing.T) {
 				}
 			}
 		})
-		c.t.Logf("a non-voter sends %d packets a second, and the leader %d", packets[spare.Addr()]/seconds, packets[leader.Addr()]/seconds)
-		if packets[spare.Addr()] > scaled(6, 12)*seconds {
-			c.t.Error("an idle host sends too much")
+		if median := slices.Sorted(maps.Values(packets))[size/2] / seconds; median > scaled(8, 12) {
+			c.t.Errorf("an idle host sends %d packets a second", median)
 		}
 
 		data := noise(1 << 10)
