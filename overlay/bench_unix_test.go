@@ -132,10 +132,10 @@ func BenchmarkStream(b *testing.B) {
 	}
 }
 
-// BenchmarkIdle lets 30 hosts do nothing for 5 s an iteration, once gossip has connected them.
+// BenchmarkIdle lets 30 hosts do nothing for 5 s an iteration, once the connections of their joining have lapsed.
 func BenchmarkIdle(b *testing.B) {
 	hosts := inMemory(b).plainCluster(30)
-	time.Sleep(30 * time.Second)
+	time.Sleep(36 * time.Second)
 	before := cpuTime()
 	for b.Loop() {
 		time.Sleep(5 * time.Second)

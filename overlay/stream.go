@@ -13,7 +13,7 @@ import (
 type Lane int
 
 const (
-	// Control is shared with calls, gossip and the log.
+	// Control is shared with calls and the log.
 	Control = Lane(mesh.Control)
 	// Data carries only the streams opened on it.
 	Data = Lane(mesh.Data)
