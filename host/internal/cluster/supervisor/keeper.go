@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/flow/saved"
 	"github.com/weir/weir/host/internal/run/ingress"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/overlay"
 )
 
@@ -128,7 +129,7 @@ func (s *Supervisor) takeCopy(ctx context.Context, o offer) (deposed bool, err e
 
 func (s *Supervisor) awaitIndex(ctx context.Context, index uint64) error {
 	for pause := time.Millisecond; s.Catalog.State().Index < index; pause = min(2*pause, tendInterval) {
-		if err := sleep(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return fmt.Errorf("its catalog is behind: %w", err)
 		}
 	}
@@ -171,7 +172,7 @@ func (s *Supervisor) keep(ctx context.Context, o offer) error {
 // cancelAfterTerm keeps a fetch from a lost ingress from holding up its successor.
 func (s *Supervisor) cancelAfterTerm(ctx context.Context, cancel func(), d *deployment.Deployment) {
 	defer cancel()
-	for sleep(ctx, tendInterval) == nil {
+	for sleep.For(ctx, tendInterval) == nil {
 		now := s.Catalog.State().Apps[d.Name]
 		if now == nil || now.Custody.Term != d.Custody.Term || s.succeeds(now) {
 			return

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/host/internal/cluster/catalog"
 	"github.com/weir/weir/host/internal/flow"
 	"github.com/weir/weir/host/internal/run/worker"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/overlay"
 )
 
@@ -28,21 +29,12 @@ const (
 	handOverTimeout = 12 * time.Second
 )
 
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pause):
-		return nil
-	}
-}
-
 // propose does not wait for the others to notice that the leader is the host that was lost.
 func (s *Supervisor) propose(ctx context.Context, command catalog.Command) error {
 	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)
 	defer cancel()
 	go func() {
-		for s.Node.HurryElection(ctx); sleep(ctx, 2*tendInterval) == nil; {
+		for s.Node.HurryElection(ctx); sleep.For(ctx, 2*tendInterval) == nil; {
 			s.Node.HurryElection(ctx)
 		}
 	}()
@@ -115,7 +107,7 @@ func (s *Supervisor) Tend(ctx context.Context) {
 			tasks.Go(func() {
 				defer busy.Delete(key)
 				work()
-				_ = sleep(ctx, pause)
+				_ = sleep.For(ctx, pause)
 			})
 		}
 	}
@@ -222,7 +214,7 @@ func (s *Supervisor) prepareSuccessor(ctx context.Context, f *Flow) (string, err
 			return to, nil
 		case to == "" && !copying:
 			return "", errors.New("its source can run on no other host that is up and not drained")
-		case sleep(waiting, tendInterval/5) != nil:
+		case sleep.For(waiting, tendInterval/5) != nil:
 			return "", errors.New("its source cannot move until another host has copied its checkpoint")
 		}
 	}

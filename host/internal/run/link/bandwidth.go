@@ -52,29 +52,29 @@ func newBandwidth(perSecond float64) *bandwidth {
 	return &bandwidth{perSecond, cpushare.NewPool(1, rankWeights[:])}
 }
 
-// claim is one stream's part of the bandwidth.
-type claim struct {
+// quota is one stream's part of the bandwidth.
+type quota struct {
 	*bandwidth
 	account *cpushare.Account
 }
 
-// claim returns nil if there is no limit.
-func (b *bandwidth) claim(r rank) *claim {
+// quota returns nil if there is no limit.
+func (b *bandwidth) quota(r rank) *quota {
 	if b == nil {
 		return nil
 	}
 	account := b.pool.NewAccount()
 	account.Claim(int(r), 1)
-	return &claim{b, account}
+	return &quota{b, account}
 }
 
 // take waits for a turn, and returns how many of the bytes may be written in it.
-func (c *claim) take(ctx context.Context, bytes int) (int, error) {
-	if c == nil {
+func (q *quota) take(ctx context.Context, bytes int) (int, error) {
+	if q == nil {
 		return bytes, nil
 	}
-	bytes = int(min(float64(bytes), max(minPart, c.perSecond*turn.Seconds())))
-	c.account.Acquire(ctx)
-	c.account.Release(time.Duration(float64(bytes) / c.perSecond * float64(time.Second)))
+	bytes = int(min(float64(bytes), max(minPart, q.perSecond*turn.Seconds())))
+	q.account.Acquire(ctx)
+	q.account.Release(time.Duration(float64(bytes) / q.perSecond * float64(time.Second)))
 	return bytes, ctx.Err()
 }

@@ -20,7 +20,7 @@ func TestAFullLinkKeepsToItsRateAndServesHigherRanksFirst(t *testing.T) {
 		var writers sync.WaitGroup
 		for r := range ranks {
 			writers.Go(func() {
-				for c := b.claim(r); ; {
+				for c := b.quota(r); ; {
 					time.Sleep(time.Until(began.Add(time.Duration(sent[r] / offered[r] * float64(time.Second)))))
 					n, err := c.take(ctx, writeBytes)
 					if err != nil {

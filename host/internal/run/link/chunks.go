@@ -42,7 +42,7 @@ func (l *Links) sendChunks(stream overlay.Stream) {
 	if json.NewDecoder(stream).Decode(&request) != nil {
 		return
 	}
-	w := &streamWriter{ctx: l.ctx, claim: l.net.claim(ordinary), stream: stream, patience: chunkStallTimeout}
+	w := &streamWriter{ctx: l.ctx, quota: l.net.quota(ordinary), stream: stream, patience: chunkStallTimeout}
 	for _, name := range request.Chunks {
 		packed, err := l.findChunk(request.Flow, name)
 		if err != nil {

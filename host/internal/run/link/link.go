@@ -122,9 +122,9 @@ func (l *Links) peer(name string) *peer {
 	if p == nil {
 		p = &peer{watch: watch{group: len(l.peers) / pingGroup}}
 		p.control.init(l, name, overlay.Control, nil)
-		p.large.init(l, name, overlay.Data, l.net.claim(ordinary))
+		p.large.init(l, name, overlay.Data, l.net.quota(ordinary))
 		for r := range ranks {
-			p.data[r].init(l, name, overlay.Data, l.net.claim(r))
+			p.data[r].init(l, name, overlay.Data, l.net.quota(r))
 		}
 		l.peers[name] = p
 	}

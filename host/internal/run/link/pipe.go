@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/run/wire"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/overlay"
 )
 
@@ -30,7 +31,7 @@ type pipe struct {
 	links *Links
 	peer  string
 	lane  overlay.Lane
-	claim *claim // nil without a limit
+	quota *quota // nil without a limit
 	start sync.Once
 	wake  chan struct{}
 
@@ -45,11 +46,11 @@ type queued struct {
 	flow bool // not a notice or a ping
 }
 
-func (p *pipe) init(links *Links, peer string, lane overlay.Lane, claim *claim) {
+func (p *pipe) init(links *Links, peer string, lane overlay.Lane, quota *quota) {
 	p.links = links
 	p.peer = peer
 	p.lane = lane
-	p.claim = claim
+	p.quota = quota
 	p.wake = make(chan struct{}, 1)
 }
 
@@ -98,10 +99,7 @@ func (p *pipe) run() {
 		if lost && ctx.Err() == nil {
 			p.links.receiver.Broken(p.peer)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryPause):
-		}
+		_ = sleep.For(ctx, retryPause) // The loop looks at ctx.
 	}
 }
 
@@ -125,7 +123,7 @@ func (p *pipe) drain(ctx context.Context) {
 	if p.lane == overlay.Control {
 		size = 0
 	}
-	w := bufio.NewWriterSize(&streamWriter{ctx, p.claim, stream, stallTimeout}, size)
+	w := bufio.NewWriterSize(&streamWriter{ctx, p.quota, stream, stallTimeout}, size)
 	for err == nil {
 		select {
 		case <-ctx.Done():
@@ -161,7 +159,7 @@ func (p *pipe) writeQueued(w *bufio.Writer) error {
 // streamWriter writes in parts, each within the lent bandwidth and a deadline.
 type streamWriter struct {
 	ctx      context.Context
-	claim    *claim
+	quota    *quota
 	stream   overlay.Stream
 	patience time.Duration
 }
@@ -169,7 +167,7 @@ type streamWriter struct {
 func (s *streamWriter) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		var n int
-		n, err = s.claim.take(s.ctx, min(len(data)-written, writeBytes))
+		n, err = s.quota.take(s.ctx, min(len(data)-written, writeBytes))
 		if err != nil {
 			return written, err
 		}
