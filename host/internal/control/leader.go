@@ -159,7 +159,9 @@ func (l *Leader) step(t *term, seen planner.Observation) {
 		if len(problem.Apps) > 0 || t.problem != nil && len(t.problem.Apps) > 0 {
 			seen.Problem = problem
 		}
-		t.problem, t.problemAt, t.reshaped = problem, now, false
+		t.problem = problem
+		t.problemAt = now
+		t.reshaped = false
 	}
 	seen.Now = now.Sub(t.began)
 	decision := t.policy.Step(seen)
@@ -195,7 +197,8 @@ func (t *term) dropSilent(now time.Time) (cause string) {
 }
 
 func (t *term) adopt(now time.Time, d planner.Decision) {
-	t.plan, t.id = d.Plan, rand.Uint64()
+	t.plan = d.Plan
+	t.id = rand.Uint64()
 	replan := status.Replan{Time: now, Cause: d.Cause, Method: d.Method, Reaction: d.Reaction.Seconds(), Headroom: d.Plan.Headroom}
 	t.status = status.Plan{
 		Headroom: d.Plan.Headroom, Bottleneck: d.Bottleneck, Count: t.status.Count + 1,

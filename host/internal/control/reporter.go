@@ -180,7 +180,8 @@ func (r *Reporter) gather(now time.Time, rep *report) {
 	if r.costsAt.IsZero() || len(profiles) > 0 && now.Sub(r.costsAt) >= costInterval {
 		rep.Profiles = profiles
 	}
-	r.flows, r.profiles = flows, profiles
+	r.flows = flows
+	r.profiles = profiles
 }
 
 func (r *Reporter) send(ctx context.Context, now time.Time, leader string, rep report) {
@@ -214,8 +215,10 @@ func (r *Reporter) updateAgent(usage cpushare.Usage) {
 	var demands []fit.Demand
 	for flow, t := range r.flows {
 		app := r.profiles[flow.Name].App
-		if app.Rate = flow.Rate(); r.UseFIT {
-			demands, t.fitRate = append(demands, fit.Demand{App: app.AtRate(), Routes: flow.RoutesOfWork()}), app.Rate
+		app.Rate = flow.Rate()
+		if r.UseFIT {
+			demands = append(demands, fit.Demand{App: app.AtRate(), Routes: flow.RoutesOfWork()})
+			t.fitRate = app.Rate
 		}
 	}
 	r.Agent.SetMachines(sharedMachines(catalog.Members(r.Node)))
@@ -228,13 +231,15 @@ func (r *Reporter) apply(now time.Time, flow *supervisor.Flow, t *tracked) {
 	if t.plan != r.plan.Plan {
 		t.plan = r.plan.Plan
 		if i := slices.IndexFunc(r.plan.Apps, func(p planner.AppPlan) bool { return p.Name == flow.Name }); i >= 0 {
-			app, replanned = r.plan.Apps[i], true
+			app = r.plan.Apps[i]
+			replanned = true
 		}
 	}
 	if r.UseFIT {
 		app.Keep = t.app.Keep
 		if keep, known := r.Agent.Keep(flow.Name); known && !slices.Equal(keep, app.Keep) {
-			app.Keep, app.Rate = keep, flow.Rate()
+			app.Keep = keep
+			app.Rate = flow.Rate()
 		}
 		if bound, known := r.Agent.Guarantee(flow.Name); known {
 			if warning := t.guarantee(bound); warning != "" {
@@ -246,7 +251,8 @@ func (r *Reporter) apply(now time.Time, flow *supervisor.Flow, t *tracked) {
 		return
 	}
 	level := replanLevel(now.Sub(t.since), flow.Live(), planner.Shift(t.app.Routes, app.Routes))
-	if t.app = app; flow.SetPlan(app) && replanned {
+	t.app = app
+	if flow.SetPlan(app) && replanned {
 		replan := r.plan.Replan
 		reaction := time.Duration(replan.Reaction*float64(time.Second)) + min(max(0, time.Since(replan.Time)), reportInterval)
 		flow.Log.Printf(level, "re-planned (%s) in %d ms: %s", replan.Method, max(1, reaction.Milliseconds()), replan.Cause)
@@ -267,7 +273,8 @@ func (r *Reporter) warnOfShortfall(now time.Time, flow *supervisor.Flow, t *trac
 	short := t.app.PlannedRate < t.app.Rate && r.plan.Bottleneck != "" && (flow.Live() || r.profiles[flow.Name].App.Rate > t.app.PlannedRate)
 	switch {
 	case !short:
-		t.shortSince, t.warned = time.Time{}, false
+		t.shortSince = time.Time{}
+		t.warned = false
 	case t.shortSince.IsZero():
 		t.shortSince = now
 	case !t.warned && now.Sub(t.shortSince) >= shortfallAfter:

@@ -93,7 +93,8 @@ func New(options Options) *Log {
 
 // Start rebuilds the state from the store and runs raft. With found, it first begins a new log.
 func (l *Log) Start(self Member, found bool) error {
-	l.self, l.resumed = self, l.store.Used()
+	l.self = self
+	l.resumed = l.store.Used()
 	if found {
 		if err := l.bootstrap(); err != nil {
 			return err

@@ -33,7 +33,9 @@ type follower struct {
 // enter needs the mutex. It reports whether term is the latest.
 func (p *progress) enter(term uint64) bool {
 	if term > p.term {
-		p.term, p.since, p.followers = term, time.Now(), map[string]follower{}
+		p.term = term
+		p.since = time.Now()
+		p.followers = map[string]follower{}
 	}
 	return term == p.term
 }
@@ -92,17 +94,20 @@ func (l *Log) seats(answers map[string]bool) []seat {
 			if answered, asked := answers[id]; asked && !answered {
 				s.silent = true
 			}
-			at[id], seats = len(seats), append(seats, s)
+			at[id] = len(seats)
+			seats = append(seats, s)
 		}
 		return &seats[at[id]]
 	}
 	for _, server := range l.servers() {
 		s := find(string(server.ID))
-		s.server, s.voter = true, server.Suffrage == raft.Voter
+		s.server = true
+		s.voter = server.Suffrage == raft.Voter
 	}
 	for _, m := range l.Roster() {
 		s := find(m.ID)
-		s.member, s.left = true, m.Left
+		s.member = true
+		s.left = m.Left
 	}
 	return seats
 }

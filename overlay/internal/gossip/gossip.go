@@ -62,7 +62,8 @@ func (g *Gossip) Start(self mesh.Peer) (err error) {
 	config.SuspicionMaxTimeoutMult = maxSuspicionFactor
 	config.Logger = liblog.Standard(g.log, "memberlist")
 	hooks := &delegate{gossip: g, meta: encodeMeta(self)}
-	config.Delegate, config.Events = hooks, hooks
+	config.Delegate = hooks
+	config.Events = hooks
 	g.list, err = memberlist.Create(config)
 	return err
 }

@@ -147,10 +147,12 @@ func (e *Endpoint) run(ctx context.Context, name string, request []byte) (reply 
 	defer func() {
 		if cause := recover(); cause != nil {
 			e.log.Error("a handler panicked", "method", name, "cause", cause, "stack", string(debug.Stack()))
-			reply, err = nil, fmt.Errorf("method %s panicked: %v", name, cause)
+			reply = nil
+			err = fmt.Errorf("method %s panicked: %v", name, cause)
 		}
 	}()
-	if reply, err = method(ctx, request); err != nil {
+	reply, err = method(ctx, request)
+	if err != nil {
 		return nil, err
 	}
 	return reply, framing.CheckBody("reply", reply)

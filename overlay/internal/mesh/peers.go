@@ -40,7 +40,8 @@ type attempt struct {
 
 func (p *peerState) endAttempt(lane Lane, err error) {
 	if a := p.dials[lane]; a != nil {
-		p.dials[lane], a.err = nil, err
+		p.dials[lane] = nil
+		a.err = err
 		close(a.done)
 	}
 }

@@ -102,8 +102,10 @@ func (b *Broker) session(ctx context.Context, disk allow.FS, hello paho.Connect,
 		return err
 	}
 	hello.KeepAlive = keepAliveSeconds
-	hello.Username, hello.UsernameFlag = b.Username, b.Username != ""
-	hello.Password, hello.PasswordFlag = []byte(password), password != ""
+	hello.Username = b.Username
+	hello.UsernameFlag = b.Username != ""
+	hello.Password = []byte(password)
+	hello.PasswordFlag = password != ""
 	raw, err := b.dial(ctx, disk)
 	if err != nil {
 		return err

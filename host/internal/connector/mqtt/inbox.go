@@ -35,7 +35,8 @@ func (b *inbox) put(d delivery) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.shut {
-		b.waiting, b.bytes = append(b.waiting, d), b.bytes+d.weight()
+		b.waiting = append(b.waiting, d)
+		b.bytes += d.weight()
 		b.mu.Notify()
 	}
 }
@@ -59,8 +60,11 @@ func (b *inbox) take(ctx context.Context, size int64) (taken []delivery, err err
 	}
 	for len(b.waiting) > 0 && (taken == nil || b.waiting[0].weight() <= size) {
 		d := b.waiting[0]
-		b.waiting[0], b.waiting = delivery{}, b.waiting[1:]
-		taken, size, b.bytes = append(taken, d), size-d.weight(), b.bytes-d.weight()
+		b.waiting[0] = delivery{}
+		b.waiting = b.waiting[1:]
+		taken = append(taken, d)
+		size -= d.weight()
+		b.bytes -= d.weight()
 	}
 	b.mu.Notify()
 	return taken, nil

@@ -70,7 +70,8 @@ func (l *Links) Heard(host string, pong message.Pong) { l.peer(host).watch.answe
 func (w *watch) answered(pong message.Pong) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.pong, w.unanswered = pong, 0
+	w.pong = pong
+	w.unanswered = 0
 }
 
 // pace is the ticks between two pings of a host that is busy, of one that is not, and of one that owes an answer.
