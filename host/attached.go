@@ -82,6 +82,7 @@ func (a *Attached) Start(ctx context.Context, app *Application) error {
 	if err != nil {
 		return err
 	}
+	d.Inherit(nil) // Its sinks get the lineages that they have in a local run.
 	stream, err := a.conn.Open(ctx, overlay.Data, tether.Protocol)
 	if err != nil {
 		return err
@@ -90,7 +91,7 @@ func (a *Attached) Start(ctx context.Context, app *Application) error {
 		Deployment: d, RejectedFile: supervisor.Folders{Rejected: a.options.RejectedDir}.RejectedFile(d.Name),
 		Env: connector.Env{
 			App: d.Name, Shards: 1, Dir: filepath.Join(a.dir, d.Name), Inputs: a.options.Inputs, Outputs: a.options.Outputs,
-			Recovers: true, Reopen: &a.reopen, Log: a.options.Log.With("app", d.Name),
+			Reopen: &a.reopen, Log: a.options.Log.With("app", d.Name),
 		},
 	})}
 	if run.name, err = run.Name(ctx); err != nil {

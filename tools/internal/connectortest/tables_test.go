@@ -127,3 +127,27 @@ stages:
 	}
 	wantDuckDB(t, c.Dir, totals+"'slow/*.parquet'; "+totals+"read_parquet('quick/*', union_by_name = true)", want, want)
 }
+
+func TestTheNextRunFinishesOneThatWasKilled(t *testing.T) {
+	t.Parallel()
+	var hook webhook
+	server := httptest.NewServer(&hook)
+	defer server.Close()
+	db, c := brokertest.NewPostgres(t), weirtest.NewCluster(t, 1)
+	c.Append("url", db.URL())
+	c.Append("in.jsonl", lines(0, 300))
+	c.Append("app.yaml", fmt.Sprintf(`{source: {file: in.jsonl}, stages: [{split: [{sink: {postgres: {url: {file: url}, table: t}}}, {sink: {http: '%s'}}]}]}`, server.URL))
+	db.Query("CREATE TABLE t (n int, station text, co int)")
+	local := []string{"run", "app.yaml"}
+	for _, args := range [][]string{local, append(local, "--cluster", "--host", c.Addrs["h1"], "--token-file", "token")} {
+		hook.refuse(true)
+		killed := weirtest.Start(t, c.Dir, args...)
+		weirtest.Eventually(t, "rows", func() bool { return db.Query("SELECT count(*) FROM t") != "0" })
+		killed.Kill()
+		hook.refuse(false)
+		wantResult(t, weirtest.Run(t, c.Dir, args...), 0, "the last run did not finish")
+		if got := db.Query("SELECT count(*), count(DISTINCT n), (SELECT count(*) FROM weir_positions) FROM t; TRUNCATE t"); got != "300|300|0" {
+			t.Errorf("after %v the rows, the distinct ones and the entries are %s", args, got)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/files"
@@ -154,6 +155,17 @@ func (s Sink) Open(ctx context.Context, env connector.Env, from connector.Mark) 
 		s.Postgres.Columns = s.Columns
 	}
 	return s.kind().Open(ctx, env, from)
+}
+
+// Conclude tells the PostgreSQL sink of a step that the whole application has finished with a finite input.
+func Conclude(ctx context.Context, d *deployment.Deployment, step int, env connector.Env) error {
+	sink, err := SinkOf(d.Steps[step].Sink)
+	if err != nil {
+		return err
+	}
+	env.Feed.Finite = true
+	env.Lineage = d.Lineage(step)
+	return sink.Postgres.Conclude(ctx, env)
 }
 
 // String describes the sink for status. It never holds a secret.

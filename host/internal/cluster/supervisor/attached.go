@@ -27,7 +27,7 @@ func (s *Supervisor) newLog(d *deployment.Deployment, shard int) *applog.Log {
 }
 
 // askClient is askSinkHost for a sink that is a client's.
-func askClient[Request publication | files.Settlement](ctx context.Context, line *tether.Line, d *deployment.Deployment, sink int, request Request) (err error) {
+func askClient[Request publication | conclusion | files.Settlement](ctx context.Context, line *tether.Line, d *deployment.Deployment, sink int, request Request) (err error) {
 	if t, settles := any(request).(files.Settlement); settles {
 		err = line.Settle(ctx, sink, t.Mark, t.Ended, t.Whole)
 	} else {

@@ -22,6 +22,8 @@ const (
 	// methodPublish takes a publication, and methodSettle a files.Settlement.
 	methodPublish = "sink.publish/1"
 	methodSettle  = "sink.settle/1"
+	// methodConclude takes a conclusion.
+	methodConclude = "sink.conclude/1"
 )
 
 // settlePatience bounds the wait for a sink's host, where the next checkpoint or the sink's next start would do the same.
@@ -58,7 +60,17 @@ func (s *Supervisor) publishHere(p publication, disk allow.FS) (string, error) {
 	return reason(files.Publish(disk, p.Path)), nil
 }
 
+// conclusion is a PostgreSQL sink whose application has finished.
+type conclusion struct {
+	Deployment *deployment.Deployment `json:"deployment"`
+	Step       int                    `json:"step"`
+}
+
 func (s *Supervisor) handlePublishing() {
+	overlay.Handle(s.Node, methodConclude, func(ctx context.Context, r forUser[conclusion]) (string, error) {
+		d := r.Request.Deployment
+		return reason(spec.Conclude(ctx, d, r.Request.Step, s.Env(d, 0))), ctx.Err()
+	})
 	handleFiles(s, methodPublish, s.publishHere)
 	handleFiles(s, methodSettle, func(t files.Settlement, disk allow.FS) (string, error) { return reason(t.Settle(disk)), nil })
 }
@@ -70,12 +82,19 @@ func reason(err error) string {
 	return err.Error()
 }
 
-// publish has each file that was written beside an earlier output take its place.
+// publish has each file that was written beside an earlier output take its place. Only then may tables forget the run.
 func (s *Supervisor) publish(ctx context.Context, d *deployment.Deployment, c saved.Checkpoint) error {
 	writer := spec.Writer(d, flow.LastEpoch(c.Stamp.Term))
 	for _, i := range d.Sinks() {
 		if sink := d.Steps[i].Sink; sink.Kind == deployment.File {
 			if err := askSinkHost(ctx, s, d, i, c, methodPublish, publication{Path: sink.Path, App: d.Name, Writer: writer}); err != nil {
+				return err
+			}
+		}
+	}
+	for _, i := range d.Sinks() {
+		if d.Steps[i].Sink.Kind == deployment.Postgres {
+			if err := askSinkHost(ctx, s, d, i, c, methodConclude, conclusion{Deployment: d, Step: i}); err != nil {
 				return err
 			}
 		}
@@ -137,7 +156,7 @@ func (s *Supervisor) sinkHost(sink deployment.Step, c saved.Checkpoint) string {
 }
 
 // askSinkHost waits for a host that does not answer, until ctx ends.
-func askSinkHost[Request publication | files.Settlement](ctx context.Context, s *Supervisor, d *deployment.Deployment, sink int, c saved.Checkpoint, method string, request Request) error {
+func askSinkHost[Request publication | conclusion | files.Settlement](ctx context.Context, s *Supervisor, d *deployment.Deployment, sink int, c saved.Checkpoint, method string, request Request) error {
 	if line := s.Tether(d); line != nil {
 		return askClient(ctx, line, d, sink, request)
 	}

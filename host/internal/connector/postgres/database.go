@@ -109,21 +109,11 @@ func (db *database) preparePositions(ctx context.Context) error {
 		return err
 	}
 	create := "CREATE TABLE IF NOT EXISTS " + db.positions +
-		" (sink text, number bigint, digests bytea NOT NULL, written timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (sink, number))"
+		" (sink text, number bigint, row_count bigint NOT NULL, digests bytea NOT NULL, written timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (sink, number))"
 	if err := db.define(ctx, create, "ALTER TABLE "+db.positions+" ALTER digests SET STORAGE EXTERNAL"); err != nil {
 		return fmt.Errorf("%w; Weir keeps its position in a table that this makes: %s", err, create)
 	}
 	return nil
-}
-
-// isEmpty reports whether the table is missing, or is known to have no row.
-func (db *database) isEmpty(ctx context.Context) (bool, error) {
-	readable, err := db.query(ctx, "SELECT has_table_privilege(oid, 'SELECT') AND NOT row_security_active(oid) FROM pg_class WHERE oid = to_regclass($1)", db.table)
-	if err != nil || len(readable) == 0 || readable[0][0] != "t" {
-		return len(readable) == 0, err
-	}
-	rows, err := db.query(ctx, "SELECT 1 FROM "+db.table+" LIMIT 1")
-	return len(rows) == 0, err
 }
 
 func (db *database) prepare(ctx context.Context, sql string) (_ *pgconn.StatementDescription, err error) {

@@ -44,28 +44,25 @@ type position struct {
 	misses int
 	// unrepeated says that what the entries so far are of will not come again.
 	unrepeated bool
-	// inherited says that any entries are an earlier run's, and have yet to be held against the table.
-	inherited bool
+	// resumes says that the entries outlive a run that does not finish, and inherited that those of such a run have yet to be held against the table.
+	resumes, inherited bool
 	// marks has Next of the latest marks. Entries below kept are not needed, and those below deleted are gone.
 	marks         []int64
 	kept, deleted int64
 }
 
-// resumes reports whether the entries stand in for the checkpoints that a run does not keep, so that the next run finishes one that did not.
-func resumes(env connector.Env) bool { return env.Feed.Finite && !env.Recovers }
-
-func newPosition(env connector.Env, from mark) *position {
-	p := &position{sink: from.Sink, next: from.Next, ahead: map[uint64]int32{}, unrepeated: env.Feed.Piped}
+func newPosition(env connector.Env, from mark, resumes bool) *position {
+	p := &position{sink: from.Sink, next: from.Next, ahead: map[uint64]int32{}, unrepeated: env.Feed.Piped, resumes: resumes}
 	p.expect(from.Ahead)
 	if p.sink == "" {
 		seed := rand.Text()
-		if resumes(env) {
+		if resumes {
 			seed = env.Lineage
-			p.inherited = true
 		}
 		digest := sha256.Sum256([]byte(seed))
 		p.sink = fmt.Sprintf("v%d-%x", markVersion, digest[:16])
 	}
+	p.inherited = resumes && p.next == 0
 	return p
 }
 
@@ -78,9 +75,6 @@ func (p *position) expect(digests []byte) {
 
 // load takes in the entries that an earlier sink, or an attempt whose answer was lost, has made.
 func (p *position) load(ctx context.Context, db *database) error {
-	if err := p.dropIfUndone(ctx, db); err != nil {
-		return err
-	}
 	entries, err := db.query(ctx, "SELECT number, encode(digests, 'hex') FROM "+db.positions+" WHERE sink = $1 AND number >= $2 ORDER BY number",
 		p.sink, strconv.FormatInt(p.next, 10))
 	if err != nil {
@@ -99,19 +93,6 @@ func (p *position) load(ctx context.Context, db *database) error {
 		clear(p.ahead)
 	}
 	return nil
-}
-
-// dropIfUndone deletes an earlier run's entries if the user has since dropped or emptied the table, to start again.
-func (p *position) dropIfUndone(ctx context.Context, db *database) error {
-	if !p.inherited {
-		return nil
-	}
-	empty, err := db.isEmpty(ctx)
-	if err == nil && empty {
-		err = p.drop(ctx, db)
-	}
-	p.inherited = err != nil
-	return err
 }
 
 func (p *position) drop(ctx context.Context, db *database) error {
@@ -148,8 +129,8 @@ func (p *position) entry(db *database, rows []row) []string {
 	for _, r := range rows {
 		digests = binary.LittleEndian.AppendUint64(digests, r.digest)
 	}
-	statements := []string{fmt.Sprintf("INSERT INTO %s (sink, number, digests) VALUES (%s, %d, decode('%s', 'base64'))",
-		db.positions, p.literal(), p.next, base64.StdEncoding.EncodeToString(digests))}
+	statements := []string{fmt.Sprintf("INSERT INTO %s (sink, number, row_count, digests) VALUES (%s, %d, %d, decode('%s', 'base64'))",
+		db.positions, p.literal(), p.next, len(rows), base64.StdEncoding.EncodeToString(digests))}
 	if p.kept > p.deleted {
 		statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE sink = %s AND number >= %d AND number < %d", db.positions, p.literal(), p.deleted, p.kept))
 	}
@@ -164,14 +145,14 @@ func (p *position) literal() string {
 func (p *position) entered(env connector.Env) {
 	p.deleted = p.kept
 	p.next++
-	if !env.Recovers && !resumes(env) {
+	if !env.Recovers && !p.resumes {
 		p.kept = p.next
 	}
 }
 
 // mark gives up on records that should have come by now, as those of an operator that depends on the clock never do.
 func (p *position) mark(env connector.Env) mark {
-	if p.misses > len(p.ahead) {
+	if p.misses > len(p.ahead) && !p.resumes {
 		clear(p.ahead)
 	}
 	p.marks = append(p.marks[max(0, len(p.marks)+1-keptMarks):], p.next)

@@ -17,56 +17,54 @@ type row struct {
 	origin uint32
 	record []byte
 	digest uint64
+	// values has those of the sink's fields, as far as they were known when the record was read.
+	values []field.Value
 }
 
-// cells is rows as the text that PostgreSQL reads into each column.
+// cells is rows, with their values in the table's columns.
 type cells struct {
-	columns []column
+	*table
 	// values has one for each column of each row. It is empty if the record lacks the field.
-	values []cell
-	text   []byte
+	values []field.Value
 	rows   int
+	// lines and text are room to write rows and a value in.
+	lines, text []byte
 }
 
-type cell struct {
-	start, end  int32
-	given, null bool
+func (c *cells) reset(t *table) {
+	c.table = t
+	c.values = c.values[:0]
+	c.rows = 0
 }
 
-func (c *cells) reset(columns []column) {
-	*c = cells{columns: columns, values: c.values[:0], text: c.text[:0]}
-}
+func (c *cells) row(i int) []field.Value { return c.values[i*len(c.columns):][:len(c.columns)] }
 
-func (c *cells) row(i int) []cell { return c.values[i*len(c.columns):][:len(c.columns)] }
+func isNull(v field.Value) bool { return v.Kind() <= field.Null }
 
 // add appends a row, or returns the index of a field that has a value and no column of its own, and else -1.
 func (c *cells) add(values []field.Value, columnOf []int) (homeless int) {
 	start := len(c.values)
-	c.values = append(c.values, make([]cell, len(c.columns))...)
+	c.values = append(c.values, make([]field.Value, len(c.columns))...)
 	for i, v := range values {
-		at := columnOf[i]
-		switch {
+		switch at := columnOf[i]; {
 		case len(v) == 0:
-		case v.Kind() == field.Null:
-			if at >= 0 && !c.values[start+at].given {
-				c.values[start+at] = cell{given: true, null: true}
-			}
-		case at < 0 || c.values[start+at].given && !c.values[start+at].null:
+		case at >= 0 && isNull(c.values[start+at]):
+			c.values[start+at] = v
+		case !isNull(v):
 			c.values = c.values[:start]
 			return i
-		default:
-			from := len(c.text)
-			c.text = c.columns[at].appendValue(c.text, v)
-			c.values[start+at] = cell{start: int32(from), end: int32(len(c.text)), given: true}
 		}
 	}
 	c.rows++
 	return -1
 }
 
-func (c column) appendValue(dst []byte, v field.Value) []byte {
+func (c *column) isJSON() bool { return c.kind == "json" || c.kind == "jsonb" }
+
+// appendValue appends the text that PostgreSQL reads into the column.
+func (c *column) appendValue(dst []byte, v field.Value) []byte {
 	switch kind := v.Kind(); {
-	case c.kind == "json" || c.kind == "jsonb":
+	case c.isJSON():
 		return append(dst, v...)
 	case kind == field.String:
 		return v.AppendText(dst)
@@ -99,78 +97,35 @@ func appendArray(dst []byte, array field.Value) []byte {
 	return fmt.Appendf(dst, "{%s}", strings.Join(elements, ","))
 }
 
-// copyable returns the columns of one COPY that does for all the rows, or nil if some need a default that others do not.
-func (c *cells) copyable() (listed []int) {
-	for at, column := range c.columns {
-		given := 0
-		for i := range c.rows {
-			if c.row(i)[at].given {
-				given++
-			}
+// given counts the rows that have a column's field.
+func (c *cells) given(at int) (rows int) {
+	for i := range c.rows {
+		if len(c.row(i)[at]) > 0 {
+			rows++
 		}
-		if given > 0 && given < c.rows && column.hasDefault {
-			return nil
-		} else if given > 0 {
+	}
+	return rows
+}
+
+// used returns the columns whose field some row has.
+func (c *cells) used() (listed []int) {
+	for at := range c.columns {
+		if c.given(at) > 0 {
 			listed = append(listed, at)
 		}
 	}
 	return listed
 }
 
-func (c *cells) names(listed []int) (names []string) {
-	for _, at := range listed {
-		names = append(names, c.columns[at].name)
-	}
-	return names
-}
-
-// store commits the rows together with some statements.
-func (c *cells) store(ctx context.Context, db *database, key, with []string) error {
-	if len(key) == 0 {
-		if listed := c.copyable(); listed != nil {
-			// The statements of one query are one transaction.
-			sql := fmt.Sprintf("%s;COPY %s (%s) FROM STDIN", strings.Join(with, ";"), db.table, quoteAll(c.names(listed)))
-			_, err := db.conn.CopyFrom(ctx, &copyText{cells: c, listed: listed}, sql)
-			return err
+// copyableAs reports whether a COPY of some columns has every value, and puts no null in the place of a default.
+func (c *cells) copyableAs(listed []int) bool {
+	for at, column := range c.columns {
+		_, isListed := slices.BinarySearch(listed, at)
+		if !isListed && c.given(at) > 0 || isListed && column.hasDefault && c.given(at) < c.rows {
+			return false
 		}
 	}
-	return c.insert(ctx, db, key, with)
-}
-
-// copyEscapes has the letter that follows a backslash in place of a byte.
-var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
-
-// copyText reads as COPY's text format. It writes rows as they are asked for, so that the server works meanwhile.
-type copyText struct {
-	*cells
-	listed []int
-	next   int
-	unread bytes.Buffer
-}
-
-func (t *copyText) Read(p []byte) (int, error) {
-	for ; t.next < t.rows && t.unread.Len() < len(p); t.next++ {
-		t.unread.Write(t.appendLine(t.unread.AvailableBuffer(), t.row(t.next)))
-	}
-	return t.unread.Read(p)
-}
-
-func (t *copyText) appendLine(line []byte, row []cell) []byte {
-	for _, at := range t.listed {
-		if !row[at].given || row[at].null {
-			line = append(line, `\N`...)
-		}
-		for _, b := range t.text[row[at].start:row[at].end] {
-			if letter := copyEscapes[b]; letter != 0 {
-				line = append(line, '\\', letter)
-			} else {
-				line = append(line, b)
-			}
-		}
-		line = append(line, '\t')
-	}
-	line[len(line)-1] = '\n'
-	return line
+	return len(listed) > 0
 }
 
 // insert sends a statement for each row, all in one batch, which is one transaction.
@@ -202,12 +157,12 @@ func (c *cells) insert(ctx context.Context, db *database, key, with []string) (e
 
 func (c *cells) arguments(i int, listed []int, arguments [][]byte) ([]int, [][]byte) {
 	for at, v := range c.row(i) {
-		if !v.given {
+		if len(v) == 0 {
 			continue
 		}
 		var argument []byte // which is null
-		if !v.null {
-			argument = append([]byte{}, c.text[v.start:v.end]...)
+		if !isNull(v) {
+			argument = c.columns[at].appendValue([]byte{}, v)
 		}
 		listed = append(listed, at)
 		arguments = append(arguments, argument)

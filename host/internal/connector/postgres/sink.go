@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -30,13 +31,16 @@ const (
 
 // Open does not wait for the server.
 func (o *SinkOptions) Open(_ context.Context, env connector.Env, from connector.Mark) (connector.Sink, error) {
-	peer := remote.NewPeer(o.String(), env)
 	var at mark
 	_, err := o.config(env)
 	if err = cmp.Or(err, remote.ParseMark(from, &at, &at.Version, markVersion)); err != nil {
-		return nil, peer.Wrap(err)
+		return nil, fmt.Errorf("%s: %w", o, err)
 	}
-	return &sink{options: *o, env: env, peer: peer, position: newPosition(env, at), picker: tabular.NewPicker(env.WithPartial(o.Columns))}, nil
+	return o.newSink(env, newPosition(env, at, o.resumes(env))), nil
+}
+
+func (o *SinkOptions) newSink(env connector.Env, at *position) *sink {
+	return &sink{options: *o, env: env, peer: remote.NewPeer(o.String(), env), position: at, picker: tabular.NewPicker(env.WithPartial(o.Columns))}
 }
 
 // sink commits each write by itself, since that has to say which records the table refuses.
@@ -52,19 +56,23 @@ type sink struct {
 	table       *table
 	describedAt time.Time
 
-	rows    []row
-	fields  tabular.Schema
+	rows, piece []row
+	fields      tabular.Schema
+	// values has those of all the rows, and text their bytes.
+	values  []field.Value
+	text    []byte
 	cells   cells
 	refused []connector.Refused
 }
 
 func (s *sink) Write(ctx context.Context, records abi.Records) ([]connector.Refused, error) {
 	for origin, record := range records.All() {
-		s.rows = append(s.rows, row{origin, record, xxhash.Sum64(record)})
+		s.rows = append(s.rows, row{origin: origin, record: record, digest: xxhash.Sum64(record)})
 	}
 	s.refused = nil
 	err := s.deliver(ctx, s.rows)
 	clear(s.rows)
+	clear(s.piece[:cap(s.piece)])
 	s.rows = s.rows[:0]
 	slices.SortStableFunc(s.refused, func(a, b connector.Refused) int { return cmp.Compare(a.Origin, b.Origin) })
 	return s.refused, err
@@ -77,11 +85,9 @@ func (s *sink) deliver(ctx context.Context, rows []row) error {
 	}
 	var refusal *pgconn.PgError
 	err := s.retry(ctx, func() (err error) {
-		if rows, err = s.prepare(ctx, rows); err != nil || len(rows) == 0 {
-			return err
-		}
-		if err = s.commit(ctx, rows); judge(err) == badRow {
-			refusal, _ = errors.AsType[*pgconn.PgError](err)
+		rows, err = s.write(ctx, rows)
+		if refused, is := errors.AsType[rowRefused](err); is {
+			refusal = refused.PgError
 			return nil
 		}
 		return err
@@ -142,12 +148,19 @@ func (s *sink) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, commitPatience)
+	connecting, cancel := context.WithTimeout(ctx, commitPatience)
 	defer cancel()
-	if s.db, err = connect(ctx, config, s.options.Table); err != nil {
+	s.db, err = connect(connecting, config, s.options.Table)
+	if err != nil {
 		return err
 	}
-	return s.position.load(ctx, s.db)
+	// This has no limit, since it may read a large table.
+	if err := s.inherit(ctx); err != nil {
+		return err
+	}
+	loading, cancel := context.WithTimeout(ctx, commitPatience)
+	defer cancel()
+	return s.position.load(loading, s.db)
 }
 
 func (s *sink) disconnect() {
@@ -158,92 +171,48 @@ func (s *sink) disconnect() {
 	s.table = nil
 }
 
-// prepare fits the table to the rows and fills the cells. It returns the rows that are left to write, also with an error.
-func (s *sink) prepare(ctx context.Context, rows []row) ([]row, error) {
+// write commits the rows that the table lacks, but for those that it can tell will not do.
+// It returns the rows that it tried, or that are left to write.
+func (s *sink) write(ctx context.Context, rows []row) ([]row, error) {
 	rows = s.position.without(rows, len(s.options.Key) > 0)
-	if len(s.fields.Columns) > tabular.MaxColumns/2 {
-		s.fields = tabular.Schema{} // Stray fields must not add up.
+	if s.table != nil && s.table.listed != nil && len(rows) > firstPiece {
+		if err := s.commit(ctx, rows, s.stream); !errors.Is(err, errIrregular) {
+			return rows, err
+		}
+		s.table.listed = nil
 	}
-	s.fields.Forget()
-	rows = slices.DeleteFunc(rows, func(r row) bool { return !s.learn(r) })
+	rows = s.learnAll(rows)
 	if len(rows) == 0 {
 		return nil, nil
 	}
 	if err := s.fitTable(ctx); err != nil {
 		return rows, err
 	}
-	columnOf := make([]int, len(s.fields.Columns))
-	for i, f := range s.fields.Columns {
-		columnOf[i] = s.table.find(f.Name)
+	rows = s.place(rows)
+	if len(rows) == 0 {
+		return nil, nil
 	}
-	s.cells.reset(s.table.columns)
-	return slices.DeleteFunc(rows, func(r row) bool {
-		values, _ := s.fields.Split(s.picker.Pick(r.record, ""))
-		if c, found := s.table.misreads(values, columnOf); found {
-			s.refuse(r, fmt.Sprintf("the column %q is of type %s, which would not keep its value as it is; make that column text", c.name, c.kind))
-			return true
-		}
-		homeless := s.cells.add(values, columnOf)
-		if homeless >= 0 {
-			s.refuse(r, fmt.Sprintf("the table has no column for the field %q; add one, or list the fields to write in `columns`", s.fields.Columns[homeless].Name))
-		}
-		return homeless >= 0
-	}), nil
+	return rows, s.commit(ctx, rows, s.store)
 }
 
-// learn notes a row's types, unless it sets it aside.
-func (s *sink) learn(r row) bool {
-	values, isObject := s.fields.Learn(s.picker.Pick(r.record, ""))
-	if !isObject {
-		s.refuse(r, "not a JSON object, so it has no row in a table")
-		return false
+func (s *sink) commit(ctx context.Context, rows []row, send func(context.Context, []row) error) error {
+	ctx, cancel := context.WithTimeout(ctx, commitPatience)
+	defer cancel()
+	err := send(ctx, rows)
+	if answer, answered := errors.AsType[*pgconn.PgError](err); answered && judge(err) == badRow {
+		return rowRefused{answer}
+	} else if err != nil {
+		return err
 	}
-	for _, name := range s.options.Key {
-		i := slices.IndexFunc(s.fields.Columns, func(c tabular.Column) bool { return c.Name == name })
-		if i < 0 || values[i].Kind() <= field.Null {
-			s.refuse(r, fmt.Sprintf("it has no value in the field %q, which is of its key", name))
-			return false
-		}
-	}
-	return true
-}
-
-func (s *sink) fitTable(ctx context.Context) error {
-	homeless := func(f tabular.Column) bool { return f.Seen != 0 && s.table.find(f.Name) < 0 }
-	if s.table == nil || time.Since(s.describedAt) > describeEvery && slices.ContainsFunc(s.fields.Columns, homeless) {
-		if err := s.describe(ctx); err != nil {
-			return err
-		}
-	}
-	// Another sink may have made the table or a column first, with other types.
-	for range 2 {
-		changes := s.table.changes(s.db.table, s.fields.Columns, s.options.Key, s.env.Partial)
-		if len(changes) == 0 {
-			break
-		}
-		if err := s.db.define(ctx, changes...); err != nil {
-			return fmt.Errorf("%s: %w", changes[0], err)
-		}
-		if !s.table.exists {
-			changes = changes[:1] // The rest is its comment.
-		}
-		s.peer.Log().Info(strings.Join(changes, "; "))
-		if err := s.describe(ctx); err != nil {
-			return err
-		}
-	}
+	s.position.entered(s.env)
 	return nil
 }
 
-func (s *sink) describe(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, commitPatience)
-	defer cancel()
-	s.describedAt = time.Now()
-	s.table, err = describe(ctx, s.db)
-	return err
-}
+// rowRefused is the answer to a transaction that has a row at fault.
+type rowRefused struct{ *pgconn.PgError }
 
-func (s *sink) commit(ctx context.Context, rows []row) error {
+// store commits the cells, together with the entry of their rows.
+func (s *sink) store(ctx context.Context, rows []row) error {
 	var key []string
 	for _, name := range s.options.Key {
 		i := s.table.find(name)
@@ -252,21 +221,22 @@ func (s *sink) commit(ctx context.Context, rows []row) error {
 		}
 		key = append(key, s.table.columns[i].name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, commitPatience)
-	defer cancel()
-	err := s.cells.store(ctx, s.db, key, s.position.entry(s.db, rows))
-	if err == nil {
-		s.position.entered(s.env)
+	entry, listed := s.position.entry(s.db, rows), s.cells.used()
+	if len(key) > 0 || !s.cells.copyableAs(listed) {
+		return s.cells.insert(ctx, s.db, key, entry)
 	}
-	return err
+	if len(s.refused) == 0 {
+		s.table.listed = listed
+	}
+	return s.db.copyIn(ctx, s.table.names(listed), entry, func(to io.Writer) error { return s.cells.writeTo(to, listed) })
 }
 
 func (*sink) Flush(context.Context) error { return nil }
 
-// End implements [connector.Ender]. It deletes the entries unless a checkpoint, or the next run, needs them.
-func (s *sink) End(ctx context.Context, stopped bool) error {
+// End implements [connector.Ender]. It deletes the entries unless a checkpoint, or the next run, may need them.
+func (s *sink) End(ctx context.Context, _ bool) error {
 	clear(s.position.ahead)
-	if s.env.Recovers || resumes(s.env) && stopped || s.position.next == 0 {
+	if s.env.Recovers || s.position.resumes || s.position.next == 0 {
 		return nil
 	}
 	return s.retry(ctx, func() error { return s.position.drop(ctx, s.db) })

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ func newRig(tb testing.TB, server *testbroker.Postgres, url string) *rig {
 	r := &rig{TB: tb, Postgres: server, env: connector.Env{Recovers: true}}
 	r.options = SinkOptions{URL: &remote.Secret{File: filepath.Join(tb.TempDir(), "url")}, Table: "t"}
 	r.check(os.WriteFile(r.options.URL.File, []byte(url+"\n"), 0o600))
-	server.Query("SET client_min_messages = error; DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+	server.Query("SET client_min_messages = error; DROP SCHEMA IF EXISTS public, lab CASCADE; CREATE SCHEMA public")
 	return r
 }
 
@@ -105,6 +106,8 @@ func TestTheSink(t *testing.T) {
 		"two writers of one position add up":      sharesWithAWriterThatWasCutOff,
 		"a run finishes the one before":           finishesAnEarlierRun,
 		"a run fills a table that was emptied":    startsAgainWithTheTable,
+		"a run misses no row that was deleted":    missesNoDeletedRow,
+		"an odd row among many like ones":         takesAnOddRowAmongMany,
 		"a column changes no value":               changesNoValue,
 		"the status quotes no url or record":      keepsTheStatusPrivate,
 		"a pipe's like records are new":           skipsNothingOfAPipe,
@@ -139,13 +142,13 @@ func fitsTheUsersTable(r *rig) {
 	}
 	r.want("SELECT co, unit, tags, twice FROM t ORDER BY id", "1|ppm||2", "2|||4", `4|ppb|{"a\"b",NULL,"NULL"}|8`)
 	r.options.Columns = []string{"co"}
-	r.write(r.open(nil), `{"co":5,"extra":1,"unit":"x"}`)
-	r.want("SELECT unit FROM t WHERE co = 5", "ppm")
+	r.write(r.open(nil), `{"co":5,"extra":1,"unit":"x"}`, `{"co":6}`)
+	r.want("SELECT co, unit FROM t WHERE co > 4", "5|ppm", "6|ppm")
 }
 
 func takesTextAsText(r *rig) {
 	const hostile = `x"; DROP TABLE t; --\' $1 %s.ü`
-	r.Query("CREATE TABLE t (); CREATE SCHEMA IF NOT EXISTS lab")
+	r.Query("CREATE TABLE t (); CREATE SCHEMA lab")
 	value := hostile + "\t\\N\r\n\\.\n"
 	for _, key := range [][]string{nil, {hostile}} {
 		r.options = SinkOptions{URL: r.options.URL, Table: hostile + fmt.Sprint(len(key)), Key: key}
@@ -255,6 +258,9 @@ func finishesAnEarlierRun(r *rig) {
 	whole := r.open(nil)
 	r.write(whole, `{"n":1}`, `{"n":2}`, `{"n":2}`)
 	r.check(whole.End(r.Context(), false))
+	// Another sink of that run did not get to its end.
+	r.write(r.open(nil), `{"n":1}`, `{"n":2}`, `{"n":2}`)
+	r.check(r.options.Conclude(r.Context(), r.env))
 	r.want("SELECT n FROM t UNION ALL SELECT count(*) FROM weir_positions", "1", "2", "2", "0")
 	r.write(r.open(nil), `{"n":1}`)
 	r.env.Lineage = "b"
@@ -271,6 +277,63 @@ func startsAgainWithTheTable(r *rig) {
 		r.write(r.open(nil), `{"n":1}`, `{"n":2}`)
 		r.want("SELECT n FROM t ORDER BY n", "1", "2")
 	}
+}
+
+func missesNoDeletedRow(r *rig) {
+	r.write(r.open(nil), `{"n":0}`)
+	r.env = connector.Env{Feed: connector.Feed{Finite: true}, Lineage: "a"}
+	run := func(batches ...[]string) {
+		s := r.open(nil)
+		for _, batch := range batches {
+			r.write(s, batch...)
+			r.mark(s)
+		}
+	}
+	first, second, wider := []string{`{"n":1}`, `{"n":2}`}, []string{`{"n":3}`}, []string{`{"n":4.5}`}
+	run(first, second)
+	for _, which := range []string{"n > 0", "n IN (1, 2)"} {
+		r.Query("DELETE FROM t WHERE " + which)
+		run(first, second)
+		r.want("SELECT n FROM t ORDER BY n", "0", "1", "2", "3")
+	}
+	// refusal returns the statements that it offers.
+	refusal := func(change string) []string {
+		r.Query(change)
+		_, err := r.open(nil).Write(r.Context(), pack(first...))
+		if err == nil || !strings.Contains(err.Error(), "1 rows that it left") {
+			r.Fatalf("after %s: %v", change, err)
+		}
+		return regexp.MustCompile(`(DELETE|UPDATE) [^:]*'`).FindAllString(err.Error(), -1)
+	}
+	r.Query(refusal("UPDATE t SET n = n WHERE n = 3")[0] + "; DELETE FROM t WHERE n > 0")
+	run(first, second, wider)
+	run(first, second, wider)
+	r.want("SELECT n FROM t ORDER BY n", "0", "1", "2", "3", "4.5")
+	r.Query(refusal("DELETE FROM t WHERE n = 2")[1])
+	run(first, second, wider)
+	r.want("SELECT n FROM t ORDER BY n", "0", "1", "3", "4.5")
+
+	r.options = SinkOptions{URL: r.options.URL, Table: "keyed", Key: []string{"n"}}
+	r.env.Lineage = "b"
+	run(first)
+	r.Query("DELETE FROM keyed WHERE n = 1")
+	run(first)
+	r.want("SELECT n FROM keyed ORDER BY n", "1", "2")
+}
+
+// Rows like the last are sent while they are still being read.
+func takesAnOddRowAmongMany(r *rig) {
+	like := slices.Repeat([]string{`{"n":1,"unit":"a\tb"}`}, 2*firstPiece)
+	s := r.open(nil)
+	r.write(s, like...)
+	r.Query("ALTER TABLE t ADD CHECK (n < 100), ALTER unit SET DEFAULT 'ppm', ADD rare int")
+	s = r.open(nil)
+	for _, odd := range []string{` [1]`, ` {"n":"007"}`, ` {"n":100,"unit":""}`, `{"n":1}`, `{"n":1,"unit":"","rare":5}`, `{"n":0.5,"unit":""}`, `{"n":1,"unit":"","late":true}`} {
+		r.write(s, like...)
+		r.write(s, slices.Concat(like, []string{odd})...)
+	}
+	r.want("SELECT count(*), n, unit, rare, late FROM t GROUP BY 2, 3, 4, 5 ORDER BY 2, 3, 4, 5",
+		"1|0.5|||", "1|1||5|", "1|1|||t", fmt.Sprint(15*len(like), "|1|a\tb||"), "1|1|ppm||")
 }
 
 func changesNoValue(r *rig) {

@@ -27,6 +27,8 @@ type table struct {
 	exists, own bool
 	// columns leaves out the generated ones.
 	columns []column
+	// listed has the columns of the last COPY, if the next rows are likely to need the same, and none to be set aside.
+	listed []int
 }
 
 type column struct {
@@ -56,6 +58,13 @@ func describe(ctx context.Context, db *database) (*table, error) {
 	return t, db.unprepare(ctx)
 }
 
+func (t *table) names(listed []int) (names []string) {
+	for _, at := range listed {
+		names = append(names, t.columns[at].name)
+	}
+	return names
+}
+
 // find returns the index of a field's column, or -1. In the user's own table, whose names SQL has put in lower case, letter case may differ.
 func (t *table) find(field string) int {
 	i := slices.IndexFunc(t.columns, func(c column) bool { return c.name == field })
@@ -66,8 +75,8 @@ func (t *table) find(field string) int {
 }
 
 // changes returns the statements after which the table holds what was seen, as far as Weir may change it.
-// A field gets its column once it has a value, which says what type that is.
-func (t *table) changes(name string, fields []tabular.Column, key []string, partial bool) (statements []string) {
+// A field gets its column once it has a value, which says what type that is. rewrites says that they write all its rows anew.
+func (t *table) changes(name string, fields []tabular.Column, key []string, partial bool) (statements []string, rewrites bool) {
 	var added []string
 	for _, f := range fields {
 		i := t.find(f.Name)
@@ -85,10 +94,11 @@ func (t *table) changes(name string, fields []tabular.Column, key []string, part
 		added = append(added, connector.PartialField+" bool")
 	}
 	if t.exists {
+		rewrites = len(statements) > 0
 		for _, definition := range added {
 			statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD COLUMN IF NOT EXISTS %s", name, definition))
 		}
-		return statements
+		return statements, rewrites
 	}
 	if len(key) > 0 {
 		added = append(added, "PRIMARY KEY ("+quoteAll(key)+")")
@@ -96,10 +106,10 @@ func (t *table) changes(name string, fields []tabular.Column, key []string, part
 	return []string{
 		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", name, strings.Join(added, ", ")),
 		fmt.Sprintf("COMMENT ON TABLE %s IS '%s'", name, ownComment),
-	}
+	}, false
 }
 
-func (c column) widening(table string, seen tabular.Seen) []string {
+func (c *column) widening(table string, seen tabular.Seen) []string {
 	for narrow, wide := range widenings {
 		if c.kind == typeNames[narrow] && seen.Outgrows(narrow) {
 			// Straight to numeric, a float8 would keep only 15 digits.
@@ -120,7 +130,7 @@ func (t *table) misreads(values []field.Value, columnOf []int) (_ column, found 
 }
 
 // keeps reports whether the server either stores what v says, or refuses it.
-func (c column) keeps(v field.Value) bool {
+func (c *column) keeps(v field.Value) bool {
 	const day = len(`"2006-01-02"`)
 	switch c.kind {
 	case "int8", "float8", "numeric":

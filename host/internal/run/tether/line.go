@@ -103,7 +103,7 @@ func (l *Line) do(ctx context.Context, r Request) error {
 	return err
 }
 
-// Publish puts the draft of a step's file in its place.
+// Publish puts the draft of a step's file in its place, or has its table forget the run.
 func (l *Line) Publish(ctx context.Context, step int) error {
 	return l.do(ctx, Request{Op: Publish, Index: step})
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/internal/run/ingress"
@@ -52,7 +53,7 @@ func Start(stream io.ReadWriter, request []byte, config Config) *Run {
 	}
 	r.ctx, r.end = context.WithCancelCause(context.Background())
 	for _, step := range config.Deployment.Sinks() {
-		r.outputs[step] = &output{stored: config.Deployment.Steps[step].Sink}
+		r.outputs[step] = &output{stored: config.Deployment.Steps[step].Sink, refused: map[int64][]connector.Refused{}}
 	}
 	r.sender.Send(&tether.Reply{Body: request})
 	go r.serve(gob.NewDecoder(stream))
@@ -157,6 +158,8 @@ func (r *Run) perform(ctx context.Context, request tether.Request, in *input, re
 		err = in.perform(ctx, request, reply)
 	case out == nil:
 		err = fmt.Errorf("the host asks for step %d, which is no sink", request.Index)
+	case op == tether.Publish && out.stored.Kind == deployment.Postgres:
+		err = spec.Conclude(ctx, r.Deployment, request.Index, out.env(r.Env))
 	case op == tether.Publish:
 		err = files.Publish(r.Env.FS, out.stored.Path)
 	case op == tether.Settle:

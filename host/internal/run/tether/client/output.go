@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"sync"
 
 	"github.com/weir/weir/host/internal/app/deployment"
@@ -33,8 +34,11 @@ type output struct {
 	handle uint64
 	sink   connector.Sink
 	cancel context.CancelFunc
-	// given counts the records since the start, and written those that a stream has got, which cannot be taken back.
+	// given counts the records since the start, and written those that a sink that stays open has got.
 	given, written int64
+	// refused has what such a sink has set aside, by the count before each write, for a replay. marked is the count at the last mark.
+	refused map[int64][]connector.Refused
+	marked  int64
 }
 
 var errClosed = errors.New("the sink is closed")
@@ -48,7 +52,7 @@ func (o *output) perform(ctx context.Context, r *Run, request tether.Request, re
 	if o.sink == nil || request.Handle != o.handle {
 		return errClosed
 	}
-	if o.isStream() {
+	if o.staysOpen() {
 		ctx = r.ctx // A write that was given up might yet arrive.
 	}
 	switch request.Op {
@@ -57,22 +61,35 @@ func (o *output) perform(ctx context.Context, r *Run, request tether.Request, re
 	case tether.Flush:
 		err = o.sink.Flush(ctx)
 	case tether.Sync:
-		at := mark{Records: o.given}
-		if at.Sink, err = o.sink.Sync(ctx); err == nil {
-			reply.Mark, err = json.Marshal(at)
-		}
+		reply.Mark, err = o.sync(ctx)
 	case tether.End:
 		if ender, ends := o.sink.(connector.Ender); ends {
 			err = ender.End(ctx, !request.Whole)
 		}
 	case tether.Close:
-		if o.isStream() {
+		if o.staysOpen() {
 			return o.sink.Flush(ctx) // It stays open for the next epoch.
 		}
 		err = o.close()
 	default:
 	}
 	return err
+}
+
+func (o *output) sync(ctx context.Context) (_ []byte, err error) {
+	// The last mark is stored by now, so no replay goes back beyond it.
+	maps.DeleteFunc(o.refused, func(before int64, _ []connector.Refused) bool { return before < o.marked })
+	o.marked = o.given
+	at := mark{Records: o.given}
+	if o.staysOpen() {
+		err = o.sink.Flush(ctx)
+	} else {
+		at.Sink, err = o.sink.Sync(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(at)
 }
 
 func (o *output) settlement(request tether.Request) files.Settlement {
@@ -82,19 +99,29 @@ func (o *output) settlement(request tether.Request) files.Settlement {
 	return files.Settlement{Folder: o.stored.Path, Mark: parseMark(request.Mark).Sink, Ended: request.Ended, Whole: request.Whole}
 }
 
-func (o *output) isStream() bool { return o.stored.Kind == deployment.Stream }
+// staysOpen reports whether the sink cannot take back what it was given. It then sees one run with no recovery, as a local one is.
+func (o *output) staysOpen() bool {
+	return o.stored.Kind == deployment.Stream || o.stored.Kind == deployment.Postgres
+}
+
+func (o *output) env(env connector.Env) connector.Env {
+	env.Recovers = !o.staysOpen()
+	return env
+}
 
 func (o *output) open(r *Run, request tether.Request, reply *tether.Reply) error {
 	from := parseMark(request.Mark)
 	o.handle = request.ID
 	o.given = from.Records
-	if o.sink == nil || !o.isStream() {
+	o.marked = from.Records
+	if o.sink == nil || !o.staysOpen() {
 		_ = o.close() // It is about to go back to the mark.
 		options, err := spec.SinkOf(o.stored)
 		if err != nil {
 			return err
 		}
-		env := r.Env
+		env := o.env(r.Env)
+		env.Lineage = r.Deployment.Lineage(request.Index)
 		env.Feed = request.Feed
 		env.Partial = request.Partial
 		var ctx context.Context
@@ -115,8 +142,9 @@ func (o *output) write(ctx context.Context, request tether.Request) ([]connector
 	if !valid {
 		return nil, errors.New("the host sent malformed records")
 	}
-	if o.isStream() {
-		// A replay gives the same records, so those that the stream has can be counted off.
+	before := o.given
+	if o.staysOpen() {
+		// A replay gives the same records, so those that the sink has can be counted off.
 		_, records = records.Cut(int(min(int64(count), max(0, o.written-o.given))))
 	}
 	o.given += int64(count)
@@ -124,7 +152,14 @@ func (o *output) write(ctx context.Context, request tether.Request) ([]connector
 	if tracer, traces := o.sink.(connector.Tracer); traces {
 		tracer.Trace(request.Table)
 	}
-	return o.sink.Write(ctx, records)
+	refused, err := o.sink.Write(ctx, records)
+	if !o.staysOpen() {
+		return refused, err
+	}
+	if len(refused) > 0 {
+		o.refused[before] = append(o.refused[before], refused...)
+	}
+	return o.refused[before], err
 }
 
 func (o *output) close() (err error) {
