@@ -86,7 +86,7 @@ func (c Caller) MayTouch(kind Kind, name, owner string) error {
 }
 
 // withheld stands in for a message that may quote a record.
-const withheld = "its owner can see why"
+const withheld = "its owner, or an admin, can see why"
 
 // Visible returns an application without what the caller may not see.
 func (c Caller) Visible(app status.App) status.App {
@@ -101,8 +101,7 @@ func (c Caller) Visible(app status.App) status.App {
 			app.Stages[i].Keyed.HotKey = ""
 		}
 	}
-	// Where there are no users, a visitor is whoever started the host.
-	if app.Error != "" && (c.Role != Visitor || app.Owner != "") {
+	if app.Error != "" {
 		app.Error = withheld
 		app.Cause = withheld
 	}

@@ -40,6 +40,9 @@ func TestOthersSeeNothingThatCouldQuoteARecord(t *testing.T) {
 		Cluster: true, {"root", status.Admin}: true, {"mia", status.Deploy}: true, {"noah", status.Deploy}: false, {Role: Visitor}: false,
 	} {
 		got := caller.Visible(app)
+		if ownerless := caller.Visible(status.App{Error: "x"}); (ownerless.Error == "x") != (caller.Role == status.Admin) {
+			t.Errorf("%v: of an application that the cluster's token deployed it sees %q", caller, ownerless.Error)
+		}
 		for i, shown := range []bool{got.Error == "x", got.Cause == "x", got.RecentRejected != nil, got.Stages[0].Keyed.HotKey == "x"} {
 			if shown != sees {
 				t.Errorf("%v: field %d is shown: %t", caller, i, shown)

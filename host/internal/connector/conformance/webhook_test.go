@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -298,4 +299,33 @@ func measureSink(b *testing.B, r *rig, sink connector.Sink) {
 	}
 	r.check(sink.Flush(r.ctx))
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "records/s")
+}
+
+func TestWebhookNeverShowsTheHostOfASecretURL(t *testing.T) {
+	t.Parallel()
+	hangsUp := newReceiver(t, func(w http.ResponseWriter, _ *http.Request, _ string) int {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		_ = conn.(*net.TCPConn).SetLinger(0) // The sink sees a reset, whose error names both ends.
+		_ = conn.Close()
+		panic(http.ErrAbortHandler)
+	})
+	echoes := newReceiver(t, func(w http.ResponseWriter, r *http.Request, _ string) int {
+		http.Error(w, "no service at "+r.Host, http.StatusBadGateway)
+		return 0
+	})
+	for _, v := range []string{hangsUp.URL, echoes.URL} {
+		r, file := newRig(t), filepath.Join(t.TempDir(), "url")
+		r.check(os.WriteFile(file, []byte(v+"/hook"), 0o600))
+		faults := make(chan string, 1)
+		r.env.Faults = connector.NewFaults(func(fault string) {
+			select {
+			case faults <- fault:
+			default:
+			}
+		})
+		r.write(r.openSink(fmt.Sprintf("http: {secret_url: {file: '%s'}}", file)), "1")
+		if said := <-faults + r.log.String(); strings.Contains(said, "127.0.0.1") {
+			t.Errorf("it says %s", said)
+		}
+	}
 }

@@ -2,14 +2,19 @@ package web
 
 import (
 	"cmp"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"html"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/weir/weir/host/internal/connector/remote"
 )
 
 // answer is what a receiver said.
@@ -80,4 +85,41 @@ func (t *target) excerpt(body []byte) string {
 		text = text[:maxExcerpt] + "…"
 	}
 	return strings.ToValidUTF8(text, "")
+}
+
+// withoutURL returns the failure of a request as it may be shown.
+func (t *target) withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	if t.secret {
+		err = unaddressed{error: err, text: t.redactor.Replace(withoutAddress(err))}
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return remote.Denied(err)
+	}
+	return err
+}
+
+// unaddressed is an error with another text.
+type unaddressed struct {
+	error
+	text string
+}
+
+func (u unaddressed) Error() string { return u.text }
+func (u unaddressed) Unwrap() error { return u.error }
+
+// withoutAddress leaves out the names and addresses by which the receiver was looked up, dialled and verified.
+func withoutAddress(err error) string {
+	if lookup, is := errors.AsType[*net.DNSError](err); is {
+		return "its host cannot be looked up: " + lookup.Err
+	}
+	if _, is := errors.AsType[x509.HostnameError](err); is {
+		return "its certificate is for another name"
+	}
+	if op, is := errors.AsType[*net.OpError](err); is {
+		return op.Op + ": " + withoutAddress(op.Err)
+	}
+	return err.Error()
 }

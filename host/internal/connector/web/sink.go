@@ -5,12 +5,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"slices"
 	"strconv"
 	"sync"
@@ -200,7 +198,7 @@ func (s *sink) attempt(ctx context.Context, p *post) (answer, error) {
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { p.sent.Add(1) }})
 	request, err := http.NewRequestWithContext(traced, http.MethodPost, to.url, bytes.NewReader(p.body))
 	if err != nil {
-		return answer{}, remote.Final(withoutURL(err))
+		return answer{}, remote.Final(to.withoutURL(err))
 	}
 	request.Header = to.header.Clone()
 	request.Header.Set(keyHeader, p.key)
@@ -209,7 +207,7 @@ func (s *sink) attempt(ctx context.Context, p *post) (answer, error) {
 	}
 	response, err := s.client.Do(request)
 	if err != nil {
-		return answer{}, withoutURL(err)
+		return answer{}, to.withoutURL(err)
 	}
 	body, readErr := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	_ = response.Body.Close()
@@ -255,14 +253,4 @@ func (s *sink) waitAsAsked(ctx context.Context, cause error, asked string) error
 		return cmp.Or(sleep.For(ctx, min(wait, maxRetryAfter)), cause)
 	}
 	return cause
-}
-
-func withoutURL(err error) error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err
-	}
-	if errors.Is(err, http.ErrSchemeMismatch) {
-		return remote.Denied(err)
-	}
-	return err
 }

@@ -161,6 +161,8 @@ type target struct {
 	url      string
 	header   http.Header
 	redactor *strings.Replacer
+	// secret says that all of the URL is, its host included.
+	secret bool
 }
 
 // target reads the secrets. Its errors never quote one.
@@ -191,6 +193,10 @@ func (o *SinkOptions) target(disk allow.FS) (*target, error) {
 	}
 	_, login, _ := strings.Cut(t.header.Get("Authorization"), " ")
 	secrets := append(secretsOf(u), secretURL, password, login)
+	if o.SecretURL != nil {
+		t.secret = true
+		secrets = append(secrets, u.Host, u.Hostname())
+	}
 	for name, value := range o.Headers {
 		t.header.Set(name, value)
 	}
