@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/project"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/internal/strict"
@@ -76,7 +77,7 @@ func (a *Application) stateFolders(chosen string) (folders []string, err error) 
 
 // Reads reports whether a source would read the file at path, or a stage has it among its files.
 func (a *Application) Reads(path string) bool {
-	return a.spec.Files().Reads(path) || a.spec.SendsAlong(path)
+	return a.spec.Files().Reads(path) || a.spec.SendsAlong(allow.FS{}, path)
 }
 
 // Writes reports whether the application would write the file at path, or stdout if path is "-".
@@ -162,7 +163,7 @@ func try(ctx context.Context, d *deployment.Deployment, step deployment.Step, wa
 		return err
 	}
 	defer module.Close()
-	return cmp.Or(stage.Try(ctx, &step, stage.Loaded{Module: module, Files: files}, len(d.Ingresses)), stage.TryInput(ctx, d, step, module))
+	return cmp.Or(stage.Try(ctx, &step, stage.Loaded{Module: module, Files: files}, len(d.Ingresses)), stage.TryInput(ctx, allow.FS{}, d, step, module))
 }
 
 // compile gives store each built-in and each module file, and storeFiles

@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/host/internal/app/spec"
 	appstage "github.com/weir/weir/host/internal/app/stage"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/project"
 )
 
@@ -47,7 +48,7 @@ func OutlineApp(file string) (Outline, error) {
 		return Outline{}, err
 	}
 	outline, taken := Outline{Name: d.Name, Rate: d.Rate, Shards: len(d.Ingresses), Host: app.Sources[0].Host.First()}, map[string]bool{}
-	outline.Finite = spec.FeedOf(d).Finite
+	outline.Finite = spec.FeedOf(allow.FS{}, d).Finite
 	for _, step := range d.Steps {
 		row := step.Service
 		for n := 2; step.Sink == nil && taken[row]; n++ {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/decode"
 	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/host/kit/internal/trial"
@@ -132,7 +133,7 @@ func makeFolder(dir string, app *spec.App, input Input) error {
 	sink.Name = "{name}"
 	sink.Format = decode.Bytes
 	for _, sample := range samples {
-		if sample.File != "-" && sink.Feeds(sample.SourceOptions) {
+		if sample.File != "-" && sink.Feeds(allow.FS{}, sample.SourceOptions) {
 			return fmt.Errorf("results in %s could replace the input, %s; choose another folder", dir, sample.File)
 		}
 	}

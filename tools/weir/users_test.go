@@ -246,7 +246,8 @@ func TestEachWayOfNamingAFile(t *testing.T) {
 		}
 		s.Await("h1", "job", keys, done)
 	}
-	if got := deploy("root", `source: {file: link.jsonl}`+ownSink); got.Status != 1 || !strings.Contains(got.Stderr, "not allowed") {
+	s.write("lab/mia/job.yaml", `{source: {file: link.jsonl}`+ownSink+`}`)
+	if got := s.try("root", "deploy lab/mia/job.yaml --discard-state"); got.Status != 1 || !strings.Contains(got.Stderr, "not allowed") {
 		t.Errorf("an admin lends mia's application her powers: %+v", got)
 	}
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/order"
 	"github.com/weir/weir/internal/strict"
 )
@@ -42,12 +43,14 @@ type App struct {
 }
 
 // Parse reads an application. Its paths are made absolute, taking them as relative to file.
-func Parse(file string, data []byte) (*App, error) {
+func Parse(file string, data []byte) (*App, error) { return parse(allow.FS{}, file, data) }
+
+func parse(disk allow.FS, file string, data []byte) (*App, error) {
 	dir, err := filepath.Abs(filepath.Dir(file))
 	if err != nil {
 		return nil, err
 	}
-	doc := document{App: App{Name: unnamed, Shards: 1, File: file}, dir: dir}
+	doc := document{App: App{Name: unnamed, Shards: 1, File: file}, dir: dir, disk: disk}
 	if err := strict.Decode(file, data, &doc); err != nil {
 		return nil, err
 	}
@@ -61,6 +64,8 @@ func Schema() []byte { return strict.Schema[App]("Weir application") }
 type document struct {
 	App
 	dir string
+	// disk is all that its checks may look at.
+	disk allow.FS
 }
 
 // Validate checks what involves several parts, each of which has checked itself.

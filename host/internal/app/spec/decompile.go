@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/host/internal/app/deployment"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/order"
 	"github.com/weir/weir/internal/strict"
 	"github.com/weir/weir/planner"
@@ -137,8 +138,8 @@ func (a *App) YAML() ([]byte, error) {
 	return strict.Encode(file{a, a.Shards})
 }
 
-// Recheck holds a deployment that came from a client to all that Parse asks of a file.
-func Recheck(d *deployment.Deployment) error {
+// Recheck holds a deployment that came from a client to all that Parse asks of a file. Its answer tells nothing of what lies beyond disk.
+func Recheck(disk allow.FS, d *deployment.Deployment) error {
 	if err := CheckName("name", d.Name); err != nil {
 		return err // Parse would take the mark unnamed for no name, and supply one.
 	}
@@ -148,7 +149,7 @@ func Recheck(d *deployment.Deployment) error {
 	}
 	file, err := app.YAML()
 	if err == nil {
-		_, err = Parse("the deployment", file)
+		_, err = parse(disk, "the deployment", file)
 	}
 	return err
 }

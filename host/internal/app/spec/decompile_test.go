@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/connector/allow"
 )
 
 var someHash = strings.Repeat("ab", 32)
@@ -69,8 +70,8 @@ func TestADecompiledApplicationCompilesToTheSame(t *testing.T) {
 	} {
 		d := compiled(t, text)
 		file, err := decompiled(t, d).YAML()
-		if err != nil || !compiled(t, string(file)).Equal(d) || Recheck(d) != nil {
-			t.Errorf("%s became (%v, %v)\n%s", text, err, Recheck(d), file)
+		if err != nil || !compiled(t, string(file)).Equal(d) || Recheck(allow.FS{}, d) != nil {
+			t.Errorf("%s became (%v, %v)\n%s", text, err, Recheck(allow.FS{}, d), file)
 		}
 		all += text
 	}
@@ -96,7 +97,7 @@ func TestRecheckRefusesWhatNoFileCouldSay(t *testing.T) {
 	} {
 		d := compiled(t, `{source: {file: a}, stages: [{service: spin}], sink: {file: b}}`)
 		spoil(d)
-		if err := Recheck(d); err == nil || !strings.Contains(err.Error(), want) {
+		if err := Recheck(allow.FS{}, d); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

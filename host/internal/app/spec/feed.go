@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"os"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
@@ -12,7 +11,7 @@ import (
 )
 
 // FeedOf describes a deployment's input. Only the machine of its sources can tell a named pipe from a file.
-func FeedOf(d *deployment.Deployment) connector.Feed {
+func FeedOf(disk allow.FS, d *deployment.Deployment) connector.Feed {
 	if d.Attached != nil {
 		return connector.Feed{Finite: d.Attached.Finite, Piped: d.Attached.Piped}
 	}
@@ -20,7 +19,7 @@ func FeedOf(d *deployment.Deployment) connector.Feed {
 	for _, stored := range d.Sources {
 		s, _ := SourceOf(stored) // Complete has read it.
 		local := s.File != "" || s.Stream != ""
-		regular := s.isFile() && !isDevice(s.File)
+		regular := s.isFile() && !isDevice(disk, s.File)
 		feed.Finite = feed.Finite && regular && !s.Endless() && s.Pace == nil
 		feed.Lasting = feed.Lasting || !local
 		feed.Piped = feed.Piped || local && !regular
@@ -34,11 +33,11 @@ func (a *App) Feed() connector.Feed {
 	for _, source := range a.Sources {
 		sources = append(sources, source.stored())
 	}
-	return FeedOf(&deployment.Deployment{Sources: sources})
+	return FeedOf(allow.FS{}, &deployment.Deployment{Sources: sources})
 }
 
-func isDevice(path string) bool {
-	info, err := os.Stat(path)
+func isDevice(disk allow.FS, path string) bool {
+	info, err := disk.Stat(path)
 	return err == nil && !info.Mode().IsRegular()
 }
 

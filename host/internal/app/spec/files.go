@@ -4,16 +4,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/weir/weir/host/internal/connector/allow"
 )
 
 // Files is the regular files that an application reads and writes, each on a
-// machine. Links are seen through where this machine has the file.
+// machine. Links are seen through where this machine has the file, and disk allows it.
 type Files struct {
+	disk          allow.FS
 	writes, reads []file
 	patterns      []pattern
 }
 
 type file struct {
+	disk          allow.FS
 	machine, path string
 	info          os.FileInfo // nil if it does not exist here
 	followed      bool
@@ -25,9 +29,9 @@ type pattern struct {
 	source  Source
 }
 
-func find(machine, path string) file {
-	info, _ := os.Stat(path)
-	return file{machine: machine, path: filepath.Clean(path), info: info}
+func find(disk allow.FS, machine, path string) file {
+	info, _ := disk.Stat(path)
+	return file{disk: disk, machine: machine, path: filepath.Clean(path), info: info}
 }
 
 func (f file) isDevice() bool { return f.info != nil && !f.info.Mode().IsRegular() }
@@ -42,7 +46,7 @@ func (f file) is(other file) bool {
 		return !f.isDevice() && os.SameFile(f.info, other.info)
 	}
 	return filepath.Base(f.path) == filepath.Base(other.path) &&
-		os.SameFile(find("", filepath.Dir(f.path)).info, find("", filepath.Dir(other.path)).info)
+		os.SameFile(find(f.disk, "", filepath.Dir(f.path)).info, find(other.disk, "", filepath.Dir(other.path)).info)
 }
 
 // Files returns the application's files, as if all were on one machine.
@@ -70,7 +74,7 @@ func (a *App) WritesStdout() (found bool) {
 
 // AddOutput notes a file that is written, unless path is "".
 func (f *Files) AddOutput(machine, path string) {
-	if out := find(machine, path); path != "" && !out.isDevice() {
+	if out := find(f.disk, machine, path); path != "" && !out.isDevice() {
 		f.writes = append(f.writes, out)
 	}
 }
@@ -80,7 +84,7 @@ func (f *Files) AddSource(machine string, source Source) {
 	if !source.isFile() {
 		return
 	}
-	if in := find(machine, source.File); in.info != nil && !in.isDevice() {
+	if in := find(f.disk, machine, source.File); in.info != nil && !in.isDevice() {
 		in.followed = source.Follow
 		f.reads = append(f.reads, in)
 	} else {
@@ -89,18 +93,20 @@ func (f *Files) AddSource(machine string, source Source) {
 }
 
 // Writes reports whether path is written.
-func (f *Files) Writes(path string) bool { return slices.ContainsFunc(f.writes, find("", path).is) }
+func (f *Files) Writes(path string) bool {
+	return slices.ContainsFunc(f.writes, find(f.disk, "", path).is)
+}
 
 // Reads reports whether path is a regular file that is read, or would be once it exists.
 func (f *Files) Reads(path string) bool {
-	target := find("", path)
+	target := find(f.disk, "", path)
 	return !target.isDevice() && f.readsFrom(target, true)
 }
 
 func (f *Files) readsFrom(target file, evenFollowed bool) bool {
 	return slices.ContainsFunc(f.reads, func(in file) bool { return (evenFollowed || !in.followed) && in.is(target) }) ||
 		slices.ContainsFunc(f.patterns, func(p pattern) bool {
-			return (evenFollowed || !p.source.Follow) && p.machine == target.machine && p.source.Reads(target.path)
+			return (evenFollowed || !p.source.Follow) && p.machine == target.machine && p.source.Reads(f.disk, target.path)
 		})
 }
 

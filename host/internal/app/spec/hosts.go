@@ -66,7 +66,8 @@ func (h Hosts) First() string {
 	return h[0]
 }
 
-// shareHosts gives every source the one host that any of them names. A list speaks only for its own source.
+// shareHosts gives every source the one host that any of them names, and every file a list.
+// They are read on one host, so the list would mean nothing if a file stayed behind.
 func (a *App) shareHosts() error {
 	var named Hosts
 	for i, source := range a.Sources {
@@ -78,8 +79,8 @@ func (a *App) shareHosts() error {
 		}
 		named = source.Host
 	}
-	if len(named) == 1 {
-		for i := range a.Sources {
+	for i, source := range a.Sources {
+		if len(named) == 1 || source.Host == nil && source.isFile() {
 			a.Sources[i].Host = named
 		}
 	}

@@ -25,7 +25,8 @@ func TestWhatMovesWithoutBeingTold(t *testing.T) {
 		"{" + kafka + "}}\nrejected: bad":                                           "sets records aside",
 		"{" + kafka + "}, host: a}":                                                 "names only a",
 		"{file: in}":                                                                "is a file",
-		"[{file: in, host: [a, b]}, {file: more}]":                                  "more is a file",
+		"[{file: in, host: [a, b]}, {file: more}]":                                  "",
+		"[{file: in, host: [a, b]}, {kafka: {brokers: localhost:9092, topic: t}}]":  "loopback",
 		"{http: 127.0.0.1:80}":                                                      "keeps its records",
 		`{file: "-"}`:                                                               "pipe",
 	} {

@@ -68,7 +68,7 @@ func (s Source) members(ctx context.Context, env connector.Env, options *order.O
 		}
 		return []order.Member{whole}, err
 	}
-	if !s.isFile() || s.Endless() || isDevice(s.File) {
+	if !s.isFile() || s.Endless() || isDevice(env.FS, s.File) {
 		whole.Open = func(from connector.Mark) (connector.Source, error) { return s.Open(ctx, env, from) }
 		return []order.Member{whole}, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/files"
 	"github.com/weir/weir/internal/strict"
 )
@@ -38,57 +39,57 @@ func resolveUnlessHeld(dir string, path *string) {
 }
 
 // checkFiles refuses to write a file twice, or over an input.
-func (a *App) checkFiles() error {
+func (d *document) checkFiles() error {
 	var written []string
 	claim := func(path string) error {
 		if path == "" || path == os.DevNull {
 			return nil
 		}
 		for _, other := range written {
-			if find("", path).is(find("", other)) {
+			if find(d.disk, "", path).is(find(d.disk, "", other)) {
 				return fmt.Errorf("%s is already written by another sink", path)
 			}
 		}
-		for _, source := range a.Sources {
-			if source.isFile() && source.Reads(path) {
+		for _, source := range d.Sources {
+			if source.isFile() && source.Reads(d.disk, path) {
 				return fmt.Errorf("%s would be both written and read (by the source %s); write to another name or folder", path, source.File)
 			}
 		}
-		if a.SendsAlong(path) {
+		if d.SendsAlong(d.disk, path) {
 			return fmt.Errorf("%s would be both written and read (as a stage's file); write to another name", path)
 		}
 		written = append(written, path)
 		return nil
 	}
-	if err := a.walk(nil, func(sink *Sink) error {
+	if err := d.walk(nil, func(sink *Sink) error {
 		if sink.Folder != "" {
-			return strict.At("folder", cmp.Or(claim(sink.Folder), a.checkFolder(sink.folder())))
+			return strict.At("folder", cmp.Or(claim(sink.Folder), d.checkFolder(d.disk, sink.folder())))
 		}
 		return strict.At("file", claim(sink.Path()))
 	}); err != nil {
 		return err
 	}
-	if a.Rejected == "-" {
+	if d.Rejected == "-" {
 		return strict.At("rejected", errors.New("rejected must be a file"))
 	}
-	return strict.At("rejected", claim(a.Rejected))
+	return strict.At("rejected", claim(d.Rejected))
 }
 
 // SendsAlong reports whether path is one of a stage's files.
-func (a *App) SendsAlong(path string) (found bool) {
+func (a *App) SendsAlong(disk allow.FS, path string) (found bool) {
 	_ = a.walk(func(stage *Stage) error {
 		for _, file := range stage.Files {
-			found = found || find("", path).is(find("", file))
+			found = found || find(disk, "", path).is(find(disk, "", file))
 		}
 		return nil
 	}, func(*Sink) error { return nil })
 	return found
 }
 
-func (a *App) checkFolder(sink files.FolderSink) error {
+func (a *App) checkFolder(disk allow.FS, sink files.FolderSink) error {
 	for _, source := range a.Sources {
 		switch {
-		case source.isFile() && sink.Feeds(source.SourceOptions):
+		case source.isFile() && sink.Feeds(disk, source.SourceOptions):
 			return fmt.Errorf("%s would be both written and read (by the source %s); write to another folder", sink.Folder, source.File)
 		case !source.isFile() && sink.NamesByInput():
 			return fmt.Errorf("{name} and {stem} are those of an input file, and the source %s has none; use {number}", source)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/builtin"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/order"
 )
 
@@ -136,8 +137,8 @@ func encode[T any](options T) json.RawMessage {
 }
 
 // FilesOf returns a deployment's files, given the machine of each host.
-func FilesOf(d *deployment.Deployment, machines map[string]string) *Files {
-	var files Files
+func FilesOf(disk allow.FS, d *deployment.Deployment, machines map[string]string) *Files {
+	files := Files{disk: disk}
 	if d.Attached != nil {
 		return &files
 	}

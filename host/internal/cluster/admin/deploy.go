@@ -108,14 +108,7 @@ func (s *Server) redeploy(ctx context.Context, state *catalog.State, req DeployR
 	}
 	if !afresh && d.SameInput(old) {
 		d.Start = old.Start
-		err = s.checkReadable(ctx, req, old)
-		if err == nil && folder != nil {
-			err = s.note(ctx, folder, d)
-		}
-		if err != nil {
-			return "", err
-		}
-		return Changed, s.change(ctx, d, old)
+		return Changed, s.upgrade(ctx, req, old, was, folder)
 	}
 	err = s.startOver(ctx, req, old, was)
 	if err == nil && folder != nil {
@@ -151,11 +144,20 @@ func (s *Server) start(ctx context.Context, d *deployment.Deployment, isNew bool
 	return errors.Join(errors.New(app.Error), err)
 }
 
-func (s *Server) change(ctx context.Context, d, old *deployment.Deployment) error {
+// errFailed is wrapped by the error of a change that took effect, and failed the application.
+var errFailed = errors.New("is deployed, but has failed")
+
+// change puts d in the place of old. folder may be nil.
+func (s *Server) change(ctx context.Context, d, old *deployment.Deployment, folder *runfolder.Folder) error {
+	if folder != nil {
+		if err := s.note(ctx, folder, d); err != nil {
+			return err
+		}
+	}
 	d.Generation = old.Generation
 	app, err := s.commit(ctx, d)
 	if err == nil && app.State == status.Failed {
-		err = fmt.Errorf("%s is deployed, but has failed: %s", d.Name, app.Error)
+		err = fmt.Errorf("%s %w: %s", d.Name, errFailed, app.Error)
 	} else if err == nil && app.Revision >= d.Revision {
 		err = s.EndFolders(ctx, old, d)
 	}
@@ -183,12 +185,12 @@ func (s *Server) checkFiles(ctx context.Context, state *catalog.State, d *deploy
 	for _, m := range catalog.Members(s.Node) {
 		machines[m.Name] = cmp.Or(m.Machine, m.Name)
 	}
-	files := spec.FilesOf(d, machines)
+	files := spec.FilesOf(s.Disk(d), d, machines)
 	for name, other := range state.Apps {
 		if name == d.Name {
 			continue
 		}
-		if path, use := files.Overwrites(spec.FilesOf(other, machines)); path != "" && s.appStatus(ctx, other).State != status.Done {
+		if path, use := files.Overwrites(spec.FilesOf(s.Disk(d), other, machines)); path != "" && s.appStatus(ctx, other).State != status.Done {
 			return fmt.Errorf("%s: %s would be written over, but the application %s %s it; use another file, or remove %s", d.File, path, name, use, name)
 		}
 	}
@@ -215,7 +217,7 @@ func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deplo
 		module, err := s.load(ctx, step.Module)
 		if err == nil {
 			modules, step.Stateful = append(modules, module), module.Stateful()
-			err = cmp.Or(s.try(ctx, step, module, len(d.Ingresses)), stage.TryInput(ctx, d, *step, module))
+			err = cmp.Or(s.try(ctx, step, module, len(d.Ingresses)), stage.TryInput(ctx, s.Disk(d), d, *step, module))
 		}
 		if err != nil {
 			return release, d.At(*step, err)

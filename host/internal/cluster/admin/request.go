@@ -75,6 +75,10 @@ func (s *Server) vet(ctx context.Context, req *DeployRequest) error {
 		// An admin who mends a user's application lends it none of an admin's powers.
 		d.Owner = old.Owner
 		d.Confined = old.Confined
+		// One that only shares its name would hand that user the admin's config, side files and records.
+		if caller.Role == status.Admin && old.Confined && !d.SameSources(old) && !req.DiscardState {
+			return fmt.Errorf("%s belongs to %s, who would see all of this one too; use another name, or replace it for %[2]s with --discard-state", d.Name, old.Owner)
+		}
 	}
 	if caller.Role == status.Admin {
 		return nil
@@ -83,7 +87,7 @@ func (s *Server) vet(ctx context.Context, req *DeployRequest) error {
 	if err := s.Catalog.State().MayTouch(caller, access.App, d.Name); err != nil {
 		return err
 	}
-	return spec.Recheck(d)
+	return spec.Recheck(s.Disk(d), d)
 }
 
 // copy returns a request that an attempt may fill in.
@@ -108,6 +112,14 @@ func (s *Server) applied(req DeployRequest, old *deployment.Deployment, outcome 
 	}
 	if d.Paused {
 		applied.Notes = append(applied.Notes, "it is paused until weir resume")
+	}
+	if reason := d.Stays(); reason != "" && len(d.SourceHosts()) > 1 {
+		applied.Notes = append(applied.Notes, fmt.Sprintf("it stays on %s despite its list of hosts, since %s", d.Ingresses[0], reason))
+	}
+	for _, i := range d.Sinks() {
+		if step := d.Steps[i]; len(d.SourceHosts()) > 1 && len(step.Sink.Hosts) == 0 && len(step.Hosts) == 1 {
+			applied.Notes = append(applied.Notes, fmt.Sprintf("%s lists no hosts, so it stays on %s, and the application waits while that is down", d.Describe(i), step.Hosts[0]))
+		}
 	}
 	return applied
 }

@@ -75,5 +75,5 @@ func adds(step deployment.Step) bool {
 }
 
 func (s *Server) ownInputs(_ context.Context, d *deployment.Deployment) (string, error) {
-	return spec.DigestInputs(s.Allowed.For(d.ConfinedTo()), d.Sources), nil
+	return spec.DigestInputs(s.Disk(d), d.Sources), nil
 }

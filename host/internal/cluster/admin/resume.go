@@ -78,7 +78,7 @@ func (s *Server) succeed(ctx context.Context, folder *runfolder.Folder, req Depl
 		}
 	}
 	if goesOn && folder.Covers() {
-		failures, err := s.trial(ctx, change{d, left}, runfolder.Checkpoint(runfolder.ShardDir(folder.Path, 0)))
+		failures, err := s.trial(ctx, change{New: d, Old: left, Doubted: req.DiscardState}, runfolder.Checkpoint(runfolder.ShardDir(folder.Path, 0)))
 		if err = cmp.Or(err, settleFailures(req, left, failures)); err != nil {
 			return fmt.Errorf("the last run of %s did not finish: %w", d.Name, err)
 		}

@@ -23,10 +23,13 @@ type lab struct {
 	host   *host.Host
 }
 
-func newLab(t *testing.T) *lab {
+func newLab(t *testing.T, configure ...func(*lab)) *lab {
 	t.Helper()
 	l := &lab{t: t, dir: t.TempDir()}
 	l.config = host.Config{Name: "a", Token: overlay.NewToken(), DataDir: filepath.Join(l.dir, "data")}
+	for _, change := range configure {
+		change(l)
+	}
 	l.start()
 	t.Cleanup(func() { _ = l.host.Close() })
 	l.add("in.txt", "")

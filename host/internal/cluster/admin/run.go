@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/cluster/access"
 	"github.com/weir/weir/host/internal/cluster/catalog"
+	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/run/tether"
 	"github.com/weir/weir/overlay"
 )
@@ -103,7 +104,7 @@ func CheckRun(d *deployment.Deployment) error {
 
 // Attach marks a deployment as one whose connectors are on this machine.
 func Attach(d *deployment.Deployment) {
-	feed := spec.FeedOf(d)
+	feed := spec.FeedOf(allow.FS{}, d)
 	d.Attached = &deployment.Attachment{Finite: feed.Finite, Piped: feed.Piped}
 }
 

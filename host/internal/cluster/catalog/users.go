@@ -36,6 +36,14 @@ func (s *State) addUser(user User) error {
 		}
 	}
 	s.Users[user.Name] = user
+	// An admin who is added again in a lesser role must not keep an admin's powers through an application.
+	for name, d := range s.Apps {
+		if d.Owner == user.Name && !d.Confined && user.Role != status.Admin {
+			d = new(*d)
+			d.Owner = ""
+			s.Apps[name] = d
+		}
+	}
 	return nil
 }
 

@@ -71,10 +71,13 @@ func (f Folders) RejectedFile(flow string) string {
 	return filepath.Join(f.Rejected, flow+"-"+time.Now().UTC().Format("20060102-150405.000")+".jsonl")
 }
 
+// Disk returns what an application, and any check of it, may use of this machine.
+func (f Folders) Disk(d *deployment.Deployment) allow.FS { return f.Allowed.For(d.ConfinedTo()) }
+
 // Env returns the environment of a flow's connectors.
 func (s *Supervisor) Env(d *deployment.Deployment, shard int) connector.Env {
 	env := connector.Env{
-		FS:  s.Allowed.For(d.ConfinedTo()),
+		FS:  s.Disk(d),
 		App: d.Name, Shard: shard, Shards: len(d.Ingresses), Dir: s.flowDir(d, shard),
 		Restart: d.Start.Restart, KeepOld: d.Start.KeepOld, Self: spec.Self(d),
 		Inputs: s.Inputs, Outputs: s.Outputs, Abandoned: &s.abandoned,

@@ -180,7 +180,7 @@ func (s *Supervisor) start(d *deployment.Deployment, shard int, log *applog.Log)
 	f.Ingress = ingress.Start(ingress.Config{
 		Node: s.Node, Links: s.Links, Pool: s.Pool, Log: log, Env: s.Env(d, shard), MaxBatch: s.MaxBatch, Linger: s.Linger, Timers: s.Timers,
 		Checkpoint: s.checkpointFile(d, shard), RejectedFile: s.RejectedFile(f.Name), Hosts: s.roster.hosts,
-		Feed: spec.FeedOf(d), Tether: s.Tether(d), Publish: s.publish, Settle: s.settle, Custodian: custodian{s, seat},
+		Feed: spec.FeedOf(s.Disk(d), d), Tether: s.Tether(d), Publish: s.publish, Settle: s.settle, Custodian: custodian{s, seat},
 		Begin: func(ctx context.Context, stored bool) (*deployment.Deployment, uint64, error) {
 			return s.confirm(ctx, seat, stored, log)
 		},

@@ -34,6 +34,14 @@ func (f FS) Check(path string) error {
 	return nil
 }
 
+// RealPath is the function of that name, but tells nothing of a path that is not allowed.
+func (f FS) RealPath(path string) string {
+	if f.Confined() && f.Check(path) != nil {
+		return filepath.Clean(path)
+	}
+	return RealPath(path)
+}
+
 // Getenv returns a variable of the host's environment.
 func (f FS) Getenv(name string) (string, error) {
 	if f.Confined() {

@@ -107,18 +107,18 @@ func (o FolderSink) NamesByInput() bool {
 }
 
 // Feeds reports whether a source would read the sink's files, or have its own written over.
-func (o FolderSink) Feeds(source SourceOptions) bool {
+func (o FolderSink) Feeds(disk allow.FS, source SourceOptions) bool {
 	if o.Format == decode.Bytes {
 		name, _ := o.fileName(filepath.Base(source.File), 1)
-		return allow.RealPath(filepath.Dir(source.File)) == allow.RealPath(o.Folder) || source.Reads(filepath.Join(o.Folder, name))
+		return disk.RealPath(filepath.Dir(source.File)) == disk.RealPath(o.Folder) || source.Reads(disk, filepath.Join(o.Folder, name))
 	}
 	dir := o.Folder
 	for _, name := range o.By {
 		dir = filepath.Join(dir, escape(name)+"=x")
 	}
-	paths, _ := source.Files(allow.FS{}) // What cannot be listed is not read.
-	return source.Reads(filepath.Join(dir, partName("0", 1)+o.extension())) || slices.ContainsFunc(paths, func(path string) bool {
-		return isPart(filepath.Base(path)) && strings.HasPrefix(allow.RealPath(path), allow.RealPath(o.Folder)+string(filepath.Separator))
+	paths, _ := source.Files(disk) // What cannot be listed is not read.
+	return source.Reads(disk, filepath.Join(dir, partName("0", 1)+o.extension())) || slices.ContainsFunc(paths, func(path string) bool {
+		return isPart(filepath.Base(path)) && strings.HasPrefix(disk.RealPath(path), disk.RealPath(o.Folder)+string(filepath.Separator))
 	})
 }
 

@@ -41,21 +41,22 @@ var errNoMatch = errors.New("no file matches")
 
 // Reads reports whether the source reads the file at path, or would once it
 // exists. Links and other spellings of a path are seen through.
-func (o SourceOptions) Reads(path string) bool {
-	var disk allow.FS // The answer only keeps an application from a file.
+func (o SourceOptions) Reads(disk allow.FS, path string) bool {
 	if path == "" || streamName(o.File, o.Stream) != "" {
 		return false
 	}
 	if target, err := disk.Stat(path); err == nil {
-		paths, _ := o.Files(disk) // what cannot be listed is not read
-		return target.Mode()&fs.ModeCharDevice == 0 && slices.ContainsFunc(paths, func(path string) bool {
-			info, err := disk.Stat(path)
-			return err == nil && os.SameFile(info, target)
-		})
+		// What cannot be listed is not read, unless it may be another's to list.
+		if paths, err := o.Files(disk); !errors.Is(err, allow.ErrOutside) {
+			return target.Mode()&fs.ModeCharDevice == 0 && slices.ContainsFunc(paths, func(path string) bool {
+				info, err := disk.Stat(path)
+				return err == nil && os.SameFile(info, target)
+			})
+		}
 	}
 	p := splitPattern(disk, o.File)
-	p.root = allow.RealPath(p.root)
-	return p.matches(allow.RealPath(path))
+	p.root = disk.RealPath(p.root)
+	return p.matches(disk.RealPath(path))
 }
 
 // pattern is a folder, and what to match below it, with slashes between the names.

@@ -175,7 +175,7 @@ func TestFilesAndReads(t *testing.T) {
 		reads[dir+"/link/b.csv"], reads[dir+"/link/new.csv"], reads[dir+"/hard"] = true, true, true
 	}
 	for path, want := range reads {
-		if opts.Reads(path) != want {
+		if opts.Reads(allow.FS{}, path) != want {
 			t.Errorf("Reads(%s) = %v", path, !want)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weir/weir/host/internal/connector"
+	"github.com/weir/weir/host/internal/connector/allow"
 )
 
 // fullDisk fails so many writes half-way.
@@ -63,7 +64,7 @@ func TestDevNull(t *testing.T) {
 	send(t, first, "a")
 	send(t, startWriting(t, SinkOptions{File: os.DevNull}, connector.Env{}, syncMark(t, first)), "b")
 	source := SourceOptions{File: os.DevNull}
-	if wantList(t, startReading(t, source, connector.Env{}, nil).rest()); source.Reads(os.DevNull) {
+	if wantList(t, startReading(t, source, connector.Env{}, nil).rest()); source.Reads(allow.FS{}, os.DevNull) {
 		t.Fatal("writing to the null device would harm no input")
 	}
 }
