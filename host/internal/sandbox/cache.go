@@ -19,7 +19,7 @@ import (
 	"github.com/weir/weir/sdk/abi"
 )
 
-// entry is one module's folder in the cache: its outline, its facts, wazero's
+// entry is one module's folder in the cache: its outline and data, its facts, wazero's
 // machine code, and a checksum of them all, since wazero checks only part of
 // its file. It is written under another name and renamed, so that processes can
 // share the cache without locks. The zero entry is no cache.
@@ -32,6 +32,7 @@ type entry struct{ dir string }
 const (
 	cacheVersion = 1
 	outlineFile  = "outline.wasm"
+	dataFile     = "data"
 	factsFile    = "facts.json"
 	checksumFile = "checksum"
 	codeDir      = "code"
@@ -78,10 +79,15 @@ func (e entry) load(ctx context.Context) (*program, bool) {
 	if err != nil {
 		return nil, false
 	}
+	data, err := os.ReadFile(e.file(dataFile))
+	if err != nil {
+		return nil, false
+	}
 	p, err := compile(ctx, outline, known, e.file(codeDir))
 	if err != nil {
 		return nil, false
 	}
+	p.initial.apart = data
 	// If wazero did not take the file, as on another model of CPU, it has compiled the outline's traps.
 	if p.try(ctx, (*guest).save) != nil {
 		p.close()
@@ -134,8 +140,8 @@ func (e entry) draft() entry {
 }
 
 // publish completes the draft e and moves it to final, unless another process was quicker.
-func (e entry) publish(ctx context.Context, final entry, outline []byte, known facts) {
-	if e.dir == "" || e.refile(ctx, outline, known) != nil || e.write(outline, known) != nil || final.intact() {
+func (e entry) publish(ctx context.Context, final entry, rewritten rewrite.Result, known facts) {
+	if e.dir == "" || e.refile(ctx, rewritten.Outline, known) != nil || e.write(rewritten, known) != nil || final.intact() {
 		return
 	}
 	final.remove()
@@ -162,7 +168,7 @@ func (e entry) refile(ctx context.Context, outline []byte, known facts) error {
 	return os.RemoveAll(e.file(draftCodeDir))
 }
 
-func (e entry) write(outline []byte, known facts) error {
+func (e entry) write(rewritten rewrite.Result, known facts) error {
 	text, err := json.Marshal(known)
 	if err != nil {
 		return err
@@ -170,7 +176,10 @@ func (e entry) write(outline []byte, known facts) error {
 	if err := os.WriteFile(e.file(factsFile), text, 0o600); err != nil {
 		return err
 	}
-	if err := os.WriteFile(e.file(outlineFile), outline, 0o600); err != nil {
+	if err := os.WriteFile(e.file(outlineFile), rewritten.Outline, 0o600); err != nil {
+		return err
+	}
+	if err := os.WriteFile(e.file(dataFile), rewritten.Data, 0o600); err != nil {
 		return err
 	}
 	sum, err := e.checksum()

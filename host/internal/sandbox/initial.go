@@ -12,17 +12,26 @@ type initialMemory struct {
 	// sums has that of each block, up to the end of the last page that is not zero.
 	sums   []uint64
 	shared sharedData
+	// apart is the data of a module that was compiled without it, unless shared has it.
+	apart []byte
 }
 
 // adopt takes the memory of an instance that has run no code.
 func (m *initialMemory) adopt(memory []byte) error {
 	m.once.Do(func() {
-		size := (len(bytes.TrimRight(memory, "\x00")) + pageSize - 1) / pageSize * pageSize
+		size := copy(memory, m.apart)
+		if size == 0 {
+			size = len(memory)
+		}
+		size = (len(bytes.TrimRight(memory[:size], "\x00")) + pageSize - 1) / pageSize * pageSize
 		for i := range size / blockSize {
 			m.sums = append(m.sums, maphash.Bytes(blockSeed, block(memory, i)))
 		}
-		m.shared.create(memory[:size])
+		if m.shared.create(memory[:size]) {
+			m.apart = nil
+		}
 	})
+	copy(memory, m.apart)
 	return m.shared.mapOver(memory)
 }
 

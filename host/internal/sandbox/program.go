@@ -60,7 +60,7 @@ func build(ctx context.Context, hash string, wasm []byte) (*program, error) {
 		p.close()
 		return nil, err
 	}
-	draft.publish(ctx, final, rewritten.Outline, p.facts)
+	draft.publish(ctx, final, rewritten, p.facts)
 	return p, nil
 }
 

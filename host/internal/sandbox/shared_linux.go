@@ -15,20 +15,22 @@ type sharedData struct {
 	size int
 }
 
-func (s *sharedData) create(data []byte) {
+// create reports whether the data can be shared.
+func (s *sharedData) create(data []byte) bool {
 	if len(data) <= pageSize {
-		return
+		return false
 	}
 	fd, err := unix.MemfdCreate("weir-module", unix.MFD_CLOEXEC)
 	if err != nil {
-		return
+		return false
 	}
 	file := os.NewFile(uintptr(fd), "weir-module")
 	if _, err := file.Write(data); err != nil {
 		_ = file.Close()
-		return
+		return false
 	}
 	*s = sharedData{file, len(data)}
+	return true
 }
 
 // mapOver replaces the copy at the start of a new instance's memory.

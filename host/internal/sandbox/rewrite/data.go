@@ -26,10 +26,27 @@ func (m *module) readData() {
 	// Code can name segments only if they are counted. Gaps are zero only in a new memory.
 	if !m.hasCount && !slices.ContainsFunc(m.info.Imports, func(s Symbol) bool { return s.Kind == Memory }) {
 		segments = join(segments)
+		m.image = imageOf(segments, min(int64(m.info.Pages)<<16, int64(len(m.data))+maxImageGaps))
 	}
 	for _, s := range segments {
 		m.out[sectionData].add(s.head.sized(s.content))
 	}
+}
+
+// imageOf returns what segments make of a new memory, or nil unless all lie within a limit.
+func imageOf(segments []dataSegment, limit int64) []byte {
+	var size int64
+	for _, s := range segments {
+		size = max(size, s.end())
+	}
+	if size > limit {
+		return nil
+	}
+	image := make([]byte, size)
+	for _, s := range segments {
+		copy(image[s.address:], s.content)
+	}
+	return image
 }
 
 // join merges segments that lie close together, unless their order could matter.

@@ -21,6 +21,7 @@ type dispatch struct {
 	labels    []uint32       // of the br_table; the last is the default
 	selectors map[int]uint32 // for each piece, a value that leads to it
 	pieces    []piece
+	resumable []bool // by piece: whether the br_table must still lead there
 }
 
 // piece is the code between two ends of the dispatch's blocks.
@@ -43,11 +44,16 @@ const outside = -1
 
 // straighten sends forward jumps straight to their pieces. A function that also
 // jumps backward gains a copy with real loops, used unless it is being resumed.
-func (f *function) straighten() {
+// table is what goTable gave.
+func (f *function) straighten(table int) {
 	d, ok := f.findDispatch()
 	if !ok {
+		if table > 0 {
+			f.narrow(table, nil)
+		}
 		return
 	}
+	d.resumable = f.findResumable(d)
 	var structured []instruction
 	if d.jumpsBack() && len(d.pieces) <= maxPieces {
 		structured = f.structure(d)
@@ -59,6 +65,9 @@ func (f *function) straighten() {
 				f.list[e.from] = f.made(e.op, uint32(e.depth+e.piece-i-1))
 			}
 		}
+	}
+	if table == d.pieces[0].from-2 {
+		f.narrow(table, d.resumable)
 	}
 	f.list = slices.Insert(f.list, d.at, structured...)
 }

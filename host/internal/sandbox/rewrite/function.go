@@ -1,7 +1,7 @@
 package rewrite
 
 // function rewrites one body after another, reusing its buffers. It checks and
-// lists the instructions, straightens Go's jumps, and then adds the metering.
+// lists the instructions, speeds up Go's code, and then adds the metering.
 type function struct {
 	*module
 	variables int // parameters and locals
@@ -17,7 +17,7 @@ type instruction struct {
 	op       byte
 	plain    bool   // a block that takes and gives no values
 	bulk     bool   // its last operand is a length that must be paid for
-	operand  uint32 // of i32.const, br, br_if and instructions on locals
+	operand  uint32 // of an integer constant, br, br_if, a variable or a bulk operation, or an access's offset
 	extra    int32  // what it costs, in instructions, beyond one
 	from, to int32  // in text
 }
@@ -51,7 +51,12 @@ func (f *function) rewrite() code {
 		return nil
 	}
 	frame := frameBase + framePerLocal*f.variables + len(f.list)/instructionsPerByte
-	f.straighten()
+	if table := f.goTable(); table > 0 {
+		f.straighten(table)
+		f.shareChecks(&locals)
+	} else {
+		f.straighten(0)
+	}
 	locals.add(code{addedLocals, typeI32})
 	return code{}.sized(f.meter(locals.encode(), frame))
 }
@@ -85,4 +90,11 @@ func (f *function) made(op byte, operand uint32) instruction {
 	}
 	in.to = int32(len(f.text))
 	return in
+}
+
+// written returns an instruction of the rewriter's own that has any text. With opNop it may be several, none of which is of control.
+func (f *function) written(op byte, text code) instruction {
+	from := len(f.text)
+	f.text = append(f.text, text...)
+	return instruction{op: op, from: int32(from), to: int32(len(f.text))}
 }

@@ -18,10 +18,14 @@ func (f *function) readInstruction() {
 		value := f.signed(32)
 		in.operand = uint32(value)
 		f.text = f.text.i32(int(value))
-	case op >= opI64Const && op <= opF64Const:
+	case op == opI64Const:
+		value := f.signed(64)
+		in.operand = uint32(min(uint64(value), math.MaxUint32))
+		f.text = f.text.op(op).signed(value)
+	case op == opF32Const || op == opF64Const:
 		f.text = f.readNumber(f.text, op)
 	case op >= opFirstAccess && op <= opLastAccess:
-		f.text = f.readAccess(f.text.op(op))
+		f.text, in.operand = f.readAccess(f.text.op(op))
 	case op <= opCallIndirect:
 		f.readControl(&in)
 	case op == opMisc:
@@ -121,6 +125,7 @@ func (f *function) readOther(in *instruction) {
 		if op == opGlobalSet && f.err == nil && isReference(f.globals[index].valueType) {
 			f.info.ChangesReferences = true
 		}
+		in.operand = index
 		f.text = f.text.with(op, index)
 	case opTableGet:
 		f.text = f.text.with(op, f.table())
@@ -144,6 +149,7 @@ func (f *function) readOther(in *instruction) {
 func (f *function) readMisc(in *instruction) {
 	const firstWide, lastWide = 19, 22
 	op := f.u32()
+	in.operand = op
 	switch op {
 	case miscTableGrow:
 		in.extra = growInstructions
@@ -184,13 +190,14 @@ func (f *function) readVector() {
 	op := f.u32()
 	switch f.text = f.text.with(opVector, op); {
 	case op <= vectorStore, op == vectorLoad32Zero, op == vectorLoad64Zero:
-		f.text = f.readAccess(f.text)
+		f.text, _ = f.readAccess(f.text)
 	case op == vectorConst, op == vectorShuffle:
 		f.text = f.text.op(f.bytes(16)...)
 	case op >= vectorFirstLane && op <= vectorLastLane:
 		f.text = f.text.op(f.byte())
 	case op >= vectorFirstLaneAccess && op <= vectorLastLaneAccess:
-		f.text = f.readAccess(f.text).op(f.byte())
+		f.text, _ = f.readAccess(f.text)
+		f.text = f.text.op(f.byte())
 	case op > vectorLastRelaxed, slices.Contains(vectorGaps, op):
 		f.malformed("unexpected instruction %#x %d", opVector, op)
 	case op > vectorLast:
@@ -198,8 +205,8 @@ func (f *function) readVector() {
 	}
 }
 
-// readAccess appends the alignment and offset of a load or store to out.
-func (f *function) readAccess(out code) code {
+// readAccess appends the alignment and offset of a load or store to out, and returns the offset too.
+func (f *function) readAccess(out code) (_ code, offset uint32) {
 	const widest, namesMemory = 4, 1 << 6
 	alignment := f.u32()
 	if alignment&namesMemory != 0 {
@@ -207,7 +214,8 @@ func (f *function) readAccess(out code) code {
 	} else if alignment > widest {
 		f.malformed("an alignment of 2^%d", alignment)
 	}
-	return out.u32(alignment).u32(f.u32())
+	offset = f.u32()
+	return out.u32(alignment).u32(offset), offset
 }
 
 func (f *function) label() uint32 { return f.index("label", f.depth) }

@@ -25,8 +25,14 @@ const (
 	// maxPieces is the size of the largest Go function that is given a structured copy.
 	maxPieces = 300
 
+	// In Go's code, checks are shared up to maxOffset and for the top maxOperands of the stack,
+	// and a copy of up to maxInlined bytes is made by words.
+	maxOffset, maxOperands, maxInlined = 1 << 20, 64, 96
+
 	// maxGap is the longest run of zeros across which data segments are joined.
 	maxGap = 64
+	// maxImageGaps is how much larger than its module an image of the data may be.
+	maxImageGaps = 2 << 20
 
 	// MaxTableEntries bounds all tables together, and all element segments together.
 	MaxTableEntries = 1 << 20

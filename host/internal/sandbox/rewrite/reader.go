@@ -179,6 +179,9 @@ func (c code) u32(n uint32) code { return binary.AppendUvarint(c, uint64(n)) }
 // with appends an instruction and its index.
 func (c code) with(op byte, index uint32) code { return append(c, op).u32(index) }
 
+// access appends a load or a store that promises no alignment.
+func (c code) access(op byte, offset uint32) code { return append(c, op, 0).u32(offset) }
+
 func (c code) i32(n int) code { return append(c, opI32Const).signed(int64(n)) }
 
 func (c code) signed(n int64) code {

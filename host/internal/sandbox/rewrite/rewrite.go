@@ -13,7 +13,7 @@ import (
 )
 
 // Version changes whenever the output does. Caches record it.
-const Version = 1
+const Version = 2
 
 // StateLayout changes only with the order or meaning of the State globals. Snapshots
 // record it, so raising it needs a migration, where raising Version costs them nothing.
@@ -113,6 +113,7 @@ type module struct {
 	hasCount bool              // whether there is a data count section
 	names    []byte            // the content of the name section
 	refs     map[uint32]uint32 // the added global that holds each function's reference
+	image    []byte            // of memory, if that can stand for the data
 	dropped  []droppedSegment
 }
 
@@ -123,6 +124,8 @@ type Result struct {
 	// Outline is Wasm with a trap for the body of every function. It stands in
 	// for Wasm once that is compiled, and is far quicker to decode.
 	Outline []byte
+	// Data, unless it is empty, is how memory starts. Outline then has no data, so that an instance need not copy it.
+	Data []byte
 }
 
 // Rewrite checks and rewrites a module. An error says what is wrong and how to mend it.
@@ -139,6 +142,10 @@ func Rewrite(wasm []byte) (Result, error) {
 	result := Result{Info: m.info, Wasm: m.encode()}
 	bodies := &m.out[sectionCode]
 	bodies.items = bytes.Repeat(code{}.sized(code{0, opUnreachable, opEnd}), int(bodies.n))
+	if len(m.image) > 0 {
+		result.Data = m.image
+		m.out[sectionData] = vector{}
+	}
 	result.Outline = m.encode()
 	return result, nil
 }

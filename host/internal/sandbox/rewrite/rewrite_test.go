@@ -242,6 +242,9 @@ func TestJoinedDataGivesEqualMemory(t *testing.T) {
 		if !slices.Equal(memories[0], memories[1]) || !slices.Equal(wasm, original) {
 			t.Fatalf("seed %d: the memory or the input changed", seed)
 		}
+		if !slices.Equal(append(result.Data, make([]byte, 4096-len(result.Data))...), memories[0]) {
+			t.Fatalf("seed %d: the image is not the memory", seed)
+		}
 	}
 }
 
@@ -253,7 +256,7 @@ func TestVersionFollowsTheOutput(t *testing.T) {
 		must(t, err)
 		sum.Write(result.Wasm)
 	}
-	if got := fmt.Sprintf("%d:%.6x", rewrite.Version, sum.Sum(nil)); got != "1:84c189487532" {
+	if got := fmt.Sprintf("%d:%.6x", rewrite.Version, sum.Sum(nil)); got != "2:fd5cfa6eb864" {
 		t.Errorf("the output has changed to %s: raise Version, and record it here", got)
 	}
 }
@@ -267,7 +270,8 @@ func samples() [][]byte {
 	rich.Start = w.U32(w.Helper)
 	all := [][]byte{rich.Bytes(), withBody(w.Forever(w.Call(0))), withBody(w.Code{0xfd, 12}, make(w.Code, 16), w.Op(0xfd, 160), w.Drop)}
 	for seed := range uint64(5) {
-		all = append(all, randomJumps(rand.New(rand.NewPCG(seed, 0))))
+		asGo, _ := goWriter{rand.New(rand.NewPCG(seed, 2))}.module()
+		all = append(all, randomJumps(rand.New(rand.NewPCG(seed, 0))), asGo)
 	}
 	return all
 }

@@ -158,6 +158,7 @@ func (s *structurer) jump(from int, e exit) {
 			s.add(opIf, 0)
 			defer s.add(opEnd, 0)
 		}
+		s.resumable[e.piece] = true
 		s.add(opI32Const, s.selectors[e.piece])
 		s.add(opLocalSet, s.selector)
 		branch(opBr, 1)

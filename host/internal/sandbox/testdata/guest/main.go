@@ -89,6 +89,8 @@ func obey(record []byte, out *sdk.Output) error {
 	case "from":
 		sources = append(sources, fmt.Sprintf("%s/%v/%d", out.Meta("key"), out.CSV(), len(out.Inputs())))
 		out.EmitString(strings.Join(sources, " "))
+	case "resume":
+		out.EmitString(resume())
 	case "weight":
 		out.EmitString(fmt.Sprint(out.Weight(), out.Sample()))
 	case "sleep":
