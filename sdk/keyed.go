@@ -51,12 +51,13 @@ func (k Keyed[S]) Operator() (Operator, error) {
 
 // keyInHand is what a function of a Keyed is told, and what it has asked for.
 type keyInHand struct {
-	key       string
-	extra     []byte
-	time, now int64
-	timer     int64
-	forget    bool
-	ending    bool
+	key string
+	// start and end locate the record in the run, and are 0 for a hook.
+	start, end int
+	time, now  int64
+	timer      int64
+	forget     bool
+	ending     bool
 }
 
 // Key is the key in hand as JSON: "s-17" with its quotes, an array if the stage's key has several fields, or null if it has none.
@@ -85,4 +86,9 @@ func (o *Output) Forget() { o.hand.forget = true }
 func (o *Output) Ending() bool { return o.hand.ending }
 
 // Extra is [keyed.Record.Extra] of the record in hand.
-func (o *Output) Extra() []byte { return o.hand.extra }
+func (o *Output) Extra() []byte {
+	if o.hand.end == 0 {
+		return nil
+	}
+	return keyed.Record(o.run[o.hand.start:o.hand.end]).Extra()
+}

@@ -2,32 +2,28 @@ package sdk
 
 import (
 	"errors"
-	"unsafe"
 
 	"github.com/weir/weir/sdk/keyed"
 )
 
-// keyTable holds the states of a Keyed. Each slot stands alone, so that
-// saving it, dropping it or growing its map takes time by the slot.
+// keyTable holds the states of a Keyed. Each slot stands alone, so that saving it takes time by the slot.
 type keyTable[S any] struct {
 	Keyed[S]
 	codec  codec[S]
+	keys   keyed.Table[entry[S]]
 	slots  [keyed.Slots]keySlot[S]
 	timers timers[S]
 	ttl    int64
 }
 
 type keySlot[S any] struct {
-	keys map[string]*entry[S]
 	// changed is what has yet to be saved.
 	changed []*entry[S]
 	live    int
 }
 
 type entry[S any] struct {
-	state S
-	// short holds the bytes of a key that fits, so that finding it and its state is one access to memory.
-	short          [16]byte
+	state          S
 	key            string
 	touched, timer int64
 	// wake is its place among the timers: no later than it is due, or keyed.NoTimer if it has none.
@@ -43,38 +39,53 @@ type entry[S any] struct {
 func (t *keyTable[S]) run(records []byte, out *Output) {
 	t.setTTL(out.keyed.TTL)
 	t.timers.hold(out.keyed.Slots)
+	out.run = records
 	for at := 0; at < len(records) && out.failure == nil; {
 		head := readHead(records[at:])
 		start := at + recordOverhead
 		at = start + int(uint32(head))
 		out.header.cursor++
-		t.record(records[start:at:at], uint32(head>>32), out)
+		t.record(start, at, uint32(head>>32), out)
 	}
+	out.run = nil
 	out.header.cursor = 0
 	t.advance(out.keyed.Now, out)
 }
 
-func (t *keyTable[S]) record(r keyed.Record, origin uint32, out *Output) {
-	now := r.Now()
-	if now >= t.timers.next {
-		t.advance(now, out)
-	}
+// takeApart returns the parts of a keyed.Record in one call. Generic code would make one for each.
+//
+//go:noinline
+func (o *Output) takeApart(start, end int) (key, data []byte, slot uint8, time, stageNow, keyNow int64) {
+	r := keyed.Record(o.run[start:end:end])
+	keyNow = r.Now()
 	if r.Leads() {
-		now = r.Time()
+		keyNow = r.Time()
 	}
-	out.MarkRecord(r)
-	e := t.slots[r.Slot()].keys[string(r.Key())]
+	return r.Key(), r.Data(), r.Slot(), r.Time(), r.Now(), keyNow
+}
+
+// record takes the one between two offsets of the run.
+func (t *keyTable[S]) record(start, end int, origin uint32, out *Output) {
+	key, data, slot, time, stageNow, now := out.takeApart(start, end)
+	if stageNow >= t.timers.next {
+		t.advance(stageNow, out)
+	}
+	if out.keyed.Split {
+		out.MarkRecord(out.run[start:end])
+	}
+	e := t.keys.Find(slot, key)
 	if e != nil && e.wake <= now {
 		t.catchUp(e, now, out)
 	}
 	if e == nil || !e.live {
-		e = t.entry(r.Slot(), r.Key())
+		e = t.entry(slot, key)
 	}
 
 	hand := &out.hand
 	hand.key = e.key
-	hand.extra = r.Extra()
-	hand.time = r.Time()
+	hand.start = start
+	hand.end = end
+	hand.time = time
 	hand.now = now
 	hand.timer = e.timer
 	hand.forget = false
@@ -82,7 +93,7 @@ func (t *keyTable[S]) record(r keyed.Record, origin uint32, out *Output) {
 	out.inHook = false
 	out.kept = len(out.buffer)
 	before := e.state
-	if err := t.Record(r.Data(), &e.state, out); err != nil || out.unsettled {
+	if err := t.Record(data, &e.state, out); err != nil || out.unsettled {
 		failed := err != nil || out.oversize
 		out.settle(err)
 		if failed {
@@ -95,7 +106,9 @@ func (t *keyTable[S]) record(r keyed.Record, origin uint32, out *Output) {
 		}
 	}
 	e.touched = max(e.touched, hand.time, now)
-	t.commit(e, hand)
+	if hand.forget || !e.live || e.changedAt == 0 || hand.timer != e.timer { // Otherwise it is due no sooner than it was.
+		t.commit(e, hand)
+	}
 	if e.wake <= now {
 		t.catchUp(e, now, out)
 	}
@@ -103,19 +116,11 @@ func (t *keyTable[S]) record(r keyed.Record, origin uint32, out *Output) {
 
 // entry finds or adds a key.
 func (t *keyTable[S]) entry(slot uint8, key []byte) *entry[S] {
-	s := &t.slots[slot]
-	e := s.keys[string(key)]
+	e := t.keys.Find(slot, key)
 	if e == nil {
-		if s.keys == nil {
-			s.keys = map[string]*entry[S]{}
-		}
-		e = &entry[S]{touched: keyed.Never, timer: keyed.NoTimer, wake: keyed.NoTimer, slot: slot}
-		if len(key) <= len(e.short) {
-			e.key = unsafe.String(&e.short[0], copy(e.short[:], key))
-		} else {
-			e.key = string(key)
-		}
-		s.keys[e.key] = e
+		var text string
+		e, text = t.keys.Add(slot, key)
+		*e = entry[S]{key: text, touched: keyed.Never, timer: keyed.NoTimer, wake: keyed.NoTimer, slot: slot}
 	}
 	return e
 }
@@ -160,7 +165,7 @@ func (t *keyTable[S]) forget(e *entry[S]) {
 func (t *keyTable[S]) tidy(e *entry[S]) {
 	if !e.live && !e.stored {
 		t.clearChange(e)
-		delete(t.slots[e.slot].keys, e.key)
+		t.keys.Delete(e.slot, e.key)
 	}
 }
 
@@ -228,6 +233,7 @@ func (t *keyTable[S]) Changes(slot uint8, to *Saver) (more bool, err error) {
 }
 
 func (t *keyTable[S]) Drop(slot uint8) {
+	t.keys.Drop(slot)
 	t.slots[slot] = keySlot[S]{}
 	t.timers.drop(slot)
 }

@@ -22,11 +22,9 @@ func (t *keyTable[S]) setTTL(ttl int64) {
 // entries yields the live keys of some slots.
 func (t *keyTable[S]) entries(slots keyed.SlotSet) func(yield func(*entry[S]) bool) {
 	return func(yield func(*entry[S]) bool) {
-		for slot := range slots.All() {
-			for _, e := range t.slots[slot].keys {
-				if e.live && !yield(e) {
-					return
-				}
+		for e := range t.keys.Values(slots) {
+			if e.live && !yield(e) {
+				return
 			}
 		}
 	}

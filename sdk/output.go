@@ -23,6 +23,7 @@ type Output struct {
 	// Of a keyed operator:
 	keyed *keyed.Header
 	hand  keyInHand
+	run   []byte // the records of the call in hand
 	// markStart and markEnd are where the last mark lies in buffer.
 	markStart, markEnd int
 	// failure is a timer's error, which ends the call.

@@ -86,6 +86,9 @@ func quickRecord(r *Reader, record Span, cells *Cell, offset, stride uintptr) bo
 				n = plainBytes(w)
 				at += n
 			}
+			for n == 8 && at <= size && specials(text.word(at))|specials(text.word(at+8)) == 0 {
+				at += 16
+			}
 			for ; n == 8 && at <= size; at += n {
 				w = text.word(at)
 				n = plainBytes(w)

@@ -57,10 +57,13 @@
 	Get W; I64Const $0x3030303030303030; I64Xor; Tee T; \
 	I64Const $0x7676767676767676; I64Add; Get T; I64Or; COUNT
 
-#define PLAIN_BYTES \
+#define PLAIN_BYTES SPECIALS; COUNT
+
+// SPECIALS sets the high bit of W's first quote, backslash or control character, and of none before it.
+#define SPECIALS \
 	Get W; I64Const $0x0202020202020202; I64Xor; I64Const $0x2121212121212121; I64Sub; \
 	Get W; I64Const $0x5c5c5c5c5c5c5c5c; I64Xor; I64Const $0x0101010101010101; I64Sub; I64Or; \
-	Get W; I64Const $-1; I64Xor; I64And; COUNT
+	Get W; I64Const $-1; I64Xor; I64And
 
 // EIGHT_DIGITS replaces eight digits on the stack with their value.
 #define EIGHT_DIGITS \
@@ -95,17 +98,26 @@
 		End; \
 	End
 
+// PASS_WORD passes a word of the group if it is all plain, and otherwise leaves the loop with its marks in T.
+#define PASS_WORD(offset) \
+	NEARBY(offset); Set W; SPECIALS; I64Const $0x8080808080808080; I64And; Tee T; \
+	I64Const $0; I64Ne; BrIf $1; \
+	ADD(AT, 8)
+
 // PASS_PLAIN passes the plain bytes of a string, of which W has the start.
 #define PASS_PLAIN \
 	PLAIN_BYTES; \
 	Get AT; Get N; I64Add; Set AT; \
 	Get N; I64Const $8; I64Eq; If; \
-		Loop; \
-			Get AT; Get END; I64GtU; BrIf mismatch; \
-			LOAD(AT, 0); Set W; PLAIN_BYTES; \
-			Get AT; Get N; I64Add; Set AT; \
-			Get N; I64Const $8; I64Eq; BrIf $0; \
+		Block; \
+			Loop; \
+				Get AT; Get END; I64GtU; BrIf mismatch; \
+				Get AT; GROUP(32); \
+				PASS_WORD(0); PASS_WORD(8); PASS_WORD(16); PASS_WORD(24); \
+				Br $0; \
+			End; \
 		End; \
+		Get T; I64Ctz; I64Const $3; I64ShrU; Tee N; Get AT; I64Add; Set AT; \
 	End
 
 // START_RECORD goes to the start of the record at RECORD, and to before the first step.

@@ -124,6 +124,9 @@ func (r *Reader) Float(i int) (float64, bool) {
 
 // reread handles a record that quick does not.
 func (r *Reader) reread(size int) error {
+	if len(r.repeats) == 0 && r.quickInAnotherShape(size) {
+		return nil
+	}
 	text := r.text.bytes[: size : size+Padding]
 	shape, valid := r.findShape(text)
 	if r.steps = shape; len(r.repeats) > 0 {
@@ -134,6 +137,23 @@ func (r *Reader) reread(size int) error {
 		return ErrInvalid
 	}
 	return nil
+}
+
+// quickInAnotherShape serves inputs that mix kinds of record.
+func (r *Reader) quickInAnotherShape(size int) bool {
+	tried := unsafe.SliceData(r.steps)
+	r.whole[0] = SpanOf(0, size)
+	for _, shape := range r.shapes {
+		if len(shape) == 0 || &shape[0] == tried {
+			continue
+		}
+		r.steps = shape
+		fill(r.found, Cell{Form: FormMissing})
+		if quick(r, r.whole[:], unsafe.SliceData(r.found), unsafe.Sizeof(Cell{})) == 1 {
+			return true
+		}
+	}
+	return false
 }
 
 // findShape sets the spans of text's fields.

@@ -118,6 +118,9 @@ func AppendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	for len(text) > 0 {
 		n := 0
+		for n+8 <= len(text) && word(text, n)&highs == 0 && plainBytes(word(text, n)) == 8 {
+			n += 8
+		}
 		for n < len(text) && text[n]-' ' < utf8.RuneSelf-' ' && text[n] != '"' && text[n] != '\\' {
 			n++
 		}

@@ -20,10 +20,12 @@ const (
 )
 
 // plainBytes counts the bytes of w before the first quote, backslash or control character.
-func plainBytes(w uint64) int {
+func plainBytes(w uint64) int { return bits.TrailingZeros64(specials(w)) >> 3 }
+
+// specials sets the high bit of the first such byte, and of none before it.
+func specials(w uint64) uint64 {
 	// Flipping bit 1 puts the quote just above the control characters.
-	special := ((w ^ 0x02*ones) - 0x21*ones) | ((w ^ '\\'*ones) - ones)
-	return bits.TrailingZeros64(special&^w&highs) >> 3
+	return (((w ^ 0x02*ones) - 0x21*ones) | ((w ^ '\\'*ones) - ones)) &^ w & highs
 }
 
 // digitBytes counts the bytes of w before the first that is not a digit.

@@ -3,7 +3,10 @@
 // An operator that uses [sdk.RegisterKeyed] needs none of it.
 package keyed
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// MaxKey is the size of the largest key, in bytes.
@@ -26,10 +29,23 @@ const flagLeads = 1
 // AppendRecord adds a Record that has yet to be stamped. key has at most MaxKey bytes.
 // A record with an empty key goes to every instance.
 func AppendRecord(dst []byte, time int64, key, extra, data []byte) []byte {
-	var head [RecordHead]byte
-	putWord(head[:], uint64(time))
+	start, size := len(dst), RecordHead+len(key)+len(extra)+len(data)
+	if size > cap(dst)-start {
+		dst = slices.Grow(dst, size)
+	}
+	r := dst[start : start+size]
+	head := (*[RecordHead]byte)(r)
 	putWord(head[24:], uint64(len(extra))<<32|uint64(len(key)))
-	return append(append(append(append(dst, head[:]...), key...), extra...), data...)
+	putWord(head[16:], 0)
+	putWord(head[8:], 0)
+	putWord(head[:], uint64(time))
+	r = r[RecordHead:]
+	copy(r, key)
+	if len(extra) > 0 {
+		copy(r[len(key):], extra)
+	}
+	copy(r[len(key)+len(extra):], data)
+	return dst[:start+size]
 }
 
 // Stamp fills in what the host knows.
