@@ -79,6 +79,9 @@ func (p *Parser) Parse(v field.Value) (int64, error) {
 	return t, nil
 }
 
+// Again is Parse for a text that differs from the last only in its seconds. It reports false for any other.
+func (p *Parser) Again(v field.Value) (nanos int64, ok bool) { return p.last.again(v) }
+
 func holding(v field.Value, what string) string {
 	return "holds " + spelling.Excerpt(v) + ", which " + what
 }

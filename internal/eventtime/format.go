@@ -33,6 +33,11 @@ func NewFormat(layout string) (Format, error) {
 	return f, nil
 }
 
+// HasFraction reports whether the layout shows parts of a second.
+func (f Format) HasFraction() bool {
+	return string(f.Append(nil, 0, time.UTC)) != string(f.Append(nil, 1e9-1, time.UTC))
+}
+
 // Append adds a time, in nanoseconds since the Unix epoch, as the clocks of a zone show it.
 func (f Format) Append(dst []byte, nanos int64, location *time.Location) []byte {
 	t := time.Unix(0, nanos).In(location)

@@ -20,7 +20,7 @@ import (
 
 var (
 	// buildFlags make the same bytes wherever the same Go builds the same source.
-	buildFlags = []string{"-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-tags=weirasm", "-ldflags=-buildid="}
+	buildFlags = []string{"-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-tags=weirasm,weirlean", "-ldflags=-buildid="}
 	// buildEnv overrides whatever the user has set for their own builds.
 	buildEnv = []string{
 		"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GO111MODULE=on", "GOENV=off", "GOFLAGS=", "GOWORK=off",

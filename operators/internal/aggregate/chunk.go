@@ -47,8 +47,9 @@ const (
 
 	formMask = 0xff
 	oneValue = 1 << 8
-	// formJSON is any value, as text.
+	// formJSON is any value, as text. Its slot's digits are plainly if it is known to have its plain spelling.
 	formJSON = rank.Time + 1
+	plainly  = 1
 )
 
 // cellWidth is the words of a cell. In a sampled batch the last is the origin of its first record.
@@ -78,6 +79,20 @@ func (q *query) relocate(cell []int64, move func(ref int64) int64) {
 	for i := range q.slots {
 		if shape := &cell[cellSlots+i*slotWords+slotShape]; rank.Form(*shape&formMask) >= rank.Long {
 			*shape = move(*shape)&^formMask | *shape&formMask
+		}
+	}
+}
+
+// shift is relocate, with no call, for cells whose text has all moved on by the start of a reference.
+func (q *query) shift(cells []int64, width int, by int64) {
+	for cell := range slices.Chunk(cells, width) {
+		if cell[cellKeyA] == longKey {
+			cell[cellKeyB] += by
+		}
+		for at := cellSlots + slotShape; at < cellSlots+q.slots*slotWords; at += slotWords {
+			if rank.Form(cell[at]&formMask) >= rank.Long {
+				cell[at] += by
+			}
 		}
 	}
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/weir/weir/operators/internal/kept"
 	"github.com/weir/weir/operators/internal/keys"
+	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
 const (
-	// fewValues are searched one by one.
-	fewValues = 8
+	// A set's index grows fourfold up to smallIndex, since most sets are small and allocating is dear in Wasm.
+	smallIndex = 256
 	// pageBytes is about the most of a set that is saved at a time.
 	pageBytes = 8 << 10
 )
@@ -21,69 +22,66 @@ const (
 type distinct struct {
 	// text has them in the order that they came, each followed by a line feed.
 	text []byte
-	// index is a hash table of a value's hash above one more than its offset. It is nil for a few.
+	// index is a hash table of a value's hash above one more than its offset.
 	index []uint64
 	count int
 	pages []*page
+	// These are the first memory of index and text.
+	firstIndex [4]uint64
+	firstText  [2 * keys.ShortSize]byte
 }
 
-// hashOf takes a value whose capacity is at least keys.ShortSize.
-func hashOf(value []byte) uint32 {
-	if len(value) > keys.ShortSize {
-		return uint32(keys.HashLong(value))
-	}
-	return uint32(keys.Hash(keys.Short(value)))
+func newDistinct() *distinct {
+	d := new(distinct)
+	d.index = d.firstIndex[:]
+	d.text = d.firstText[:0]
+	return d
 }
 
-// add takes a value as hashOf does.
+// add takes a value whose capacity is at least keys.ShortSize. Each in text has as much.
 func (d *distinct) add(value []byte) {
-	if d.index == nil {
-		for known := range d.values {
-			if string(known) == string(value) {
-				return
-			}
-		}
+	var hash uint64
+	a, b := keys.Short(value)
+	short := len(value) <= keys.ShortSize
+	if short {
+		hash = keys.Hash(a, b) << 32
 	} else {
-		hash, mask := hashOf(value), uint32(len(d.index)-1)
-		at := hash & mask
-		for ; d.index[at] != 0; at = (at + 1) & mask {
-			if e := d.index[at]; uint32(e>>32) == hash && d.holds(int(uint32(e))-1, value) {
-				return
-			}
-		}
-		d.index[at] = uint64(hash)<<32 | uint64(len(d.text)+1)
+		hash = keys.HashLong(value) << 32
 	}
-	d.text = append(append(d.text, value...), '\n')
+	index, text, mask := d.index, d.text, uint64(len(d.index)-1)
+	at := hash >> 32 & mask
+	for ; index[at] != 0; at = (at + 1) & mask {
+		start := int(uint32(index[at])) - 1
+		end := start + len(value)
+		if (index[at]^hash)>>32 != 0 || end >= len(text) || text[end] != '\n' {
+			continue
+		}
+		if x, y := keys.Short(text[start:end]); x == a && y == b && (short || keys.SameLong(text[start:end], value)) {
+			return
+		}
+	}
+	index[at] = hash | uint64(len(text)+1)
+	if cap(text)-len(text) < keys.ShortSize {
+		text = slices.Grow(text, keys.ShortSize+min(3*len(text), smallIndex))
+	}
+	d.text = append(wire.AppendPadded(text, value), '\n')
 	d.count++
-	if d.count > fewValues && 4*d.count > 3*len(d.index) {
+	if 4*d.count > 3*len(index) {
 		d.grow()
 	}
 }
 
-func (d *distinct) holds(offset int, value []byte) bool {
-	end := offset + len(value)
-	return end < len(d.text) && d.text[end] == '\n' && string(d.text[offset:end]) == string(value)
-}
-
 func (d *distinct) grow() {
-	old := d.index
-	if old == nil {
-		d.text = slices.Grow(d.text, keys.ShortSize)
-		offset := 0
-		for value := range d.values {
-			old = append(old, uint64(hashOf(value))<<32|uint64(offset+1))
-			offset += len(value) + 1
-		}
-	}
-	d.index = make([]uint64, max(2*len(d.index), 4*fewValues))
-	mask := uint32(len(d.index) - 1)
-	for _, e := range old {
-		at := uint32(e>>32) & mask
-		for e != 0 && d.index[at] != 0 {
+	index := make([]uint64, max(2*len(d.index), min(4*len(d.index), smallIndex)))
+	mask := uint64(len(index) - 1)
+	for _, e := range d.index {
+		at := e >> 32 & mask
+		for e != 0 && index[at] != 0 {
 			at = (at + 1) & mask
 		}
-		d.index[at] |= e
+		index[at] |= e
 	}
+	d.index = index
 }
 
 func (d *distinct) values(yield func([]byte) bool) {

@@ -2,10 +2,12 @@ package aggregate
 
 import (
 	"math"
+	"slices"
 
 	"github.com/weir/weir/operators/internal/exact"
 	"github.com/weir/weir/operators/internal/expr"
 	"github.com/weir/weir/operators/internal/rank"
+	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 )
 
@@ -43,16 +45,38 @@ func (p *partial) load(b *expr.Batch, a *argument, offset int) {
 	case asRank:
 		p.loadRanks(b, a, column, offset)
 	case asJSON:
-		for _, r := range p.rows {
-			switch c := &column[r]; c.Form {
-			case expr.Fault:
+		p.text = slices.Grow(p.text, len(p.rows)*wire.ShortSize)
+		for _, r := range p.putShort(b.At(0), column, offset) {
+			if c := &column[r]; c.Form == expr.Fault {
 				p.leaveOut(b, r, a, b.Reason(c))
-			case field.FormMissing, field.FormNull:
-			default:
+			} else {
 				p.put(b, r, a, p.cellOf[r]+offset, rank.Value{Form: formJSON, Text: b.JSON(c)})
 			}
 		}
 	}
+}
+
+// putShort fills the slots of the values that are short and plain, and lists the other rows that have one.
+// Each row has a cell of its own. The capacity of text holds every span.
+func (p *partial) putShort(text []byte, column *field.Column, offset int) []uint8 {
+	_ = column[0] // as in readShortKeys
+	slots, held, n := p.words[offset:], p.text, 0
+	for _, r := range p.rows {
+		form, span := column[r].Form, column[r].Span
+		switch size := span.End() - span.Start(); {
+		case form == field.FormMissing || form == field.FormNull:
+		case (form == field.FormText || form == 0 && column[r].Digits > 0) && uint(size-1) < wire.ShortSize:
+			slot := slots[p.cellOf[r]:][:slotWords]
+			slot[slotShape] = textRef(len(held), size) | int64(formJSON)
+			slot[slotDigits] = plainly
+			held = wire.AppendShort(held, text[span.Start():span.End()])
+		default:
+			p.left[uint8(n)] = r
+			n++
+		}
+	}
+	p.text = held
+	return p.left[:n]
 }
 
 // leaveOut sets aside a copy of a row, one of whose values is of no use.

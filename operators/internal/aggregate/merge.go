@@ -89,8 +89,8 @@ func (m *merge) take(words, text []byte, width int) []int64 {
 		return m.cells[start:]
 	}
 	m.text = append(m.text, text...)
-	for at := start; at < len(m.cells) && shift != 0; at += width {
-		m.relocate(m.cells[at:], func(ref int64) int64 { return ref + shift })
+	if shift != 0 {
+		m.shift(m.cells[start:], width, shift)
 	}
 	return m.cells[start:]
 }

@@ -78,7 +78,13 @@ func (m *merge) addRun(w *window, r cellRun, in *given, out *sdk.Output) {
 	for i := range m.measures {
 		measure := &m.measures[i]
 		slots := cellRun{r.words[cellSlots+measure.slot*slotWords:], r.width}
-		for _, i := range m.groups.addSums(slots, ids, measure, m.left) {
+		var left []uint8
+		if measure.function == distinctOf {
+			left = m.groups.addPlain(slots, ids, measure, w.details().sets, in.text, m.left)
+		} else {
+			left = m.groups.addSums(slots, ids, measure, m.left)
+		}
+		for _, i := range left {
 			in.slots = slots.cell(i)
 			if m.sample != nil {
 				in.weight = weights[i]
@@ -153,6 +159,25 @@ func (g *groups) addSums(slots cellRun, ids []group, m *measure, left []uint8) [
 		}
 		left[n] = uint8(i)
 		n++
+	}
+	return left[:n]
+}
+
+// addPlain adds plainly spelt values to the sets that groups have already, and lists the other cells that have a value.
+// The order of a set's values does not count.
+func (g *groups) addPlain(slots cellRun, ids []group, m *measure, sets []*distinct, text []byte, left []uint8) []uint8 {
+	table, at, n := g.paged, m.state, 0
+	for i, id := range ids {
+		slot := slots.words[i*slots.width:][:slotWords]
+		if slot[slotShape] == 0 {
+			continue
+		}
+		if box := table.row(id)[at]; box != 0 && slot[slotDigits] == plainly {
+			sets[box-1].add(textAt(text, slot[slotShape]))
+		} else {
+			left[n] = uint8(i)
+			n++
+		}
 	}
 	return left[:n]
 }

@@ -1,9 +1,7 @@
 package aggregate
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/weir/weir/operators/internal/envelope"
 	"github.com/weir/weir/operators/internal/kept"
@@ -94,7 +92,12 @@ func (a *sessions) hold(s *session) {
 
 // unite makes one session of those that a record touches. The largest takes in the others.
 func (a *sessions) unite(at int64) *session {
-	s := slices.MaxFunc(a.touching, func(x, y *session) int { return cmp.Compare(x.states().records(), y.states().records()) })
+	s := a.touching[0]
+	for _, other := range a.touching[1:] {
+		if other.holding().records() > s.holding().records() {
+			s = other
+		}
+	}
 	start := min(at, s.start)
 	s.end = max(s.end, at+a.gap)
 	for _, other := range a.touching {

@@ -83,7 +83,7 @@ func (s *state) quantiles() *quantiles {
 }
 
 func (s *state) set() *distinct {
-	return boxed(&s.boxes.details().sets, s.words, func() *distinct { return new(distinct) })
+	return boxed(&s.boxes.details().sets, s.words, newDistinct)
 }
 
 // sketch has a standard error of 0.4%.

@@ -66,7 +66,13 @@ func NewClock(c *config.Config, t *Timing, scope *expr.Scope) *Clock {
 func (e *Clock) Read(b *expr.Batch, rows []uint8, exactly bool) []uint8 {
 	column, kept := e.expression.Eval(b), rows[:0]
 	for len(rows) > 0 {
-		if n := e.readWholes(rows, column[:], e.Times[:], exactly); n > 0 {
+		var n int
+		if column[rows[0]].Form == field.FormText {
+			n = e.readRecent(b, rows, column, exactly)
+		} else {
+			n = e.readWholes(rows, column[:], e.Times[:], exactly)
+		}
+		if n > 0 {
 			kept = append(kept, rows[:n]...)
 			rows = rows[n:]
 			continue
@@ -100,6 +106,25 @@ func (e *Clock) readWholes(rows []uint8, column []field.Cell, times []int64, exa
 			return i
 		}
 		times[r] = from + column[r].Digits*unit
+	}
+	return len(rows)
+}
+
+// readRecent is readWholes for texts in the minute and the stretch of the last.
+func (e *Clock) readRecent(b *expr.Batch, rows []uint8, column *field.Column, exactly bool) int {
+	clock := b.Out.Clock()
+	for i, r := range rows {
+		if column[r].Form != field.FormText || e.wall != nil {
+			return i
+		}
+		t, ok := e.parser.Again(b.At(column[r].Span))
+		if !ok || t < e.from || t >= e.to || t-clock > e.maxAhead {
+			return i
+		}
+		if !exactly {
+			t = e.from
+		}
+		e.Times[r] = t
 	}
 	return len(rows)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/fieldpath"
 	"github.com/weir/weir/operators/internal/config"
 	"github.com/weir/weir/operators/internal/expr"
+	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk/field"
 	"github.com/weir/weir/sdk/keyed"
 )
@@ -35,7 +36,7 @@ func NewKey(c *config.Config, name string, scope *expr.Scope) *Key {
 
 // KeyOf is NewKey for expressions that are compiled.
 func KeyOf(parts ...*expr.Expr) *Key {
-	return &Key{parts: parts, columns: make([]*field.Column, len(parts))}
+	return &Key{parts: parts, columns: make([]*field.Column, len(parts)), text: make([]byte, 0, 64)}
 }
 
 // Parts returns the key's expressions.
@@ -82,7 +83,7 @@ func (k *Key) Of(b *expr.Batch, row uint8) []byte {
 
 func appendPart(dst []byte, b *expr.Batch, c *field.Cell) []byte {
 	if c.Form == field.FormText || c.Form == 0 && c.Digits != 0 {
-		return append(dst, b.JSON(c)...)
+		return wire.AppendPadded(dst, b.JSON(c))
 	}
 	return keyed.AppendCanonical(dst, b.JSON(c))
 }

@@ -41,7 +41,7 @@ func (s *Sealer) Emit(b *expr.Batch, row uint8, key, extra, record []byte) {
 	if s.timing.MayBeLate(b.Out) {
 		told = own
 	}
-	s.extra = append(wire.AppendInt(s.extra[:0], own), extra...)
+	s.extra = wire.AppendPadded(wire.AppendInt(s.extra[:0], own), extra)
 	b.EmitKeyed(row, told, key, s.extra, record)
 }
 

@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/weir/weir/internal/spelling"
@@ -72,9 +73,32 @@ func stringOf(text []byte) string { return unsafe.String(unsafe.SliceData(text),
 
 func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
+// shortText is the most that quoted copies by itself, into the padding.
+const shortText = 24
+
+// asItself marks the bytes that a JSON string always has as they are.
+var asItself = func() (marks [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		marks[c] = c != '"' && c != '\\'
+	}
+	return marks
+}()
+
 // quoted returns the cell of a text.
 func (b *Batch) quoted(text string) field.Cell {
 	start := len(b.text)
+	if len(text) <= shortText && cap(b.text)-start >= field.Padding {
+		room, plain := (*[field.Padding]byte)(b.text[start:cap(b.text)]), 0
+		for ; plain < len(text) && asItself[text[plain]]; plain++ {
+			room[(plain+1)%field.Padding] = text[plain]
+		}
+		if plain == len(text) {
+			room[0] = '"'
+			room[plain+1] = '"'
+			b.text = b.text[:start+plain+2]
+			return field.Cell{Span: b.since(start), Form: field.FormText}
+		}
+	}
 	b.text = field.AppendString(b.text, bytesOf(text))
 	if len(b.text)-start == len(text)+2 {
 		return field.Cell{Span: b.since(start), Form: field.FormText}

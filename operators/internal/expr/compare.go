@@ -79,6 +79,9 @@ func (c *comparison) eval(b *Batch, rows []uint8, out *field.Column) *field.Colu
 		rest = c.compareDated(b, rows, x, out, room)
 	default:
 		rest = compareDecimals(rows, x, y, c.accept, out, room)
+		if c.accept.ordered() {
+			rest = c.compareRecent(b, rest, x, y, out)
+		}
 	}
 	for _, row := range rest {
 		out[row] = c.decide(b, x[row], y[row])
@@ -151,6 +154,23 @@ func (c *comparison) compareDated(b *Batch, rows []uint8, x, out *field.Column, 
 		if span := x[row].Span; x[row].Form == field.FormText && startsWithDate(b.At(span+insideQuotes)) {
 			if t, ok := eventtime.ISO(b.At(span + insideQuotes)); ok {
 				out[row] = boolean(c.accept&outcomeOf(cmp.Compare(t, limit)) != 0)
+				continue
+			}
+		}
+		rest = append(rest, row)
+	}
+	return rest
+}
+
+// compareRecent does the pairs of texts that are times in the minutes last read, and returns the other rows in their place.
+func (c *comparison) compareRecent(b *Batch, rows []uint8, x, y, out *field.Column) []uint8 {
+	rest := rows[:0]
+	for _, row := range rows {
+		if x[row].Form == field.FormText && y[row].Form == field.FormText {
+			p, first := b.times[0].iso.Again(b.At(x[row].Span))
+			q, second := b.times[1].iso.Again(b.At(y[row].Span))
+			if first && second {
+				out[row] = boolean(c.accept&outcomeOf(cmp.Compare(p, q)) != 0)
 				continue
 			}
 		}

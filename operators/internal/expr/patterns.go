@@ -21,10 +21,15 @@ type memo[T any] struct {
 	last  T
 	texts [2]string
 	ready bool
+	// fixed says that they are.
+	fixed bool
 }
 
 // get returns what is made of two of the arguments. One that is not there is empty.
 func (m *memo[T]) get(b *Batch, args []field.Cell, first, second int) (T, error) {
+	if m.fixed {
+		return m.last, nil
+	}
 	var texts [2]string
 	if first < len(args) {
 		texts[0] = b.content(args[first])
@@ -66,6 +71,7 @@ func (m *memo[T]) check(p *parser, args []operand, first, second int) {
 	if _, err := m.get(&p.scope.input.batch, cells, first, second); err != nil {
 		p.fail(args[min(first, second, len(args)-1)].start, err.Error())
 	}
+	m.fixed = m.ready
 }
 
 // compilePattern takes DuckDB's options.

@@ -80,7 +80,7 @@ func (b *Batch) array(c field.Cell) (field.Value, bool) {
 func length(b *Batch, args []field.Cell) field.Cell {
 	array, ok := b.array(args[0])
 	if !ok {
-		return whole(utf8.RuneCount(b.Content(b.Text(args[0]))))
+		return whole(countCharacters(b.content(b.Text(args[0]))))
 	}
 	n := 0
 	for range array.Elements() {
@@ -105,7 +105,7 @@ func contains(b *Batch, args []field.Cell) field.Cell {
 // substring counts characters from 1, or from the end if start is negative. A negative length reaches back from start.
 func substring(b *Batch, args []field.Cell) field.Cell {
 	text := b.content(args[0])
-	size, start, count := int64(utf8.RuneCountInString(text)), args[1].Digits, int64(4*maxWhole)
+	size, start, count := int64(countCharacters(text)), args[1].Digits, int64(4*maxWhole)
 	if len(args) > 2 {
 		count = args[2].Digits
 	}
@@ -142,6 +142,9 @@ func splitPart(b *Batch, args []field.Cell) field.Cell {
 			n++
 		}
 	}
+	if len(separator) == 1 {
+		return b.quoted(nthPart(text, separator[0], n))
+	}
 	for part := range strings.SplitSeq(text, separator) {
 		if n == 1 {
 			return b.quoted(part)
@@ -174,13 +177,13 @@ func replace(b *Batch, args []field.Cell) field.Cell {
 	}
 	b.work = b.work[:0]
 	for len(b.work) <= MaxRecord {
-		before, after, found := strings.Cut(text, old)
-		b.work = append(b.work, before...)
-		if !found {
+		at := indexOf(text, old)
+		if at < 0 {
+			b.work = append(b.work, text...)
 			return b.quoted(stringOf(b.work))
 		}
-		b.work = append(b.work, substitute...)
-		text = after
+		b.work = append(append(b.work, text[:at]...), substitute...)
+		text = text[at+len(old):]
 	}
 	return b.fault(Oversize)
 }

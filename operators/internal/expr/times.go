@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/eventtime"
+	"github.com/weir/weir/operators/internal/wire"
 	"github.com/weir/weir/sdk"
 	"github.com/weir/weir/sdk/field"
 )
@@ -150,7 +151,7 @@ func timePart(part func(time.Time) int) func(*parser, []operand) apply {
 func formatTime(p *parser, operands []operand) apply {
 	formats := &memo[eventtime.Format]{make: func(layout, _ string) (eventtime.Format, error) { return eventtime.NewFormat(layout) }}
 	formats.check(p, operands, 1, len(operands))
-	return inZone(p, operands, 0, 2, func(b *Batch, t time.Time, args []field.Cell) field.Cell {
+	write := inZone(p, operands, 0, 2, func(b *Batch, t time.Time, args []field.Cell) field.Cell {
 		format, err := formats.get(b, args, 1, len(args))
 		if err != nil {
 			return b.fault(err.Error())
@@ -158,6 +159,31 @@ func formatTime(p *parser, operands []operand) apply {
 		b.work = format.Append(b.work[:0], t.UnixNano(), t.Location())
 		return b.quoted(stringOf(b.work))
 	})
+	if _, fixedZone := operands[len(operands)-1].constant(); !formats.fixed || !fixedZone || formats.last.HasFraction() {
+		return write
+	}
+	return oncePerSecond(write)
+}
+
+// oncePerSecond takes a function that gives the same text for all times in a second, and spares it those that follow each other.
+func oncePerSecond(write apply) apply {
+	var second int64
+	var text []byte
+	var form field.Form
+	return func(b *Batch, args []field.Cell) field.Cell {
+		if text != nil && uint64(args[0].Digits-second) < 1e9 {
+			start := len(b.text)
+			b.text = wire.AppendPadded(b.text, text)
+			return field.Cell{Span: b.since(start), Form: form}
+		}
+		c := write(b, args)
+		if isText(c) {
+			second = args[0].Digits - (args[0].Digits%1e9+1e9)%1e9
+			text = append(slices.Grow(text[:0], wire.ShortSize), b.At(c.Span)...)
+			form = c.Form
+		}
+		return c
+	}
 }
 
 // timeUnits are those of date_trunc. The first have the lengths in clockUnits.

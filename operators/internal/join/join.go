@@ -18,14 +18,19 @@ type join struct {
 	within  int64 // 0 for any time apart
 	outer   bool
 	matches []*held
+	// spare has, by side, some that have gone. Records come and go at one rate, and allocating is dear in Wasm.
+	spare [2][]*held
 }
+
+// The spares are bounded in number, and in the size of their records.
+const maxSpares, maxSpareSize = 256, 16 << 10
 
 type sides [2]kept.Timeline[*held]
 
 // held is a record that waits for those of the other side.
 type held struct {
 	kept.Part[sides]
-	record  string
+	record  []byte
 	time    int64
 	side    side
 	matched bool
@@ -46,17 +51,19 @@ func Setup(text []byte) (sdk.Operator, error) {
 }
 
 func (j *join) Record(r keyed.Record, at int64, extra []byte) {
-	on, record := side(extra[0]), string(r.Data())
+	on, record := side(extra[0]), r.Data()
 	switch {
 	case on == alone:
-		j.emit(record, "null", "")
+		j.emit(record, null, "")
 		return
 	case j.within > 0 && at < r.Now():
 		j.Late("the records that it could match at "+envelope.FormatTime(at)+" are no longer all held", at+1)
 		return
 	}
 	key := j.keys.Open(r.Slot(), r.Key())
-	h := &held{Part: key.Part(r.Ordinal()), record: record, time: at, side: on}
+	h := j.copyOf(record, on)
+	h.Part = key.Part(r.Ordinal())
+	h.time = at
 	for _, other := range j.find(&key.Value[on^1], at) {
 		h.matched = true
 		if on == left {
@@ -73,6 +80,23 @@ func (j *join) Record(r keyed.Record, at int64, extra []byte) {
 	j.Touch(h)
 }
 
+// copyOf returns a record that has not matched, in the memory of a spare if that fits it well.
+func (j *join) copyOf(record []byte, on side) *held {
+	last := len(j.spare[on]) - 1
+	if last < 0 {
+		return &held{record: slices.Clone(record), side: on}
+	}
+	h := j.spare[on][last]
+	j.spare[on] = j.spare[on][:last]
+	if room := cap(h.record); room < len(record) || room > 2*len(record)+16 {
+		h.record = make([]byte, len(record), len(record)+len(record)/8)
+	}
+	h.record = h.record[:len(record)]
+	copy(h.record, record)
+	h.matched = false
+	return h
+}
+
 // find returns the records of a side that are near a time, in the order that they came.
 func (j *join) find(others *kept.Timeline[*held], at int64) []*held {
 	from, to := int64(keyed.Never+1), int64(math.MaxInt64)
@@ -80,7 +104,9 @@ func (j *join) find(others *kept.Timeline[*held], at int64) []*held {
 		from = at - j.within
 		to = at + j.within
 	}
-	clear(j.matches)
+	if len(j.matches) > 1 {
+		clear(j.matches)
+	}
 	j.matches = others.Between(j.matches[:0], from, to)
 	if len(j.matches) > 1 {
 		slices.SortFunc(j.matches, func(a, b *held) int { return cmp.Compare(a.Ordinal, b.Ordinal) })
@@ -88,10 +114,15 @@ func (j *join) find(others *kept.Timeline[*held], at int64) []*held {
 	return j.matches
 }
 
-func (j *join) emit(left, right, more string) {
-	out := append(append(j.Open(), `{"left":`...), left...)
-	out = append(append(out, `,"right":`...), right...)
-	j.Emit(append(append(out, more...), '}'))
+var null = []byte("null")
+
+func (j *join) emit(left, right []byte, more string) {
+	out := append(append(j.Open(), '{', '"', 'l', 'e', 'f', 't', '"', ':'), left...) // A string would be copied by a call.
+	out = append(append(out, ',', '"', 'r', 'i', 'g', 'h', 't', '"', ':'), right...)
+	if more != "" {
+		out = append(out, more...)
+	}
+	j.Emit(append(out, '}'))
 }
 
 func (j *join) hold(h *held) {
@@ -112,7 +143,7 @@ func (j *join) Fire(_ int64, item kept.Timed) {
 		if j.Ending && j.Out.Stopped() {
 			more = `,"partial":true`
 		}
-		j.emit(h.record, "null", more)
+		j.emit(h.record, null, more)
 	}
 	j.Remove(h)
 	j.Bytes[h.Slot] -= len(h.record)
@@ -120,6 +151,9 @@ func (j *join) Fire(_ int64, item kept.Timed) {
 	both[h.side].Remove(h.time, h)
 	if both[left].Empty() && both[right].Empty() {
 		j.keys.Delete(h.Key)
+	}
+	if len(j.spare[h.side]) < maxSpares && cap(h.record) <= maxSpareSize {
+		j.spare[h.side] = append(j.spare[h.side], h)
 	}
 }
 
@@ -139,7 +173,7 @@ func (j *join) Read(e kept.Entry) (adopt func() kept.Item, err error) {
 		return nil, kept.ErrForeign
 	}
 	return func() kept.Item {
-		h := &held{Part: j.keys.OpenSaved(e).Part(e.Ordinal()), record: record, time: at, side: side(on), matched: e.Get("matched") != nil}
+		h := &held{Part: j.keys.OpenSaved(e).Part(e.Ordinal()), record: []byte(record), time: at, side: side(on), matched: e.Get("matched") != nil}
 		j.hold(h)
 		return h
 	}, nil

@@ -65,7 +65,7 @@ func AppendLabel(dst []byte, name string) []byte {
 }
 
 // AppendRecord appends a record as the state's last member, so that Record can tell the space round it too.
-func AppendRecord(dst []byte, record string) []byte {
+func AppendRecord[T string | []byte](dst []byte, record T) []byte {
 	return append(append(dst, `,"record":`...), record...)
 }
 

@@ -10,23 +10,16 @@ type Key[V any] struct {
 }
 
 // Table finds keys. The zero Table is empty.
-type Table[V any] struct {
-	slots [keyed.Slots]map[string]*Key[V]
-}
-
-// Find returns a key, or nil if it is not there.
-func (t *Table[V]) Find(slot uint8, text []byte) *Key[V] { return t.slots[slot][string(text)] }
+type Table[V any] struct{ keyed.Table[Key[V]] }
 
 // Open returns a key, which it adds if need be.
 func (t *Table[V]) Open(slot uint8, text []byte) *Key[V] {
 	if k := t.Find(slot, text); k != nil {
 		return k
 	}
-	if t.slots[slot] == nil {
-		t.slots[slot] = map[string]*Key[V]{}
-	}
-	k := &Key[V]{Text: string(text), Slot: slot}
-	t.slots[slot][k.Text] = k
+	k, name := t.Add(slot, text)
+	k.Text = name
+	k.Slot = slot
 	return k
 }
 
@@ -34,17 +27,12 @@ func (t *Table[V]) Open(slot uint8, text []byte) *Key[V] {
 func (t *Table[V]) OpenSaved(e Entry) *Key[V] { return t.Open(keyed.Slot(e.Key), e.Key) }
 
 // Delete takes a key out.
-func (t *Table[V]) Delete(k *Key[V]) { delete(t.slots[k.Slot], k.Text) }
-
-// Drop takes out the keys of a slot.
-func (t *Table[V]) Drop(slot uint8) { t.slots[slot] = nil }
+func (t *Table[V]) Delete(k *Key[V]) { t.Table.Delete(k.Slot, k.Text) }
 
 // Keys yields those of some slots, in no order.
 func (t *Table[V]) Keys(slots *keyed.SlotSet, yield func(*Key[V])) {
-	for slot := range slots.All() {
-		for _, k := range t.slots[slot] {
-			yield(k)
-		}
+	for k := range t.Values(*slots) {
+		yield(k)
 	}
 }
 

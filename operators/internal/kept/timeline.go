@@ -48,13 +48,22 @@ func (l *Timeline[T]) Add(time int64, thing T) {
 		l.blocks = append(l.blocks, []moment[T]{m})
 		return
 	}
-	block, index := l.after(time)
-	moments := l.blocks[block]
-	if index == len(moments) {
-		moments = append(moments, m)
-	} else {
-		moments = slices.Insert(moments, index, m)
+	last := &l.blocks[len(l.blocks)-1]
+	switch moments := *last; {
+	case time < moments[len(moments)-1].time:
+		l.insert(m)
+	case len(moments) < min(cap(moments), maxBlock):
+		*last = append(moments, m)
+	case len(moments) < maxBlock/2: // Allocating is dear in Wasm, so it grows faster than append would make it.
+		*last = append(append(make([]moment[T], 0, min(4*len(moments), maxBlock)), moments...), m)
+	default:
+		l.blocks = append(l.blocks, append(make([]moment[T], 0, maxBlock), m))
 	}
+}
+
+func (l *Timeline[T]) insert(m moment[T]) {
+	block, index := l.after(m.time)
+	moments := slices.Insert(l.blocks[block], index, m)
 	if half := len(moments) / 2; len(moments) >= maxBlock {
 		l.blocks = slices.Insert(l.blocks, block+1, slices.Clone(moments[half:]))
 		moments = slices.Delete(moments, half, len(moments))
@@ -79,7 +88,11 @@ func (l *Timeline[T]) Between(dst []T, from, to int64) []T {
 	if l.Empty() {
 		return dst
 	}
-	for block, index := l.after(from - 1); block < len(l.blocks); block++ {
+	block, index := 0, 0
+	if l.blocks[0][0].time < from {
+		block, index = l.after(from - 1)
+	}
+	for ; block < len(l.blocks); block++ {
 		for _, m := range l.blocks[block][index:] {
 			if m.time > to {
 				return dst
@@ -102,10 +115,12 @@ func (l *Timeline[T]) Each(yield func(T)) {
 
 // Remove takes out a thing that was added at a time. The first is the cheapest.
 func (l *Timeline[T]) Remove(time int64, thing T) {
-	block, index := 0, 0
-	if l.blocks[0][0].thing != thing {
-		block, index = l.after(time - 1)
+	if first := l.blocks[0]; len(first) > 1 && first[0].thing == thing {
+		first[0] = moment[T]{}
+		l.blocks[0] = first[1:]
+		return
 	}
+	block, index := l.after(time - 1)
 	for index == len(l.blocks[block]) || l.blocks[block][index].thing != thing {
 		index++
 		if index >= len(l.blocks[block]) {

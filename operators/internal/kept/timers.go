@@ -57,7 +57,9 @@ func (t *timers) next() int64 {
 
 // take removes the timers of a time, which is the next, and returns their items in order.
 func (t *timers) take(due int64) []Timed {
-	clear(t.due)
+	if len(t.due) > 1 { // Otherwise the next replaces it.
+		clear(t.due)
+	}
 	t.due = t.due[:0]
 	for len(t.queue) > 0 && t.queue[0].due == due {
 		t.due = append(t.due, t.queue[0].item)

@@ -30,6 +30,9 @@ type entry struct {
 // Len returns the number of keys.
 func (t *Table) Len() int { return len(t.entries) }
 
+// Key returns the key with a number.
+func (t *Table) Key(index int) []byte { return t.text[t.entries[index].start:t.entries[index].end] }
+
 // Reset empties t and keeps its memory.
 func (t *Table) Reset() {
 	if len(t.entries) > 0 {

@@ -19,7 +19,8 @@ type Pattern struct {
 	start    int
 	choices  int
 	anchored bool
-	first    int // the byte that every match starts with, or -1
+	// starts marks the bytes at which a match may start, other than a text's first.
+	starts [256]bool
 
 	groups []int
 	tried  []uint64 // a bit for each choice at each place
@@ -52,10 +53,7 @@ func Compile(source string) (*Pattern, error) {
 	}
 	p := &Pattern{
 		Regexp: general, start: program.Start, anchored: program.StartCond()&syntax.EmptyBeginText != 0,
-		first: -1, groups: make([]int, 2*general.NumSubexp()+2),
-	}
-	if prefix, _ := program.Prefix(); prefix != "" {
-		p.first = int(prefix[0])
+		groups: make([]int, 2*general.NumSubexp()+2),
 	}
 	for _, in := range program.Inst {
 		p.steps = append(p.steps, step{Inst: in, ascii: acceptedBy(&in)})
@@ -68,7 +66,29 @@ func Compile(source string) (*Pattern, error) {
 			}
 		}
 	}
+	p.findStarts()
 	return p, nil
+}
+
+// findStarts follows the steps that read nothing.
+func (p *Pattern) findStarts() {
+	seen := make([]bool, len(p.steps))
+	for open := []uint32{uint32(p.start)}; len(open) > 0; open = open[1:] {
+		s := &p.steps[open[0]]
+		switch {
+		case seen[open[0]], s.Op == syntax.InstFail:
+		case s.Op == syntax.InstEmptyWidth && syntax.EmptyOp(s.Arg)&syntax.EmptyBeginText != 0:
+		case s.ascii != nil || s.Op == syntax.InstMatch:
+			for c := range p.starts {
+				p.starts[c] = p.starts[c] || s.ascii == nil || c >= utf8.RuneSelf || s.ascii[c]
+			}
+		case s.Op == syntax.InstAlt:
+			open = append(open, s.Out, s.Arg)
+		default:
+			open = append(open, s.Out)
+		}
+		seen[open[0]] = true
+	}
 }
 
 func acceptedBy(in *syntax.Inst) *[utf8.RuneSelf]bool {
@@ -97,8 +117,8 @@ func (p *Pattern) Find(text []byte) []int {
 		p.groups[i] = -1
 	}
 	for at := 0; at <= len(text) && (at == 0 || !p.anchored); at++ {
-		if p.first >= 0 && (at == len(text) || int(text[at]) != p.first) {
-			continue
+		if at > 0 {
+			at = nextStart(text, at, &p.starts)
 		}
 		if end := p.try(text, at); end >= 0 {
 			p.groups[0], p.groups[1] = at, end
@@ -110,6 +130,17 @@ func (p *Pattern) Find(text []byte) []int {
 		}
 	}
 	return nil
+}
+
+// nextStart is not inlined, since a loop is slower in a function that makes calls.
+//
+//go:noinline
+func nextStart(text []byte, at int, starts *[256]bool) int {
+	_ = starts[0]
+	for at < len(text) && !starts[text[at]] {
+		at++
+	}
+	return at
 }
 
 // try returns the end of the match that starts at a place, or -1.

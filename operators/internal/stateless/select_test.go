@@ -93,3 +93,11 @@ func TestAResultThatIsTooLargeIsSetAside(t *testing.T) {
 		}
 	}
 }
+
+func TestTimesOfOneSecondAreFormattedByTheirOwnArguments(t *testing.T) {
+	config := `{"fields":{"s":"format_time(t, '%M:%S')","f":"format_time(t, '05.0')","z":"format_time(t, '%H', zone)"}}`
+	result := run(t, Select, config, `{"t":"1969-12-31T23:59:58.9Z","zone":"UTC"}`, `{"t":"1969-12-31T23:59:58.1Z","zone":"-02:00"}`,
+		`{"t":"1969-12-31T23:59:59Z","zone":"UTC"}`, `{"t":"1969-12-31T23:59:58.9Z","zone":"UTC"}`)
+	optest.Equal(t, result.Records, `{"s":"59:58","f":"58.9","z":"23"}`, `{"s":"59:58","f":"58.1","z":"21"}`,
+		`{"s":"59:59","f":"59.0","z":"23"}`, `{"s":"59:58","f":"58.9","z":"23"}`)
+}

@@ -21,9 +21,27 @@ type entry struct {
 	record []byte
 }
 
+// set copies a row and the text of its score, into one piece of memory.
+func (e *entry) set(score *rank.Value, record []byte) {
+	size := len(record) + len(score.Text)
+	if size > cap(e.record) {
+		e.record = slices.Grow([]byte(nil), size)
+	}
+	e.record = append(e.record[:0], record...)
+	e.score.Digits = score.Digits
+	e.score.Form = score.Form
+	e.score.Text = e.record[len(record):size]
+	if len(score.Text) > 0 {
+		copy(e.score.Text, score.Text)
+	}
+}
+
 // compare puts higher rows first, and earlier ones among equals.
 func compare(a, b *entry) int {
-	return cmp.Or(rank.Compare(&b.score, &a.score), cmp.Compare(a.Ordinal, b.Ordinal))
+	if order := rank.Compare(&b.score, &a.score); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.Ordinal, b.Ordinal)
 }
 
 // ranking holds the best rows so far.
@@ -32,6 +50,9 @@ type ranking struct {
 	first uint64
 	best  []*entry // once full, a heap with the worst on top
 	tied  []*entry // with that worst
+	// These spare a ranking of one row two allocations.
+	opener entry
+	room   [1]*entry
 }
 
 func (r *ranking) admits(score *rank.Value, s size) bool {
@@ -44,7 +65,13 @@ func (r *ranking) admits(score *rank.Value, s size) bool {
 
 // add takes an entry that r admits, and appends those that it pushes out to beaten.
 func (r *ranking) add(e *entry, s size, beaten []*entry) []*entry {
+	if r.best == nil {
+		r.best = r.room[:0]
+	}
 	if len(r.best) < s.k {
+		if len(r.best) == cap(r.best) {
+			r.best = slices.Grow(r.best, min(s.k-len(r.best), max(len(r.best), 7)))
+		}
 		r.best = append(r.best, e)
 		for i := s.k / 2; i >= 0 && len(r.best) == s.k; i-- {
 			r.sink(i)
@@ -62,8 +89,11 @@ func (r *ranking) add(e *entry, s size, beaten []*entry) []*entry {
 		r.tied = append(r.tied, worst)
 		return beaten
 	}
-	beaten = append(append(beaten, worst), r.tied...)
-	r.tied = nil
+	beaten = append(beaten, worst)
+	if r.tied != nil {
+		beaten = append(beaten, r.tied...)
+		r.tied = nil
+	}
 	return beaten
 }
 
@@ -84,7 +114,16 @@ func (r *ranking) sink(at int) {
 
 // sorted returns the rows, best first. r is of no use after it.
 func (r *ranking) sorted() []*entry {
-	r.best = append(r.best, r.tied...)
-	slices.SortFunc(r.best, compare)
+	if len(r.best)+len(r.tied) > 1 {
+		r.best = append(r.best, r.tied...)
+		slices.SortFunc(r.best, compare)
+	}
 	return r.best
+}
+
+// release lets go of the rows, since another ranking may be using the opener, which keeps this one's memory.
+func (r *ranking) release() {
+	r.best = nil
+	r.tied = nil
+	r.room[0] = nil
 }

@@ -65,7 +65,7 @@ func (t *top) Record(r keyed.Record, _ int64, extra []byte) {
 		all = &t.early
 	}
 	if k := all.open(r.Slot(), r.Key(), r.Ordinal()); k.Value.admits(&score, t.size) {
-		t.Touch(t.add(k, r.Ordinal(), score, r.Data()))
+		t.Touch(t.add(k, r.Ordinal(), &score, r.Data()))
 	}
 }
 
@@ -85,15 +85,18 @@ func (all *rankings) open(slot uint8, text []byte, first uint64) *key {
 	return k
 }
 
-func (t *top) add(k *key, ordinal uint64, score rank.Value, record []byte) *entry {
+func (t *top) add(k *key, ordinal uint64, score *rank.Value, record []byte) *entry {
 	var e *entry
-	if len(t.beaten) > 0 { // its memory is free
+	switch {
+	case len(t.beaten) > 0: // its memory is free
 		e = t.beaten[0]
-	} else {
+	case k.Value.best == nil:
+		e = &k.Value.opener
+	default:
 		e = new(entry)
 	}
-	score.Text = append(e.score.Text[:0], score.Text...)
-	*e = entry{k.Part(ordinal), score, append(e.record[:0], record...)}
+	e.Part = k.Part(ordinal)
+	e.set(score, record)
 	t.beaten = k.Value.add(e, t.size, t.beaten[:0])
 	for _, beaten := range t.beaten {
 		t.Remove(beaten)
@@ -145,6 +148,7 @@ func (t *top) emit(all *rankings, turn int64, partial bool) {
 			t.Remove(e)
 		}
 		all.Delete(k)
+		k.Value.release()
 	}
 	clear(all.list)
 	all.list = all.list[:0]
@@ -171,7 +175,7 @@ func (e *entry) AppendOrder(dst []byte) []byte { return kept.AppendOrdinal(dst, 
 
 func (e *entry) AppendState(dst []byte) []byte {
 	dst = strconv.AppendUint(append(dst, `,"since_row":`...), e.Key.Value.first, 10)
-	return kept.AppendRecord(e.score.AppendJSON(append(dst, `,"score":`...)), string(e.record))
+	return kept.AppendRecord(e.score.AppendJSON(append(dst, `,"score":`...)), e.record)
 }
 
 func (t *top) Read(e kept.Entry) (adopt func() kept.Item, err error) {
@@ -183,7 +187,7 @@ func (t *top) Read(e kept.Entry) (adopt func() kept.Item, err error) {
 	}
 	return func() kept.Item {
 		if k := t.rankingsOf(e.Key).open(keyed.Slot(e.Key), e.Key, uint64(first)); k.Value.admits(&score, t.size) {
-			return t.add(k, e.Ordinal(), score, []byte(record))
+			return t.add(k, e.Ordinal(), &score, []byte(record))
 		}
 		return nil
 	}, nil

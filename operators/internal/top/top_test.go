@@ -145,3 +145,18 @@ func TestEarlyRowsAreRankedByThemselves(t *testing.T) {
 	optest.Equal(t, h.Process(sdk.Batch{Records: early[:1], WholeWindows: true}).Records, early[0])
 	optest.Equal(t, h.Process(sdk.Batch{Records: []string{`{"v":2}`}, Last: true}).Records, `{"v":2}`)
 }
+
+func TestScoresThatOneFloatStandsForAreToldApart(t *testing.T) {
+	for _, scores := range [][3]string{
+		{`"2024-01-01T00:00:00.000000001Z"`, `"2024-01-01T00:00:00.000000003Z"`, `"2024-01-01T00:00:00.000000002Z"`},
+		{`9007199254740992`, `9007199254740993`, `9007199254740992`},
+		{`0.1`, `0.10000000000000001`, `0.10`},
+		{`900000000000000000`, `"1970-01-20T00:00:00Z"`, `5`},
+	} {
+		var rows []string
+		for _, score := range scores {
+			rows = append(rows, `{"v":`+score+`}`)
+		}
+		optest.Equal(t, run(t, `{"k":1,"by":"v"}`, rows...).Records, rows[1])
+	}
+}

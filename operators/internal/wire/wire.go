@@ -21,6 +21,14 @@ func AppendShort(dst, src []byte) []byte {
 	return dst[:at+len(src)]
 }
 
+// AppendPadded is append, and AppendShort where that will do.
+func AppendPadded(dst, src []byte) []byte {
+	if len(src) > ShortSize || cap(src) < ShortSize || cap(dst)-len(dst) < ShortSize {
+		return append(dst, src...)
+	}
+	return AppendShort(dst, src)
+}
+
 // Memory returns the bytes of words, in the machine's own order.
 func Memory(words []int64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))
