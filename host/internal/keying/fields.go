@@ -109,6 +109,10 @@ func (f *fields) readKey(reader *field.Reader, record []byte, csv bool) ([]byte,
 	if f.keys == 0 {
 		return sharedKey, nil
 	}
+	// The usual key is its own canonical form.
+	if _, form, _ := reader.Decimal(0); f.keys == 1 && field.Form(form) == field.FormText && len(reader.Value(0)) <= keyed.MaxKey {
+		return reader.Value(0), nil
+	}
 	key := f.key[:0]
 	for i := range f.keys {
 		value := reader.Value(i)

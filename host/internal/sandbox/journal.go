@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/host/internal/checkpoint/chunk"
@@ -44,9 +45,15 @@ type journal struct {
 	cost time.Duration
 }
 
+// sparePages has memory for calls. New memory costs more in page faults than the copy into it does.
+var sparePages = sync.Pool{New: func() any { return new([chunk.Size]byte) }}
+
 func (j *journal) forgetCalls() {
 	for _, blob := range j.earlier {
 		blob.Drop()
+		if page := blob.InMemory(); cap(page) == chunk.Size {
+			sparePages.Put((*[chunk.Size]byte)(page[:chunk.Size]))
+		}
 	}
 	*j = journal{base: j.base, calls: j.calls[:0], table: j.table[:0]}
 }
@@ -70,8 +77,12 @@ func (j *journal) add(space *scratch.Space, c call) {
 	}
 	size := 4 + len(c.table) + len(c.head) + len(c.records)
 	if len(j.calls) > 0 && len(j.calls)+size > chunk.Size {
-		j.earlier = append(j.earlier, space.Keep(j.calls))
-		j.calls = make([]byte, 0, chunk.Size)
+		blob := space.Keep(j.calls)
+		j.earlier = append(j.earlier, blob)
+		j.calls = j.calls[:0]
+		if blob.InMemory() != nil {
+			j.calls = sparePages.Get().(*[chunk.Size]byte)[:0]
+		}
 	}
 	if need := len(j.calls) + size; need > cap(j.calls) {
 		j.calls = append(make([]byte, 0, max(need, min(2*cap(j.calls), chunk.Size))), j.calls...)

@@ -64,6 +64,8 @@ type Operator struct {
 	broken  error            // why it can no longer be used
 	before  attemptStart
 	head    [maxHead]byte // of the call in hand
+	// warmth keeps the loads that only fetch memory from being optimised away.
+	warmth byte
 	// estimates says that it has cleared Sampled in a run.
 	estimates bool
 	// lastMemory is what a command's last run had.

@@ -162,6 +162,7 @@ func (o *Operator) feed(rest part, in Input) error {
 
 // survey counts the records, and notes their origins.
 func (o *Operator) survey(records abi.Records) (n int, err error) {
+	o.warmth = warm(records)
 	if o.module.Keyed() {
 		return o.surveyKeyed(records)
 	}
@@ -177,6 +178,15 @@ func (o *Operator) survey(records abi.Records) (n int, err error) {
 		return 0, fmt.Errorf("record %d of the batch is cut short or larger than %s", n+1, size(abi.MaxRecord))
 	}
 	return n, nil
+}
+
+// warm fetches records that another core wrote, many cache lines at a time. Going from record to record would wait for each.
+func warm(records abi.Records) (sum byte) {
+	const line = 64
+	for at := 0; at < min(len(records), 2*maxCall); at += line {
+		sum += records[at]
+	}
+	return sum
 }
 
 // part is the records of one call.

@@ -46,6 +46,9 @@ func (b *Blob) Bytes() ([]byte, error) {
 	return b.memory, nil
 }
 
+// InMemory returns what Keep was given, or nil if that went to a file.
+func (b *Blob) InMemory() []byte { return b.memory }
+
 // Slice returns some of the content, which the caller must not change.
 func (b *Blob) Slice(offset, size int) ([]byte, error) {
 	if b.file == nil {

@@ -200,7 +200,7 @@ func (s *Server) checkFiles(ctx context.Context, state *catalog.State, d *deploy
 // checkStages pins registered services and starts each stage once, so that a
 // bad module or config is refused before anything runs. The modules stay compiled until release.
 func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deployment.Deployment) (release func(), err error) {
-	var modules []*sandbox.Module
+	modules := map[string]*sandbox.Module{} // Stages that share one need not each read and hash it.
 	release = func() {
 		for _, module := range modules {
 			module.Close()
@@ -214,9 +214,13 @@ func (s *Server) checkStages(ctx context.Context, state *catalog.State, d *deplo
 		if err := pin(state, step); err != nil {
 			return release, fmt.Errorf("%s:%d: %w", d.File, step.Line, err)
 		}
-		module, err := s.load(ctx, step.Module)
+		module := modules[step.Module]
+		if module == nil {
+			module, err = s.load(ctx, step.Module)
+		}
 		if err == nil {
-			modules, step.Stateful = append(modules, module), module.Stateful()
+			modules[step.Module] = module
+			step.Stateful = module.Stateful()
 			err = cmp.Or(s.try(ctx, step, module, len(d.Ingresses)), stage.TryInput(ctx, s.Disk(d), d, *step, module))
 		}
 		if err != nil {

@@ -144,6 +144,19 @@ func skipASCIIScalar(b []byte, i int) int {
 	if b[i] == '{' || b[i] == '[' {
 		return -1
 	}
+	// A long string is most often plain, and then takes one pass.
+	for at := i + 1; b[i] == '"' && at <= len(b)-16; at += 16 {
+		x, y := binary.LittleEndian.Uint64(b[at:at+8]), binary.LittleEndian.Uint64(b[at+8:at+16])
+		first, second := specialBytes(x)|x&highBits, specialBytes(y)|y&highBits
+		if first|second == 0 {
+			continue
+		}
+		size := bits.TrailingZeros64(first) / 8
+		if end := at + size + size/8*(bits.TrailingZeros64(second)/8); b[end] == '"' {
+			return end + 1
+		}
+		break
+	}
 	end := skipValue(b, i, 0)
 	if end < 0 || b[i] == '"' && !isASCII(b[i:end]) {
 		return -1

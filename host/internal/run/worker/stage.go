@@ -102,7 +102,7 @@ func inputOf(b *message.Batch) sandbox.Input {
 // call gives batch seq to an operator whose output is c's. memory holds the result's records, and unpaid is CPU.
 func (f *flow) call(c *component, operator *sandbox.Operator, seq uint64, in sandbox.Input) (result sandbox.Result, memory *buffer.Buffer, unpaid time.Duration, err error) {
 	f.mu.Lock()
-	room := min(c.outBytes+c.outBytes/8, 2*len(in.Records))
+	room := min(c.outBytes+c.outBytes/8, 8*len(in.Records))
 	f.mu.Unlock()
 	var dst abi.Records
 	if !c.step.Stateful {
