@@ -38,6 +38,7 @@ type Host struct {
 	costs      *profiler.Table
 	links      *link.Links
 	worker     *worker.Worker
+	scratch    *scratch.Space
 	supervisor *supervisor.Supervisor
 	leader     *control.Leader
 	agent      *fit.Agent
@@ -104,15 +105,15 @@ func (c Config) newNode(state overlay.StateMachine) (*overlay.Node, error) {
 func (h *Host) assemble(folders supervisor.Folders) *control.Reporter {
 	c := h.config
 	pool := cpushare.NewPool(c.CPU, classWeights[:])
-	space := &scratch.Space{Dir: c.DataDir}
-	h.links = link.New(h.node, pool, space, c.Net, (*receiver)(h))
+	h.scratch = &scratch.Space{Dir: c.DataDir}
+	h.links = link.New(h.node, pool, h.scratch, c.Net, (*receiver)(h))
 	h.supervisor = supervisor.New(supervisor.Config{
-		Node: h.node, Catalog: h.catalog, Links: h.links, Pool: pool, Scratch: space, Log: c.Log,
+		Node: h.node, Catalog: h.catalog, Links: h.links, Pool: pool, Scratch: h.scratch, Log: c.Log,
 		Folders: folders, Inputs: c.Inputs, Outputs: c.Outputs, MaxBatch: c.MaxBatch, Linger: c.Linger, Timers: c.timers,
 	})
 	h.worker = worker.New(worker.Config{
 		Node: h.node, Links: h.links, Pool: pool, Costs: h.costs, Module: h.node.Blob, Env: h.supervisor.Env, Tether: h.supervisor.Tether,
-		Scratch: space, Store: h.supervisor.Store,
+		Scratch: h.scratch, Store: h.supervisor.Store,
 		Outdated: h.supervisor.Outdated,
 	})
 	h.leader = control.NewLeader(h.node, c.Policy)
@@ -162,6 +163,7 @@ func (h *Host) release() error {
 	h.links.Close()
 	h.supervisor.Close()
 	h.worker.Close()
+	h.scratch.Wait()
 	h.loops.Wait()
 	h.agent.Close()
 	h.leader.Close()

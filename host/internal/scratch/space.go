@@ -2,11 +2,14 @@
 // and beyond that in files that do not outlive the process.
 package scratch
 
-import "sync/atomic"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 const (
-	// budget bounds the memory of a space's large blobs.
-	budget = 64 << 20
+	// budget bounds the memory of a space's large blobs, and backlog more may be on their way to the disk.
+	budget, backlog = 64 << 20, 32 << 20
 	// small blobs are not worth a file.
 	small = 512 << 10
 )
@@ -16,34 +19,69 @@ type Space struct {
 	// Dir is the folder on whose disk the files are.
 	Dir  string
 	used atomic.Int64
+	// writes go on beside their callers, since a busy disk can hold one up for half a second.
+	writes sync.WaitGroup
 }
 
 // Blob is bytes that never change.
 type Blob struct {
-	space  *Space
+	space *Space
+
+	mu sync.Mutex
+	// One of memory and file is set, until it is dropped.
 	memory []byte
 	file   *file
 }
 
 // Keep takes over data. With no room on the disk it stays in memory, so a full disk stops nothing.
 func (s *Space) Keep(data []byte) *Blob {
-	if len(data) > small && s.used.Load()+int64(len(data)) > budget {
-		f := &file{dir: s.Dir}
-		if f.append(data) == nil {
-			return &Blob{file: f}
-		}
+	b := &Blob{space: s, memory: data}
+	switch used := s.used.Add(int64(len(data))); {
+	case len(data) <= small || used <= budget:
+	case used <= budget+backlog:
+		s.writes.Go(func() { b.store(data) })
+	default:
+		b.store(data)
+	}
+	return b
+}
+
+// Wait returns once no write is under way. No blob may be kept meanwhile.
+func (s *Space) Wait() { s.writes.Wait() }
+
+func (b *Blob) store(data []byte) {
+	f := &file{dir: b.space.Dir}
+	if f.append(data) != nil || !b.moveTo(f) {
 		f.close()
 	}
-	s.used.Add(int64(len(data)))
-	return &Blob{space: s, memory: data}
+}
+
+// moveTo reports false if the blob has been dropped.
+func (b *Blob) moveTo(f *file) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.memory == nil {
+		return false
+	}
+	b.space.used.Add(-int64(len(b.memory)))
+	b.memory = nil
+	b.file = f
+	return true
+}
+
+func (b *Blob) place() ([]byte, *file) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.memory, b.file
 }
 
 // Bytes returns the content, which the caller must not change.
 func (b *Blob) Bytes() ([]byte, error) {
-	if b.file != nil {
-		return b.file.readAll()
+	memory, f := b.place()
+	if f != nil {
+		return f.readAll()
 	}
-	return b.memory, nil
+	return memory, nil
 }
 
 // InMemory returns what Keep was given, or nil if that went to a file.
@@ -51,19 +89,23 @@ func (b *Blob) InMemory() []byte { return b.memory }
 
 // Slice returns some of the content, which the caller must not change.
 func (b *Blob) Slice(offset, size int) ([]byte, error) {
-	if b.file == nil {
-		return b.memory[offset : offset+size], nil
+	memory, f := b.place()
+	if f == nil {
+		return memory[offset : offset+size], nil
 	}
 	data := make([]byte, size)
-	_, err := b.file.open.ReadAt(data, int64(offset))
+	_, err := f.open.ReadAt(data, int64(offset))
 	return data, err
 }
 
 // Drop frees the blob. What Bytes has returned stays valid.
 func (b *Blob) Drop() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.file != nil {
-		b.file.close()
-	} else {
-		b.space.used.Add(-int64(len(b.memory)))
+		go b.file.close()
 	}
+	b.space.used.Add(-int64(len(b.memory)))
+	b.memory = nil
+	b.file = nil
 }
