@@ -30,8 +30,9 @@ type Account struct {
 	// Starving, if it is set before any use, is called for each second that one turn is waited for.
 	Starving func()
 
-	pool  *Pool
-	class int
+	pool    *Pool
+	class   int
+	patient bool
 	share
 }
 
@@ -60,6 +61,13 @@ func (a *Account) Claim(class int, weight float64) {
 	a.class = class
 	a.weight = weight
 	a.virtual = a.pool.classes[class].clock + lead/weight
+}
+
+// SetPatient says whether the account's turns may come seldom, in long runs.
+func (a *Account) SetPatient(patient bool) {
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	a.patient = patient
 }
 
 // Acquire waits for a turn, or until ctx ends. Either way Release must follow.

@@ -33,6 +33,8 @@ type Pool struct {
 	busy    int
 	waiting []*turn
 	timer   *time.Timer
+	// wakesAt is when the last nap ends.
+	wakesAt time.Time
 	classes []class
 	clock   float64 // virtual time among the classes
 	used    time.Duration
@@ -93,8 +95,7 @@ func (p *Pool) refill() {
 func (p *Pool) dispatch() {
 	p.refill()
 	for p.busy < p.slots && len(p.waiting) > 0 {
-		if p.tokens < 0 {
-			p.timer.Reset(max(p.timeToEarn(-p.tokens), min(longestNap, p.timeToEarn(leastRun-p.tokens))))
+		if p.naps() {
 			return
 		}
 		next := 0
@@ -111,9 +112,31 @@ func (p *Pool) dispatch() {
 	}
 }
 
-// A pool in debt sleeps until it can work for leastRun, if that takes no more than longestNap.
+// rhythm has a pool in debt sleep until it can work for run, if that takes no more than nap.
 // Each waking meets cold caches, which made short batches half as dear again on a fifth of a core.
-const leastRun, longestNap = 3 * time.Millisecond, 12 * time.Millisecond
+type rhythm struct{ run, nap time.Duration }
+
+// The leisurely one is for work that nobody waits for. Its nap is below burstSpan, so no allowance is lost.
+var (
+	prompt    = rhythm{run: 3 * time.Millisecond, nap: 12 * time.Millisecond}
+	leisurely = rhythm{run: 10 * time.Millisecond, nap: 42 * time.Millisecond}
+)
+
+// naps reports whether the turns that wait must wait longer, and if so sets the timer.
+func (p *Pool) naps() bool {
+	hurried := slices.ContainsFunc(p.waiting, func(t *turn) bool { return !t.account.patient })
+	if p.tokens >= 0 {
+		return !hurried && p.filled.Before(p.wakesAt)
+	}
+	r := leisurely
+	if hurried {
+		r = prompt
+	}
+	nap := max(p.timeToEarn(-p.tokens), min(r.nap, p.timeToEarn(r.run-p.tokens)))
+	p.wakesAt = p.filled.Add(nap)
+	p.timer.Reset(nap)
+	return true
+}
 
 func (p *Pool) timeToEarn(cpu time.Duration) time.Duration {
 	return time.Duration(float64(cpu) / p.cores)

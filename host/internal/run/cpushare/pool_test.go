@@ -32,6 +32,7 @@ func compete(t *testing.T, cores float64, span time.Duration, claims ...claim) [
 			running.Go(func() {
 				account, turn := pool.NewAccount(), max(c.turn, turnCPU)
 				account.Claim(c.class, c.weight)
+				account.SetPatient(c.class == 1)
 				time.Sleep(c.from)
 				account.Acquire(t.Context())
 				for time.Since(began) < span && (c.until == 0 || time.Since(began) < c.until) {
@@ -56,6 +57,7 @@ func TestDivision(t *testing.T) {
 		want   []float64
 	}{
 		"a host keeps to what it lends": {0.25, []claim{{weight: 1}}, []float64{0.25}},
+		"patient work gets all of that": {0.25, []claim{{class: 1, weight: 1}}, []float64{0.25}},
 		"weights divide it":             {0.5, []claim{{weight: 1}, {weight: 4}}, []float64{0.1, 0.4}},
 		"a tiny weight is not starved":  {1, []claim{{weight: 0.01}, {weight: 0.99}}, []float64{0.01, 0.99}},
 		"long turns gain nothing":       {0.5, []claim{{weight: 1, turn: 20 * time.Millisecond}, {weight: 1}}, []float64{0.25, 0.25}},
@@ -124,5 +126,37 @@ func TestShortTurnsComeInRuns(t *testing.T) {
 		if naps == 0 || naps > turns/10 {
 			t.Errorf("%d turns took %d naps", turns, naps)
 		}
+	})
+}
+
+func TestPatientWorkWakesSeldomAndHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := NewPool(0.2, []float64{100, 1})
+		patient, other := pool.NewAccount(), pool.NewAccount()
+		patient.SetPatient(true)
+		patient.Acquire(t.Context())
+		wakings := 0
+		for range 100 {
+			before := time.Now()
+			patient.Yield(t.Context(), time.Millisecond)
+			if time.Since(before) > 0 {
+				wakings++
+			}
+		}
+		if wakings > 14 {
+			t.Errorf("100 ms of work took %d wakings", wakings)
+		}
+		go func() {
+			patient.Yield(t.Context(), pool.tokens+time.Millisecond)
+			patient.Release(0)
+		}()
+		synctest.Wait()
+		before := time.Now()
+		other.Acquire(t.Context())
+		other.Release(0)
+		if waited := time.Since(before); waited > prompt.nap {
+			t.Errorf("other work waited %v", waited)
+		}
+		time.Sleep(time.Second)
 	})
 }

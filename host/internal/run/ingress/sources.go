@@ -75,6 +75,7 @@ func (in *Ingress) read(r *reader) {
 	account := in.Pool.NewAccount()
 	if !r.Live() {
 		account.Claim(int(message.Bulk), 1)
+		account.SetPatient(true)
 	}
 	var scratch abi.Records
 	var held *buffer.Buffer

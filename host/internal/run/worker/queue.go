@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/weir/weir/host/internal/flow/gate"
 	"github.com/weir/weir/host/internal/flow/message"
@@ -44,9 +45,16 @@ func (f *flow) accept(b *message.Batch) (accepted bool) {
 			return gate.Effects{}
 		}
 		f.followShare(b.Seq, b.Class, b.Route[b.Step].CPUShare)
+		f.account.SetPatient(f.nobodyWaitsFor(b))
 		return f.gate.Accept(b)
 	})
 	return accepted
+}
+
+// nobodyWaitsFor reports whether a batch is of a file, and no other host has work to do on it.
+func (f *flow) nobodyWaitsFor(b *message.Batch) bool {
+	elsewhere := func(hop message.Hop) bool { return hop.Host != f.Ingress || hop.Shares != nil }
+	return b.Class == message.Bulk && !slices.ContainsFunc(b.Route, elsewhere)
 }
 
 // update tells the gate of an event under the lock, and performs the effects outside it.
