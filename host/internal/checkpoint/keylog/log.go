@@ -19,8 +19,8 @@ import (
 const (
 	// sectionBytes is about the most that is packed or unpacked between two pauses.
 	sectionBytes = 128 << 10
-	// readBytes of a copy take about as long as a guest's turn, so a move gets its share of a busy host.
-	readBytes = 512 << 10
+	// readBytes of a copy take about a millisecond.
+	readBytes = 256 << 10
 	// A piece ends at either size.
 	packedPiece, plainPiece = 2 << 20, 8 << 20
 	// pendingBytes of entries may wait for a piece.
@@ -33,7 +33,7 @@ const (
 
 // Log is not safe for concurrent use.
 type Log struct {
-	// Pause, if set, is called after about every millisecond of work.
+	// Pause, if set, is called after about every millisecond of adding or sealing.
 	Pause func()
 	space *scratch.Space
 

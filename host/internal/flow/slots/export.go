@@ -142,6 +142,8 @@ func (h *Home) export() {
 		case c.cleanAfter == h.taken || c.asked > 0 && c.askedAfter == h.taken || h.logFull():
 		case h.sealing != nil || c.move.in(switching):
 			h.ask(owner, c, slots, hurriedSteps*h.StepBytes)
+		case !h.tidying && c.move != nil && c.move.phase < following && h.backedUp(c.move):
+			c.behind = true // They wait at their owner, where a key's later change replaces its earlier one.
 		case h.tidying || c.move != nil:
 			h.ask(owner, c, slots, h.exportStep+h.dirtied(c, slots))
 		}
@@ -196,7 +198,6 @@ func (h *Home) exported(o *order) {
 	h.logging += len(entries)
 	h.job(Job{Task: Append, Entries: entries})
 	if c.move != nil {
-		c.move.changed = append(c.move.changed, entries)
-		c.move.changedBytes += len(entries)
+		c.move.changed = append(c.move.changed, entries...)
 	}
 }

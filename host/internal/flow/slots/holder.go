@@ -144,6 +144,7 @@ func (h *Home) settle(o *order) {
 		part.Visit.In = o.records
 		o.flight.Parts = append(o.flight.Parts, &part)
 		o.flight.unanswered--
+		o.flight.work = max(o.flight.work, a.Visit.CPU)
 		h.balance.spent += a.Visit.CPU + partPrice
 	case o.chase != nil:
 		h.exported(o)
@@ -156,18 +157,19 @@ func (h *Home) settle(o *order) {
 	o.Buffer.Release()
 }
 
-// paced returns the size of the next step, after one of so many bytes has taken some CPU.
+// paced returns the size of the next step, after one of so many bytes has taken some CPU, and its hop more.
 func (h *Home) paced(step, bytes int, cpu time.Duration) int {
 	if bytes < step/2 {
 		return step
 	}
-	fitting := float64(bytes) * float64(stepWork) / float64(max(1, cpu))
+	fitting := float64(bytes) * float64(stepWork) / float64(max(1, cpu+time.Duration(bytes)*hopPrice))
 	return min(h.StepBytes, max(minStep, int(min(2*float64(step), (float64(step)+fitting)/2))))
 }
 
 // Tick sends again what may be lost, and acts on how long each Remote host has been silent.
 func (h *Home) Tick(now time.Time, silence func(host string) time.Duration) Effects {
 	h.now = now
+	h.pace.left = max(1, h.pace.left) // A batch may be stuck.
 	for _, holder := range h.holders {
 		if holder.lost {
 			h.miss(holder, math.MaxInt64)

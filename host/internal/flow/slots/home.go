@@ -85,6 +85,7 @@ type Home struct {
 
 	moves   []*move
 	started uint64
+	pace    pace
 	balance balance
 
 	// sealing is the job that a checkpoint waits to give the log, and tidying says that one is to come.
@@ -104,13 +105,15 @@ type Home struct {
 type flight struct {
 	Output
 	bytes, unanswered int
+	// work is the CPU of its dearest part.
+	work time.Duration
 }
 
 // NewHome returns a home that wants the epoch's first batch.
 func NewHome(config Config) *Home {
 	config.StepBytes = cmp.Or(config.StepBytes, maxStep)
 	first := min(config.StepBytes, firstStep)
-	h := &Home{Config: config, shunned: map[string]time.Time{}, exportStep: first, loadStep: first}
+	h := &Home{Config: config, shunned: map[string]time.Time{}, exportStep: first, loadStep: first, pace: pace{steps: loadsAhead}}
 	h.give(h.holderAt(config.Self), keyed.AllSlots)
 	h.balance.goal = h.owners()
 	h.balance.room = int64(roomShare * float64(config.Memory))
@@ -140,6 +143,9 @@ func (h *Home) Take(now time.Time, in Input) Effects {
 	h.taken++
 	b := in.Batch
 	f := &flight{Output: Output{Batch: b, Visit: in.Visit}, bytes: len(in.Records)}
+	if len(h.flights) == 0 {
+		h.pace.since = now
+	}
 	h.flights = append(h.flights, f)
 	h.flightBytes += f.bytes
 	h.split(f, in)
@@ -169,6 +175,9 @@ func (h *Home) Remote() (hosts []string) {
 
 // advance does all that the state allows.
 func (h *Home) advance() Effects {
+	if len(h.flights) > 0 && h.flights[0].unanswered == 0 {
+		h.pace.output(h.now, h.flights[0].work)
+	}
 	for _, m := range slices.Clone(h.moves) {
 		h.pump(m)
 	}

@@ -16,10 +16,14 @@ const (
 	// stepWork is the CPU that a holder spends on state between two parts. A step's bytes follow from it.
 	stepWork                    = 2 * time.Millisecond
 	minStep, firstStep, maxStep = 4 << 10, 32 << 10, 1 << 20
+	// hopPrice is about the CPU that a byte of a step takes at each end of its hop.
+	hopPrice = 5 * time.Nanosecond
 	// While no batch can go on anyway, a step has hurriedSteps times the most bytes.
 	hurriedSteps = 4
 	// A new holder is given loadsAhead steps of a copy at once. Batches wait if it is loadsBehind with the changes.
 	loadsAhead, loadsBehind = 3, 2
+	// outputGap is how far apart copies may push two outputs.
+	outputGap = 45 * time.Millisecond
 	// queuedSteps of the most bytes may wait for the log, and as many for the end of a copy.
 	queuedSteps = 32
 )
@@ -28,7 +32,7 @@ const (
 const (
 	maxMoves = 3
 	// A move takes about a moveShare of the state, so that relief comes early, but from leastSteps to mostSteps of the most bytes.
-	moveShare, leastSteps, mostSteps = 32, 2, 8
+	moveShare, leastSteps, mostSteps = 32, 1, 8
 	// A host that is silent for silentAfter is given no slots for shunFor.
 	silentAfter, shunFor = 400 * time.Millisecond, time.Second
 	// Orders are sent again after resendAfter with no answer, and then at doubling times up to resendAtMost.

@@ -24,9 +24,8 @@ type move struct {
 	copied         abi.Records
 	reading, whole bool
 	// changed is what the source has handed over since the move began, and the target lacks.
-	changes      *chase
-	changed      []abi.Records
-	changedBytes int
+	changes *chase
+	changed abi.Records
 	// loads counts the target's unanswered orders, and loading their bytes. bytes is all that it was given.
 	loads, loading int
 	// answered says that the target has answered some order of the move.
@@ -39,7 +38,7 @@ type phase int
 const (
 	// opening waits for the log to be given the changes that were asked for earlier.
 	opening phase = iota
-	// copying gives the target what the log has, and then the changes meanwhile. Those are fetched after each part.
+	// copying gives the target what the log has, and then the changes meanwhile. Those are fetched as fast as it takes them.
 	copying
 	// following passes on the changes at once, until a step has taken all.
 	following
@@ -68,9 +67,12 @@ func (h *Home) holdsUp(m *move) bool {
 	return m.phase == switching || m.phase == following && h.lags(m) || h.swamped(m)
 }
 
-func (h *Home) lags(m *move) bool { return m.loading+m.changedBytes > loadsBehind*h.loadStep }
+func (h *Home) lags(m *move) bool { return m.loading+len(m.changed) > loadsBehind*h.loadStep }
 
-func (h *Home) swamped(m *move) bool { return m.changedBytes > queuedSteps*h.StepBytes }
+// backedUp reports whether a move has as many changes in hand as its target should be behind with.
+func (h *Home) backedUp(m *move) bool { return len(m.changed) > loadsBehind*h.loadStep }
+
+func (h *Home) swamped(m *move) bool { return len(m.changed) > queuedSteps*h.StepBytes }
 
 // rebalance begins the moves that bring slots nearer to their goal.
 func (h *Home) rebalance(shares []message.Share) {
@@ -87,10 +89,23 @@ func (h *Home) rebalance(shares []message.Share) {
 	}
 	for slot := 0; h.balance.unmet && slot < keyed.Slots && len(h.moves) < maxMoves; slot++ {
 		to := h.balance.goal[slot]
-		if h.movable(uint8(slot)) && h.moveTo(to) == nil && !h.now.Before(h.shunned[to]) {
+		if h.movable(uint8(slot)) && h.moveTo(to) == nil && !h.sendsMuch(h.owner[slot]) && !h.now.Before(h.shunned[to]) {
 			h.begin(h.owner[slot], to)
 		}
 	}
+}
+
+// sendsMuch reports whether a holder's moves are so large that another would only put off the relief that they bring.
+func (h *Home) sendsMuch(from *holder) bool {
+	var bytes int64
+	for _, m := range h.moves {
+		if m.from == from {
+			for slot := range m.slots.All() {
+				bytes += h.Sizes[slot].Bytes
+			}
+		}
+	}
+	return bytes >= mostSteps*int64(h.StepBytes)
 }
 
 // movable reports whether a slot is neither at its goal nor moving.
@@ -141,7 +156,7 @@ func (h *Home) pump(m *move) {
 		m.phase = switching
 	}
 	for m.phase >= following && len(m.changed) > 0 {
-		h.loadChanged(m)
+		m.changed = h.load(m, m.changed)
 	}
 	if m.phase == switching && m.changes.cleanAfter == h.taken {
 		h.give(m.to, m.slots)
@@ -152,8 +167,15 @@ func (h *Home) pump(m *move) {
 	}
 }
 
+// takeStep reports whether a copy may give its target another step, and counts that.
+func (h *Home) takeStep(m *move) bool {
+	finishing := func(other *move) bool { return other.phase >= following }
+	idle := len(h.flights) == 0 && h.sealing == nil && !slices.ContainsFunc(h.moves, finishing)
+	return m.loads < loadsAhead && (idle || h.pace.take())
+}
+
 func (h *Home) copy(m *move) {
-	for m.loads < loadsAhead && len(m.copied) > 0 {
+	for len(m.copied) > 0 && h.takeStep(m) {
 		m.copied = h.load(m, m.copied)
 	}
 	if !m.whole && !m.reading && len(m.copied) < loadsAhead*h.loadStep {
@@ -164,8 +186,8 @@ func (h *Home) copy(m *move) {
 		return
 	}
 	swamped := h.swamped(m)
-	for m.loads < loadsAhead && len(m.changed) > 0 {
-		h.loadChanged(m)
+	for len(m.changed) > 0 && h.takeStep(m) {
+		m.changed = h.load(m, m.changed)
 	}
 	if m.answered && !h.lags(m) || swamped {
 		m.phase = following
@@ -183,15 +205,6 @@ func (h *Home) load(m *move, entries abi.Records) (rest abi.Records) {
 	m.loading += size
 	m.bytes += int64(size)
 	return rest
-}
-
-func (h *Home) loadChanged(m *move) {
-	rest := h.load(m, m.changed[0])
-	m.changedBytes -= len(m.changed[0]) - len(rest)
-	m.changed[0] = rest
-	if len(rest) == 0 {
-		m.changed = slices.Delete(m.changed, 0, 1)
-	}
 }
 
 // abandon leaves the slots with their source, whose other slots' chase knows nothing of their changes.

@@ -150,13 +150,9 @@ func (h *home) perform(effects slots.Effects) {
 	}
 }
 
-// keepLog does the log's jobs in turns, as a guest would.
+// keepLog does the log's jobs, and pays for them.
 func (h *home) keepLog() {
-	var paidAt, saving time.Duration
-	h.log.Pause = func() {
-		h.account.Yield(h.ctx, cpuclock.Thread()-paidAt)
-		paidAt = cpuclock.Thread()
-	}
+	var saving time.Duration
 	for {
 		select {
 		case <-h.ctx.Done():
@@ -164,13 +160,7 @@ func (h *home) keepLog() {
 		case <-h.jobs.bell:
 		}
 		for _, job := range h.jobs.takeAll() {
-			var err error
-			h.account.Acquire(h.ctx)
-			cpu := profiler.Process.Measure(func() {
-				paidAt = cpuclock.Thread()
-				err = h.do(job)
-				h.account.Release(cpuclock.Thread() - paidAt)
-			})
+			cpu, err := h.doAndPay(job)
 			if job.Task != slots.Read {
 				saving += cpu
 			}
@@ -186,6 +176,26 @@ func (h *home) keepLog() {
 			}
 		}
 	}
+}
+
+// doAndPay works in turns, as a guest would. A read takes none, since it may wait for the disk, and so would every guest of the host.
+func (h *home) doAndPay(job logJob) (cpu time.Duration, err error) {
+	if job.Task == slots.Read {
+		cpu = profiler.Process.Measure(func() { err = h.do(job) })
+		h.account.Spend(h.ctx, cpu)
+		return cpu, err
+	}
+	h.account.Acquire(h.ctx)
+	cpu = profiler.Process.Measure(func() {
+		paidAt := cpuclock.Thread()
+		h.log.Pause = func() {
+			h.account.Yield(h.ctx, cpuclock.Thread()-paidAt)
+			paidAt = cpuclock.Thread()
+		}
+		err = h.do(job)
+		h.account.Release(cpuclock.Thread() - paidAt)
+	})
+	return cpu, err
 }
 
 func (h *home) do(job logJob) error {
