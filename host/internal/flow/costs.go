@@ -19,6 +19,9 @@ type costs struct {
 	// components divides each step's sums by host.
 	components          [][]hostSums
 	readAt, deliveredAt time.Time
+	// firstAt is when the first records were delivered. grownUp says that the sums are no longer those of the first, small batches.
+	firstAt time.Time
+	grownUp bool
 	// inflow is the records that reach each step for one input record.
 	inflow []float64
 	// perRecord is the CPU of all steps for one input record, or 0 before the first is delivered.
@@ -27,8 +30,9 @@ type costs struct {
 	grown float64
 
 	rehearser rehearser
-	// rehearsal is the last, made when an input record had rehearsedSize.
+	// rehearsal adds up so many rehearsals, of input records that had about rehearsedSize.
 	rehearsal     Rehearsed
+	rehearsals    int
 	rehearsedSize float64
 }
 
@@ -76,6 +80,21 @@ func (c *costs) deliver(now time.Time, records int, trail []message.Visit) {
 		c.perRecord = total
 		c.grown = grown
 	}
+}
+
+// youth is the longest that a flow's costs are taken to be those of its start.
+const youth = time.Second
+
+// ageCosts notes when the costs can be trusted with a move of state.
+func (f *Flow) ageCosts(now time.Time) {
+	c := &f.costs
+	if c.grownUp || c.perRecord == 0 {
+		return
+	}
+	if c.firstAt.IsZero() {
+		c.firstAt = now
+	}
+	c.grownUp = !c.small(f.fullBatch()) || now.Sub(c.firstAt) >= youth
 }
 
 func (c *costs) add(step int, host string, fade float64, sums profiler.Sums) {

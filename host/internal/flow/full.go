@@ -39,11 +39,16 @@ func (f *Flow) fullBatch() float64 {
 	return min(float64(f.sizer.limitAt(work)), fits)
 }
 
+// rehearsedAt reports whether the rehearsals were of records of about that size.
+func (c *costs) rehearsedAt(size float64) bool {
+	return size < resized*c.rehearsedSize && c.rehearsedSize < resized*size
+}
+
 // inBatchesOf returns the costs in batches of so many input records, or as they are if batches have more.
-// They come from the last rehearsal while batches are small, and else from a line through those.
+// They come from rehearsals while batches are small, and else from a line through those.
 func (c *costs) inBatchesOf(batch float64) (source fullCost, steps []fullCost) {
 	var rehearsal Rehearsed
-	if size := c.source.Cost().Bytes; size < resized*c.rehearsedSize && c.rehearsedSize < resized*size {
+	if c.rehearsedAt(c.source.Cost().Bytes) {
 		rehearsal = c.rehearsal
 	}
 	source = byLine(c.source, 1, batch)

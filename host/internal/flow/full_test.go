@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/connector"
 	"github.com/weir/weir/host/internal/control/profiler"
 	"github.com/weir/weir/host/internal/flow/message"
@@ -53,5 +54,19 @@ func TestTheCostOfABatchDoesNotKeepBatchesSmall(t *testing.T) {
 	s := sizer{setting: testSetting(chain(1)), router: &router{}, costs: &costs}
 	if limit := s.limit(); limit < 30 {
 		t.Errorf("ten records take 0.1 ms of a batch's 5, and the limit is %d", limit)
+	}
+}
+
+func TestRehearsalsAreAveragedAndTheFirstComeCloseTogether(t *testing.T) {
+	f := newRig(t, deployment.Shed{Latency: time.Second}, time.Microsecond).Flow
+	f.costs.read(zero, Arrived{Chunk: &connector.Chunk{Count: 1, Records: make([]byte, 80)}})
+	var waits []time.Duration
+	for i := range 6 {
+		swinging := profiler.Of(message.Visit{In: 1000, CPU: time.Duration(1+i%2) * ms})
+		f.rehearsed(zero, Rehearsed{Deployment: f.costs.d, Steps: []profiler.Sums{swinging, {}}, CPU: 20 * ms})
+		waits = append(waits, f.costs.rehearser.next.Sub(zero))
+	}
+	if cpu := f.costs.rehearsal.Steps[0].Cost().CPU; math.Abs(cpu-1.5e-6) > 0.1e-6 || waits[2] > time.Second || waits[3] < time.Minute {
+		t.Errorf("a record costs %v, with rehearsals after %v", cpu, waits)
 	}
 }

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ const (
 	hotLoad = 0.8
 	// maxHomeShare bounds the part of a stage's CPU that is taken to be its home's, since the two are measured apart.
 	maxHomeShare = 0.9
+	// crumb is the least share that a holder is given, as a fraction of the largest.
+	crumb = 0.05
 )
 
 // keys is the ingress's part in keyed stages. To the rest of the flow each is a stateful stage at its home.
@@ -112,7 +115,7 @@ func (s *keyedStage) planned(plan planner.AppPlan, c *crew) map[string]float64 {
 	if len(plan.Routes) == 0 || len(plan.Routes[0].Hosts) != len(c.homes) {
 		return nil
 	}
-	return plan.Shares(s.step)
+	return withoutCrumbs(plan.Shares(s.step))
 }
 
 // named returns the hosts that the plan wants to hold slots, and that could.
@@ -154,6 +157,16 @@ func (k *keys) share(c *crew) (hops float64) {
 		}
 	}
 	return hops
+}
+
+// withoutCrumbs leaves out the shares that are not worth a part of every batch.
+func withoutCrumbs(shares map[string]float64) map[string]float64 {
+	largest := 0.0
+	for _, share := range shares {
+		largest = max(largest, share)
+	}
+	maps.DeleteFunc(shares, func(_ string, share float64) bool { return share < crumb*largest })
+	return shares
 }
 
 // largestPart is the fraction of the slots that the host with most has.
@@ -273,6 +286,9 @@ func (f *Flow) profileKeys(step int, stage *planner.Stage) {
 		return
 	}
 	stage.Hosts = s.eligible(f.epoch.crew)
+	if home := f.epoch.crew.homes[step]; !f.costs.grownUp && slices.Contains(stage.Hosts, home) {
+		stage.Hosts = []string{home}
+	}
 	atHome := min(maxHomeShare, s.news.HomeCPU/max(f.costs.steps[step].Cost().CPU, math.SmallestNonzeroFloat64))
 	stage.Keyed = &planner.Keyed{
 		Home: f.epoch.crew.homes[step], CPU: atHome * stage.CPU, Hot: s.news.HotShare,

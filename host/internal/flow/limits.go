@@ -86,6 +86,8 @@ const (
 const (
 	// snapshotBudget is the share of a host's CPU that a flow's snapshots may take.
 	snapshotBudget = 0.03
+	// On a host that is nearlyFull, where records would wait for them, they get pressedFactor times less.
+	nearlyFull, pressedFactor = 0.85, 4
 	// keyedInterval is the longest that this may put off the checkpoints of keyed state.
 	keyedInterval = 10 * time.Second
 	// A flow is quiet until it has cut busyRecords or busyBytes since its last checkpoint.

@@ -15,6 +15,8 @@ const (
 	// It first does so after firstRehearsal, and then as seldom as keeps that to rehearsalBudget of the flow's own CPU.
 	firstRehearsal, rehearsalBudget = 500 * time.Millisecond, 0.02
 	rehearsalBatches                = 8
+	// A shared machine's speed swings from second to second, so about so many rehearsals count, and the first come close together.
+	rehearsalsCounted = 4
 )
 
 // Rehearse is the effect that asks what copies of recent records cost in full batches.
@@ -86,7 +88,20 @@ func (f *Flow) rehearsed(now time.Time, e Rehearsed) {
 		return
 	}
 	load := max(f.Rate(now)*c.perRecord, rehearsalLoad*min(1, f.Cores))
-	c.rehearser = rehearser{next: now.Add(time.Duration(float64(e.CPU) / (rehearsalBudget * load)))}
-	c.rehearsal = e
-	c.rehearsedSize = c.source.Cost().Bytes
+	if size := c.source.Cost().Bytes; !c.rehearsedAt(size) {
+		c.rehearsal = Rehearsed{Steps: make([]profiler.Sums, len(c.steps))}
+		c.rehearsals = 0
+		c.rehearsedSize = size
+	}
+	const fade = 1 - 1.0/rehearsalsCounted
+	c.rehearsals++
+	c.rehearsal.Source.Add(fade, e.Source)
+	for i, sums := range e.Steps {
+		c.rehearsal.Steps[i].Add(fade, sums)
+	}
+	wait := time.Duration(float64(e.CPU) / (rehearsalBudget * load))
+	if c.rehearsals < rehearsalsCounted && e.CPU < firstRehearsal/4 {
+		wait = min(wait, firstRehearsal)
+	}
+	c.rehearser = rehearser{next: now.Add(wait)}
 }

@@ -32,6 +32,8 @@ type saver struct {
 	// The next checkpoint comes interval after storedAt, or quiet after it if the flow stays quiet.
 	storedAt        time.Time
 	interval, quiet time.Duration
+	// cost is the CPU of the last checkpoint's snapshots.
+	cost time.Duration
 	// wantedAt is since when a checkpoint has waited for the end of a chunk, or zero.
 	wantedAt time.Time
 
@@ -85,6 +87,9 @@ func (s *saver) busy() bool { return s.records >= busyRecords || s.bytes >= busy
 // It waits a little for the end of a chunk, since a mark alone also holds for a source that has changed meanwhile.
 func (s *saver) due(now time.Time, urgent bool, retained int, midChunk bool) bool {
 	wait := s.interval
+	if s.seen.Load > nearlyFull*s.Cores {
+		wait = max(wait, min(keyedInterval, s.affordable(pressedFactor*s.cost)))
+	}
 	if !s.busy() && retained < idleBatches {
 		wait = max(wait, s.quiet)
 	}
@@ -173,6 +178,7 @@ func (s *saver) gathered(now time.Time, e Gathered) {
 			step.Snapshot = e.Snapshots[i]
 			s.next.Steps[s.app.ids[snapshot.Step]] = step
 		}
+		s.cost = e.Cost
 		s.interval = max(s.interval, s.affordable(e.Cost))
 		s.attempt(storing)
 	}

@@ -13,13 +13,17 @@ func TestCheckpointsAreSpacedByWhatArrivesAndWhatTheyCost(t *testing.T) {
 	for name, c := range map[string]struct {
 		perSecond int64
 		cost      time.Duration
+		load      float64
 		want      []int
 	}{
-		"busy":           {1000, 0, []int{0, 1, 2, 3, 4}},
-		"quiet":          {10, 0, []int{0, 1, 4, 13, 22}},
-		"dear snapshots": {1000, 90 * ms, []int{0, 3, 6, 9, 12}},
+		"busy":                 {1000, 0, 0, []int{0, 1, 2, 3, 4}},
+		"quiet":                {10, 0, 0, []int{0, 1, 4, 13, 22}},
+		"dear snapshots":       {1000, 90 * ms, 0, []int{0, 3, 6, 9, 12}},
+		"dear, on a full host": {1000, 90 * ms, 0.95, []int{0, 10, 20}},
+		"cheap, on a full one": {1000, 5 * ms, 0.95, []int{0, 1, 2}},
 	} {
 		s := newSaver(testSetting(chain(1)))
+		s.seen.Load = c.load * s.Cores
 		var got []int
 		for second := 0; len(got) < len(c.want); second++ {
 			now := at(time.Duration(second) * time.Second)

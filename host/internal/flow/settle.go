@@ -38,6 +38,7 @@ func (f *Flow) settle(now time.Time) {
 			return
 		}
 		f.costs.deliver(now, b.count(), trail)
+		f.ageCosts(now)
 		f.vitals.deliver(now, b, trail, &f.app)
 		moved := f.keys.hear(b.seq, trail)
 		if moved {

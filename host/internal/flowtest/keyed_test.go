@@ -1,6 +1,8 @@
 package flowtest
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -132,4 +134,36 @@ func TestAPausedFlowTakesItsCheckpointAndLeavesADrainedHolder(t *testing.T) {
 	if app := s.end(); app.Recoveries > 0 {
 		t.Errorf("%+v", app)
 	}
+}
+
+func TestAHostGetsNoSlotsForACrumbOfAShare(t *testing.T) {
+	s := keyedAtHome(t, 0)
+	var plan planner.AppPlan
+	for i, share := range []float64{0.59, 0.4, 0.01} {
+		plan.Routes = append(plan.Routes, planner.Route{Hosts: []string{fmt.Sprint("h", i+1), "h1"}, Share: share})
+	}
+	s.ingress.step(flow.Planned{Plan: plan})
+	s.wait(2 * time.Second)
+	if slots := s.keys().Slots; slots["h2"] == 0 || slots["h3"] > 0 {
+		t.Errorf("the slots are %v", slots)
+	}
+	s.end()
+}
+
+func TestThePlannerCannotMoveStateByTheCostsOfTheFirstBatches(t *testing.T) {
+	s := newScript(t, 3)
+	s.recordCost = 50 * time.Microsecond
+	s.stream(500, 20)
+	s.start(stage(perKey, nil, s.sink("out", "h1")))
+	var offered []int
+	for range 200 {
+		s.wait(10 * ms)
+		if profile, known := s.ingress.core.Profile(); known {
+			offered = append(offered, len(profile.App.Stages[0].Hosts))
+		}
+	}
+	if !slices.Equal(slices.Compact(offered), []int{1, 3}) {
+		t.Errorf("the planner was offered %v hosts", slices.Compact(offered))
+	}
+	s.end()
 }
