@@ -18,7 +18,7 @@ import (
 const (
 	// baseLoad is the part of each host that records' work takes before the burst. Sources, hops and checkpoints add about 0.15.
 	baseLoad = 0.55
-	// filler is a further host, which only makes the state, with all the machine's cores.
+	// filler is a further host with all the machine's cores. It makes the state, and reads and writes the other application's records.
 	filler = "h5"
 	// A trial looks at the status every pollEvery, which is often enough to see each move.
 	pollEvery = 250 * time.Millisecond
@@ -100,8 +100,8 @@ func (t *keyedTrial) deployBoth(ctx context.Context) error {
 	if err := t.deploy(ctx, t.cluster, keyed, base, source("keyed", "h1", t.keyed), t.stage(t.keys, keyBytes), "h1, h2, h3, h4"); err != nil {
 		return err
 	}
-	err := t.deploy(ctx, t.cluster, "{name: other, rate: %f, source: %s, stages: [%s], sink: {stream: other}}",
-		t.other.steps[0].rate, source("other", "h2", t.other), t.spin.Stage(keyedCost, "h2", "h3", "h4"))
+	err := t.deploy(ctx, t.cluster, "{name: other, rate: %f, source: %s, stages: [%s], sink: {stream: other, host: %s}}",
+		t.other.steps[0].rate, source("other", filler, t.other), t.spin.Stage(keyedCost, "h2", "h3", "h4"), filler)
 	return errors.Join(err, live.Sleep(ctx, preparing))
 }
 
