@@ -43,6 +43,8 @@ const (
 	minLinger, maxLinger = time.Millisecond, 25 * time.Millisecond
 	// hopBudget is the share of a host's CPU that a flow's small batches may spend on hops, and of a full batch's work.
 	hopBudget = 0.1
+	// Nobody waits for the records of a finite input, so its batches may be larger.
+	finiteHopBudget = 0.05
 	// With CPU to spare they may spend idleHopBudget, to linger no longer than promptLinger.
 	idleHopBudget, promptLinger = 0.4, 3 * time.Millisecond
 	// headerBudget is the share of a host's bandwidth that their headers may take, at about headerBytes each.

@@ -22,8 +22,11 @@ func (s *sizer) limit() int { return s.limitAt(s.costs.grown) }
 func (s *sizer) limitAt(cpu float64) int {
 	limit := 1
 	if cpu > 0 {
-		work := cost.Work(len(s.app.Steps))
-		limit = int(max(1, min(liveRead, max(work, s.hopInterval(hopBudget).Seconds()*s.Cores)/cpu)))
+		work, budget := cost.Work(len(s.app.Steps)), hopBudget
+		if s.Feed.Finite {
+			budget = finiteHopBudget
+		}
+		limit = int(max(1, min(liveRead, max(work, s.hopInterval(budget).Seconds()*s.Cores)/cpu)))
 	}
 	if s.MaxBatch > 0 {
 		return min(limit, s.MaxBatch)
