@@ -17,8 +17,8 @@ const (
 // Space is safe for concurrent use. The zero Space uses the system's temporary folder.
 type Space struct {
 	// Dir is the folder on whose disk the files are.
-	Dir  string
-	used atomic.Int64
+	Dir             string
+	used, unwritten atomic.Int64
 	// writes go on beside their callers, since a busy disk can hold one up for half a second.
 	writes sync.WaitGroup
 }
@@ -36,11 +36,14 @@ type Blob struct {
 // Keep takes over data. With no room on the disk it stays in memory, so a full disk stops nothing.
 func (s *Space) Keep(data []byte) *Blob {
 	b := &Blob{space: s, memory: data}
-	switch used := s.used.Add(int64(len(data))); {
-	case len(data) <= small || used <= budget:
-	case used <= budget+backlog:
+	used := s.used.Add(int64(len(data)))
+	if len(data) <= small || used <= budget {
+		return b
+	}
+	unwritten := s.unwritten.Add(int64(len(data)))
+	if unwritten <= backlog {
 		s.writes.Go(func() { b.store(data) })
-	default:
+	} else {
 		b.store(data)
 	}
 	return b
@@ -50,6 +53,7 @@ func (s *Space) Keep(data []byte) *Blob {
 func (s *Space) Wait() { s.writes.Wait() }
 
 func (b *Blob) store(data []byte) {
+	defer b.space.unwritten.Add(-int64(len(data)))
 	f := &file{dir: b.space.Dir}
 	if f.append(data) != nil || !b.moveTo(f) {
 		f.close()
