@@ -50,8 +50,7 @@ var sparePages = sync.Pool{New: func() any { return new([chunk.Size]byte) }}
 
 func (j *journal) forgetCalls() {
 	for _, blob := range j.earlier {
-		blob.Drop()
-		if page := blob.InMemory(); cap(page) == chunk.Size {
+		if page := blob.Recycle(); cap(page) == chunk.Size {
 			sparePages.Put((*[chunk.Size]byte)(page[:chunk.Size]))
 		}
 	}
@@ -77,12 +76,8 @@ func (j *journal) add(space *scratch.Space, c call) {
 	}
 	size := 4 + len(c.table) + len(c.head) + len(c.records)
 	if len(j.calls) > 0 && len(j.calls)+size > chunk.Size {
-		blob := space.Keep(j.calls)
-		j.earlier = append(j.earlier, blob)
-		j.calls = j.calls[:0]
-		if blob.InMemory() != nil {
-			j.calls = sparePages.Get().(*[chunk.Size]byte)[:0]
-		}
+		j.earlier = append(j.earlier, space.Keep(j.calls))
+		j.calls = sparePages.Get().(*[chunk.Size]byte)[:0]
 	}
 	if need := len(j.calls) + size; need > cap(j.calls) {
 		j.calls = append(make([]byte, 0, max(need, min(2*cap(j.calls), chunk.Size))), j.calls...)

@@ -83,9 +83,6 @@ func (m *Module) Stateful() bool { return m.facts.Stateful }
 // Keyed reports whether the operator is stateful, and keeps its state by key.
 func (m *Module) Keyed() bool { return m.facts.Keyed }
 
-// Command reports whether the module is a WASI command, which runs afresh for each record.
-func (m *Module) Command() bool { return m.facts.Command }
-
 // Share returns another reference to a module that the caller holds, which needs a Close of its own.
 func (m *Module) Share() *Module {
 	m.retain()

@@ -26,6 +26,8 @@ type Space struct {
 // Blob is bytes that never change.
 type Blob struct {
 	space *Space
+	// resident says that it was never meant for the disk.
+	resident bool
 
 	mu sync.Mutex
 	// One of memory and file is set, until it is dropped.
@@ -35,9 +37,9 @@ type Blob struct {
 
 // Keep takes over data. With no room on the disk it stays in memory, so a full disk stops nothing.
 func (s *Space) Keep(data []byte) *Blob {
-	b := &Blob{space: s, memory: data}
 	used := s.used.Add(int64(len(data)))
-	if len(data) <= small || used <= budget {
+	b := &Blob{space: s, memory: data, resident: len(data) <= small || used <= budget}
+	if b.resident {
 		return b
 	}
 	unwritten := s.unwritten.Add(int64(len(data)))
@@ -88,9 +90,6 @@ func (b *Blob) Bytes() ([]byte, error) {
 	return memory, nil
 }
 
-// InMemory returns what Keep was given, or nil if that went to a file.
-func (b *Blob) InMemory() []byte { return b.memory }
-
 // Slice returns some of the content, which the caller must not change.
 func (b *Blob) Slice(offset, size int) ([]byte, error) {
 	memory, f := b.place()
@@ -100,6 +99,16 @@ func (b *Blob) Slice(offset, size int) ([]byte, error) {
 	data := make([]byte, size)
 	_, err := f.open.ReadAt(data, int64(offset))
 	return data, err
+}
+
+// Recycle drops the blob, and returns what Keep was given for other use. It returns nil if a write may still be reading that.
+func (b *Blob) Recycle() []byte {
+	memory, _ := b.place()
+	b.Drop()
+	if !b.resident {
+		return nil
+	}
+	return memory
 }
 
 // Drop frees the blob. What Bytes has returned stays valid.

@@ -19,9 +19,10 @@ func TestBlobsPastTheBudgetGoToTheDiskIfItTakesThem(t *testing.T) {
 		if got, err := blob.Slice(1, 2); err != nil || string(got) != "12" {
 			t.Errorf("on its way to the disk it has %q, with %v", got, err)
 		}
-		s.Keep(data).Drop()
+		if s.Keep(data).Recycle() != nil || len(filler.Recycle()) != budget {
+			t.Error("only memory that no write reads may be used again")
+		}
 		s.Wait()
-		filler.Drop()
 		if got, err := blob.Bytes(); err != nil || !bytes.Equal(got, data) || s.used.Load() != int64(wantMemory) {
 			t.Errorf("%d bytes came back with %v, and %d are in memory", len(got), err, s.used.Load())
 		}
