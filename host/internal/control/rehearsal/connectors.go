@@ -98,13 +98,11 @@ func Source(ctx context.Context, stored deployment.Source, batches []sandbox.Inp
 		_, _ = w.Process(ctx, in, nil) // What is not written is not read.
 	}
 	w.Close()
-	var best profiler.Sums
+	var sums profiler.Sums
 	for range passes {
-		if sums := read(text.Bytes(), format, int(batches[0].Header.Count)); best.In == 0 || sums.CPU < best.CPU {
-			best = sums
-		}
+		sums.Add(1, read(text.Bytes(), format, int(batches[0].Header.Count)))
 	}
-	return best
+	return sums
 }
 
 func read(text []byte, format string, limit int) profiler.Sums {

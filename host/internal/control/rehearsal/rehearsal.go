@@ -19,7 +19,7 @@ import (
 const (
 	// The first 1/warmUpShare of the batches is not counted.
 	warmUpShare = 4
-	// What may see a record twice takes the sample passes times, and each batch counts at its quickest.
+	// What may see a record twice takes the sample passes times. The mean counts, since a host pays for garbage and for a slow moment too.
 	passes = 3
 )
 
@@ -65,15 +65,15 @@ func Run(ctx context.Context, steps []Step, batches []sandbox.Input) []Timing {
 		}
 	}
 	// Steps take turns, as on a host, so that none has the caches to itself.
-	for range passes - 1 {
+	for pass := 1; pass < passes; pass++ {
 		for b := range batches {
 			for i, p := range parts {
 				if !steps[i].Stateful {
-					p.repeat(ctx, b)
+					p.repeat(ctx, pass, b)
 				}
 			}
 			for _, c := range chains {
-				c.repeat(ctx, b)
+				c.repeat(ctx, pass, b)
 			}
 		}
 	}
@@ -129,7 +129,8 @@ func (p *part) process(ctx context.Context, in sandbox.Input) (sandbox.Result, e
 	return result, err
 }
 
-func (p *part) repeat(ctx context.Context, batch int) {
+// repeat makes a batch's CPU the mean of the passes after the first, whose memory was new.
+func (p *part) repeat(ctx context.Context, pass, batch int) {
 	if p.visits == nil {
 		return
 	}
@@ -138,7 +139,7 @@ func (p *part) repeat(ctx context.Context, batch int) {
 		p.visits = nil
 		return
 	}
-	p.visits[batch].CPU = min(p.visits[batch].CPU, result.CPU)
+	p.visits[batch].CPU += (result.CPU - p.visits[batch].CPU) / time.Duration(pass)
 }
 
 func (p *part) close() {

@@ -112,7 +112,7 @@ func Profile(ctx context.Context, tree trial.Tree, layout []deployment.Step, inp
 		s.tallies[i] = tally{} // frees its sample
 	}
 	if whole != nil {
-		whole.measure(ctx)
+		whole.measure(ctx, cmp.Or(options.Duration, defaultDuration)/2)
 		runtime.UnlockOSThread() // A locked thread would make every wake-up dearer.
 		defer runtime.LockOSThread()
 		hop, err := timeHop(ctx)

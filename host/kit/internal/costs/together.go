@@ -3,9 +3,11 @@ package costs
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/control/rehearsal"
+	"github.com/weir/weir/host/internal/cpuclock"
 	"github.com/weir/weir/host/internal/sandbox"
 	"github.com/weir/weir/host/kit/internal/trial"
 	"github.com/weir/weir/internal/cost"
@@ -48,7 +50,8 @@ func newTogether(layout []deployment.Step, tree trial.Tree, rows []Service, inpu
 	return t
 }
 
-func (t *together) measure(ctx context.Context) {
+// measure takes full and local batches by turns for about so much CPU, since the machine's speed may change meanwhile.
+func (t *together) measure(ctx context.Context, duration time.Duration) {
 	count, _ := t.sample.Count()
 	if count == 0 {
 		return
@@ -57,23 +60,37 @@ func (t *together) measure(ctx context.Context) {
 	if byWork == 1 {
 		return // Nothing else counts beside such a stage, and timing it again would take long.
 	}
-	full := min(byWork, cost.Fitting(cost.BatchBytes, size))
-	timings := rehearsal.Run(ctx, t.steps, t.cut(int(full), count))
-	for i, timing := range timings {
-		if parent := t.steps[i].Parent; t.rows[i] != nil {
-			t.rows[i].scale(timing.Fused)
-		} else if parent >= 0 && timing.In > 0 {
-			t.rows[parent].CPUWrite += timing.CPU / timing.In
+	full, local := min(byWork, cost.Fitting(cost.BatchBytes, size)), min(byWork, cost.Fitting(cost.LocalBytes, size))
+	inFull, inLocal := make([]stepTotal, len(t.steps)), make([]stepTotal, len(t.steps))
+	for end := cpuclock.Thread() + duration; ctx.Err() == nil; {
+		t.rehearse(ctx, t.cut(int(full), count), inFull)
+		if local >= 1.5*full && float64(count) >= 2*local {
+			t.rehearse(ctx, t.cut(int(local), count), inLocal)
+		}
+		if cpuclock.Thread() >= end {
+			break
 		}
 	}
-	local := min(byWork, cost.Fitting(cost.LocalBytes, size))
-	if local < 1.5*full || float64(count) < 2*local {
-		return
-	}
-	for i, timing := range rehearsal.Run(ctx, t.steps, t.cut(int(local), count)) {
-		if before := timings[i]; t.rows[i] != nil && timing.CPU > 0 && before.CPU > 0 {
-			t.rows[i].CPULocal = t.rows[i].CPU * min(1, (timing.CPU*timing.Fused/local)/(before.CPU*before.Fused/full))
+	for i, total := range inFull {
+		switch row, parent := t.rows[i], t.steps[i].Parent; {
+		case total.apart == 0:
+		case row != nil:
+			row.scale(total.fused / total.apart)
+			row.CPULocal = row.CPU * min(1, (inLocal[i].fused/local)/(total.fused/full))
+		case parent >= 0 && total.records > 0:
+			t.rows[parent].CPUWrite += total.apart / total.records
 		}
+	}
+}
+
+// stepTotal is a step's CPU, alone and in one call with its neighbours, for so many records.
+type stepTotal struct{ apart, fused, records float64 }
+
+func (t *together) rehearse(ctx context.Context, batches []sandbox.Input, totals []stepTotal) {
+	for i, timing := range rehearsal.Run(ctx, t.steps, batches) {
+		totals[i].apart += timing.CPU
+		totals[i].fused += timing.CPU * timing.Fused
+		totals[i].records += timing.In
 	}
 }
 
