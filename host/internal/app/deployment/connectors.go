@@ -104,11 +104,16 @@ func (s Sink) String() string { return s.Label }
 
 // RejectedFile returns the file that the application names for a shard's rejected records, or "".
 func (d *Deployment) RejectedFile(shard int) string {
-	if d.Rejected == "" || len(d.Ingresses) == 1 || strings.HasPrefix(d.Rejected, "/dev/") {
+	if d.Rejected == "" || len(d.Ingresses) == 1 || IsDevice(d.Rejected) {
 		return d.Rejected
 	}
 	ext := filepath.Ext(d.Rejected)
 	return fmt.Sprintf("%s-%d%s", strings.TrimSuffix(d.Rejected, ext), shard, ext)
+}
+
+// IsDevice reports whether a path is one such as /dev/stderr, which every host has and which may lead to a file that is not Weir's to cut.
+func IsDevice(path string) bool {
+	return strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/")
 }
 
 // Spools reports whether a source acknowledges records that then exist only on the ingress's disk.

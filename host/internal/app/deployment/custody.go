@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Custody says which hosts may go on with an application that has one ingress.
@@ -53,7 +52,7 @@ func (d *Deployment) Stays() string {
 			return fmt.Sprintf("its source %s %s", source.Label, source.Stays)
 		}
 	}
-	if len(named) == 0 && d.Rejected != "" && !strings.HasPrefix(d.Rejected, "/dev/") {
+	if len(named) == 0 && d.Rejected != "" && !IsDevice(d.Rejected) {
 		return fmt.Sprintf("it sets records aside in %s, a file of its host", d.Rejected)
 	}
 	return ""

@@ -33,3 +33,12 @@ func TestRequestsThatComeLateChangeNoCustody(t *testing.T) {
 	d.KeepCustody(old)
 	want(nil, nil, "b")
 }
+
+func TestShardsShareADeviceButNoFile(t *testing.T) {
+	for rejected, want := range map[string]string{"/dev/stderr": "/dev/stderr", "/dev/shm/bad.jsonl": "/dev/shm/bad-1.jsonl", "bad.jsonl": "bad-1.jsonl"} {
+		d := Deployment{Rejected: rejected, Ingresses: []string{"a", "b"}}
+		if got := d.RejectedFile(1); got != want {
+			t.Errorf("%s became %s", rejected, got)
+		}
+	}
+}

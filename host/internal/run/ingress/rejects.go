@@ -12,11 +12,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/weir/weir/host/internal/app/deployment"
 	"github.com/weir/weir/host/internal/app/spec"
 	"github.com/weir/weir/host/internal/connector/allow"
 	"github.com/weir/weir/host/internal/connector/claim"
@@ -111,12 +111,7 @@ func (r *rejectsFile) disk() allow.FS {
 // isOwn also holds for the file of an earlier start, whose name has another time.
 func (r *rejectsFile) isOwn(path string) bool { return filepath.Dir(path) == filepath.Dir(r.own) }
 
-// device reports whether the path is one such as /dev/stderr, which may lead to a file that is not ours to cut.
-func (r *rejectsFile) device() bool { return isDevice(r.path) }
-
-func isDevice(path string) bool {
-	return strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/")
-}
+func (r *rejectsFile) device() bool { return deployment.IsDevice(r.path) }
 
 // takeBack forgets what was written after a mark. A file that its user has removed or emptied starts again.
 func (r *rejectsFile) takeBack(ctx context.Context, e flow.TakeBack) error {
