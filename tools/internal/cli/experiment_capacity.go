@@ -15,7 +15,7 @@ func capacityCommand() *cli.Command {
 		Usage:     "compare the highest rates that cost tables predict with those of live hosts",
 		UsageText: "weir experiment capacity [FLAGS]",
 		Description: "Each case is predicted from a profile, run as fast as it goes, and predicted again from live costs\n" +
-			"at a twentieth of that rate. All take about a minute and a half on two idle cores.\n\n" +
+			"at a twentieth of that rate. All take about five minutes on two idle cores.\n\n" +
 			"Example:\n  weir experiment capacity --cases dear,large --hosts 4",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", Value: o.Dir, Destination: &o.Dir, Usage: "write a CSV file to `DIR`"},

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/tools/internal/experiment/live"
 	"github.com/weir/weir/tools/internal/scenario"
@@ -34,7 +35,7 @@ func TestTheScenarioOfAClusterHasTheLeadersLimit(t *testing.T) {
 	defer c.Close()
 	// Costs move, so the two are compared until they are asked between two reports.
 	last := ""
-	for end := time.Now().Add(time.Minute); time.Now().Before(end); weirtest.Check(t, live.Sleep(t.Context(), 50*time.Millisecond)) {
+	for end := time.Now().Add(time.Minute); time.Now().Before(end); weirtest.Check(t, sleep.For(t.Context(), 50*time.Millisecond)) {
 		services, err := c.Services(t.Context())
 		weirtest.Check(t, err)
 		problem, err := c.Problem(t.Context())
@@ -60,7 +61,7 @@ func TestTheScenarioOfAClusterHasTheLeadersLimit(t *testing.T) {
 
 func TestTheCapacityExperimentMeasuresAndPredicts(t *testing.T) {
 	dir := t.TempDir()
-	status, out, errs := planCall(t, "", "experiment", "capacity", "--cases", "large", "--hosts", "2", "--cpu", "0.2", "--hold", "100ms", "--out", dir)
+	status, out, errs := planCall(t, "", "experiment", "capacity", "--cases", "large", "--hosts", "2", "--cpu", "0.2", "--hold", "100ms", "--repeats", "1", "--out", dir)
 	rows, err := csv.NewReader(strings.NewReader(weirtest.Contents(filepath.Join(dir, "capacity.csv")))).ReadAll()
 	if status != 0 || err != nil || len(rows) != 2 {
 		t.Fatalf("status %d, %v: %s%s", status, err, out, errs)

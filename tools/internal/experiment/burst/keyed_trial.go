@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/tools/internal/experiment/live"
 )
@@ -64,7 +65,7 @@ func (t *keyedTrial) run(ctx context.Context, policy string) (row []float64, err
 		return nil, err
 	}
 	burstAt := time.Now().Add(before)
-	if err := live.Sleep(ctx, before); err != nil {
+	if err := sleep.For(ctx, before); err != nil {
 		return nil, err
 	}
 	calm, err := t.await(ctx, func(status.App) bool { return true })
@@ -102,7 +103,7 @@ func (t *keyedTrial) deployBoth(ctx context.Context) error {
 	}
 	err := t.deploy(ctx, t.cluster, "{name: other, rate: %f, source: %s, stages: [%s], sink: {stream: other, host: %s}}",
 		t.other.steps[0].rate, source("other", filler, t.other), t.spin.Stage(keyedCost, "h2", "h3", "h4"), filler)
-	return errors.Join(err, live.Sleep(ctx, preparing))
+	return errors.Join(err, sleep.For(ctx, preparing))
 }
 
 // await waits for the keyed application to meet a condition, and notes its moves meanwhile.
@@ -123,7 +124,7 @@ func (t *keyedTrial) await(ctx context.Context, met func(status.App) bool) (stat
 		if met(app) {
 			return app, nil
 		}
-		if err := live.Sleep(ctx, pollEvery); err != nil {
+		if err := sleep.For(ctx, pollEvery); err != nil {
 			return app, err
 		}
 	}

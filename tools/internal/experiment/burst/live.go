@@ -17,6 +17,7 @@ import (
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/tools/internal/experiment/live"
 	"github.com/weir/weir/tools/internal/sim"
@@ -137,7 +138,7 @@ func (t *liveTrial) deploy(ctx context.Context, spin live.Spin) error {
 	if err := deploying.Wait(); err != nil {
 		return err
 	}
-	err := live.Sleep(ctx, preparing)
+	err := sleep.For(ctx, preparing)
 	t.zero = time.Now()
 	return err
 }
@@ -159,7 +160,7 @@ sink: {stream: %[1]s, host: %[3]s}
 
 // statusAt returns the status at a time of the trial, or now if that has passed.
 func (t *liveTrial) statusAt(ctx context.Context, at time.Duration) (status.Report, error) {
-	if err := live.Sleep(ctx, time.Until(t.zero.Add(at))); err != nil {
+	if err := sleep.For(ctx, time.Until(t.zero.Add(at))); err != nil {
 		return status.Report{}, err
 	}
 	return (&live.Cluster{Local: t.Local}).Report(ctx)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/kit"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/tools/internal/costtable"
 	"github.com/weir/weir/tools/internal/experiment"
-	"github.com/weir/weir/tools/internal/experiment/live"
 	"github.com/weir/weir/tools/internal/scenario"
 	"github.com/weir/weir/tools/internal/sizing"
 )
@@ -36,9 +36,9 @@ type Options struct {
 	Results, Log io.Writer
 }
 
-// Defaults take about a minute and a half.
+// Defaults take about five minutes.
 func Defaults() Options {
-	return Options{Cases: CaseNames(), Hosts: []int{1, 4}, CPU: 0.8, Hold: 3 * time.Second, Repeats: 1, Dir: "results"}
+	return Options{Cases: CaseNames(), Hosts: []int{1, 4}, CPU: 0.8, Hold: 3 * time.Second, Repeats: 3, Dir: "results"}
 }
 
 // Validate names the first option that is out of range.
@@ -118,7 +118,7 @@ func (t *trial) fromProfile(ctx context.Context) (float64, error) {
 	if err := os.WriteFile(t.file, t.application("profiled", 0), 0o600); err != nil {
 		return 0, err
 	}
-	rows, err := kit.ProfileApp(ctx, t.file, kit.Input{}, kit.ProfileOptions{Duration: t.Hold / 6})
+	rows, err := kit.ProfileApp(ctx, t.file, kit.Input{}, kit.ProfileOptions{Duration: t.Hold / 3})
 	if err != nil {
 		return 0, err
 	}
@@ -155,7 +155,7 @@ func (t *trial) start(ctx context.Context, name string, rate float64) error {
 	if err != nil {
 		return err
 	}
-	return live.Sleep(ctx, t.Hold/2)
+	return sleep.For(ctx, t.Hold/2)
 }
 
 // progress is the records that the first stage has delivered, and the part of their lent cores that the hosts get.
@@ -183,7 +183,7 @@ func (t *trial) beyond(ctx context.Context, before progress) (progress, error) {
 			}
 			return now, nil
 		}
-		if err := live.Sleep(ctx, 10*time.Millisecond); err != nil {
+		if err := sleep.For(ctx, 10*time.Millisecond); err != nil {
 			return progress{}, err
 		}
 	}
@@ -199,7 +199,7 @@ func (t *trial) highest(ctx context.Context) (rate, got float64, err error) {
 		return 0, 0, err
 	}
 	from, err := t.beyond(ctx, progress{})
-	if err := errors.Join(err, live.Sleep(ctx, t.Hold)); err != nil {
+	if err := errors.Join(err, sleep.For(ctx, t.Hold)); err != nil {
 		return 0, 0, err
 	}
 	to, err := t.beyond(ctx, from)
@@ -218,7 +218,7 @@ func (t *trial) fromLive(ctx context.Context, rate float64) (float64, error) {
 	if err := t.start(ctx, "light", rate); err != nil {
 		return 0, err
 	}
-	if err := live.Sleep(ctx, t.Hold/2); err != nil {
+	if err := sleep.For(ctx, t.Hold/2); err != nil {
 		return 0, err
 	}
 	services, err := t.cluster.Services(ctx)

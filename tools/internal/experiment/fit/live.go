@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/planner"
 	"github.com/weir/weir/tools/internal/experiment"
 	"github.com/weir/weir/tools/internal/experiment/live"
@@ -116,7 +117,7 @@ func (c liveCase) run(ctx context.Context, spin live.Spin, hold time.Duration) (
 	for i, app := range c.problem.Apps {
 		feeds[i].SetRate(app.Rate * unitRate)
 	}
-	if err := live.Sleep(ctx, 2*hold); err != nil {
+	if err := sleep.For(ctx, 2*hold); err != nil {
 		return r, err
 	}
 	r.timing = live.Between(time.Now().Add(-hold), time.Now(), probes...)

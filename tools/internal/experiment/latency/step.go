@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/tools/internal/experiment"
 	"github.com/weir/weir/tools/internal/experiment/live"
 )
@@ -82,7 +83,7 @@ type script struct {
 
 func (s *script) after(ctx context.Context, d time.Duration) (m moment) {
 	if s.err == nil {
-		s.err = live.Sleep(ctx, d)
+		s.err = sleep.For(ctx, d)
 	}
 	if s.err == nil {
 		m.Report, s.err = s.cluster.Report(ctx)

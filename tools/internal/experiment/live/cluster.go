@@ -161,16 +161,6 @@ func StageCPU(report status.Report) (seconds float64) {
 	return seconds
 }
 
-// Sleep waits for a time, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
-
 // Spin is the CPU seconds that a round of the spin service takes on this machine.
 type Spin float64
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/host"
 	"github.com/weir/weir/host/status"
+	"github.com/weir/weir/internal/sleep"
 	"github.com/weir/weir/tools/internal/experiment"
 	"github.com/weir/weir/tools/internal/experiment/live"
 )
@@ -76,7 +77,7 @@ func (t *trial) form(ctx context.Context) error {
 
 func (t *trial) run(ctx context.Context, spin live.Spin) error {
 	settle := time.Duration(t.Processes) * settleEach
-	if err := errors.Join(live.Sleep(ctx, settle/2), t.phase(ctx, "idle", t.Hold)); err != nil {
+	if err := errors.Join(sleep.For(ctx, settle/2), t.phase(ctx, "idle", t.Hold)); err != nil {
 		return err
 	}
 	for i := range liveApps - 1 {
@@ -89,7 +90,7 @@ func (t *trial) run(ctx context.Context, spin live.Spin) error {
 	if err := t.deploy(ctx, spin, liveApps-1, fmt.Sprintf("steps: [{rate: %d, for: %v}, {rate: %d}]", baseRate, calm, burstRate)); err != nil {
 		return err
 	}
-	if err := errors.Join(live.Sleep(ctx, settle), t.phase(ctx, "steady", t.Hold)); err != nil {
+	if err := errors.Join(sleep.For(ctx, settle), t.phase(ctx, "steady", t.Hold)); err != nil {
 		return err
 	}
 	return errors.Join(t.phase(ctx, "onset", t.Hold), t.phase(ctx, "burst", t.Hold))
@@ -126,7 +127,7 @@ func (t *trial) read(ctx context.Context) (r reading, err error) {
 
 func (t *trial) phase(ctx context.Context, name string, hold time.Duration) error {
 	from, err := t.read(ctx)
-	if err := errors.Join(err, live.Sleep(ctx, hold)); err != nil {
+	if err := errors.Join(err, sleep.For(ctx, hold)); err != nil {
 		return err
 	}
 	to, err := t.read(ctx)
