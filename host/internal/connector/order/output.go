@@ -27,6 +27,7 @@ func (o *output) begin(chunk *connector.Chunk, limit, members int) {
 		o.maxCount = max(limit, recordsPerPosition*members)
 		o.maxSize *= members / fewMembers
 	}
+	o.maxSize = max(o.maxSize, chunk.Room)
 	chunk.Place = connector.Place{Merged: &spots}
 }
 
