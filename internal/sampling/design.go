@@ -25,7 +25,7 @@ type Pick struct {
 	// stand for neighbouring stretches of that class. It is 0 if there is no such order.
 	Number uint32
 	Class  Class
-	// Weight is 1 over the chance that the record had, and Paired that of a pair that it completes.
+	// Weight is the records that it stands for, and Paired the pairs for which one that it completes does.
 	Weight, Paired float32
 }
 

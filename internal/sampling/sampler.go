@@ -27,8 +27,8 @@ type Budget struct {
 // Sampler keeps all records of rare keys, and equally many of each frequent one.
 //
 // It cuts the records of a key into stretches whose chances add up to 1, and keeps one
-// of each, at random and as it passes (Chromy's method). So no record waits, each has just
-// the chance that its weight says, and a key's weights add up to nearly its true count.
+// of each, at random and as it passes (Chromy's method). So no record waits, each
+// weighs 1 on average, and a key's weights add up to nearly its true count.
 type Sampler struct {
 	random *rand.Rand
 	salt   uint64
@@ -51,10 +51,7 @@ type tier struct {
 
 type stratum struct {
 	frequency float64
-	// passed is the part of the present stretch that has gone by, and picked says that it has had its pick.
-	passed float64
-	picked bool
-	picks  uint32
+	chain
 	// madeIn is its first round, and thinnedIn the last that dropped a record.
 	madeIn, thinnedIn uint64
 }
@@ -85,21 +82,16 @@ func (s *Sampler) Choose(arrivals []Class, budget Budget) ([]Pick, Loss) {
 		}
 		chance := min(1, level/st.frequency)
 		weight := float32(1 / chance)
-		switch {
-		case chance == 1 || class&Joined != 0 && class.Draw(s.salt) < chance:
-			picks[i] = s.pick(class, weight)
-		case class&Joined == 0 && st.next(s.random, chance):
-			st.picks++
-			picks[i] = s.pick(class, weight)
-			picks[i].Number = st.picks
-		default:
-			loss.Records++
-			loss.Weight += (weight - loss.Weight) / loss.Records
-			anywhere = anywhere || st == s.tiers[class&Protected].strata[shared]
-			if st.thinnedIn != s.round {
-				st.thinnedIn = s.round
-				loss.Keys = append(loss.Keys, Thinned{class.Key(), weight})
-			}
+		picks[i] = s.draw(class, st, chance)
+		if picks[i].Weight > 0 {
+			continue
+		}
+		loss.Records++
+		loss.Weight += (weight - loss.Weight) / loss.Records
+		anywhere = anywhere || st == s.tiers[class&Protected].strata[shared]
+		if st.thinnedIn != s.round {
+			st.thinnedIn = s.round
+			loss.Keys = append(loss.Keys, Thinned{class.Key(), weight})
 		}
 	}
 	if anywhere {
@@ -108,6 +100,23 @@ func (s *Sampler) Choose(arrivals []Class, budget Budget) ([]Pick, Loss) {
 	s.tiers[0].fade()
 	s.tiers[Protected].fade()
 	return picks, loss
+}
+
+// draw returns a pick with no Weight if the record is dropped.
+func (s *Sampler) draw(class Class, st *stratum, chance float64) (p Pick) {
+	switch {
+	case chance == 1:
+		st.owed = 0
+		return s.pick(class, 1)
+	case class&Joined == 0:
+		if weight := st.next(s.random, chance); weight > 0 {
+			p = s.pick(class, float32(weight))
+			p.Number = st.picks
+		}
+	case class.Draw(s.salt) < chance:
+		p = s.pick(class, float32(1/chance))
+	}
+	return p
 }
 
 // Pass returns the pick of an arrival that is kept for sure.
@@ -192,21 +201,4 @@ func (t *tier) fade() {
 		st.frequency *= factor
 		return st.frequency <= 0.5
 	})
-}
-
-// next reports whether a record with a chance under 1 is kept. It may end one stretch and begin another.
-func (st *stratum) next(random *rand.Rand, chance float64) (kept bool) {
-	before := st.passed
-	st.passed += chance
-	if st.passed < 1 {
-		kept = !st.picked && random.Float64()*(1-before) < chance
-		st.picked = st.picked || kept
-		return kept
-	}
-	st.passed--
-	if !st.picked {
-		return true
-	}
-	st.picked = random.Float64()*before < st.passed
-	return st.picked
 }

@@ -59,6 +59,8 @@ type simulation struct {
 	alone bool
 	// boundedCount says that a count is never off by more than a stretch or two, so that its interval covers more.
 	boundedCount bool
+	// heavyPicks says that a pick or two weigh far more than the rest, for which a mean allows as if it had few.
+	heavyPicks bool
 }
 
 type truth struct{ count, sum float64 }
@@ -252,6 +254,14 @@ func bursts(batch int) float64 {
 	return 10
 }
 
+// squalls shed a tenth of each window of 30 batches five times as hard, at a place that moves.
+func squalls(batch int) float64 {
+	if batch%31 < 3 {
+		return 50
+	}
+	return 10
+}
+
 func TestEstimatesAreUnbiasedAndTheirIntervalsCover(t *testing.T) {
 	uneven := func(batch int) float64 { return float64(2 + batch*batch%7) }
 	for _, c := range []simulation{
@@ -276,6 +286,7 @@ func TestEstimatesAreUnbiasedAndTheirIntervalsCover(t *testing.T) {
 		{name: "strata, skewed", strata: true, boundedCount: true, windows: 20, batches: 30, arrivals: 1000, next: zipf(100, 0, logNormal(1.5))},
 		{name: "strata across groups", strata: true, windows: 100, batches: 10, arrivals: 1000, next: zipf(30, 15, even)},
 		{name: "strata through bursts", strata: true, windows: 100, batches: 10, arrivals: 400, next: filtered(zipf(20, 0, even)), load: bursts},
+		{name: "strata through squalls", strata: true, heavyPicks: true, windows: 31, batches: 30, arrivals: 1000, next: zipf(100, 0, even), load: squalls},
 		{name: "one stratum", strata: true, windows: 300, batches: 10, arrivals: 150, next: zipf(1, 5, even)},
 		{name: "join", strata: true, join: true, windows: 100, batches: 10, arrivals: 1000, next: orders(15)},
 		{name: "join through bursts", strata: true, join: true, windows: 100, batches: 10, arrivals: 500, next: orders(15), load: bursts},
@@ -286,7 +297,13 @@ func TestEstimatesAreUnbiasedAndTheirIntervalsCover(t *testing.T) {
 				name, coverage, deviation := []string{"count", "sum", "avg"}[i], s.covered/s.rows, math.Sqrt(s.squaredErrors/s.rows)
 				t.Logf("%-5s covers %.1f%% of %v rows, %v null; the margin is %.1f deviations", name, 100*coverage, s.rows, s.null, s.margins/s.rows/deviation)
 				// So many rows show a coverage only to within about a point.
-				if coverage < 0.92 || coverage > 0.98 && (i > 0 || !c.boundedCount) || s.null > s.rows/20 {
+				most := 0.98
+				if name == "count" && c.boundedCount {
+					most = 1
+				} else if name == "avg" && c.heavyPicks {
+					most = 0.99
+				}
+				if coverage < 0.92 || coverage > most || s.null > s.rows/20 {
 					t.Errorf("the intervals of %s cover too much or too little", name)
 				}
 				if i < 2 && math.Abs(s.errors) > 4*math.Sqrt(s.squaredErrors) {
