@@ -27,7 +27,8 @@ type bench struct {
 	starts  []time.Duration
 	last    sandbox.Result
 	// used is all the CPU of starts and batches so far.
-	used time.Duration
+	used  time.Duration
+	shift shift
 }
 
 func (b *bench) measure(ctx context.Context) error {
@@ -122,6 +123,7 @@ func (b *bench) process(ctx context.Context, operator *trial.Instance, in sandbo
 	result, err := operator.Process(ctx, in, b.last.Recycle())
 	b.last = result
 	b.used += result.CPU
+	b.shift.work(result.CPU)
 	b.row.Memory = max(b.row.Memory, operator.Memory())
 	return result, err
 }

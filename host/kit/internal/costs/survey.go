@@ -28,6 +28,7 @@ type survey struct {
 	reading   timing
 	readBytes int
 	askedAt   time.Duration
+	shift     shift
 }
 
 func newSurvey(stages int, records int64) *survey {
@@ -41,6 +42,9 @@ func (s *survey) BatchLimit() int {
 		s.limit = firstBatch
 	} else {
 		s.limit = min(s.limit*batchGrowth, fullBatch(s.cpu, s.read))
+	}
+	if s.read > 0 && s.cpu < defaultDuration {
+		s.shift.work(cpuclock.Thread() - s.askedAt)
 	}
 	s.askedAt = cpuclock.Thread()
 	return int(max(1, min(int64(s.limit), s.room())))
