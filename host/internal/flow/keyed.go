@@ -23,6 +23,8 @@ const (
 	maxHomeShare = 0.9
 	// crumb is the least share that a holder is given, as a fraction of the largest.
 	crumb = 0.05
+	// homeMemory is the most that an instance can have.
+	homeMemory = 4 << 30
 )
 
 // keys is the ingress's part in keyed stages. To the rest of the flow each is a stateful stage at its home.
@@ -185,6 +187,22 @@ func (k *keys) address(b *message.Batch) {
 	if k.tidying {
 		b.Handling |= message.Tidy
 	}
+}
+
+// checkSize fails a shared stage that grows past what its home could load again, while the last checkpoint still fits.
+func (k *keys) checkSize(a *app, trail []message.Visit) error {
+	for _, visit := range trail {
+		news := visit.Keys
+		if news == nil || len(news.Holders) < 2 {
+			continue
+		}
+		was := k.stage(visit.Step).news.Bytes
+		if was > 0 && news.Bytes > was && (slots.Size{Keys: news.Keys, Bytes: news.Bytes}).Memory() > homeMemory {
+			return fmt.Errorf("%s has %d keys in %d MiB, which is all that one host can load after a fault; keep less for each key, or give the stage a `ttl`",
+				a.Describe(visit.Step), news.Keys, news.Bytes>>20)
+		}
+	}
+	return nil
 }
 
 // hear takes the news that a delivered batch brings, and reports whether slots have moved.

@@ -33,6 +33,10 @@ func (f *Flow) settle(now time.Time) {
 		if !f.rejects.written(now, b, trail) {
 			return
 		}
+		if err := f.keys.checkSize(&f.app, trail); err != nil {
+			f.fail(err)
+			return
+		}
 		if err := f.ledger.count(now, b, trail, f.rejects.mark.Path); err != nil {
 			f.fail(err)
 			return
