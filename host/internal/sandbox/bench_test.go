@@ -135,7 +135,7 @@ func BenchmarkAgainstPlain(b *testing.B) {
 	wasi_snapshot_preview1.MustInstantiate(ctx, r)
 	imports := r.NewHostModuleBuilder(weirModule)
 	for name, f := range hostFunctions[weirModule] {
-		imports.NewFunctionBuilder().WithGoFunction(api.GoFunc(func(context.Context, []uint64) {}), valueTypes(f.params), nil).Export(name)
+		imports.NewFunctionBuilder().WithGoFunction(api.GoFunc(func(context.Context, []uint64) {}), valueTypes(f.params), valueTypes(f.results)).Export(name)
 	}
 	_, err = imports.Instantiate(ctx)
 	must(b, err)
