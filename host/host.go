@@ -163,11 +163,11 @@ func (h *Host) release() error {
 	h.links.Close()
 	h.supervisor.Close()
 	h.worker.Close()
-	h.scratch.Wait()
 	h.loops.Wait()
 	h.agent.Close()
 	h.leader.Close()
 	err := errors.Join(h.admin.CloseRunFolders(), h.saveCosts(), h.node.Close())
+	h.scratch.Wait() // Calls such as a deploy's trial keep blobs until the node has closed.
 	if folders := h.supervisor.Folders; !folders.Durable {
 		err = errors.Join(err, os.RemoveAll(folders.Flows))
 	}
