@@ -37,7 +37,7 @@ func TestGoGuest(t *testing.T) {
 // The rewriter leaves a way back into a function only where Go's runtime needs one.
 func TestGoResumesAfterPanicsSwitchesAndGrowth(t *testing.T) {
 	o := start(t, goGuest(t, statefulGo), Options{Timeout: time.Minute})
-	wantTexts(t, process(t, o, batch("resume")), "2000 false 1 1 1 0", "batch of 1")
+	wantTexts(t, process(t, o, batch("resume")), "2000 false 1 1 1 0 -1 6", "batch of 1")
 }
 
 func TestGoFaultsAreSetAsideAlone(t *testing.T) {

@@ -24,6 +24,11 @@ var (
 
 func i64(n int) w.Code { return w.Join(w.Code{0x42}, w.I32(int32(n))[1:]) }
 
+func goGlobals() []w.Code {
+	wide := w.Join(w.Code{0x7e, 1}, i64(0), w.End)
+	return []w.Code{w.Variable(), wide, wide, wide, wide, wide, wide, w.Variable()}
+}
+
 func lowerSP(size int32) w.Code { return w.SetGlobal(0, w.Get(1), w.I32(size), w.Sub, w.Op(0x22, 1)) }
 
 // goCall calls a function that returns 0 or, to unwind the stack to a label, 1.
@@ -125,7 +130,7 @@ func (g goWriter) module() (wasm []byte, places []uint64) {
 		}
 	}
 	body := w.Join(w.SetGlobal(0, w.I32(1024)), w.Call(3, w.Get(0), w.I32(0), i64(2048), i64(2100), w.Get(1), i64(-7), i64(0)))
-	return w.Module{Pages: 1, Globals: []w.Code{w.Variable()}, Functions: []w.Function{
+	return w.Module{Pages: 1, Globals: goGlobals(), Functions: []w.Function{
 		{Name: "run", Type: "iI:I", Body: body},
 		{Name: "$returns", Type: "i:i", Body: w.Join(w.SetGlobal(0, w.GetGlobal(0), w.I32(8), w.Add), w.I32(0))},
 		{Name: "$unwinds", Type: "i:i", Body: w.I32(1)},
@@ -162,5 +167,18 @@ func TestGoFunctionsComputeTheSame(t *testing.T) {
 				t.Fatalf("seed %d, from %d: got %v (%v), want %v, or the memory differs", seed, place, got, err, want)
 			}
 		}
+	}
+}
+
+// Any language may copy a global to a local and then switch on an argument. Here the global is the address 0.
+func TestAFunctionThatOnlyStartsAsGosDoIsLeftAlone(t *testing.T) {
+	body := w.Join(loadSP, w.Block(w.Get(0), w.Op(0x0e, 0, 0)), w.Get(1), w.Op(0x28, 0, 0))
+	result, err := rewrite.Rewrite(w.Module{Pages: 1, Globals: []w.Code{w.Variable()}, Functions: []w.Function{{Name: "run", Type: "ii:i", Body: body}}}.Bytes())
+	must(t, err)
+	instance, err := instantiate(newRuntime(t, wazero.NewRuntimeConfig(), func() int32 { return 50 }), result.Wasm)
+	must(t, err)
+	instance.Memory().WriteUint32Le(0, 7)
+	if got, err := call(instance, "run", 0, 0); err != nil || got[0] != 7 {
+		t.Errorf("got %v (%v), want 7", got, err)
 	}
 }

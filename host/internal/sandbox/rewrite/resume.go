@@ -13,9 +13,12 @@ const (
 	goReturnSize = 8
 )
 
+// goGlobals are those of every module that Go links: the stack pointer, six registers and a flag.
+var goGlobals = slices.Concat([]global{{typeI32, true}}, slices.Repeat([]global{{typeI64, true}}, 6), []global{{typeI32, true}})
+
 // goTable returns the index of the br_table with which Go starts a function, or 0 if the function does not start so.
 func (f *function) goTable() int {
-	if !f.loadsSP(0) {
+	if !f.loadsSP(0) || !slices.Equal(f.globals, goGlobals) {
 		return 0
 	}
 	at := 2
@@ -47,13 +50,22 @@ func (f *function) followsCall(at int) bool {
 	return at >= 4 && f.list[at-4].calls() && f.loadsSP(at-3) && f.list[at-1].op == opBrIf
 }
 
+// startsCall reports whether the code at an index makes room for a return address. In a function
+// that ends with a panic, Go puts a nop before the call that runs what was deferred.
+func (f *function) startsCall(at int) bool {
+	for f.list[at].op == opNop {
+		at++
+	}
+	return f.lowersSP(at) == goReturnSize
+}
+
 // findResumable marks the pieces that a straightened function's br_table still leads to. Go's runtime resumes
 // a function only at its start, after a call, or at the call that runs what was deferred.
 func (f *function) findResumable(d *dispatch) []bool {
 	marks := make([]bool, len(d.pieces))
 	marks[d.target(0)] = true
 	for i, p := range d.pieces {
-		marks[i] = marks[i] || f.followsCall(p.from-1) || f.lowersSP(p.from) == goReturnSize
+		marks[i] = marks[i] || f.followsCall(p.from-1) || f.startsCall(p.from)
 		for _, e := range p.exits {
 			if e.piece != outside && e.piece <= i {
 				marks[e.piece] = true

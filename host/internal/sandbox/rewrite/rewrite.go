@@ -13,7 +13,7 @@ import (
 )
 
 // Version changes whenever the output does. Caches record it.
-const Version = 2
+const Version = 3
 
 // StateLayout changes only with the order or meaning of the State globals. Snapshots
 // record it, so raising it needs a migration, where raising Version costs them nothing.

@@ -256,7 +256,7 @@ func TestVersionFollowsTheOutput(t *testing.T) {
 		must(t, err)
 		sum.Write(result.Wasm)
 	}
-	if got := fmt.Sprintf("%d:%.6x", rewrite.Version, sum.Sum(nil)); got != "2:fd5cfa6eb864" {
+	if got := fmt.Sprintf("%d:%.6x", rewrite.Version, sum.Sum(nil)); got != "3:a3c1614283b2" {
 		t.Errorf("the output has changed to %s: raise Version, and record it here", got)
 	}
 }

@@ -24,7 +24,8 @@ func resume() string {
 	defer stop()
 	depth, _ := next()
 	_, more := next()
-	return fmt.Sprint(depth, more, recovers(func() { inBatch = nowhere[1] }), recovers(explode), recovers(func() { kept[len(kept)] = nil }), recovers(func() {}))
+	return fmt.Sprint(depth, more, recovers(func() { inBatch = nowhere[1] }), recovers(explode), recovers(func() { kept[len(kept)] = nil }), recovers(func() {}),
+		element(nil, 1), element([]int{5, 6}, 1))
 }
 
 // deep outgrows its stack.
@@ -47,4 +48,16 @@ func recovers(f func()) (count int) {
 	}
 	f()
 	return 0
+}
+
+// element ends with the panic of its bounds check. Go puts a nop between that and the call at which it recovers.
+//
+//go:noinline
+func element(all []int, i int) (found int) {
+	defer func() {
+		if recover() != nil {
+			found = -1
+		}
+	}()
+	return all[i]
 }
