@@ -11,6 +11,15 @@ import (
 	"github.com/weir/weir/tools/internal/weirtest"
 )
 
+func recordsOfKeys(records, keys int) string {
+	var lines strings.Builder
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range records {
+		fmt.Fprintf(&lines, "{\"n\":%d,\"k\":%d,\"t\":%d}\n", i, random.IntN(keys), 1_700_000_000_000+5*i)
+	}
+	return lines.String()
+}
+
 // The stage needs more than one host lends, so its slots move whenever they are all at home. A slow link makes that last.
 func TestHostsThatAreKilledWhileSlotsMoveChangeNoOutput(t *testing.T) {
 	t.Parallel()
@@ -19,12 +28,7 @@ func TestHostsThatAreKilledWhileSlotsMoveChangeNoOutput(t *testing.T) {
 	if built := weirtest.Run(t, c.Dir, "build", source, "-o", "ballast.wasm"); built.Status != 0 {
 		t.Fatal(built.Stderr)
 	}
-	var input strings.Builder
-	random := rand.New(rand.NewPCG(1, 1))
-	for i := range 40_000 {
-		fmt.Fprintf(&input, "{\"n\":%d,\"k\":%d,\"t\":%d}\n", i, random.IntN(200), 1_700_000_000_000+5*i)
-	}
-	c.Append("in.jsonl", input.String())
+	c.Append("in.jsonl", recordsOfKeys(40_000, 200))
 	const app = "{name: %s, source: {file: in.jsonl%s}, sink: {file: %[1]s.out}, " +
 		"stages: [{module: ballast.wasm, key: k, time: t, config: {audit: true, bytes: 4000, rounds: %[3]d}}]}"
 	c.Append("alone.yaml", fmt.Sprintf(app, "alone", "", 0))

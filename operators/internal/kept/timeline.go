@@ -53,7 +53,7 @@ func (l *Timeline[T]) Add(time int64, thing T) {
 	case time < moments[len(moments)-1].time:
 		l.insert(m)
 	case len(moments) < min(cap(moments), maxBlock):
-		*last = append(moments, m)
+		*last = append(*last, m)
 	case len(moments) < maxBlock/2: // Allocating is dear in Wasm, so it grows faster than append would make it.
 		*last = append(append(make([]moment[T], 0, min(4*len(moments), maxBlock)), moments...), m)
 	default:

@@ -104,9 +104,10 @@ func printLogs(c *cli.Context, client *host.Client) error {
 			after = line.Time
 			fmt.Fprintf(c.App.Writer, "%s %-5s %s\n", line.Time.Local().Format("2006-01-02 15:04:05.000"), line.Level, console.Indented(line.Text))
 		}
-		if !c.Bool("follow") || sleep.For(c.Context, followInterval) != nil {
+		if !c.Bool("follow") {
 			break
 		}
+		_ = sleep.For(c.Context, followInterval) // An interrupt ends the loop.
 	}
 	return nil
 }
