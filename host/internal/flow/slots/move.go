@@ -69,8 +69,14 @@ func (h *Home) holdsUp(m *move) bool {
 
 func (h *Home) lags(m *move) bool { return m.loading+len(m.changed) > loadsBehind*h.loadStep }
 
-// backedUp reports whether a move has as many changes in hand as its target should be behind with.
-func (h *Home) backedUp(m *move) bool { return len(m.changed) > loadsBehind*h.loadStep }
+// backedUp reports whether a move has all the changes that its target should be behind with. After the copy
+// that includes those being loaded, so that a slow target comes to catch up.
+func (h *Home) backedUp(m *move) bool {
+	if m.whole && len(m.copied) == 0 {
+		return h.lags(m)
+	}
+	return len(m.changed) > loadsBehind*h.loadStep
+}
 
 func (h *Home) swamped(m *move) bool { return len(m.changed) > queuedSteps*h.StepBytes }
 
