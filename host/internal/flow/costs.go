@@ -30,7 +30,7 @@ type costs struct {
 	grown float64
 
 	rehearser rehearser
-	// rehearsal adds up so many rehearsals, of input records that had about rehearsedSize.
+	// rehearsal adds up those of input records that had about rehearsedSize. rehearsals counts all.
 	rehearsal     Rehearsed
 	rehearsals    int
 	rehearsedSize float64

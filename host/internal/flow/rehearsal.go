@@ -90,7 +90,6 @@ func (f *Flow) rehearsed(now time.Time, e Rehearsed) {
 	load := max(f.Rate(now)*c.perRecord, rehearsalLoad*min(1, f.Cores))
 	if size := c.source.Cost().Bytes; !c.rehearsedAt(size) {
 		c.rehearsal = Rehearsed{Steps: make([]profiler.Sums, len(c.steps))}
-		c.rehearsals = 0
 		c.rehearsedSize = size
 	}
 	const fade = 1 - 1.0/rehearsalsCounted
