@@ -53,6 +53,8 @@ func (f Facts) overload(bottleneck int) string {
 		return fmt.Sprintf("%s on %s takes seconds over a record", p.Name, p.BusyHost)
 	case p.HotShare > 0:
 		return fmt.Sprintf("one key has %.0f%% of the records of %s, and a key cannot be shared among hosts", 100*p.HotShare, p.Name)
+	case f.Rationed && p.Pressure < fullPressure && bottleneck == 0:
+		return fmt.Sprintf("the hosts lend too little bandwidth to carry the records of %s from %s", p.Name, list(p.Hosts))
 	case f.Rationed && p.Pressure < fullPressure:
 		return fmt.Sprintf("the hosts lend too little bandwidth to carry the records from %s to %s", list(f.Parts[0].Hosts), p.Name)
 	default:
