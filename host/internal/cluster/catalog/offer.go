@@ -42,6 +42,8 @@ var offers = struct {
 	read map[string]Offer
 }{read: map[string]Offer{}}
 
+const rememberedOffers = 4096
+
 func readOffer(meta []byte) Offer {
 	offers.Lock()
 	defer offers.Unlock()
@@ -49,6 +51,9 @@ func readOffer(meta []byte) Offer {
 	if !known {
 		if json.Unmarshal(meta, &offer) != nil {
 			offer = Offer{}
+		}
+		if len(offers.read) >= rememberedOffers {
+			clear(offers.read)
 		}
 		offers.read[string(meta)] = offer
 	}
