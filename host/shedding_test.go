@@ -132,9 +132,8 @@ func (o overload) wantLosslessKeepsUp() {
 	}
 }
 
-// The scenarios mostly wait, so they all run at once, whatever -parallel says.
+// The scenarios mostly wait, so they all run at once. No other test runs beside them, since one that compiles would starve their timers.
 func TestShedding(t *testing.T) {
-	t.Parallel()
 	both := []host.Shedding{host.Solver, host.FIT}
 	var running sync.WaitGroup
 	for name, c := range map[string]struct {
