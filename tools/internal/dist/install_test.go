@@ -125,11 +125,15 @@ func TestTheArm64ArchiveGivesTheSameOutput(t *testing.T) {
 	must(0, publish(u.clone(), u.dir, "v0.0.0-test", []string{"linux/arm64"}))(t)
 	u.run("tar", "xzf", folder+".tar.gz")
 	u.dir = filepath.Join(u.dir, folder)
-	for _, app := range []string{"examples/apps/dirtiest.yaml", "examples/apps/local-days.yaml"} {
-		want := u.run(weirtest.Binary(t), "run", app)
-		if got := u.run(emulator, "weir", "run", app, "--hosts", "2"); got != want || want == "" {
-			t.Errorf("%s gives\n%s\nnot\n%s", app, got, want)
-		}
+	outputs := func(command ...string) string {
+		printed := u.run(command[0], append(command[1:], "examples/apps/dirtiest.yaml", "examples/apps/local-days.yaml")...)
+		months := filepath.Join(u.dir, "examples", "apps", "months.csv")
+		defer os.Remove(months)
+		return printed + string(must(os.ReadFile(months))(t))
+	}
+	want := outputs(weirtest.Binary(t), "run")
+	if got := outputs(emulator, "weir", "run", "--hosts", "2"); got != want || !strings.Contains(want, "Steelworks") {
+		t.Errorf("it gives\n%s\nnot\n%s", got, want)
 	}
 }
 
