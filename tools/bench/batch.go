@@ -25,7 +25,8 @@ func (b *bench) throughput(q query) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(sameInOrder(b.path(ours.output), b.path(plain.output)), b.checkBento(peer, ours)); err != nil {
+	// Bento's arithmetic is in floats, as plain Go's is, where Weir's decimals are exact.
+	if err := errors.Join(sameInOrder(b.path(ours.output), b.path(plain.output)), b.checkBento(peer, plain)); err != nil {
 		return err
 	}
 	b.rows = append(b.rows, row{name: q.name, records: b.records, weir: used[0], plain: used[1], bento: used[2]})
@@ -38,7 +39,7 @@ func (b *bench) throughput(q query) error {
 	return nil
 }
 
-func (b *bench) checkBento(peer, ours contender) error {
+func (b *bench) checkBento(peer, other contender) error {
 	if peer.runs == 0 {
 		return nil
 	}
@@ -48,7 +49,7 @@ func (b *bench) checkBento(peer, ours contender) error {
 			return err
 		}
 	}
-	return sameInAnyOrder(b.path(peer.output), b.path(ours.output))
+	return sameInAnyOrder(b.path(peer.output), b.path(other.output))
 }
 
 // hop measures what it adds to have the sink on another host.
