@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -90,8 +89,15 @@ func TestALargeClusterIsQuietAndStillFailsOverAtScale(t *testing.T) {
 				}
 			}
 		})
-		if median := slices.Sorted(maps.Values(packets))[size/2] / seconds; median > scaled(8, 12) {
-			c.t.Errorf("an idle host sends %d packets a second", median)
+		var idle []int
+		for _, h := range rest {
+			if !slices.Contains(leader.names(voter), h.Name()) {
+				idle = append(idle, packets[h.Addr()])
+			}
+		}
+		slices.Sort(idle)
+		if median := idle[len(idle)/2] / seconds; median == 0 || median > 8 {
+			c.t.Errorf("a host with no vote sends %d packets a second", median)
 		}
 
 		data := noise(1 << 10)
