@@ -19,7 +19,7 @@ test:
 
 # CI runs each package once: under the race detector, unless it shares nothing between goroutines or only drives the binary.
 UNRACED_TREES = sdk|operators|planner|examples|flow|flowtest|tools/weir|tools/bench
-UNRACED_LEAVES = absence|apitest|baseline|connectortest|costs|costtable|deployment|dist|eventtime|feasible|framing|healthtest|keylog|kit|pack
+UNRACED_LEAVES = absence|apitest|baseline|checkpoint|connectortest|costs|costtable|deployment|dist|eventtime|feasible|framing|healthtest|keylog|kit|pack
 UNRACED_LEAVES := $(UNRACED_LEAVES)|project|provenance|rewrite|sampling|scale|scenario|sim|simplex|spec|spelling|statefile|strict|text
 UNRACED = /($(UNRACED_TREES))(/|$$)|/($(UNRACED_LEAVES))$$
 
